@@ -1,0 +1,49 @@
+"""The errors that a user can cause. Each is also the built-in that fits it."""
+
+__all__ = [
+    "ConversionError",
+    "FormatError",
+    "InputError",
+    "InputTypeError",
+    "MissingExtraError",
+    "NotFoundError",
+    "StorageError",
+    "TokenryError",
+    "TokenryWarning",
+]
+
+
+class TokenryError(Exception):
+    """The base of every error that tokenry raises for something a user can put right."""
+
+
+class FormatError(TokenryError, ValueError):
+    """A tokenizer's file is damaged, or describes something unknown."""
+
+
+class ConversionError(TokenryError, ValueError):
+    """The target format cannot express this tokenizer."""
+
+
+class InputError(TokenryError, ValueError):
+    """A text, ID, row or option has a value that cannot be used."""
+
+
+class InputTypeError(TokenryError, TypeError):
+    """An argument has the wrong type."""
+
+
+class NotFoundError(TokenryError, FileNotFoundError):
+    """No such file, folder, encoding or repository."""
+
+
+class StorageError(TokenryError, OSError):
+    """Reading, writing or downloading failed."""
+
+
+class MissingExtraError(TokenryError, ImportError):
+    """An optional dependency is not installed."""
+
+
+class TokenryWarning(UserWarning):
+    """The call worked, but its result may not be what was wanted."""

@@ -1,0 +1,48 @@
+"""The split patterns that real tokenizers share, by name."""
+
+_CONTRACTION = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)"
+_LEAD = r"[^\r\n\p{L}\p{N}]?"
+_UPPER = r"[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]"
+_LOWER = r"[\p{Ll}\p{Lm}\p{Lo}\p{M}]"
+_SPACES = r"\s*[\r\n]+|\s+(?!\S)|\s+"
+
+
+def caseless(digits: str, *, marks: bool = False) -> str:
+    """Llama 3's pattern with `digits` as its branch for numbers, and marks as letters or not."""
+    letter, mark = (r"[\p{L}\p{M}]", r"\p{M}") if marks else (r"\p{L}", "")
+    other = rf" ?[^\s\p{{L}}{mark}\p{{N}}]+[\r\n]*"
+    return "|".join([_CONTRACTION, f"{_LEAD}{letter}+", digits, other, _SPACES])
+
+
+def cased(digits: str, *, contractions: bool) -> str:
+    """o200k's pattern with `digits` as its branch for numbers."""
+    suffix = f"{_CONTRACTION}?" if contractions else ""
+    words = [f"{_LEAD}{_UPPER}*{_LOWER}+{suffix}", f"{_LEAD}{_UPPER}+{_LOWER}*{suffix}"]
+    return "|".join([*words, digits, r" ?[^\s\p{L}\p{N}]+[\r\n/]*", _SPACES])
+
+
+PATTERNS = {
+    "gpt2": r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+",
+    "r50k": r"'(?:[sdmt]|ll|ve|re)| ?\p{L}++| ?\p{N}++| ?[^\s\p{L}\p{N}]++|\s++$|\s+(?!\S)|\s",
+    "cl100k": (
+        r"'(?i:[sdmt]|ll|ve|re)|[^\r\n\p{L}\p{N}]?+\p{L}++|\p{N}{1,3}+"
+        r"| ?[^\s\p{L}\p{N}]++[\r\n]*+|\s++$|\s*[\r\n]|\s+(?!\S)|\s"
+    ),
+    "llama3": caseless(r"\p{N}{1,3}"),
+    "qwen2": caseless(r"\p{N}"),
+    "qwen35": caseless(r"\p{N}", marks=True),
+    "o200k": cased(r"\p{N}{1,3}", contractions=True),
+    "tekken": cased(r"\p{N}", contractions=False),
+}
+"""Each reads the same in both dialects, except cl100k, which needs the "fancy" one."""
+
+CL100K_PORTABLE = PATTERNS["cl100k"].replace("{1,3}+", "{1,3}").replace("$", r"\z")
+"""cl100k, spelled so that both dialects read it as tiktoken does."""
+
+DEEPSEEK = (
+    r"\p{N}{1,3}",
+    "[\u4e00-\u9fa5\u3040-\u309f\u30a0-\u30ff]+",
+    r"""[!"#$%&'()*+,\-./:;<=>?@\[\\\]^_`{|}~][A-Za-z]+"""
+    r"|[^\r\n\p{L}\p{P}\p{S}]?[\p{L}\p{M}]+| ?[\p{P}\p{S}]+[\r\n]*|" + _SPACES,
+)
+"""Three isolating splits, applied in turn."""

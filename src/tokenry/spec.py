@@ -1,0 +1,399 @@
+"""The Spec: the one description of a tokenizer.
+
+Readers, trainers and editors produce one; writers and the compiler consume one. A format's quirk is
+an explicit field here, so that nothing downstream asks which file a tokenizer came from.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+MAX_ID = (1 << 22) - 1
+
+Behavior = Literal["removed", "isolated", "merged_with_previous", "merged_with_next", "contiguous"]
+PrependScheme = Literal["always", "first", "never"]
+
+
+@dataclass(frozen=True)
+class Pattern:
+    """Text to find. "oniguruma" is the regex dialect of tokenizers, "fancy" that of tiktoken."""
+
+    source: str
+    dialect: Literal["literal", "oniguruma", "fancy"] = "oniguruma"
+
+
+# Normalizers. Each acts once on each segment, the text between two added tokens.
+
+
+@dataclass(frozen=True)
+class UnicodeForm:
+    form: Literal["NFC", "NFD", "NFKC", "NFKD"]
+    unicode: Literal["9.0", "current"] = "9.0"
+
+
+@dataclass(frozen=True)
+class Lowercase:
+    """Lower-cases each character on its own."""
+
+
+@dataclass(frozen=True)
+class Strip:
+    left: bool = True
+    right: bool = True
+
+
+@dataclass(frozen=True)
+class StripAccents:
+    """Deletes combining marks, without decomposing first."""
+
+
+@dataclass(frozen=True)
+class Replace:
+    """A normalizer, or a decoder that acts on each token. `content` is literal."""
+
+    pattern: Pattern
+    content: str
+
+
+@dataclass(frozen=True)
+class Prepend:
+    prefix: str
+
+
+@dataclass(frozen=True)
+class Nmt:
+    """Deletes some control characters and turns others into spaces."""
+
+
+@dataclass(frozen=True)
+class ByteMap:
+    """Spells each byte in the byte-level alphabet."""
+
+
+@dataclass(frozen=True)
+class BertNormalizer:
+    clean_text: bool = True
+    handle_chinese_chars: bool = True
+    strip_accents: bool | None = None  # None follows `lowercase`.
+    lowercase: bool = True
+
+
+@dataclass(frozen=True)
+class Precompiled:
+    """A charsmap applied grapheme by grapheme."""
+
+    charsmap: bytes = field(repr=False)
+
+
+@dataclass(frozen=True)
+class SentencePieceNormalizer:
+    """A charsmap applied by longest match, with SentencePiece's rules for spaces."""
+
+    charsmap: bytes = field(default=b"", repr=False)
+    add_dummy_prefix: bool = True
+    remove_extra_whitespaces: bool = True
+    escape_whitespaces: bool = True
+    whitespace_as_suffix: bool = False
+    verbatim: tuple[str, ...] = field(default=(), repr=False)  # Copied unchanged.
+
+
+@dataclass(frozen=True)
+class CharMap:
+    """Replaces single characters by a table of (character, replacement)."""
+
+    table: tuple[tuple[str, str], ...] = field(repr=False)
+
+
+Normalizer = (
+    UnicodeForm
+    | Lowercase
+    | Strip
+    | StripAccents
+    | Replace
+    | Prepend
+    | Nmt
+    | ByteMap
+    | BertNormalizer
+    | Precompiled
+    | SentencePieceNormalizer
+    | CharMap
+)
+
+
+# Pre-tokenizers. Each refines the pieces that the one before it left.
+
+
+@dataclass(frozen=True)
+class ByteLevel:
+    """Splits by GPT-2's pattern if `use_regex`, then spells bytes in the byte-level alphabet."""
+
+    add_prefix_space: bool = False
+    use_regex: bool = True
+
+
+@dataclass(frozen=True)
+class Split:
+    """A rank file's split, which drops what it does not match, is "removed" with `invert`."""
+
+    pattern: Pattern
+    behavior: Behavior = "isolated"
+    invert: bool = False
+
+
+@dataclass(frozen=True)
+class Metaspace:
+    """A pre-tokenizer, or the decoder that undoes it."""
+
+    replacement: str = "▁"
+    prepend_scheme: PrependScheme = "always"
+    split: bool = True
+
+
+@dataclass(frozen=True)
+class Whitespace:
+    """Keeps runs of word characters, and runs of other characters that are not white space."""
+
+
+@dataclass(frozen=True)
+class WhitespaceSplit:
+    """Drops white space."""
+
+
+@dataclass(frozen=True)
+class BertPreTokenizer:
+    """Drops white space and isolates punctuation."""
+
+
+@dataclass(frozen=True)
+class Punctuation:
+    behavior: Behavior = "isolated"
+
+
+@dataclass(frozen=True)
+class Digits:
+    individual: bool = False
+
+
+@dataclass(frozen=True)
+class CharDelimiterSplit:
+    delimiter: str
+
+
+@dataclass(frozen=True)
+class UnicodeScripts:
+    """Cuts where the script changes."""
+
+
+@dataclass(frozen=True)
+class FixedLength:
+    length: int = 5
+
+
+PreTokenizer = (
+    ByteLevel
+    | Split
+    | Metaspace
+    | Whitespace
+    | WhitespaceSplit
+    | BertPreTokenizer
+    | Punctuation
+    | Digits
+    | CharDelimiterSplit
+    | UnicodeScripts
+    | FixedLength
+)
+
+
+# Models
+
+
+@dataclass(frozen=True, kw_only=True)
+class Vocabulary:
+    """What every model has.
+
+    `tokens` is indexed by ID, with None where the model has no entry. A byte-level vocabulary is
+    spelled in the byte-level alphabet, whatever its file. If a token repeats, the last ID wins.
+    """
+
+    tokens: tuple[str | None, ...] = field(repr=False)
+    unk_id: int | None = None
+    hidden: frozenset[int] = field(default=frozenset(), repr=False)  # Never matched against text.
+    frozen: frozenset[int] = field(default=frozenset(), repr=False)  # Cut out first, longest first.
+
+
+@dataclass(frozen=True, kw_only=True)
+class BPE(Vocabulary):
+    """Byte-pair encoding.
+
+    With `merges`, only the listed pairs merge, the earliest first. Without, any two neighbours
+    merge whose concatenation is a token: the highest of `scores` first, or the lowest ID if there
+    are no scores. Ties go to the leftmost pair.
+    """
+
+    merges: tuple[tuple[str, str], ...] | None = field(default=None, repr=False)
+    scores: tuple[float, ...] | None = field(default=None, repr=False)
+    ignore_merges: bool = False  # A piece that is a token as a whole is emitted at once.
+    fuse_unk: bool = False
+    byte_fallback: bool = False  # Uses the tokens `<0x00>` to `<0xFF>`, hidden or not.
+    late_unknown: bool = False  # A character with no token still merges, and is unknown if left.
+    unused: frozenset[int] = field(default=frozenset(), repr=False)  # Merged, then split if left.
+    prefix: str = ""  # On every symbol of a piece but the first.
+    suffix: str = ""  # On the last symbol of a piece.
+    dropout: float | None = None  # As stored. It applies only when a call asks for dropout.
+
+
+@dataclass(frozen=True, kw_only=True)
+class WordPiece(Vocabulary):
+    prefix: str = "##"
+    max_chars: int | None = 100
+
+
+@dataclass(frozen=True, kw_only=True)
+class WordLevel(Vocabulary):
+    fuse_unk: bool = False
+    byte_fallback: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Unigram(Vocabulary):
+    """The best-scoring segmentation.
+
+    `sums` is the arithmetic that decides near-ties: "f64" within each piece, as in tokenizers;
+    "f32" along the whole segment with rebasing, as in sentencepiece; "mixed" in 64 bits, rounded to
+    32 at each position, as in llama.cpp.
+    """
+
+    scores: tuple[float, ...] = field(repr=False)
+    unk_score: float | None = None  # None is the lowest score minus 10.
+    byte_fallback: bool = False
+    sums: Literal["f64", "f32", "mixed"] = "f64"
+
+
+Model = BPE | WordPiece | WordLevel | Unigram
+
+
+@dataclass(frozen=True)
+class AddedToken:
+    """A token with a status of its own. Its ID may or may not also be in the model."""
+
+    id: int
+    content: str
+    special: bool = False
+    normalized: bool = False  # Matched after normalization, and normalized itself.
+    single_word: bool = False
+    lstrip: bool = False
+    rstrip: bool = False
+
+
+# Post-processing
+
+
+@dataclass(frozen=True)
+class Slot:
+    """One place in a template: the first text ("A"), the second ("B"), or IDs to insert."""
+
+    content: Literal["A", "B"] | tuple[int, ...]
+    type_id: int = 0
+
+
+@dataclass(frozen=True)
+class Template:
+    single: tuple[Slot, ...] = (Slot("A"),)
+    pair: tuple[Slot, ...] = (Slot("A"), Slot("B", 1))
+    trim_offsets: bool = False  # Spaces at either end of a token leave its span.
+    keep_first_space: bool = False  # But not a single space that opens the text.
+
+
+# Decoders. Each maps a list of strings to a list of strings. Replace and Metaspace are above.
+
+
+@dataclass(frozen=True)
+class ByteLevelDecoder:
+    """Turns the byte-level alphabet back into bytes."""
+
+
+@dataclass(frozen=True)
+class ByteFallback:
+    """Turns tokens such as `<0x0A>` into their bytes."""
+
+
+@dataclass(frozen=True)
+class Fuse:
+    """Joins all tokens into one."""
+
+
+@dataclass(frozen=True)
+class StripDecoder:
+    content: str
+    start: int = 0
+    stop: int = 0
+
+
+@dataclass(frozen=True)
+class WordPieceDecoder:
+    prefix: str = "##"
+    cleanup: bool = True
+
+
+@dataclass(frozen=True)
+class SuffixDecoder:
+    """Turns the end-of-word suffix into a space, except in the last token."""
+
+    suffix: str = "</w>"
+
+
+@dataclass(frozen=True)
+class CTCDecoder:
+    pad_token: str = "<pad>"
+    word_delimiter: str = "|"
+    cleanup: bool = True
+
+
+@dataclass(frozen=True)
+class SentencePieceDecoder:
+    """Space markers to spaces, byte tokens to bytes, and the dummy space removed."""
+
+    add_dummy_prefix: bool = True
+    remove_extra_whitespaces: bool = True
+    unk_surface: str = " ⁇ "
+    denormalizer: SentencePieceNormalizer | None = None
+
+
+Decoder = (
+    ByteLevelDecoder
+    | ByteFallback
+    | Fuse
+    | StripDecoder
+    | WordPieceDecoder
+    | SuffixDecoder
+    | CTCDecoder
+    | SentencePieceDecoder
+    | Replace
+    | Metaspace
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Spec:
+    """A whole tokenizer. `roles` maps "bos", "eos", "pad", "unk", "cls", "sep", "mask" to IDs."""
+
+    model: Model
+    normalizers: tuple[Normalizer, ...] = ()
+    pre_tokenizers: tuple[PreTokenizer, ...] = ()
+    added_tokens: tuple[AddedToken, ...] = field(default=(), repr=False)
+    # "longest_first" cuts out the longest token everywhere, then the next longest.
+    added_matching: Literal["leftmost", "longest_first"] = "leftmost"
+    # What becomes of a lone surrogate, or of invalid UTF-8 unless the model is byte-level.
+    invalid_text: Literal["error", "replace"] = "error"
+    template: Template = Template()
+    decoders: tuple[Decoder, ...] | None = None  # None joins tokens with spaces.
+    roles: Mapping[str, int] = field(default_factory=dict)
+    stop_ids: tuple[int, ...] = ()
+    max_length: int | None = None
+    padding_side: Literal["left", "right"] = "right"
+    truncation_side: Literal["left", "right"] = "right"
+    chat_templates: Mapping[str, str] = field(default_factory=dict, repr=False)  # By name.
+    # Settings of the source that never apply by themselves, such as its truncation and padding.
+    stored: Mapping[str, object] = field(default_factory=dict, repr=False, compare=False)
+    # The file that each field of this Spec came from.
+    origins: Mapping[str, str] = field(default_factory=dict, repr=False, compare=False)
