@@ -1,0 +1,1 @@
+"""What lies between text and a model: encodings, batches, windows, spans and chunks."""

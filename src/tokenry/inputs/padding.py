@@ -1,0 +1,137 @@
+"""Lays ragged rows out as rectangles.
+
+Padding is known by position alone, never by ID, so a real token may share the padding token's ID.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tokenry.engine import Engine
+from tokenry.errors import InputError
+from tokenry.extras import require
+from tokenry.inputs.options import check_choice, whole_number
+
+IGNORE = -100
+"""The label that PyTorch's cross-entropy leaves out."""
+
+MAX_CELLS = 1 << 30
+"""The most rows times columns in one array, which is 8 GiB."""
+
+Tensors = Literal["np", "pt"]
+
+
+def check_size(rows: int, columns: int) -> None:
+    if rows * columns > MAX_CELLS:
+        raise InputError(
+            f"{rows:,} rows of {columns:,} tokens are past the limit of {MAX_CELLS:,} tokens in one "
+            "batch. Pass fewer texts in each call, or a smaller max_length."
+        )
+
+
+def padding_id(engine: Engine, pad_token: int | str | None) -> int:
+    """The ID to pad with: the caller's token or ID, or else the tokenizer's own."""
+    if isinstance(pad_token, str):
+        if (found := engine.token_to_id(pad_token)) is None:
+            raise InputError(
+                f"pad_token={pad_token!r} is not a token of {engine.name}. Name one that is, or add "
+                f"it: tokenry.add_tokens(tok, [{pad_token!r}], special=True).tokenizer"
+            )
+        return found
+    if pad_token is not None:
+        if (given := whole_number("pad_token", pad_token, least=0)) >= engine.vocab_size:
+            raise InputError(
+                f"pad_token={given} is not an ID of {engine.name}, whose highest is "
+                f"{engine.vocab_size - 1}."
+            )
+        return given
+    if "pad" not in engine.roles:
+        reuse = "tok.eos_id" if "eos" in engine.roles else "0"
+        raise InputError(
+            f"{engine.name} has no padding token. Pad with a token that it has: pass "
+            f"pad_token={reuse} (any ID or token will do, as masks and labels go by position). "
+            "Or add one with tokenry.add_tokens(tok, ['[PAD]'], special=True), resize the model's "
+            "embeddings, and pass pad_token='[PAD]'."
+        )
+    return engine.roles["pad"]
+
+
+@dataclass(frozen=True)
+class Padding:
+    """How to pad: with `id`, to `length` or else the longest row, rounded up to `multiple`."""
+
+    id: int
+    side: str = "right"
+    length: int | None = None
+    multiple: int | None = None
+
+    @classmethod
+    def of(
+        cls,
+        engine: Engine,
+        *,
+        pad_token: int | str | None = None,
+        padding_side: str | None = None,
+        length: int | None = None,
+        pad_to_multiple_of: int | None = None,
+    ) -> "Padding":
+        """A caller's options, checked, with the tokenizer's own settings for those left out."""
+        side = engine.padding_side if padding_side is None else padding_side
+        check_choice("padding_side", side, ("right", "left"))
+        if pad_to_multiple_of is not None:
+            pad_to_multiple_of = whole_number("pad_to_multiple_of", pad_to_multiple_of, least=1)
+        return cls(padding_id(engine, pad_token), side, length, pad_to_multiple_of)
+
+    def width(self, longest: int) -> int:
+        """The length that shorter rows are padded to."""
+        width = longest if self.length is None else self.length
+        return width + -width % (self.multiple or 1)
+
+    def mask(self, lengths: NDArray[np.int64]) -> NDArray[np.bool_]:
+        """For rows of these lengths, the cells that hold a real token."""
+        longest = int(lengths.max(initial=0))
+        width = self.width(longest)
+        if longest > width:
+            raise InputError(
+                f"Row {lengths.argmax()} has {longest} tokens, more than the {width} that rows are "
+                "padded to. Truncate it, or pad to the longest row."
+            )
+        check_size(len(lengths), width)
+        columns = np.arange(width, dtype=np.int32)
+        if self.side == "left":
+            columns = columns[::-1].copy()
+        return columns < lengths.astype(np.int32)[:, None]
+
+    def arrays(
+        self, ids: NDArray[Any], lengths: NDArray[np.int64], learn: NDArray[np.bool_] | None = None
+    ) -> dict[str, NDArray[np.int64]]:
+        """`input_ids`, `attention_mask` and `labels` for rows that lie end to end in `ids`.
+
+        `learn` runs beside `ids` and marks the tokens that get a label. Without it, all do.
+        """
+        mask = self.mask(lengths)
+        labels = ids if learn is None else np.where(learn, ids.astype(np.int64), IGNORE)
+        return {
+            "input_ids": spread(ids, mask, self.id),
+            "attention_mask": mask.astype(np.int64),
+            "labels": spread(labels, mask, IGNORE),
+        }
+
+
+def spread(values: NDArray[Any], mask: NDArray[np.bool_], fill: int) -> NDArray[np.int64]:
+    """Put `values`, in order, into the true cells of `mask`, and `fill` into the others."""
+    cells = np.full(mask.shape, fill, dtype=np.int64)
+    cells[mask] = values
+    return cells
+
+
+def as_tensors(arrays: Mapping[str, NDArray[Any]], return_tensors: Tensors) -> dict[str, Any]:
+    """The arrays as they are ("np"), or as PyTorch tensors that share their memory ("pt")."""
+    check_choice("return_tensors", return_tensors, ("np", "pt"))
+    if return_tensors == "np":
+        return dict(arrays)
+    torch = require("torch", extra="torch", purpose='return_tensors="pt"')
+    return {key: torch.from_numpy(array) for key, array in arrays.items()}
