@@ -1,0 +1,57 @@
+"""A stable hash of what decides a tokenizer's IDs.
+
+A fingerprint that a user has recorded must match in every later release. Fields at their defaults
+are left out, so the Spec can gain fields; any other change to what is hashed needs a new version.
+"""
+
+import hashlib
+import json
+from dataclasses import fields, is_dataclass, replace
+
+from tokenry.spec import BPE, Spec, Unigram
+
+_VERSION = "v1"
+
+# These change no ID that `encode` returns. A field that is not listed here is hashed.
+_IGNORED: dict[type, set[str]] = {
+    Spec: {
+        "invalid_text",
+        "decoders",
+        "roles",
+        "stop_ids",
+        "max_length",
+        "padding_side",
+        "truncation_side",
+        "chat_templates",
+        "stored",
+        "origins",
+    },
+    BPE: {"dropout"},
+}
+
+
+def fingerprint(spec: Spec) -> str:
+    """The version, a hyphen and 32 hexadecimal digits."""
+    template = replace(spec.template, trim_offsets=False, keep_first_space=False)
+    model = spec.model
+    if isinstance(model, BPE | Unigram) and model.scores is not None:
+        model = replace(model, scores=tuple(score + 0.0 for score in model.scores))  # 0, 0.0, -0.0
+    added = tuple(sorted(spec.added_tokens, key=lambda token: (token.id, token.content)))
+    canonical = replace(spec, model=model, added_tokens=added, template=template)
+    text = json.dumps(canonical, default=_plain, sort_keys=True, separators=(",", ":"))
+    return f"{_VERSION}-{hashlib.sha256(text.encode('ascii')).hexdigest()[:32]}"
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, bytes):
+        return value.hex()
+    if isinstance(value, frozenset):
+        return sorted(value)
+    if not is_dataclass(value):
+        raise TypeError(f"a Spec cannot hold a {type(value).__name__}")
+    ignored = _IGNORED.get(type(value), set())
+    return {"type": type(value).__name__} | {
+        field.name: getattr(value, field.name)
+        for field in fields(value)
+        if field.name not in ignored and getattr(value, field.name) != field.default
+    }

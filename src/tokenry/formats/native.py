@@ -1,0 +1,155 @@
+"""tokenry's own format: any Spec, without loss. docs/formats.md specifies it.
+
+Writing and reading follow the fields and annotations of the Spec's dataclasses. A file can name
+only a class that the annotation at that place allows, so reading one runs no code.
+"""
+
+import base64
+import binascii
+import gzip
+import json
+import zlib
+from collections.abc import Mapping
+from dataclasses import MISSING, fields, is_dataclass, replace
+from functools import cache
+from itertools import chain
+from types import NoneType, UnionType
+from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
+
+from tokenry.errors import ConversionError, FormatError
+from tokenry.spec import Spec
+
+MAGIC = b"\x89TOKENRY"
+VERSION = 1
+MAX_BYTES = 1 << 29  # Of JSON, after decompression.
+
+_HEADER = len(MAGIC) + 4
+_JSON_TYPES: dict[object, type] = {bytes: str, tuple: list, frozenset: list, Mapping: dict}
+_NEWER = "If a newer tokenry wrote the file, upgrade."
+
+
+def write(spec: Spec) -> bytes:
+    """The file's content. Equal Specs give equal JSON."""
+    text = json.dumps(spec, default=_plain, separators=(",", ":"))
+    body = gzip.compress(text.encode("ascii"), compresslevel=4, mtime=0)
+    return MAGIC + VERSION.to_bytes(4, "little") + body
+
+
+def read(data: bytes, name: str) -> Spec:
+    """The Spec in `data`. `name` is the file's, for messages."""
+    try:
+        spec: Spec = _build(Spec, json.loads(_unpack(data)), "spec")
+    except _Invalid as error:
+        raise FormatError(f"{name}: {error}") from None
+    except (ValueError, OverflowError, RecursionError, zlib.error) as error:
+        raise FormatError(f"{name} is damaged ({error}). Copy or save it again.") from None
+    return replace(spec, origins={field.name: name for field in fields(Spec) if field.compare})
+
+
+class _Invalid(Exception):
+    """What is wrong with a file, without the file's name."""
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, bytes):
+        return base64.b64encode(value).decode("ascii")
+    if isinstance(value, frozenset):
+        return sorted(value)
+    if isinstance(value, Mapping):
+        return dict(value)
+    if not is_dataclass(value):
+        raise ConversionError(f"A Spec holds a {type(value).__name__}, which cannot be stored.")
+    content = {field.name: getattr(value, field.name) for field in fields(value)}
+    if isinstance(value, Spec):
+        del content["origins"]  # Whoever reads this file has it all from this file.
+    return {"type": type(value).__name__} | content
+
+
+def _unpack(data: bytes) -> bytes:
+    if not data.startswith(MAGIC):
+        raise _Invalid("not a tokenry file.")
+    version = int.from_bytes(data[len(MAGIC) : _HEADER], "little")
+    if len(data) >= _HEADER and version != VERSION:
+        raise _Invalid(f"format version {version}, but this release reads {VERSION}. {_NEWER}")
+    stream = zlib.decompressobj(wbits=31)
+    text = stream.decompress(data[_HEADER:], MAX_BYTES + 1)
+    if len(text) > MAX_BYTES:
+        raise _Invalid(f"it unpacks to more than the limit of {MAX_BYTES:,} bytes.")
+    if not stream.eof:
+        raise _Invalid("the file is truncated. Copy or save it again.")
+    if stream.unused_data:
+        raise _Invalid("other data follows the tokenizer. Copy or save it again.")
+    return text
+
+
+@cache
+def _choices(hint: Any) -> tuple[Any, ...]:
+    return get_args(hint) if get_origin(hint) in (Union, UnionType) else (hint,)
+
+
+@cache
+def _hints(cls: type) -> dict[str, Any]:
+    return get_type_hints(cls)
+
+
+def _fits(hint: Any, value: Any) -> bool:
+    """Whether the outermost level of a JSON value is what `hint` is stored as."""
+    if isinstance(hint, type) and is_dataclass(hint):
+        return isinstance(value, dict) and value.get("type") == hint.__name__
+    kind = get_origin(hint) or hint
+    if kind is Literal:
+        return value in get_args(hint)
+    if kind is float:
+        return type(value) in (int, float)
+    return kind is object or type(value) is _JSON_TYPES.get(kind, kind)
+
+
+def _build(hint: Any, value: Any, place: str) -> Any:
+    """The value of type `hint` that the JSON `value` stands for."""
+    chosen = next((choice for choice in _choices(hint) if _fits(choice, value)), None)
+    if chosen is None:
+        found = value.get("type", value) if isinstance(value, dict) else value
+        raise _Invalid(f"{place} cannot be {found!r:.60}. {_NEWER}")
+    if isinstance(chosen, type) and is_dataclass(chosen):
+        return _instance(chosen, value, place)
+    kind, inner = get_origin(chosen) or chosen, get_args(chosen)
+    if kind is Mapping:
+        return {key: _build(inner[1], item, f"{place}[{key!r}]") for key, item in value.items()}
+    if kind is frozenset or (kind is tuple and inner[-1] is ...):
+        return kind(_items(inner[0], value, place))
+    if kind is tuple:
+        if len(value) != len(inner):
+            raise _Invalid(f"{place} must have {len(inner)} items, not {len(value)}.")
+        return tuple(_build(inner[n], item, f"{place}[{n}]") for n, item in enumerate(value))
+    if kind is bytes:
+        try:
+            return base64.b64decode(value, validate=True)
+        except binascii.Error:
+            raise _Invalid(f"{place} is not base64.") from None
+    return float(value) if kind is float else value
+
+
+def _items(hint: Any, values: list[Any], place: str) -> Any:
+    """Vocabularies, scores and merges are checked in bulk; the slow way names a bad item."""
+    found = set(map(type, values))
+    if found <= set(_choices(hint)) & {str, int, float, NoneType}:
+        return values
+    if (
+        hint == tuple[str, str]
+        and found == {list}
+        and set(map(len, values)) == {2}
+        and set(map(type, chain.from_iterable(values))) == {str}
+    ):
+        return map(tuple, values)
+    return [_build(hint, item, f"{place}[{n}]") for n, item in enumerate(values)]
+
+
+def _instance(cls: Any, value: dict[str, Any], place: str) -> Any:
+    hints = _hints(cls)
+    if unknown := sorted(value.keys() - hints.keys() - {"type"}):
+        raise _Invalid(f"{place} has the unknown field {unknown[0]!r}. {_NEWER}")
+    for field in fields(cls):
+        if field.name not in value and field.default is field.default_factory is MISSING:
+            raise _Invalid(f"{place} lacks the field {field.name!r}.")
+    given = hints.keys() & value.keys()
+    return cls(**{key: _build(hints[key], value[key], f"{place}.{key}") for key in sorted(given)})
