@@ -1,0 +1,72 @@
+"""Numbers added tokens as the tokenizers library does."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from tokenry.formats.fields import Fields, show
+from tokenry.spec import MAX_ID, AddedToken, Model
+
+
+def added_token(entry: Fields, id: int, *, special: bool = False) -> AddedToken:
+    """The token that an object with `content` and flags describes."""
+    special = special or entry.get("special", bool, False)
+    return AddedToken(
+        id,
+        entry.get("content", str),
+        special=special,
+        normalized=entry.get("normalized", bool, not special),
+        single_word=entry.get("single_word", bool, False),
+        lstrip=entry.get("lstrip", bool, False),
+        rstrip=entry.get("rstrip", bool, False),
+    )
+
+
+class AddedTokens:
+    """The added tokens of a model, in the order in which they came."""
+
+    def __init__(self, model: Model, tokens: Iterable[AddedToken] = ()) -> None:
+        self._model = model.tokens
+        self._ids: dict[str | None, int] | None = None
+        self._added = {token.content: token for token in tokens}
+        self._contents = {token.id: token.content for token in self._added.values()}
+        entries = len(self._model) - self._model.count(None)
+        self._next = max(entries, max(self._contents, default=-1) + 1)
+
+    def tokens(self) -> tuple[AddedToken, ...]:
+        return tuple(self._added.values())
+
+    def get(self, content: str) -> AddedToken | None:
+        return self._added.get(content)
+
+    def content_of(self, id: int) -> str | None:
+        return self._contents.get(id, self._model[id] if 0 <= id < len(self._model) else None)
+
+    def id_of(self, content: str) -> int | None:
+        if content in self._added:
+            return self._added[content].id
+        if self._ids is None:
+            self._ids = dict(zip(self._model, range(len(self._model)), strict=True))
+        return self._ids.get(content)
+
+    def add(self, token: AddedToken, where: Fields, *, keep_id: bool = False) -> int:
+        """Adds or replaces a token and gives its ID: the one that its content has, else the next.
+
+        With `keep_id`, new content takes `token.id` instead of the next ID.
+        """
+        id = self.id_of(token.content)
+        if id is None:
+            id = token.id if keep_id else self._next
+            if id > MAX_ID:
+                raise where.error("", f"gives {show(token.content)} an ID above {MAX_ID:,}")
+            if (other := self.content_of(id)) is not None:
+                raise where.error(
+                    "",
+                    f"gives {show(token.content)} the ID {id}, which belongs to {show(other)}",
+                    "List it in the vocabulary with an ID of its own.",
+                )
+            self._next = max(self._next, id + 1)
+        earlier = self._added.get(token.content)
+        special = token.special or (earlier is not None and earlier.special)
+        self._added[token.content] = replace(token, id=id, special=special)
+        self._contents[id] = token.content
+        return id

@@ -1,0 +1,66 @@
+"""Vocabularies and merge lists, as several formats hold them.
+
+Each function checks a whole table with built-ins, and walks it only to name a bad entry.
+"""
+
+from collections import deque
+from collections.abc import Collection, Sequence
+from itertools import repeat
+from typing import Any
+
+from tokenry.alphabet import ALPHABET
+from tokenry.errors import FormatError
+from tokenry.formats.fields import RESTORE, show
+from tokenry.spec import MAX_ID
+
+Tokens = tuple[str | None, ...]
+Merges = tuple[tuple[str, str], ...]
+
+TEXT_BYTES = ALPHABET[:0xC0] + ALPHABET[0xC2:0xF5]
+"""The byte-level characters of the bytes that valid UTF-8 uses."""
+
+
+def by_id(tokens: Collection[str], ids: list[Any], where: str) -> Tokens:
+    """The tokens, each at the index of its ID."""
+    if set(map(type, ids)) <= {int}:
+        if ids == list(range(len(ids))) and len(ids) <= MAX_ID + 1:
+            return tuple(tokens)
+        if min(ids) >= 0 and max(ids) <= MAX_ID and len(set(ids)) == len(ids):
+            table: list[str | None] = [None] * (max(ids) + 1)
+            deque(map(table.__setitem__, ids, tokens), maxlen=0)
+            return tuple(table)
+    seen: dict[int, str] = {}
+    for token, id in zip(tokens, ids, strict=True):
+        if type(id) is not int or not 0 <= id <= MAX_ID:
+            raise FormatError(
+                f"{where}: {show(token)} has the ID {show(id)}, but an ID must be a whole number "
+                f"from 0 to {MAX_ID:,}. Correct that entry."
+            )
+        if id in seen:
+            raise FormatError(
+                f"{where}: {show(seen[id])} and {show(token)} both have the ID {id}. "
+                "Give each token an ID of its own."
+            )
+        seen[id] = token
+    raise AssertionError("one of the entries is bad")
+
+
+def split_merges(lines: Sequence[str], where: str, *, first: int) -> Merges:
+    """Merges written as "left right". `where` and a number from `first` name a bad one."""
+    kept = lines
+    joined = " ".join(lines)
+    if "#version" in joined:
+        kept = [line for line in lines if not line.startswith("#version")]
+        joined = " ".join(kept)
+    if not set(map(str.count, kept, repeat(" "))) <= {1}:
+        number, line = next(
+            (number, line)
+            for number, line in enumerate(lines, first)
+            if line.count(" ") != 1 and not line.startswith("#version")
+        )
+        raise FormatError(
+            f"{where} {number} is {show(line)}, but must be two tokens with one space between "
+            f"them. {RESTORE}"
+        )
+    parts = iter(joined.split(" "))
+    return tuple(zip(parts, parts, strict=False))
