@@ -1,0 +1,151 @@
+"""The few steps to which every chain of decoders is reduced.
+
+Calling a step maps one token, given whether it is the first and the last. A byte that is not part
+of a whole character travels inside a string as a lone surrogate, by "surrogateescape".
+"""
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+from tokenry.alphabet import unspell
+
+ESCAPE = "surrogateescape"
+MARKER = "▁"
+
+_BYTE_TOKEN = re.compile(r"<0x([0-9A-Fa-f+][0-9A-Fa-f])>")
+_ESCAPED = re.compile("([\udc80-\udcff]+)")
+
+
+class Swap(NamedTuple):
+    """Replaces literal text, with other text in the first or last token if that is given."""
+
+    old: str
+    new: str
+    in_first: str | None = None
+    in_last: str | None = None
+
+    def content(self, first: bool, last: bool) -> str:
+        if first and self.in_first is not None:
+            return self.in_first
+        return self.in_last if last and self.in_last is not None else self.new
+
+    def __call__(self, token: str, first: bool, last: bool) -> str:
+        return token.replace(self.old, self.content(first, last))
+
+
+class Regex(NamedTuple):
+    source: str
+    dialect: str
+    new: str
+
+    def each(self, tokens: list[str]) -> list[str]:
+        from tokenry import _kernel
+
+        return _kernel.replace(self.source, self.dialect, self.new, tokens)
+
+    def __call__(self, token: str, first: bool, last: bool) -> str:
+        parts = _ESCAPED.split(token)
+        parts[::2] = self.each(parts[::2])
+        return "".join(parts)
+
+
+class Trim(NamedTuple):
+    """Removes up to `start` copies of a character at the start, and up to `stop` at the end."""
+
+    char: str
+    start: int
+    stop: int
+
+    def leading(self, text: str) -> int:
+        edge = text[: self.start]
+        return len(edge) - len(edge.lstrip(self.char))
+
+    def trailing(self, text: str) -> int:
+        edge = text[-self.stop :] if self.stop else ""
+        return len(edge) - len(edge.rstrip(self.char))
+
+    def __call__(self, token: str, first: bool, last: bool) -> str:
+        return token[self.leading(token) : len(token) - self.trailing(token)]
+
+
+class Space(NamedTuple):
+    """Puts a space before each token but the first, unless `prefix` marks it as a continuation."""
+
+    prefix: str | None
+
+    def __call__(self, token: str, first: bool, last: bool) -> str:
+        if first:
+            return token
+        if self.prefix is not None and token.startswith(self.prefix):
+            return token[len(self.prefix) :]
+        return " " + token
+
+
+class Piece(NamedTuple):
+    """Turns markers into spaces, less the one that opens the text, and shows the unknown token."""
+
+    unknown: str | None
+    surface: str
+    strip: bool
+    repeat: bool  # A marker is stripped from every token until one of them leaves some text.
+
+    def stays_first(self, token: str) -> bool:
+        """Whether the token after this first one counts as first too."""
+        return (self.repeat or token == self.unknown) and not self(token, True, False)
+
+    def __call__(self, token: str, first: bool, last: bool) -> str:
+        if token == self.unknown:
+            return self.surface
+        return (token.removeprefix(MARKER) if first and self.strip else token).replace(MARKER, " ")
+
+
+class Bytes(NamedTuple):
+    """Turns `<0xNN>` into its byte. Later steps see a run of such tokens as one token."""
+
+    def byte(self, token: str) -> bytes | None:
+        match = _BYTE_TOKEN.fullmatch(token)
+        return bytes([int(match[1], 16)]) if match else None
+
+    def __call__(self, token: str, first: bool, last: bool) -> str:
+        byte = self.byte(token)
+        return token if byte is None else byte.decode("utf-8", ESCAPE)
+
+
+class Unspell(NamedTuple):
+    """Undoes the byte-level alphabet, except in the tokens that were never spelled in it."""
+
+    verbatim: Sequence[str]
+
+    def __call__(self, token: str, first: bool, last: bool) -> str:
+        data = None if token in self.verbatim else unspell(token)
+        return token if data is None else data.decode("utf-8", ESCAPE)
+
+
+class Drop(NamedTuple):
+    """Drops each token that repeats the one before it or, without `repeats`, each empty one."""
+
+    repeats: bool
+
+    def __call__(self, token: str, first: bool, last: bool) -> str:
+        return token
+
+
+Step = Swap | Regex | Trim | Space | Piece | Bytes | Unspell | Drop
+
+_KINDS: dict[str, Any] = {kind.__name__: kind for kind in Step.__args__}  # type: ignore[attr-defined]
+
+
+def dump(steps: Iterable[Step]) -> list[list[Any]]:
+    return [[type(step).__name__, *step] for step in steps]
+
+
+def restore(rows: Iterable[Sequence[Any]]) -> list[Step]:
+    return [_KINDS[name](*fields) for name, *fields in rows]
+
+
+def form(steps: Iterable[Step], token: str, *, first: bool = False, last: bool = False) -> bytes:
+    """The bytes that the steps make of one token."""
+    for step in steps:
+        token = step(token, first, last)
+    return token.encode("utf-8", ESCAPE)

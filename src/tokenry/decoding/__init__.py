@@ -1,0 +1,1 @@
+"""From IDs back to text, all at once or as a stream."""

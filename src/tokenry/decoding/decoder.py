@@ -1,0 +1,155 @@
+"""The Decoder: IDs to bytes by the plan's table, then bytes to text and the steps on that text."""
+
+import codecs
+from operator import index
+from typing import TYPE_CHECKING, cast
+
+from tokenry import _kernel
+from tokenry.compile.decode_steps import (
+    ESCAPE,
+    Bytes,
+    Piece,
+    Space,
+    Step,
+    Swap,
+    Unspell,
+    form,
+    restore,
+)
+from tokenry.compile.decoding import SPECIAL
+from tokenry.decoding.denormalizer import Denormalizer
+from tokenry.decoding.ids import Flat, Ids, flatten, unknown_id
+from tokenry.decoding.token_chain import TokenChain
+
+if TYPE_CHECKING:
+    from tokenry.engine import Engine
+
+# Byte tokens give one U+FFFD for each invalid byte, where "replace" gives one for a whole stump.
+_EACH_BYTE = "tokenry.replace_each_byte"
+
+
+def _replace_each_byte(error: UnicodeError) -> tuple[str, int]:
+    span = cast(UnicodeDecodeError, error)
+    return "\ufffd" * (span.end - span.start), span.end
+
+
+codecs.register_error(_EACH_BYTE, _replace_each_byte)
+
+
+class Decoder:
+    """Holds no state of any call, so that threads and streams share one."""
+
+    def __init__(self, engine: "Engine") -> None:
+        meta, arrays = engine.plan.meta["decoding"], engine.plan.arrays
+        self._engine = engine
+        self._flags = arrays["decode_flags"].data
+        self.join = _kernel.Joiner(
+            arrays["decode_blob"], arrays["decode_bounds"], arrays["decode_flags"]
+        ).join
+        self.steps = restore(meta["steps"])
+        self.after = restore(meta["after"])
+        self.tabular: bool = meta["tabular"]
+        self.denormalizer = meta["denormalizer"]
+        spelled = any(isinstance(step, Unspell) for step in self.steps + self.after)
+        self.errors = "replace" if spelled else _EACH_BYTE
+        self.first_differs = any(map(_treats_first_apart, self.steps))
+        self.last_differs = any(isinstance(s, Swap) and s.in_last is not None for s in self.steps)
+        self.is_table_alone = self.tabular and not (
+            self.first_differs or self.last_differs or self.after or self.denormalizer
+        )
+        self._openings: dict[int, tuple[bytes, bool]] = {}
+
+    def text(self, ids: Ids, skip_special: bool, errors: str) -> str:
+        text = self._bytes(ids, skip_special, errors).decode("utf-8", errors)
+        for step in self.after:
+            text = self.finish(step, text, errors)
+        if self.denormalizer:
+            return Denormalizer(**self.denormalizer).feed(text, final=True)
+        return text
+
+    def data(self, ids: Ids, skip_special: bool) -> bytes:
+        if self.after or self.denormalizer:
+            return self.text(ids, skip_special, ESCAPE).encode("utf-8", ESCAPE)
+        return self._bytes(ids, skip_special, ESCAPE)
+
+    def token_bytes(self, id: int) -> bytes:
+        data = self.middle([id], False)
+        if not self.tabular:
+            data = form(self.steps, data.decode())
+        if swaps := [step for step in self.after if isinstance(step, Swap)]:
+            data = form(swaps, data.decode("utf-8", ESCAPE), first=True, last=True)
+        return data
+
+    def finish(self, step: Step, text: str, errors: str) -> str:
+        """Apply a step to the fused text, which is both the first token and the last."""
+        text = step(text, True, True)
+        if isinstance(step, Bytes | Unspell):
+            return text.encode("utf-8", ESCAPE).decode("utf-8", errors)
+        return text
+
+    def middle(self, ids: Flat, skip_special: bool) -> bytes:
+        """The table's bytes for the IDs."""
+        try:
+            return self.join(ids, skip_special, 0, len(ids), b"", b"")
+        except KeyError as error:
+            raise self._unknown(error) from None
+
+    def tokens(self, ids: Flat, skip_special: bool) -> list[str]:
+        return [self._token(id) for id in map(index, ids) if not self.is_skipped(id, skip_special)]
+
+    def edge_form(self, id: int, *, first: bool, last: bool) -> bytes:
+        return form(self.steps, self._token(id), first=first, last=last)
+
+    def opening(self, id: int) -> tuple[bytes, bool]:
+        """A token's bytes when it comes first, and whether the next one then counts as first."""
+        found = self._openings.get(id)
+        if found is None:
+            step = self.steps[0]
+            stays = isinstance(step, Piece) and step.stays_first(self._token(id))
+            found = self._openings[id] = self.edge_form(id, first=True, last=False), stays
+        return found
+
+    def is_skipped(self, id: int, skip_special: bool) -> bool:
+        return skip_special and 0 <= id < len(self._flags) and self._flags[id] == SPECIAL
+
+    def _bytes(self, ids: Ids, skip_special: bool, errors: str) -> bytes:
+        try:
+            if type(ids) is list:
+                try:
+                    return self._joined(ids, skip_special, errors)
+                except TypeError:
+                    pass  # `flatten` converts the item, or names it.
+            return self._joined(flatten(ids), skip_special, errors)
+        except KeyError as error:
+            raise self._unknown(error) from None
+
+    def _joined(self, ids: Flat, skip: bool, errors: str) -> bytes:
+        if not self.tabular:
+            return TokenChain(self.steps, errors).feed(self.tokens(ids, skip), final=True)
+        start, stop, head, tail = 0, len(ids), b"", b""
+        first = self.first_differs
+        while first and start < stop:
+            id = index(ids[start])
+            start += 1
+            if not self.is_skipped(id, skip):
+                head, first = self.opening(id)
+        if self.last_differs:
+            while start < stop and self.is_skipped(index(ids[stop - 1]), skip):
+                stop -= 1
+            if start < stop:
+                stop -= 1
+                tail = self.edge_form(index(ids[stop]), first=False, last=True)
+            elif self.first_differs and not first:
+                head = self.edge_form(index(ids[start - 1]), first=True, last=True)
+        return self.join(ids, skip, start, stop, head, tail)
+
+    def _token(self, id: int) -> str:
+        self.middle([id], False)  # Refuses an unknown ID.
+        return self._engine.id_to_token(id) or ""
+
+    def _unknown(self, error: KeyError) -> Exception:
+        return unknown_id(error.args[0], self._engine.name, len(self._flags))
+
+
+def _treats_first_apart(step: Step) -> bool:
+    return isinstance(step, Space | Piece) or (isinstance(step, Swap) and step.in_first is not None)

@@ -1,0 +1,164 @@
+"""Decodes a reply as it is generated.
+
+Text is emitted as soon as no later token can change it, and never before, so the pieces join to
+exactly what `decode` gives. No token is decoded twice.
+"""
+
+from codecs import utf_8_decode
+from collections.abc import Iterable
+from functools import partial
+from typing import TYPE_CHECKING, AnyStr
+
+from tokenry.decoding.denormalizer import Denormalizer
+from tokenry.decoding.filters import filter_for, undecided
+from tokenry.decoding.ids import Flat, Ids, flatten
+from tokenry.decoding.token_chain import TokenChain
+from tokenry.errors import InputError, InputTypeError
+
+if TYPE_CHECKING:
+    from tokenry.decoding.decoder import Decoder
+
+__all__ = ["Stream"]
+
+
+class Stream:
+    """The text of one reply, piece by piece. `Tokenizer.stream` makes one.
+
+    `stop_reason` is the stop string or stop ID that ended the reply, or None while there is none.
+    """
+
+    def __init__(
+        self,
+        decoder: "Decoder",
+        prompt_ids: Ids,
+        stop: str | Iterable[str] | None,
+        stop_ids: Ids,
+        skip_special_tokens: bool,
+    ) -> None:
+        self.stop_reason: str | int | None = None
+        self._decoder = decoder
+        self._stops = _stop_strings(stop)
+        self._stop_ids = frozenset(map(int, flatten(stop_ids)))
+        self._text = _Text(decoder, skip_special_tokens)
+        self._held = ""  # It may be the start of a stop string.
+        self._flushed = False
+        prompt = flatten(prompt_ids)
+        whole = decoder.text(prompt, skip_special_tokens, decoder.errors)
+        # The end of the prompt that is still undecided comes out later, and is dropped then.
+        self._prompt_end = whole[len(self._text.feed(prompt, final=False)) :]
+
+    @property
+    def stopped(self) -> bool:
+        """Whether a stop string or stop ID has ended the reply."""
+        return self.stop_reason is not None
+
+    def push(self, id: Ids) -> str:
+        """Take one ID, or several, and return the text that is now certain, which may be none."""
+        if self.stop_reason is not None:
+            return ""
+        if self._flushed:
+            raise InputError("This stream has been flushed. Start another with Tokenizer.stream.")
+        ids = [id] if type(id) is int else flatten(id)
+        if self._stop_ids and not self._stop_ids.isdisjoint(ids):
+            at = next(at for at, one in enumerate(ids) if one in self._stop_ids)
+            text = self._advance(ids[:at], final=True)
+            if self.stop_reason is None:
+                self.stop_reason = int(ids[at])
+            return text
+        return self._advance(ids, final=False)
+
+    def flush(self) -> str:
+        """End the reply, and return what was held back."""
+        if self._flushed or self.stopped:
+            return ""
+        self._flushed = True
+        return self._advance([], final=True)
+
+    def _advance(self, ids: Flat, *, final: bool) -> str:
+        text = self._text.feed(ids, final=final)
+        if self._prompt_end and text:
+            same = _shared(self._prompt_end, text)
+            text = text[same:]
+            self._prompt_end = "" if text else self._prompt_end[same:]
+        if not self._stops:
+            return text
+        text = self._held + text
+        found = [(at + len(stop), at, stop) for stop in self._stops if (at := text.find(stop)) >= 0]
+        if found:
+            # The one that is complete first wins, so that the cuts between tokens do not matter.
+            _, cut, self.stop_reason = min(found)
+        else:
+            cut = len(text) if final else undecided(text, self._stops)
+        self._held = text[cut:]
+        return text[:cut]
+
+
+def _stop_strings(stop: str | Iterable[str] | None) -> tuple[str, ...]:
+    if stop is None:
+        return ()
+    stops = tuple(stop) if isinstance(stop, Iterable) and not isinstance(stop, str) else (stop,)
+    if isinstance(stop, bytes) or not all(isinstance(one, str) for one in stops):
+        raise InputTypeError("stop takes a string or a list of strings. Give IDs as stop_ids.")
+    if "" in stops:
+        raise InputError("A stop string is empty, so it would stop at once. Remove it.")
+    return stops
+
+
+def _shared(one: AnyStr, other: AnyStr) -> int:
+    """The length of the common prefix."""
+    shorter = min(len(one), len(other))
+    return next((at for at in range(shorter) if one[at] != other[at]), shorter)
+
+
+class _Text:
+    """`Decoder.text` for IDs that arrive a few at a time."""
+
+    def __init__(self, decoder: "Decoder", skip_special: bool) -> None:
+        self._decoder, self._skip = decoder, skip_special
+        self._chain = None if decoder.tabular else TokenChain(decoder.steps, decoder.errors)
+        self._first = decoder.first_differs
+        # The rest of the latest token if another follows it, and if none does.
+        self._rest = b"", b""
+        self._stump = b""  # The start of a character.
+        self._filters = [
+            filter_for(step, partial(decoder.finish, step, errors=decoder.errors))
+            for step in decoder.after
+        ]
+        if decoder.denormalizer:
+            self._filters.append(Denormalizer(**decoder.denormalizer))
+
+    def feed(self, ids: Flat, *, final: bool) -> str:
+        decoder = self._decoder
+        data = decoder.middle(ids, self._skip)  # Refuses an unknown ID before any state changes.
+        if self._chain:
+            data = self._chain.feed(decoder.tokens(ids, self._skip), final=final)
+        elif self._first or decoder.last_differs:
+            data = self._with_edges(ids, final)
+        data = self._stump + data
+        text, used = utf_8_decode(data, decoder.errors, final)
+        self._stump = data[used:]
+        for step in self._filters:
+            text = step.feed(text, final)
+        return text
+
+    def _with_edges(self, ids: Flat, final: bool) -> bytes:
+        decoder, parts = self._decoder, []
+        for at, id in enumerate(map(int, ids)):
+            if not (self._first or decoder.last_differs):
+                parts.append(decoder.middle(ids[at:], self._skip))
+                break
+            if decoder.is_skipped(id, self._skip):
+                continue
+            first = self._first
+            data, self._first = (
+                decoder.opening(id) if first else (decoder.middle([id], False), False)
+            )
+            as_last = (
+                decoder.edge_form(id, first=first, last=True) if decoder.last_differs else data
+            )
+            sure = _shared(data, as_last)
+            parts += [self._rest[0], data[:sure]]
+            self._rest = data[sure:], as_last[sure:]
+        if final:
+            parts.append(self._rest[1])
+        return b"".join(parts)
