@@ -1,0 +1,1 @@
+"""Examines tokenizers. Each function returns data and prints nothing."""

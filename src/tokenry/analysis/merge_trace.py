@@ -1,0 +1,83 @@
+"""Replays BPE on one piece, keeping each merge. The kernel keeps only the result."""
+
+import math
+from bisect import bisect_left
+from dataclasses import dataclass
+
+from tokenry.spec import BPE
+
+
+@dataclass(frozen=True)
+class Merge:
+    rank: int  # Its place in the merge list; without one, its result's ID or place by score.
+    left: str
+    right: str
+    result: str
+
+
+@dataclass(frozen=True)
+class MergedPiece:
+    piece: str
+    whole: bool  # Found in the vocabulary as it is, so nothing was merged.
+    merges: list[Merge]
+    symbols: list[str]  # What merging leaves.
+
+
+class MergeTracer:
+    def __init__(self, model: BPE) -> None:
+        self._model = model
+        self._ids = {t: id for id, t in enumerate(model.tokens) if t and id not in model.hidden}
+        self._listed = {pair: rank for rank, pair in enumerate(model.merges or ())}
+        self._costs = sorted(-model.scores[id] for id in self._ids.values()) if model.scores else []
+        frozen = filter(None, (model.tokens[id] for id in model.frozen))
+        self._frozen = dict.fromkeys(sorted(frozen, key=len, reverse=True))
+
+    def trace(self, piece: str) -> MergedPiece:
+        """`piece` is spelled as the vocabulary is."""
+        if self._model.ignore_merges and piece in self._ids:
+            return MergedPiece(piece, True, [], [piece])
+        symbols = self._symbols(piece)
+        ranks = [self._rank(symbols, at) for at in range(len(symbols))]
+        merges = []
+        while (best := min(ranks, default=math.inf)) < math.inf:
+            at = ranks.index(best)
+            left, right = symbols[at : at + 2]
+            merges.append(Merge(int(best), left, right, self._join(left, right)))
+            symbols[at : at + 2] = [merges[-1].result]
+            ranks[at : at + 2] = [self._rank(symbols, at)]
+            if at:
+                ranks[at - 1] = self._rank(symbols, at - 1)
+        return MergedPiece(piece, False, merges, symbols)
+
+    def _symbols(self, piece: str) -> list[str]:
+        model = self._model
+        unknown = None if model.unk_id is None else model.tokens[model.unk_id]
+        symbols: list[str] = []
+        at = 0
+        while at < len(piece):
+            text = next((token for token in self._frozen if piece.startswith(token, at)), piece[at])
+            symbol = model.prefix * (at > 0) + text + model.suffix * (at + len(text) == len(piece))
+            at += len(text)
+            if symbol in self._ids or model.late_unknown:
+                symbols.append(symbol)
+            elif model.byte_fallback:
+                symbols += (f"<0x{byte:02X}>" for byte in symbol.encode())
+            elif unknown and not (model.fuse_unk and symbols[-1:] == [unknown]):
+                symbols.append(unknown)
+        return symbols
+
+    def _join(self, left: str, right: str) -> str:
+        return left + right.removeprefix(self._model.prefix)
+
+    def _rank(self, symbols: list[str], at: int) -> float:
+        """Of the pair that starts at `at`; infinite if it cannot merge."""
+        if at + 1 == len(symbols):
+            return math.inf
+        left, right = symbols[at : at + 2]
+        if left in self._frozen or right in self._frozen:
+            return math.inf
+        if self._model.merges is not None:
+            return self._listed.get((left, right), math.inf)
+        if (id := self._ids.get(self._join(left, right))) is None:
+            return math.inf
+        return bisect_left(self._costs, -self._model.scores[id]) if self._model.scores else id

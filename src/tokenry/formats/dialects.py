@@ -1,0 +1,136 @@
+r"""Respells a regex for the other dialect, so that it matches the same text there.
+
+The two differ in `{m,n}+`, `{n}?`, `^`, `$`, the flag for a dot that matches a line feed, `\w` and
+the POSIX classes. What remains (such as `(?i:ss)` matching `ß`) is left to the conversion's proof.
+"""
+
+import re
+from typing import Literal
+
+from tokenry.patterns import CL100K_PORTABLE, PATTERNS
+from tokenry.spec import Pattern
+
+Dialect = Literal["oniguruma", "fancy"]
+
+_LEXEME = re.compile(
+    r"""\\[pPxu]\{[^}]*\} | \\[pP]\w | \\x\w\w | \\u\w{4} | \\.
+      | \[:\^?[a-z]+:\] | \[\^?\]?
+      | \(\?(?P<on>[a-z]*)(?:-(?P<off>[a-z]+))?(?P<end>[:)]) | \(\?P<
+      | \{(?P<count>\d+,?\d*|,\d+)\}[+?]?
+      | .""",
+    re.VERBOSE | re.DOTALL,
+)
+_WORD = r"\p{Alphabetic}\p{M}\p{Nd}\p{Pc}"
+_WORD_IN_FANCY = _WORD + r"\x{200C}\x{200D}"
+# As (the ASCII class that "fancy" means, the Unicode class that "oniguruma" means).
+_POSIX = {
+    "alnum": ("0-9A-Za-z", r"\p{Alphabetic}\p{Nd}"),
+    "alpha": ("A-Za-z", r"\p{Alphabetic}"),
+    "blank": (r" \t", r"\p{Zs}\t"),
+    "cntrl": (r"\x00-\x1F\x7F", r"\p{Cc}"),
+    "digit": ("0-9", r"\p{Nd}"),
+    "lower": ("a-z", r"\p{Lowercase}"),
+    "punct": (r"!-/:-@\[-`{-~", r"\p{P}\p{S}"),
+    "space": (r" \t-\r", r"\s"),
+    "upper": ("A-Z", r"\p{Uppercase}"),
+    "word": ("0-9A-Za-z_", _WORD),
+}
+
+
+def escape(text: str) -> str:
+    """A regex that matches exactly `text`, in both dialects."""
+    return re.sub(r"[\\.+*?()|\[\]{}^$]", r"\\\g<0>", text)
+
+
+def respell(pattern: Pattern, dialect: Dialect) -> str:
+    """The source of a regex in `dialect` that matches what `pattern` does."""
+    if pattern.dialect == "literal":
+        return escape(pattern.source)
+    if pattern.dialect == dialect:
+        return pattern.source
+    if pattern == Pattern(PATTERNS["cl100k"], "fancy"):
+        return CL100K_PORTABLE
+    return _Respeller(to_fancy=dialect == "fancy").run(pattern.source)
+
+
+class _Respeller:
+    def __init__(self, *, to_fancy: bool) -> None:
+        self.to_fancy = to_fancy
+        self.out: list[str] = []
+        self.atom = 0  # Where in `out` the item that a quantifier would repeat begins.
+        self.groups: list[tuple[int, bool]] = []  # Each one's start, and `by_line` outside it.
+        self.classes = 0
+        self.by_line = False  # Whether "fancy"'s flag m is on.
+
+    def run(self, source: str) -> str:
+        for match in _LEXEME.finditer(source):
+            if self.classes or match[0].startswith("["):
+                self._in_class(match[0])
+            elif match["count"]:
+                self._repeat(match[0], match["count"])
+            elif match[0].startswith("("):
+                self._open(match)
+            elif match[0] == ")" and self.groups:
+                self.atom, self.by_line = self.groups.pop()
+                self.out.append(")")
+            else:
+                self.atom = len(self.out)
+                self.out.append(self._anchor(match[0]) or self._escape(match[0]))
+        return "".join(self.out)
+
+    def _in_class(self, text: str) -> None:
+        if not self.classes:
+            self.atom = len(self.out)
+        if not text.startswith("[") or not text.endswith(":]"):
+            self.classes += text.startswith("[") - (text == "]")
+            self.out.append(self._escape(text))
+        elif self.classes and (members := _POSIX.get(text.strip("[:^]"))):
+            self.out.append(f"[{'^' * ('^' in text)}{members[self.to_fancy]}]")
+        else:
+            self.out.append(text)
+
+    def _repeat(self, text: str, count: str) -> None:
+        if text.endswith("+") or (text.endswith("?") and "," not in count):
+            if self.to_fancy:  # The second quantifier repeats the first.
+                self.out.insert(self.atom, "(?:")
+                text = f"{text[:-1]}){text[-1]}"
+            elif text.endswith("+"):
+                self.out.insert(self.atom, "(?>")
+                text = f"{text[:-1]})"
+            else:
+                text = text[:-1]
+        self.out.append(text)
+
+    def _open(self, match: re.Match[str]) -> None:
+        if match["end"] != ")":
+            self.groups.append((len(self.out), self.by_line))
+        if not match["end"]:
+            self.out.append(match[0].replace("(?P<", "(?<"))
+            return
+        on, off = match["on"], match["off"] or ""
+        if self.to_fancy:
+            on, off = on.replace("m", "s"), off.replace("m", "s")
+        else:
+            self.by_line = "m" in on or (self.by_line and "m" not in off)
+            flags = str.maketrans("s", "m", "mu")
+            on, off = on.translate(flags), off.translate(flags)
+        if on or off or match["end"] == ":":
+            self.out.append(f"(?{on}{'-' * bool(off)}{off}{match['end']}")
+
+    def _anchor(self, text: str) -> str | None:
+        if self.to_fancy:
+            return {"^": r"(?:\A|(?<=\n)(?!\z))", "$": "(?m:$)", r"\Z": r"(?=\n?\z)"}.get(text)
+        if self.by_line:
+            return {"^": r"(?<![^\n])"}.get(text)
+        return {"^": r"\A", "$": r"\z"}.get(text)
+
+    def _escape(self, text: str) -> str:
+        if text in (r"\w", r"\W"):
+            # Oniguruma counts six more characters, but only outside a class.
+            word = _WORD + "²³¹¼½¾" * (not self.classes) if self.to_fancy else _WORD_IN_FANCY
+            return f"[{'^' * text[1].isupper()}{word}]"
+        if re.fullmatch(r"\\[pP]\w", text):
+            return f"{text[:2]}{{{text[2]}}}"
+        if re.fullmatch(r"\\x[89a-fA-F]\w", text):  # A raw byte to Oniguruma.
+            return rf"\x{{{text[2:]}}}"
+        return text.replace(r"\u{", r"\x{")

@@ -1,0 +1,151 @@
+"""Converts a tokenizer: drafts the files, reads them back, compares, and only then writes."""
+
+import json
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import get_args
+
+from tokenry import files, formats
+from tokenry.engine import Engine
+from tokenry.errors import ConversionError, InputError, InputTypeError, TokenryError
+from tokenry.formats import hf_writer, native, rank_writer
+from tokenry.formats.sources import SIDE_FILES, TEMPLATE_FOLDER
+from tokenry.saving.difference import Difference, find_difference
+from tokenry.saving.losses import describe, settings_lost
+from tokenry.saving.methods import Format
+from tokenry.saving.probes import probes
+from tokenry.source import Source
+from tokenry.spec import Spec
+
+_EXACT = "The tokenry format holds any tokenizer exactly."
+
+
+@dataclass(frozen=True)
+class Conversion:
+    """What was written, and how it compares with the original."""
+
+    paths: list[Path]
+    copy: Spec  # As read back.
+    probes: int
+    documents: int
+    difference: Difference | None
+    warnings: list[str]
+
+
+def convert(
+    engine: Engine,
+    path: files.StrPath,
+    format: Format,
+    *,
+    documents: Iterable[str] = (),
+    allow_loss: bool = False,
+    force: bool = False,
+) -> Conversion:
+    """Write `engine`'s tokenizer to `path`, unless its IDs would change on a probe or document."""
+    target = _target(path, format)
+    try:
+        drafts, source = _draft(engine.spec, target, format)
+        for file in drafts:
+            files.refuse_existing(file, force=force)
+        copy = _read_back(source)
+    except ConversionError as error:
+        cause = str(error).rstrip(".")
+        raise ConversionError(
+            f"{engine.name} cannot be saved as {format}: {cause}. Nothing was written. {_EXACT}"
+        ) from error
+
+    compared = 0
+
+    def counted() -> Iterator[str]:
+        nonlocal compared
+        for document in documents:
+            compared += 1
+            yield document
+
+    texts = probes(engine.spec, copy.spec)
+    difference = (
+        find_difference(engine, copy, texts)
+        or find_difference(engine, copy, counted())
+        or find_difference(engine, copy, ["a"], add_special_tokens=True)
+    )
+    warnings = []
+    if difference:
+        warnings.append(
+            f"{engine.name} gives other IDs once saved as {format}. "
+            + describe(difference, engine, copy)
+        )
+        if not allow_loss:
+            raise ConversionError(
+                f"{warnings[0]}\nNothing was written. {_EXACT} "
+                "To accept the difference, use --allow-loss (allow_loss=True)."
+            )
+    if lost := settings_lost(engine, copy):
+        others = sorted(source.files.keys() - {file.name for file in drafts})
+        beside = f" Its other files also count: {', '.join(others)}." if others else ""
+        warnings.append(f"{target} differs from {engine.name} in: {'; '.join(lost)}.{beside}")
+    _write(drafts, target if format == "hf" else None, force)
+    return Conversion(list(drafts), copy.spec, len(texts), compared, difference, warnings)
+
+
+def _target(path: files.StrPath, format: Format) -> Path:
+    if format not in get_args(Format):
+        raise InputError(f"format must be one of {', '.join(get_args(Format))}, not {format!r}.")
+    if not isinstance(path, str | os.PathLike):
+        raise InputTypeError(f"path must be a string or a path, not {type(path).__name__}.")
+    if not os.fspath(path) or "\0" in os.fsdecode(path):
+        raise InputError(f"{os.fspath(path)!r} is not a path. Name a file or folder to write.")
+    return Path(os.path.expanduser(os.fsdecode(path)))
+
+
+def _draft(spec: Spec, target: Path, format: Format) -> tuple[dict[Path, bytes], Source]:
+    """The files to write, and what loading `target` will then find."""
+    name = str(target)
+    if format == "hf":
+        written = hf_writer.write(spec)
+        present = _side_files(target)
+        if "generation_config.json" in present:  # The model's, with settings that are not ours.
+            written.pop("generation_config.json", None)
+        drafts = {target / file: content for file, content in written.items()}
+        return drafts, Source(name, present | written, {"folder": True})
+    if format == "tiktoken":
+        ranks, pattern, special_tokens = rank_writer.write(spec)
+        options: dict[str, object] = {"pattern": pattern, "special_tokens": special_tokens}
+        settings = json.dumps({"version": 1} | options, indent=2).encode() + b"\n"
+        drafts = {target: ranks, Path(f"{target}.json"): settings}
+        return drafts, Source(name, {target.name: ranks, f"{target.name}.json": settings}, options)
+    if format == "sentencepiece":
+        from tokenry.formats import sentencepiece  # It imports protobuf.
+
+        content = sentencepiece.write(spec)
+    else:
+        content = native.write(spec)
+    return {target: content}, Source(name, {target.name: content})
+
+
+def _side_files(folder: Path) -> dict[str, bytes]:
+    """Files already in the folder that loading it reads. They stay, so the proof includes them."""
+    with files.storage_errors("read", folder):
+        paths = [
+            *(folder / name for name in SIDE_FILES),
+            *folder.glob(f"{TEMPLATE_FOLDER}/*.jinja"),
+        ]
+        return {p.relative_to(folder).as_posix(): p.read_bytes() for p in paths if p.is_file()}
+
+
+def _read_back(source: Source) -> Engine:
+    try:
+        return Engine.from_spec(formats.read(source))
+    except TokenryError as error:
+        raise ConversionError(f"the result would not load ({str(error).rstrip('.')})") from error
+
+
+def _write(drafts: dict[Path, bytes], folder: Path | None, force: bool) -> None:
+    if folder is None:
+        for file, content in reversed(drafts.items()):  # The file that the user named comes last.
+            files.write_file(file, content, force=force)
+        return
+    with files.new_folder(folder, force=force) as draft:
+        for file, content in drafts.items():
+            (draft / file.name).write_bytes(content)

@@ -1,0 +1,69 @@
+"""Puts into words how a copy of a tokenizer differs from the original."""
+
+from tokenry.engine import Engine
+from tokenry.saving.difference import Difference, Outcome
+from tokenry.spec import Spec
+
+_SHOWN_TOKENS = 24
+_SHOWN_CHARS = 400
+_SETTINGS = {
+    "stop_ids": "the stop IDs",
+    "max_length": "the maximum length",
+    "padding_side": "the padding side",
+    "truncation_side": "the truncation side",
+    "chat_templates": "the chat template",
+}
+
+
+def describe(difference: Difference, original: Engine, copy: Engine) -> str:
+    """The text, and on a line each what the two make of it."""
+    text = difference.text
+    shown = repr(text[:_SHOWN_CHARS])
+    if len(text) > _SHOWN_CHARS:
+        shown += f" and {len(text) - _SHOWN_CHARS:,} more characters"
+    elif not text.isascii() and len(text) <= 8:
+        shown += f" ({' '.join(f'U+{ord(character):04X}' for character in text)})"
+    if difference.add_special_tokens:
+        lead = f"Only the tokens that the template inserts differ, as for {shown}"
+    else:
+        lead = f"The shortest differing text found is {shown}"
+    if difference.special == "parse":
+        lead += ', with special="parse"'
+    return (
+        f"{lead}:\n  original: {_tokens(difference.a, original)}"
+        f"\n  saved:    {_tokens(difference.b, copy)}"
+    )
+
+
+def _tokens(outcome: Outcome, engine: Engine) -> str:
+    if isinstance(outcome, str):
+        return f"an error: {outcome}"
+    ids = outcome[:_SHOWN_TOKENS]
+    more = f" and {len(outcome) - len(ids):,} more" if len(outcome) > len(ids) else ""
+    return f"{ids} {[engine.id_to_token(id) for id in ids]}{more}"
+
+
+def settings_lost(original: Engine, copy: Engine) -> list[str]:
+    """What the original has and the copy has not, apart from the IDs of a single text."""
+    a, b = original.spec, copy.spec
+    lost = []
+    if roles := [role for role, id in a.roles.items() if b.roles.get(role) != id]:
+        lost.append(f"the role{'s' * (len(roles) > 1)} {', '.join(roles)}")
+    for name, words in _SETTINGS.items():
+        ours, theirs = getattr(a, name), getattr(b, name)
+        if name == "stop_ids":
+            ours, theirs = set(ours), set(ours) & set(theirs)
+        if ours != theirs and (ours or name == "chat_templates"):
+            lost.append(words)
+    if a.template.single == b.template.single and a.template.pair != b.template.pair:
+        lost.append("the template for pairs")
+    if a.template.trim_offsets != b.template.trim_offsets:
+        lost.append("the trimming of offsets")
+    if missing := sorted(_ids(a) - _ids(b)):
+        lost.append(f"{len(missing):,} IDs that now have no token, from {missing[0]} on")
+    return lost
+
+
+def _ids(spec: Spec) -> set[int]:
+    in_model = {id for id, token in enumerate(spec.model.tokens) if token is not None}
+    return in_model | {token.id for token in spec.added_tokens}

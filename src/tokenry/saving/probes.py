@@ -1,0 +1,175 @@
+"""Texts that are likely to tell two tokenizers apart, made from their own descriptions."""
+
+import random
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from functools import cache
+from itertools import chain, islice, product
+
+from tokenry import spec as s
+from tokenry.alphabet import unspell
+
+# One of each kind of character that split patterns and normalizers tell apart.
+_KINDS = [*"aZ7 \n\r\t'.-/$_é中ǅʰ٣½ßſ▁😀\u0301\u00a0\u0085\u200d\x00", "'s", "'LL", "  "]
+_RUN_LENGTHS = [*range(2, 35), 48, 64, 65, 100, 101, 129, 257]
+_CONTEXTS = ["{}", "a{}b", "a {} b", "a\n{}\n b", "{0}{0}", "{0} {0}"]
+_MAX_OVERLAPS = 50_000
+_MAX_COMPARISONS = 2_000_000
+
+
+def probes(a: s.Spec, b: s.Spec) -> list[str]:
+    """Distinct texts, shortest first. The same Specs always give the same texts."""
+    words = dict.fromkeys(map(_reader(a), filter(None, a.model.tokens)))
+    known = set(a.model.tokens)
+    words.update(
+        dict.fromkeys(map(_reader(b), (t for t in b.model.tokens if t and t not in known)))
+    )
+    texts = chain(
+        _common(),
+        words,
+        _joined(list(words)),
+        map(_reader(a), islice(_contested_merges(a.model, b.model), _MAX_OVERLAPS)),
+        *map(_around_marked_tokens, (a, b)),
+        *map(_from_patterns, (a, b)),
+    )
+    return sorted((text for text in dict.fromkeys(texts) if _is_valid(text)), key=len)
+
+
+def _is_valid(text: str) -> bool:
+    return text.isprintable() or not re.search("[\ud800-\udfff]", text)
+
+
+def _reader(spec: s.Spec) -> Callable[[str], str]:
+    """A function from a token to a text that is likely to yield it."""
+    steps = (*spec.normalizers, *spec.pre_tokenizers)
+    byte_level = any(isinstance(step, s.ByteLevel | s.ByteMap) for step in steps)
+    marker = next((step.replacement for step in steps if isinstance(step, s.Metaspace)), "▁")
+    prefix = spec.model.prefix if isinstance(spec.model, s.BPE | s.WordPiece) else ""
+    suffix = spec.model.suffix if isinstance(spec.model, s.BPE) else ""
+
+    def text_of(token: str) -> str:
+        if prefix and token.startswith(prefix):
+            token = "q" + token.removeprefix(prefix)
+        token = token.removesuffix(suffix)
+        if byte_level and (data := unspell(token)) is not None:
+            return _whole_characters(data)
+        return token.replace(marker, " ")
+
+    return text_of
+
+
+def _whole_characters(data: bytes) -> str:
+    """A text that contains `data`, which may begin or end within a character."""
+    for lead in (b"", b"\xc3", b"\xe4", b"\xf1"):
+        for tail in (b"", b"\x80", b"\xa0\x80", b"\x80\x80", b"\x9f\x98\x80"):
+            try:
+                return (lead + data + tail).decode()
+            except UnicodeDecodeError as error:
+                if error.start == 0 and error.reason == "invalid start byte":
+                    break
+    return data.decode(errors="ignore")
+
+
+def _joined(words: list[str]) -> Iterator[str]:
+    """Each word among others, and one long text, along which rounding errors build up."""
+    random.Random(0).shuffle(words)
+    for start in range(0, len(words), 4):
+        yield "".join(words[start : start + 4])
+    yield "".join(words[:5000])
+
+
+def _preferences(model: s.BPE) -> list[str]:
+    """The tokens that merging makes, in the order in which it prefers them."""
+    if model.merges is not None:
+        return list(dict.fromkeys(left + right for left, right in model.merges))
+    ids = list(range(len(model.tokens)))
+    if (scores := model.scores) is not None:
+        ids.sort(key=lambda id: -scores[id])
+    return [token for id in ids if (token := model.tokens[id])]
+
+
+def _contested_merges(a: s.Model, b: s.Model) -> Iterator[str]:
+    """`xyz` wherever one model prefers to merge `xy` and the other `yz`."""
+    if not isinstance(a, s.BPE) or not isinstance(b, s.BPE) or a.merges == b.merges:
+        return
+    orders = _preferences(a), _preferences(b)
+    shared = set(orders[0]) & set(orders[1])
+    in_a, in_b = (
+        {token: rank for rank, token in enumerate(filter(shared.__contains__, order))}
+        for order in orders
+    )
+    if in_a == in_b:
+        return
+    starting, ending = defaultdict(list), defaultdict(list)
+    moved = []
+    for left, right in a.merges or b.merges or ():
+        if (token := left + right) in shared:
+            starting[left].append((token, right))
+            ending[right].append((token, left))
+            if in_a[token] != in_b[token]:
+                moved.append((token, left, right))
+    moved.sort(key=lambda merge: -abs(in_a[merge[0]] - in_b[merge[0]]))
+    rivals = (
+        (token, rival, text)
+        for token, left, right in moved
+        for rival, text in chain(
+            ((rival, token + after) for rival, after in starting[right]),
+            ((rival, before + token) for rival, before in ending[left]),
+        )
+    )
+    for token, rival, text in islice(rivals, _MAX_COMPARISONS):
+        if (in_a[token] < in_a[rival]) != (in_b[token] < in_b[rival]):
+            yield text
+
+
+def _around_marked_tokens(spec: s.Spec) -> Iterator[str]:
+    """Added, frozen and hidden tokens beside spaces, letters and each other, and overlapping."""
+    model = spec.model
+    cut = [token.content for token in spec.added_tokens]
+    cut += filter(None, (model.tokens[id] for id in sorted(model.frozen)))
+    hidden = [token for id in sorted(model.hidden) if (token := model.tokens[id])]
+    marked = list(dict.fromkeys(cut + hidden))
+    for token, previous in zip(marked, marked[-1:] + marked, strict=False):
+        yield from (context.format(token) for context in _CONTEXTS)
+        yield from (token.swapcase(), previous + token, *(other + token for other in cut[-1:]))
+    # Two tokens that overlap tell leftmost matching from longest-first matching.
+    longest_with = {t[:n]: t for t in sorted(cut, key=len) for n in range(1, min(len(t), 16))}
+    for token in cut:
+        for n in range(1, min(len(token), 16)):
+            if other := longest_with.get(token[-n:]):
+                yield token + other[n:]
+
+
+def _from_patterns(spec: s.Spec) -> Iterator[str]:
+    """The words and characters that a tokenizer's own patterns mention."""
+    for step in (*spec.normalizers, *spec.pre_tokenizers):
+        if isinstance(step, s.Split | s.Replace):
+            source = step.pattern.source
+            parts = [source, *re.findall(r"[\w'<>]{2,}", source), *source]
+            for part in islice(dict.fromkeys(parts), 500):
+                yield from (context.format(part) for context in _CONTEXTS)
+                yield from (f"{kind}{part}{kind}" for kind in _KINDS)
+                yield part.swapcase()
+
+
+@cache
+def _common() -> tuple[str, ...]:
+    """Short mixtures, numbers, runs, and every character of Unicode's first two planes."""
+    texts = ["".join(kinds) for n in range(4) for kinds in product(_KINDS, repeat=n)]
+    texts += map(str, range(10_000))
+    texts += (("1234567890" * 4)[:n] for n in range(5, 41))
+    for unit in [*" \n\t0a-=.*#_/!中", "\r\n", "ha"]:
+        texts += (form.format(unit * n) for n in _RUN_LENGTHS for form in ("{}", "a{}b", "a {} b"))
+    texts += (f"it'{end}x" for end in ("s", "t", "re", "ve", "m", "ll", "d", "S", "Re", "VE"))
+    points = chain(range(0xD800), range(0xE000, 0x20000), range(0x20000, 0x110000, 509))
+    characters = [chr(point) for point in chain(points, range(0x2F800, 0x2FA1E))]
+    texts += (" ".join(characters[n : n + 32]) for n in range(0, len(characters), 32))
+    for character in characters:
+        if unicodedata.combining(character):
+            texts.append(f"a{character}\u0334 a\u0345{character}")
+        elif unicodedata.decomposition(character):
+            texts.append(f"{unicodedata.normalize('NFD', character)} {character}\u0301")
+    texts.append(unicodedata.normalize("NFD", "한국어 가"))
+    return tuple(texts)
