@@ -133,7 +133,7 @@ class Drop(NamedTuple):
 
 Step = Swap | Regex | Trim | Space | Piece | Bytes | Unspell | Drop
 
-_KINDS: dict[str, Any] = {kind.__name__: kind for kind in Step.__args__}  # type: ignore[attr-defined]
+_KINDS: dict[str, Any] = {kind.__name__: kind for kind in Step.__args__}
 
 
 def dump(steps: Iterable[Step]) -> list[list[Any]]:

@@ -83,8 +83,8 @@ def lower(
             "space": MARKER if denormalizer.escape_whitespaces else " ",
         },
     }
-    arrays = {"decode_blob": blob, "decode_bounds": bounds.astype(np.uint32), "decode_flags": flags}
-    return meta, arrays
+    narrow = bounds.astype(np.uint32)
+    return meta, {"decode_blob": blob, "decode_bounds": narrow, "decode_flags": flags}
 
 
 def _reduce(spec: s.Spec, tokens: Sequence[str | None]) -> tuple[list[Step], list[Step]]:

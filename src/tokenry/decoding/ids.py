@@ -16,7 +16,7 @@ Flat = list[int] | NDArray[np.uint32]
 def flatten(ids: Any) -> Flat:
     """One row of IDs in a form that the kernel reads. Whether they exist is checked there."""
     if isinstance(ids, np.ndarray) and ids.ndim == 1 and ids.dtype.kind in "iu" and len(ids):
-        narrow = np.require(ids, np.uint32, "CA")
+        narrow = np.require(ids, np.uint32, ["C", "A"])
         if narrow is ids or np.array_equal(narrow, ids):
             return narrow
     if hasattr(ids, "tolist"):
