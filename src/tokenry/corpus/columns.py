@@ -1,0 +1,131 @@
+"""Takes the text, or the conversation, and the wanted columns out of a parsed row."""
+
+import json
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from tokenry.corpus.documents import Conversation, Document, Origin, Row, Unreadable
+
+_CONVERSATION_FIELDS = ("messages", "conversation", "conversations", "body.messages")
+_ABSENT: Any = object()
+
+
+def same_name(name: object, wanted: str) -> bool:
+    return isinstance(name, str) and name.strip().casefold() == wanted.strip().casefold()
+
+
+def is_message(value: object) -> bool:
+    return isinstance(value, Mapping) and "role" in value and "text" not in value
+
+
+def no_column(field: str, names: Iterable[object], option: str = "--field (field=)") -> str:
+    shown = [repr(str(name)[:40]) for name in names]
+    listed = ", ".join(shown[:20]) + (", ..." if len(shown) > 20 else "")
+    choices = f" Name one of {listed} with {option}." if shown else ""
+    return f"there is no column {field!r}.{choices}"
+
+
+class _BadRowError(Exception):
+    pass
+
+
+@dataclass(frozen=True)
+class Columns:
+    """Which parts of a row are wanted."""
+
+    field: str | None = None
+    others: tuple[str, ...] = ()
+    whole_rows: bool = False
+    conversations: bool = False
+
+    @property
+    def text_field(self) -> str:
+        return self.field or "text"
+
+    @property
+    def fields(self) -> tuple[str, ...]:
+        """Where the document may be, best first."""
+        return (self.field,) if self.field else ("text", *_CONVERSATION_FIELDS)
+
+    def plain_texts(self, rows: list[Any]) -> list[str] | None:
+        """The texts, if every row has one in the plainest way. It spares `pick` for each."""
+        if self.others or self.whole_rows:
+            return None
+        kinds, field = set(map(type, rows)), self.text_field
+        if kinds == {dict}:
+            rows = [row.get(field) for row in rows]
+            kinds = set(map(type, rows))
+        return rows if kinds == {str} else None
+
+    def pick(self, row: Any, origin: Origin, line: int) -> Document | Unreadable:
+        if isinstance(row, Unreadable):
+            return row
+        try:
+            value, tools = self._content(row)
+            if isinstance(value, str):
+                return Document(value, origin, line, self._kept(row))
+            return Document("", origin, line, self._kept(row), self._conversation(value, tools))
+        except _BadRowError as error:
+            return Unreadable(str(error))
+
+    def _content(self, row: Any) -> tuple[Any, Any]:
+        if isinstance(row, str) or _is_conversation(row):
+            return row, None
+        if not isinstance(row, Mapping):
+            raise _BadRowError(f"the row is {_kind(row)}, where text or an object should be.")
+        for field in self.fields:
+            value = _look_up(row, field)
+            if _is_conversation(value):
+                parent = _look_up(row, field.rpartition(".")[0])
+                return value, _look_up(parent if isinstance(parent, Mapping) else row, "tools")
+            if value is not _ABSENT and field == self.text_field:
+                if isinstance(value, str):
+                    return value, None
+                raise _BadRowError(f"{field!r} is {_kind(value)}, where text should be.")
+        raise _BadRowError(no_column(self.text_field, row))
+
+    def _conversation(self, messages: list[Any], tools: Any) -> Conversation:
+        if not self.conversations:
+            raise _BadRowError("the row is a conversation, and only plain text can be used here.")
+        if isinstance(tools, str):  # Tables keep tools as JSON, because their shapes differ.
+            try:
+                tools = json.loads(tools or "null")
+            except (ValueError, RecursionError):
+                raise _BadRowError("'tools' is text that is not valid JSON.") from None
+        return Conversation(messages, None if tools is _ABSENT else tools)
+
+    def _kept(self, row: Any) -> Row | None:
+        if not (self.others or self.whole_rows):
+            return None
+        row = row if isinstance(row, Mapping) else {}
+        kept = dict(row) if self.whole_rows else {}
+        for name in self.others:
+            if (value := _look_up(row, name)) is _ABSENT:
+                raise _BadRowError(no_column(name, row, "the option"))
+            kept[name] = value
+        return kept
+
+
+def _is_conversation(value: object) -> bool:
+    return isinstance(value, list) and bool(value) and isinstance(value[0], Mapping)
+
+
+def _look_up(row: Row, name: str) -> Any:
+    """The value under the name as it is, else in another letter case, else as a dotted path."""
+    if name in row:
+        return row[name]
+    keys = [key for key in row if same_name(key, name)]
+    if len(keys) > 1:
+        raise _BadRowError(f"both {keys[0]!r} and {keys[1]!r} could be {name!r}. Name one exactly.")
+    if keys:
+        return row[keys[0]]
+    head, dot, rest = name.partition(".")
+    if dot and isinstance(inner := _look_up(row, head), Mapping):
+        return _look_up(inner, rest)
+    return _ABSENT
+
+
+def _kind(value: object) -> str:
+    kinds = {type(None): "null", int: "a number", float: "a number", dict: "an object"}
+    return kinds.get(type(value), f"of type {type(value).__name__}")

@@ -1,0 +1,92 @@
+"""What the reader gives: documents, batches of them, and rows that could not be read."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+Row = Mapping[str, Any]
+
+
+class Origin(NamedTuple):
+    """A file or an iterable, and the word for its units: "line", "row" or "item"."""
+
+    name: str
+    unit: str = "line"
+
+    def at(self, line: int) -> str:
+        """A place, for a message. Line 0 is the whole file."""
+        return f"{self.name}, {self.unit} {line}" if line else self.name
+
+
+class Conversation(NamedTuple):
+    messages: list[dict[str, Any]]
+    tools: list[Any] | None = None
+
+
+class Document(NamedTuple):
+    text: str  # Empty for a conversation.
+    origin: Origin
+    line: int  # Where its row starts, from 1; 0 for a whole file.
+    row: Row | None = None  # The columns that were asked for.
+    conversation: Conversation | None = None
+
+    @property
+    def where(self) -> str:
+        return self.origin.at(self.line)
+
+
+class BadRow(NamedTuple):
+    origin: Origin
+    line: int
+    reason: str
+
+    def __str__(self) -> str:
+        return f"{self.origin.at(self.line)}: {self.reason}"
+
+
+@dataclass(slots=True)
+class Batch:
+    """Documents as parallel lists, so that `texts` goes to the kernel as it is."""
+
+    texts: list[str] = field(default_factory=list)
+    origins: list[Origin] = field(default_factory=list)
+    lines: list[int] = field(default_factory=list)
+    rows: list[Row | None] = field(default_factory=list)
+    conversations: list[Conversation | None] = field(default_factory=list)
+
+    @classmethod
+    def of_texts(cls, texts: list[str], origin: Origin, lines: list[int]) -> "Batch":
+        count = len(texts)
+        return cls(texts, [origin] * count, lines, [None] * count, [None] * count)
+
+    def __len__(self) -> int:
+        return len(self.texts)
+
+    def __iter__(self) -> Iterator[Document]:
+        return map(Document, *self._lists())
+
+    def append(self, document: Document) -> None:
+        for values, value in zip(self._lists(), document, strict=True):
+            values.append(value)
+
+    def extend(self, other: "Batch", start: int, stop: int) -> None:
+        for values, more in zip(self._lists(), other._lists(), strict=True):
+            values += more[start:stop]
+
+    def _lists(self) -> tuple[list[Any], ...]:
+        return self.texts, self.origins, self.lines, self.rows, self.conversations
+
+
+@dataclass(frozen=True, slots=True)
+class Unreadable:
+    """Stands in a block for a row that could not be parsed."""
+
+    reason: str
+
+
+class Block(NamedTuple):
+    """What a format's parser yields: some rows, in order, and the line that each starts on."""
+
+    origin: Origin
+    lines: list[int]
+    rows: list[Any]

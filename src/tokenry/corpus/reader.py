@@ -1,0 +1,258 @@
+"""The Corpus: reads its sources in order, in bounded memory, and loses no row in silence."""
+
+import io
+import os
+from bisect import bisect_left
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import accumulate, chain
+from typing import Any, BinaryIO, get_args
+
+from tokenry.corpus import plain, streams
+from tokenry.corpus.columns import Columns
+from tokenry.corpus.documents import BadRow, Batch, Block, Document, Origin, Unreadable
+from tokenry.corpus.streams import File, Format
+from tokenry.errors import InputError, InputTypeError
+from tokenry.files import storage_errors
+
+CorpusSource = str | os.PathLike[str] | BinaryIO | File | Iterable[Any]
+
+BATCH_SIZE = 16 << 20
+_DOCUMENT_COST = 64  # Counted for each document beside its text, so that tiny ones fill a batch.
+_ROW_COST = 4096  # The same for one that carries columns or a conversation.
+_GIVEN = Origin("the texts", "item")
+
+
+class Corpus:
+    """Documents from one path, a binary file object, or an iterable.
+
+    An iterable's items are `os.PathLike` files and folders, `File`s, binary file objects, `str`
+    documents and mappings (rows). Files can be read again and again; streams only once.
+
+    - `field`: the column with the text, "text" by default; `a.b` reaches into an object.
+    - `lines`: a text file is one document a line. `parts`: it comes in parts that are cut between
+      words, so that it may have any size. Otherwise it is one document.
+    - `format` overrides the files' endings, `include` holds patterns for the names to take from
+      folders, and `sheet` names a workbook's sheet.
+    - `columns`: these go into each document's `row`. `whole_rows`: all do.
+    - `conversations`: a row may hold messages in place of text.
+    - `on_bad_row` is told of each bad row, which is then skipped. Without it, one is an error.
+    - `on_progress` is told the bytes read so far and `total_bytes`.
+    """
+
+    def __init__(
+        self,
+        source: CorpusSource,
+        *,
+        field: str | None = None,
+        lines: bool = False,
+        parts: bool = False,
+        encoding: str = "utf-8",
+        format: Format | None = None,
+        include: Sequence[str] = (),
+        sheet: str | None = None,
+        columns: Sequence[str] = (),
+        whole_rows: bool = False,
+        conversations: bool = False,
+        on_bad_row: Callable[[BadRow], object] | None = None,
+        on_progress: Callable[[int, int | None], object] | None = None,
+    ) -> None:
+        _check_options(field, encoding, format)
+        self._columns = Columns(field, tuple(columns), whole_rows, conversations)
+        self._encoding, self._format, self._include, self._sheet = encoding, format, include, sheet
+        self._read_text = (
+            plain.read_lines if lines else plain.read_parts if parts else plain.read_whole
+        )
+        self.on_bad_row, self.on_progress = on_bad_row, on_progress
+        self.bytes_read = 0  # Of files as they are stored; characters of other documents.
+        self.total_bytes: int | None = None  # Unknown for streams.
+        self.skipped = 0
+        self._items = _items(source, include)
+        if isinstance(self._items, list | tuple):  # A missing file is named before any work.
+            self._items = list(self._with_files(self._items))
+            sizes = [_size(item) for item in self._items]
+            self.total_bytes = None if None in sizes else sum(filter(None, sizes))
+            self._check_field_is_used(self._items)
+
+    @classmethod
+    def of(cls, source: CorpusSource, **options: Any) -> "Corpus":
+        """`source` if it is a Corpus already, which has options of its own; else a new one."""
+        return source if isinstance(source, cls) else cls(source, **options)
+
+    def __iter__(self) -> Iterator[Document]:
+        return chain.from_iterable(self._small_batches())
+
+    def batches(self, size: int = BATCH_SIZE) -> Iterator[Batch]:
+        """Each batch ends with the document that brings it to about `size` characters."""
+        batch, room = Batch(), size
+        for small in self._small_batches():
+            heavy = any(small.conversations) or self._columns.whole_rows
+            cost = _ROW_COST if heavy else _DOCUMENT_COST
+            ends = list(accumulate([len(text) + cost for text in small.texts], initial=0))
+            start = 0
+            while start < len(small):
+                stop = min(bisect_left(ends, ends[start] + room, start + 1), len(small))
+                batch.extend(small, start, stop)
+                room -= ends[stop] - ends[start]
+                start = stop
+                if room <= 0:
+                    yield batch
+                    batch, room = Batch(), size
+        if batch:
+            yield batch
+
+    def reject(self, bad: BadRow) -> None:
+        """Raise for a bad row, or skip it. Also for one that only the caller finds to be bad."""
+        if self.on_bad_row is None:
+            raise InputError(str(bad))
+        self.skipped += 1
+        self.on_bad_row(bad)
+
+    def _small_batches(self) -> Iterator[Batch]:
+        self.bytes_read = self.skipped = 0
+        for origin, lines, rows in self._blocks():
+            if (texts := self._columns.plain_texts(rows)) is not None:
+                batch = Batch.of_texts(texts, origin, lines)
+            else:
+                batch = Batch()
+                for line, row in zip(lines, rows, strict=True):
+                    found = self._columns.pick(row, origin, line)
+                    if isinstance(found, Unreadable):
+                        self.reject(BadRow(origin, line, found.reason))
+                    else:
+                        batch.append(found)
+            if self.on_progress:
+                self.on_progress(self.bytes_read, self.total_bytes)
+            yield batch
+
+    def _blocks(self) -> Iterator[Block]:
+        given, size, number = Block(_GIVEN, [], []), 0, 0
+        for item in self._with_files(self._items):
+            if not isinstance(item, File):
+                number += 1
+                given.lines.append(number)
+                given.rows.append(item)
+                text = item.get(self._columns.text_field) if isinstance(item, dict) else item
+                length = len(text) if isinstance(text, str) else 0
+                self.bytes_read += length
+                size += length + (_DOCUMENT_COST if text is item else _ROW_COST)
+            if given.rows and (size > streams.BLOCK_BYTES or isinstance(item, File)):
+                yield given
+                given, size = Block(_GIVEN, [], []), 0
+            if isinstance(item, File):
+                yield from self._read(item)
+        yield given
+
+    def _with_files(self, items: Iterable[Any]) -> Iterator[Any]:
+        """The items, with each path and file object turned into `File`s."""
+        for item in items:
+            if isinstance(item, str | dict):
+                yield item
+            elif isinstance(item, os.PathLike):
+                yield from streams.find_files(item, self._include)
+            else:
+                yield File.of_stream(item) if _is_binary(item) else item
+
+    def _read(self, file: File) -> Iterator[Block]:
+        format, end = self._format_of(file), self.bytes_read + (file.size or 0)
+        with storage_errors("read", file.name), file.open() as raw:
+            try:
+                if format in ("parquet", "xlsx"):
+                    yield from self._read_container(raw, file, format)
+                else:
+                    stream = streams.decompressed(streams.counted(raw, self._count), file.name)
+                    yield from self._parse(streams.as_utf8(stream, self._encoding), file, format)
+            except UnicodeError as error:
+                reason = streams.undecodable(error, self._encoding.upper())
+                raise InputError(f"{file.name}: {reason}") from error
+        self.bytes_read = max(self.bytes_read, end)
+
+    def _parse(self, stream: io.BufferedReader, file: File, format: Format) -> Iterator[Block]:
+        if format == "text":
+            return self._read_text(stream, file)
+        if format in ("jsonl", "json"):
+            from tokenry.corpus.json_rows import read_json, read_jsonl
+
+            return (read_json if format == "json" else read_jsonl)(stream, file)
+        from tokenry.corpus.tables import read_csv
+
+        return read_csv(stream, file, self._columns.text_field, format)
+
+    def _read_container(self, raw: BinaryIO, file: File, format: Format) -> Iterator[Block]:
+        from tokenry.corpus.parquet import read_parquet
+        from tokenry.corpus.tables import read_xlsx
+
+        content = raw if raw.seekable() else io.BytesIO(raw.read())  # The index is at the end.
+        if format == "parquet":
+            return read_parquet(content, file, self._columns, self._count)
+        return read_xlsx(content, file, self._columns.text_field, self._sheet)
+
+    def _count(self, size: int) -> None:
+        self.bytes_read += size
+
+    def _format_of(self, file: File) -> Format:
+        """A stream has no ending to go by, so there a `field` means JSON Lines."""
+        rows_wanted = self._columns.field or self._columns.others
+        return (
+            self._format
+            or file.format
+            or ("jsonl" if rows_wanted and file.size is None else "text")
+        )
+
+    def _check_field_is_used(self, items: list[Any]) -> None:
+        is_text = (isinstance(item, File) and self._format_of(item) == "text" for item in items)
+        if self._columns.field and items and all(is_text):
+            raise InputError(
+                f"{items[0].name} is read as plain text, which has no column "
+                f"{self._columns.field!r}. Name its format with --input-format (format=)."
+            )
+
+
+def _items(source: Any, include: Sequence[str]) -> Iterable[Any]:
+    if isinstance(source, str):
+        return streams.find_files(source, include)
+    if isinstance(source, os.PathLike | File) or _is_binary(source):
+        return [source]
+    # Iterating over these gives names or numbers, which would pass for documents.
+    if isinstance(source, Mapping | bytes | bytearray) or hasattr(source, "columns"):
+        raise InputTypeError(
+            f"A corpus cannot be a {type(source).__name__}. "
+            "Give its documents: one column or split of it, or a list of strings."
+        )
+    try:
+        iter(source)
+    except TypeError:
+        raise InputTypeError(
+            f"A corpus is a path, or an iterable of paths and texts, not {type(source).__name__}."
+        ) from None
+    if isinstance(source, list | tuple | set) and source and all(map(_names_a_file, source)):
+        raise InputError(
+            "Every string in the corpus names a file, but strings are documents. "
+            "To read the files, wrap each in pathlib.Path."
+        )
+    items: Iterable[Any] = source
+    return items
+
+
+def _names_a_file(item: object) -> bool:
+    return isinstance(item, str) and len(item) < 4096 and os.path.isfile(item)
+
+
+def _is_binary(item: object) -> bool:
+    return hasattr(item, "read") and not hasattr(item, "encoding")
+
+
+def _size(item: object) -> int | None:
+    return item.size if isinstance(item, File) else len(item) if isinstance(item, str) else None
+
+
+def _check_options(field: object, encoding: str, format: object) -> None:
+    if field is not None and (not isinstance(field, str) or not field.strip()):
+        raise InputError(f"The field must be the name of a column, not {field!r}.")
+    if format is not None and format not in get_args(Format):
+        raise InputError(f"There is no format {format!r}. Use {', '.join(get_args(Format))}.")
+    try:
+        io.TextIOWrapper(io.BytesIO(), encoding)
+    except (LookupError, TypeError, ValueError):
+        raise InputError(
+            f"There is no text encoding {encoding!r}. Use a name such as utf-8, cp1252 or utf-16."
+        ) from None
