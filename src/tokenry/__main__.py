@@ -1,0 +1,3 @@
+from tokenry.cli import main
+
+main()
