@@ -2,41 +2,13 @@
 
 import os
 import re
-from collections.abc import Iterable, Mapping
-from fnmatch import fnmatchcase
+from collections.abc import Mapping
 
 from tokenry.errors import FormatError, InputError, InputTypeError, NotFoundError, StorageError
+from tokenry.formats import layout
 from tokenry.source import Source
 
 MAX_BYTES = 512 << 20
-
-TEMPLATE_FOLDER = "additional_chat_templates"
-SIDE_FILES = (
-    "tokenizer_config.json",
-    "special_tokens_map.json",
-    "added_tokens.json",
-    "config.json",
-    "generation_config.json",
-    "chat_template.jinja",
-    "chat_template.json",
-)
-
-# What can hold a folder's vocabulary, best first. Every file of an entry must be there.
-VOCABULARIES = (
-    ("tokenizer.json",),
-    ("*.tokenry",),
-    ("tekken.json",),
-    ("tokenizer.model",),
-    ("spiece.model",),
-    ("sentencepiece.bpe.model",),
-    ("vocab.json", "merges.txt"),
-    ("encoder.json", "vocab.bpe"),
-    ("vocab.txt",),
-    ("*.tiktoken",),
-    ("tokenizer.model.v*",),
-    ("*.model",),
-    ("*.gguf",),
-)
 
 _HUB_ID = r"\w[\w.-]*(/\w[\w.-]*)?"
 _FILE_ENDINGS = (".json", ".model", ".txt", ".tiktoken", ".tokenry", ".gguf")
@@ -62,8 +34,8 @@ def locate(
         _refuse_revision(name, revision, "a local path")
         if os.path.isdir(path):
             return Source(name, _folder(path, name), {**options, "folder": True})
-        return Source(name, {os.path.basename(path): _file(path)}, options)
-    if isinstance(source, str):
+        return Source(name, _with_companion(path), options)
+    if isinstance(source, str) and not name.endswith(_FILE_ENDINGS):
         if name == "bytes":
             _refuse_revision(name, revision, "built in")
             return Source(name, {}, {**options, "encoding": name})
@@ -73,7 +45,7 @@ def locate(
         if encoding := openai.encoding_name(name):
             _refuse_revision(name, revision, "an OpenAI encoding")
             return Source(name, openai.fetch(encoding), {**options, "encoding": encoding})
-        if re.fullmatch(_HUB_ID, name, re.ASCII) and not name.endswith(_FILE_ENDINGS):
+        if re.fullmatch(_HUB_ID, name, re.ASCII):
             from tokenry.formats import hub
 
             folder = hub.download(name, revision=revision, token=token)
@@ -114,7 +86,8 @@ def _file(path: str) -> bytes:
 
                 return gguf.header(path)
             if (size := os.fstat(file.fileno()).st_size) <= MAX_BYTES:
-                data = file.read(size or MAX_BYTES + 1)  # A pipe's size is 0.
+                # A pipe has no size, and may have no end.
+                data = file.read() if size else file.read(MAX_BYTES + 1)
                 if len(data) <= MAX_BYTES:
                     return data
     except OSError as error:
@@ -132,37 +105,19 @@ def _listing(path: str) -> list[str]:
         raise StorageError(f"{path} cannot be listed: {error.strerror}.") from error
 
 
-def vocabulary_files(names: Iterable[str], folder: str) -> list[str]:
-    """Those of a folder's files that hold its vocabulary, or none."""
-    names = list(names)
-    for entry in VOCABULARIES:
-        if "*" in entry[0]:
-            found = [name for name in names if fnmatchcase(name, entry[0])]
-            if len(found) > 1:
-                listed = ", ".join(map(repr, found[:5]))
-                raise FormatError(f"{folder} holds several tokenizers: {listed}. Name one file.")
-            if found:
-                return found
-        elif all(name in names for name in entry):
-            return list(entry)
-    return []
+def _with_companion(path: str) -> dict[str, bytes]:
+    name, data = os.path.basename(path), _file(path)
+    if layout.is_rank_file(data) and os.path.isfile(layout.companion(path)):
+        return {name: data, layout.companion(name): _file(layout.companion(path))}
+    return {name: data}
 
 
 def _folder(path: str, name: str) -> dict[str, bytes]:
     present = _listing(path)
-    wanted = vocabulary_files(present, name)
-    if not wanted:
-        for entry in VOCABULARIES:
-            if len(entry) == 2 and (found := set(entry) & set(present)):
-                (missing,) = set(entry) - found
-                raise NotFoundError(f"{name} has {found.pop()} but no {missing}. It needs both.")
-        raise NotFoundError(
-            f"{name} holds no tokenizer: no tokenizer.json, tekken.json, vocab.txt, vocab.json "
-            "with merges.txt, or .model, .tiktoken, .tokenry or .gguf file. Name the folder that "
-            "has one, or the file itself."
-        )
-    wanted += [file for file in SIDE_FILES if file in present]
-    if TEMPLATE_FOLDER in present:
-        templates = _listing(os.path.join(path, TEMPLATE_FOLDER))
-        wanted += [f"{TEMPLATE_FOLDER}/{file}" for file in templates if file.endswith(".jinja")]
-    return {file: _file(os.path.join(path, file)) for file in wanted}
+    main, *wanted = layout.vocabulary_files(present, name)
+    wanted += [file for file in layout.SIDE_FILES if file in present]
+    if (folder := layout.TEMPLATE_FOLDER) in present:
+        templates = _listing(os.path.join(path, folder))
+        wanted += [f"{folder}/{file}" for file in templates if file.endswith(".jinja")]
+    files = _with_companion(os.path.join(path, main))
+    return files | {file: _file(os.path.join(path, file)) for file in wanted}

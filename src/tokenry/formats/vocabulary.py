@@ -49,14 +49,14 @@ def split_merges(lines: Sequence[str], where: str, *, first: int) -> Merges:
     """Merges written as "left right". `where` and a number from `first` name a bad one."""
     kept = lines
     joined = " ".join(lines)
-    if "#version" in joined:
-        kept = [line for line in lines if not line.startswith("#version")]
+    if "#version" in joined or "" in lines:
+        kept = [line for line in lines if line and not line.startswith("#version")]
         joined = " ".join(kept)
     if not set(map(str.count, kept, repeat(" "))) <= {1}:
         number, line = next(
             (number, line)
             for number, line in enumerate(lines, first)
-            if line.count(" ") != 1 and not line.startswith("#version")
+            if line and line.count(" ") != 1 and not line.startswith("#version")
         )
         raise FormatError(
             f"{where} {number} is {show(line)}, but must be two tokens with one space between "

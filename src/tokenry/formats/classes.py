@@ -1,0 +1,142 @@
+"""What transformers' tokenizer classes keep in code, so that no file of a folder says it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Family:
+    """Tokenizer classes that behave alike, and the model types that choose them.
+
+    `classes` are named without "Tokenizer". `single` and `pair` are templates of roles and texts,
+    in which "|" starts type 1. Without a `vocabulary`, only the family's tokenizer.json is read.
+    """
+
+    name: str
+    classes: str
+    model_types: str
+    roles: Mapping[str, str]
+    vocabulary: Literal["wordpiece", "merges", "sentencepiece"] | None = None
+    single: str = "A"
+    pair: str = "A | B"
+    padding_side: Literal["left", "right"] = "right"
+
+
+_END = "<|endoftext|>"
+_BERT = {"unk": "[UNK]", "sep": "[SEP]", "pad": "[PAD]", "cls": "[CLS]", "mask": "[MASK]"}
+_GPT2 = {"bos": _END, "eos": _END, "unk": _END}
+_LLAMA = {"bos": "<s>", "eos": "</s>", "unk": "<unk>"}
+_ROBERTA = {**_LLAMA, "sep": "</s>", "pad": "<pad>", "cls": "<s>", "mask": "<mask>"}
+_DEBERTA = {"bos": "[CLS]", "eos": "[SEP]", **_BERT}
+_LIKE_BERT = ("cls A sep", "cls A sep | B sep")
+_LIKE_ROBERTA = ("cls A sep", "cls A sep sep B sep")
+
+BERT = Family(
+    "bert",
+    "Bert DistilBert Electra MobileBert ConvBert SqueezeBert LayoutLM Lxmert DPRQuestionEncoder "
+    "DPRContextEncoder",
+    "bert distilbert electra mobilebert convbert squeezebert layoutlm lxmert dpr ernie nezha "
+    "megatron-bert nomic_bert align bark blip bros chinese_clip flava git grounding-dino vilt "
+    "visual_bert",
+    _BERT,
+    "wordpiece",
+    *_LIKE_BERT,
+)
+GPT2 = Family(
+    "gpt2",
+    "GPT2 CodeGen",
+    "gpt2 gpt_neo gptj gpt_bigcode codegen opt phi starcoder2 blip-2",
+    _GPT2,
+    "merges",
+)
+FAMILIES = (
+    BERT,
+    GPT2,
+    Family("mpnet", "MPNet", "mpnet", {**_ROBERTA, "unk": "[UNK]"}, "wordpiece", *_LIKE_ROBERTA),
+    Family(
+        "roberta",
+        "Roberta Bart Longformer LED Mvp",
+        "roberta bart longformer led mvp bridgetower clap data2vec-text ibert lilt mra "
+        "roberta-prelayernorm",
+        _ROBERTA,
+        "merges",
+        *_LIKE_ROBERTA,
+    ),
+    Family("deberta", "Deberta", "deberta", _DEBERTA, "merges", *_LIKE_BERT),
+    Family(
+        "qwen2",
+        "Qwen2",
+        "qwen2 qwen2_moe qwen2_vl qwen2_5_vl qwen2_5_omni qwen2_audio qwen3 qwen3_moe qwen3_next "
+        "qwen3_vl qwen3_vl_moe",
+        {"eos": _END, "unk": _END, "pad": _END},
+        "merges",
+    ),
+    Family(
+        "clip",
+        "CLIP",
+        "clip clipseg groupvit owlvit owlv2 xclip",
+        {"bos": "<|startoftext|>", "eos": _END, "unk": _END, "pad": _END},
+        "merges",
+        "bos A eos",
+        "bos A eos eos B eos",
+    ),
+    Family(
+        "t5",
+        "T5 MT5",
+        "t5 mt5 longt5 switch_transformers musicgen",
+        {"eos": "</s>", "unk": "<unk>", "pad": "<pad>"},
+        "sentencepiece",
+        "A eos",
+        "A eos B eos",
+    ),
+    Family(
+        "xlm-roberta",
+        "XLMRoberta",
+        "xlm-roberta xlm-roberta-xl xmod",
+        _ROBERTA,
+        "sentencepiece",
+        *_LIKE_ROBERTA,
+    ),
+    Family(
+        "llama",
+        "Llama",
+        "llama mistral mixtral",
+        _LLAMA,
+        "sentencepiece",
+        "bos A",
+        "bos A | bos B",
+        "left",
+    ),
+    Family(
+        "gemma",
+        "Gemma",
+        "gemma gemma2 gemma3 gemma3_text gemma3n gemma3n_text recurrent_gemma",
+        {"bos": "<bos>", "eos": "<eos>", "unk": "<unk>", "pad": "<pad>", "mask": "<mask>"},
+        "sentencepiece",
+        "bos A",
+        "bos A | bos B",
+        "left",
+    ),
+    Family("deberta-v2", "DebertaV2", "deberta-v2", _DEBERTA, "sentencepiece", *_LIKE_BERT),
+    Family("whisper", "Whisper", "whisper", _GPT2),
+    Family(
+        "gpt-neox",
+        "GPTNeoX",
+        "gpt_neox mpt olmo olmoe mamba mamba2 rwkv",
+        {**_GPT2, "pad": "<|padding|>"},
+    ),
+    Family("albert", "Albert", "albert", {**_DEBERTA, "unk": "<unk>", "pad": "<pad>"}),
+    Family("camembert", "Camembert MBart MBart50 Nllb", "camembert mbart", _ROBERTA),
+    Family(
+        "xlnet", "XLNet", "xlnet", {**_ROBERTA, "sep": "<sep>", "cls": "<cls>"}, padding_side="left"
+    ),
+)
+
+
+def family_of(tokenizer_class: str | None, model_type: str | None) -> Family | None:
+    """A declared class decides, even one that is not known here. Else the model type does."""
+    if tokenizer_class:
+        stem = tokenizer_class.removesuffix("Fast").removesuffix("Tokenizer")
+        return next((family for family in FAMILIES if stem in family.classes.split()), None)
+    return next((family for family in FAMILIES if model_type in family.model_types.split()), None)

@@ -1,0 +1,74 @@
+"""Tells a file's format from its content, and says what a file is that holds no tokenizer."""
+
+import re
+from typing import Literal
+
+from tokenry.errors import FormatError
+from tokenry.formats.fields import RESTORE, text_of
+from tokenry.formats.layout import is_rank_file
+
+Kind = Literal["json", "ranks", "sentencepiece", "gguf", "tokenry", "wordpiece"]
+
+_LFS = b"version https://git-lfs"
+_START = rb"(?:\xef\xbb\xbf)?\s*"
+_NAME_FOLDER = "Name the model's folder or its tokenizer.json."
+_STRANGERS = {
+    _START + rb"(?i:<!doctype html|<html|<head|<\?xml)": (
+        "is a web page, not a tokenizer. Download the raw file: on the hub, its address has "
+        "/resolve/ in place of /blob/."
+    ),
+    rb"\x1f\x8b|\x28\xb5\x2f\xfd|\xfd7zXZ|BZh\d1AY": "is compressed. Unpack it first.",
+    rb"PK\x03\x04|\x80[\x02-\x05]": f"is an archive or a pickle, not a tokenizer. {_NAME_FOLDER}",
+    rb'(?s).{4}\0{4}\{"': f"holds weights, not a tokenizer. {_NAME_FOLDER}",
+    _START + rb"\Z": f"is empty. {RESTORE}",
+}
+
+
+def check_fetched(data: bytes, name: str) -> None:
+    if data.startswith(_LFS):
+        raise FormatError(
+            f"{name} is a Git LFS pointer, not the file itself. Run `git lfs pull` in its "
+            "repository, or load the hub ID."
+        )
+
+
+def check_plausible(data: bytes, name: str) -> None:
+    """Refuses the things that are commonly saved in a tokenizer's place."""
+    check_fetched(data, name)
+    for pattern, problem in _STRANGERS.items():
+        if re.match(pattern, data):
+            raise FormatError(f"{name} {problem}")
+
+
+def kind_of(data: bytes, name: str, *, vocab_txt: bool = False) -> Kind:
+    """With `vocab_txt`, a folder has vouched that plain lines are a WordPiece vocabulary."""
+    if data.startswith(b"GGUF"):
+        return "gguf"
+    if data.startswith(b"\x89"):
+        from tokenry.formats import native
+
+        if data.startswith(native.MAGIC):
+            return "tokenry"
+    check_plausible(data, name)
+    if re.match(_START + rb'\{\s*(?:["}]|\Z)', data):
+        return "json"
+    if data.startswith(b"\n"):
+        from tokenry.formats import sentencepiece
+
+        if sentencepiece.looks_like(data):
+            return "sentencepiece"
+    if is_rank_file(data):
+        return "ranks"
+    if re.match(_START + b"#version", data):
+        raise FormatError(
+            f"{name} holds only merges. Name the folder that also has its vocab.json."
+        )
+    if vocab_txt or re.search(rb"\[UNK\][ \t\r]*(?:\n|\Z)", data):
+        return "wordpiece"
+    if data.startswith((b"\xff\xfe", b"\xfe\xff")):
+        text_of(data, name)
+    raise FormatError(
+        f"{name} is in no format that tokenry reads: it is not tokenizer.json, tekken.json, a rank "
+        "file, a SentencePiece model, GGUF, tokenry's own format, or a vocab.txt with an [UNK] "
+        f"line. If it should be, it is cut short or damaged. {_NAME_FOLDER}"
+    )

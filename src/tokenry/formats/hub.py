@@ -1,0 +1,66 @@
+"""Downloads a repository's tokenizer files, and never its weights, into the hub's own cache."""
+
+import os
+from typing import Any
+
+from huggingface_hub import errors, snapshot_download
+from huggingface_hub.utils.tqdm import tqdm
+
+from tokenry.errors import NotFoundError, StorageError
+from tokenry.formats.layout import SIDE_FILES, TEMPLATE_FOLDER, VOCABULARIES
+
+# These two patterns also match weights, so only the usual names of the first are fetched.
+_UNSAFE = ("*.model", "*.gguf")
+_OTHER_FILES = [
+    *(name for entry in VOCABULARIES for name in entry if name not in _UNSAFE),
+    *("spm.model", "sentencepiece.model", "tiktoken.model"),
+]
+
+
+class _NoProgress(tqdm):
+    """The files are small, and a bar would show on every load, cached or not."""
+
+    def __init__(self, *args: Any, **options: Any) -> None:
+        super().__init__(*args, **{**options, "disable": True})  # type: ignore[no-untyped-call]
+
+
+def download(repo: str, *, revision: str | None, token: str | bool | None) -> str:
+    """The local folder that holds the repository's tokenizer."""
+    options: dict[str, Any] = {"revision": revision, "token": token, "tqdm_class": _NoProgress}
+    first = ["tokenizer.json", *SIDE_FILES, f"{TEMPLATE_FOLDER}/*.jinja"]
+    try:
+        folder: str = snapshot_download(repo, allow_patterns=first, **options)
+        if not os.path.exists(os.path.join(folder, "tokenizer.json")):
+            snapshot_download(repo, allow_patterns=_OTHER_FILES, ignore_patterns="*/*", **options)
+    except errors.GatedRepoError as error:
+        raise StorageError(
+            f"{repo} is a gated repository. Accept its terms on the hub, then run `hf auth login` "
+            "or set HF_TOKEN."
+        ) from error
+    except errors.RevisionNotFoundError as error:
+        raise NotFoundError(
+            f"{repo} has no revision {revision or 'main'!r}. Give a branch, a tag or a commit."
+        ) from error
+    except (errors.RepositoryNotFoundError, errors.HFValidationError) as error:
+        raise NotFoundError(
+            f"{repo!r} is not a file, a folder, an OpenAI encoding or a repository on the hub. "
+            "Check the spelling; for a private repository, run `hf auth login` or set HF_TOKEN."
+        ) from error
+    except errors.LocalEntryNotFoundError as error:
+        raise NotFoundError(
+            f"{repo!r} is not a file, a folder or an OpenAI encoding, is not in the hub's cache, "
+            f"and the hub did not give it ({_reason(error)}). Check the spelling, the connection "
+            "and HF_HUB_OFFLINE."
+        ) from error
+    except Exception as error:  # The HTTP library, and so its errors, varies with the version.
+        raise StorageError(
+            f"{repo} could not be downloaded ({_reason(error)}). Try again, or name a local folder."
+        ) from error
+    if not os.path.isdir(folder):
+        raise NotFoundError(f"{repo} holds no tokenizer files. Name the model that it is based on.")
+    return folder
+
+
+def _reason(error: BaseException) -> str:
+    cause = error.__cause__ or error
+    return str(cause).strip().partition("\n")[0][:200] or type(cause).__name__
