@@ -3,9 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import overload
 
 import numpy as np
 from numpy.typing import NDArray
+
+from tokenry.inputs.ragged import bounds_of, ranks
 
 __all__ = ["Batch"]
 
@@ -15,7 +18,8 @@ class Batch:
     """The tokens of several texts, end to end.
 
     Text `i` owns `bounds[i]:bounds[i + 1]` of `ids` and of `offsets`, which holds one (start, end)
-    span a token, or is None unless the call asked for it. `batch[i]` is a view of one text's IDs.
+    span a token, or is None unless the call asked for it. `batch[i]` is a view of one text's IDs,
+    and a slice is a Batch.
     """
 
     ids: NDArray[np.uint32]
@@ -25,8 +29,18 @@ class Batch:
     def __len__(self) -> int:
         return len(self.bounds) - 1
 
-    def __getitem__(self, row: int) -> NDArray[np.uint32]:
-        return self.ids[self.bounds[:-1][row] : self.bounds[1:][row]]
+    @overload
+    def __getitem__(self, row: int) -> NDArray[np.uint32]: ...
+    @overload
+    def __getitem__(self, row: slice) -> "Batch": ...
+    def __getitem__(self, row: int | slice) -> "NDArray[np.uint32] | Batch":
+        starts, ends = self.bounds[:-1], self.bounds[1:]
+        if not isinstance(row, slice):
+            return self.ids[starts[row] : ends[row]]
+        lengths = ends[row] - starts[row]
+        tokens = starts[row].repeat(lengths) + ranks(lengths)
+        offsets = None if self.offsets is None else self.offsets[tokens]
+        return Batch(self.ids[tokens], bounds_of(lengths), offsets)
 
     def __iter__(self) -> Iterator[NDArray[np.uint32]]:
         return (self.ids[start:end] for start, end in pairwise(self.bounds.tolist()))

@@ -18,17 +18,17 @@ from tokenry.inputs.options import check_choice, whole_number
 IGNORE = -100
 """The label that PyTorch's cross-entropy leaves out."""
 
-MAX_CELLS = 1 << 30
-"""The most rows times columns in one array, which is 8 GiB."""
+MAX_CELLS = 1 << 28
+"""The most tokens in one batch, padding included. An array of them takes 2 GiB."""
 
 Tensors = Literal["np", "pt"]
 
 
-def check_size(rows: int, columns: int) -> None:
-    if rows * columns > MAX_CELLS:
+def check_size(cells: float) -> None:
+    if cells > MAX_CELLS:
         raise InputError(
-            f"{rows:,} rows of {columns:,} tokens are past the limit of {MAX_CELLS:,} tokens in one "
-            "batch. Pass fewer texts in each call, or a smaller max_length."
+            f"This batch would hold {cells:,.0f} tokens, past the limit of {MAX_CELLS:,}. "
+            "Pass fewer texts in each call, or a smaller max_length or stride."
         )
 
 
@@ -37,8 +37,8 @@ def padding_id(engine: Engine, pad_token: int | str | None) -> int:
     if isinstance(pad_token, str):
         if (found := engine.token_to_id(pad_token)) is None:
             raise InputError(
-                f"pad_token={pad_token!r} is not a token of {engine.name}. Name one that is, or add "
-                f"it: tokenry.add_tokens(tok, [{pad_token!r}], special=True).tokenizer"
+                f"pad_token={pad_token!r} is not a token of {engine.name}. Name one that is, or "
+                f"add it: tokenry.add_tokens(tok, [{pad_token!r}], special=True).tokenizer"
             )
         return found
     if pad_token is not None:
@@ -85,22 +85,22 @@ class Padding:
             pad_to_multiple_of = whole_number("pad_to_multiple_of", pad_to_multiple_of, least=1)
         return cls(padding_id(engine, pad_token), side, length, pad_to_multiple_of)
 
-    def width(self, longest: int) -> int:
-        """The length that shorter rows are padded to."""
-        width = longest if self.length is None else self.length
-        return width + -width % (self.multiple or 1)
-
-    def mask(self, lengths: NDArray[np.int64]) -> NDArray[np.bool_]:
-        """For rows of these lengths, the cells that hold a real token."""
+    def width(self, lengths: NDArray[np.int64], *, ragged: bool = False) -> int:
+        """The length that these rows are padded to. Only if `ragged` may a row be longer."""
         longest = int(lengths.max(initial=0))
-        width = self.width(longest)
-        if longest > width:
+        width = longest if self.length is None else self.length
+        width += -width % (self.multiple or 1)
+        if longest > width and not ragged:
             raise InputError(
                 f"Row {lengths.argmax()} has {longest} tokens, more than the {width} that rows are "
                 "padded to. Truncate it, or pad to the longest row."
             )
-        check_size(len(lengths), width)
-        columns = np.arange(width, dtype=np.int32)
+        check_size(max(len(lengths), 1) * width)
+        return width
+
+    def mask(self, lengths: NDArray[np.int64]) -> NDArray[np.bool_]:
+        """For rows of these lengths, the cells that hold a real token."""
+        columns = np.arange(self.width(lengths), dtype=np.int32)
         if self.side == "left":
             columns = columns[::-1].copy()
         return columns < lengths.astype(np.int32)[:, None]

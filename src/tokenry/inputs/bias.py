@@ -1,0 +1,65 @@
+"""From words to the map of IDs that serving APIs take as a logit bias."""
+
+import math
+from collections.abc import Iterable, Mapping
+from numbers import Integral, Real
+
+from tokenry.engine import Engine
+from tokenry.errors import InputError, InputTypeError
+
+
+class LogitBias(dict[int, float]):
+    """A bias for each ID. `skipped` has the IDs of each form that is not one known token."""
+
+    skipped: dict[str, list[int]]
+
+
+def logit_bias(
+    engine: Engine, words: str | Iterable[str] | Mapping[str, float], bias: float
+) -> LogitBias:
+    result = LogitBias()
+    result.skipped = {}
+    biases = _read(words, bias)
+    owners: dict[int, str] = {}
+    for capital in (False, True):  # A word that is given with a capital keeps its own bias.
+        for given, value in biases.items():
+            word = given.strip(" ") or given
+            spelling = word[0].title() + word[1:] if capital else word
+            for form in (spelling,) if word.isspace() else (spelling, " " + spelling):
+                ids = _within_text(engine, form)
+                if len(ids) != 1 or ids[0] == engine.roles.get("unk"):
+                    result.skipped[form] = ids
+                    continue
+                owner = owners.setdefault(ids[0], given)
+                if result.setdefault(ids[0], value) != value and not capital:
+                    raise InputError(
+                        f"{owner!r} and {given!r} are both token {ids[0]} of {engine.name}, "
+                        "so they cannot have different biases."
+                    )
+    return result
+
+
+def _read(words: str | Iterable[str] | Mapping[str, float], bias: float) -> dict[str, float]:
+    if not isinstance(words, Iterable):
+        raise InputTypeError(f"words must be a list of words, not {type(words).__name__}.")
+    listed = [words] if isinstance(words, str) else list(words)
+    biases = {}
+    for word in listed:
+        if not isinstance(word, str) or not word:
+            raise InputError(f"Each word must be a string that is not empty, unlike {word!r}.")
+        value: object = words[word] if isinstance(words, Mapping) else bias
+        if not isinstance(value, Real) or not math.isfinite(value):
+            raise InputError(f"The bias of {word!r} must be a finite number, not {value!r}.")
+        biases[word] = int(value) if isinstance(value, Integral) else float(value)
+    return biases
+
+
+def _within_text(engine: Engine, form: str) -> list[int]:
+    """The IDs of `form` after other text, where no tokenizer puts a space of its own before it."""
+
+    def encode(text: str) -> list[int]:
+        return engine.encode(text, add_special_tokens=False, special="text")
+
+    lead = "a" if form[0].isspace() else "\n"
+    before, ids = encode(lead), encode(lead + form)
+    return ids[len(before) :] if ids[: len(before)] == before else encode(form)

@@ -1,0 +1,201 @@
+"""One call of a tokenizer: its options, its layout, and the arrays that follow from them."""
+
+import warnings
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tokenry.engine import Engine, Rows, Special, Unit
+from tokenry.errors import InputError, TokenryWarning
+from tokenry.inputs.encoding import Encoding
+from tokenry.inputs.layout import PADDING, Layout
+from tokenry.inputs.options import check_choice, whole_number
+from tokenry.inputs.padding import Padding, Tensors, as_tensors
+from tokenry.inputs.ragged import Ints
+from tokenry.inputs.texts import Texts
+from tokenry.inputs.windows import Truncation
+from tokenry.spec import Template
+
+_STRATEGIES = ("longest_first", "only_first", "only_second")
+
+
+def read_options(
+    engine: Engine,
+    *,
+    padding: bool | str,
+    truncation: bool | str | None,
+    max_length: int | None,
+    stride: int,
+    windows: bool,
+    truncation_side: str | None,
+    padding_side: str | None,
+    pad_to_multiple_of: int | None,
+    pad_token: int | str | None,
+) -> tuple[Truncation | None, Padding | None]:
+    """Check the options that transformers names, and settle what they mean together."""
+    check_choice("padding", padding, (False, True, "longest", "max_length", "do_not_pad"))
+    check_choice("truncation", truncation, (None, True, False, *_STRATEGIES, "do_not_truncate"))
+    stride = whole_number("stride", stride, least=0)
+    if max_length is not None:
+        max_length = whole_number("max_length", max_length, least=0)
+        if truncation is None and padding is False:
+            truncation = True
+        elif truncation is None and padding != "max_length":
+            message = (
+                f"max_length={max_length} does nothing here. To apply it, pass truncation=True."
+            )
+            warnings.warn(message, TokenryWarning, stacklevel=3)
+
+    def limit(option: str) -> int:
+        if (length := engine.max_length if max_length is None else max_length) is None:
+            raise InputError(f"{option} needs max_length=, as {engine.name} states no length.")
+        return length
+
+    cut = pad = None
+    if truncation and truncation != "do_not_truncate":
+        side = engine.truncation_side if truncation_side is None else truncation_side
+        check_choice("truncation_side", side, ("right", "left", "middle"))
+        if windows and side == "middle":
+            raise InputError(
+                'Windows start from one end of a text, so truncation_side="middle" cannot go with '
+                "return_overflowing_tokens=True."
+            )
+        strategy = truncation if isinstance(truncation, str) else "longest_first"
+        cut = Truncation(strategy, limit("truncation"), side, stride if windows else None)
+    if padding and padding != "do_not_pad":
+        pad = Padding.of(
+            engine,
+            pad_token=pad_token,
+            padding_side=padding_side,
+            length=limit('padding="max_length"') if padding == "max_length" else None,
+            pad_to_multiple_of=pad_to_multiple_of,
+        )
+    if cut and pad and pad.multiple and cut.max_length % pad.multiple:
+        raise InputError(
+            f"pad_to_multiple_of={pad.multiple} could pad rows past max_length={cut.max_length}. "
+            f"Make max_length a multiple of {pad.multiple}."
+        )
+    return cut, pad
+
+
+def uses_type_ids(template: Template) -> bool:
+    """Whether a pair is laid out as BERT's is: typed, with one separator between and one after.
+
+    Other templates also number their second text, but for models that take no such input or, like
+    GPT-2, would add an embedding that they were not trained with.
+    """
+    texts = [place for place, slot in enumerate(template.pair) if isinstance(slot.content, str)]
+    return (
+        len(texts) == 2
+        and texts[0] + 2 == texts[1] < len(template.pair) - 1
+        and any(slot.type_id for slot in template.pair)
+    )
+
+
+class Cells(NamedTuple):
+    ids: Ints
+    offsets: Ints
+    words: Ints
+    kinds: Ints
+    type_ids: Ints
+
+
+class Call:
+    """Offsets and words cost nothing until they are read; the texts are then encoded again."""
+
+    def __init__(
+        self,
+        engine: Engine,
+        texts: list[Texts],
+        *,
+        add_special_tokens: bool,
+        special: Special,
+        truncation: Truncation | None = None,
+        padding: Padding | None = None,
+        offsets: Unit | None = None,
+        words: bool = False,
+        threads: int | None = None,
+        tensors: Tensors | None = None,
+    ) -> None:
+        self.engine, self.texts, self.tensors = engine, texts, tensors
+        self.unit: Unit = offsets or "char"
+        self._special, self._threads = special, threads
+        slots = engine.template.pair if len(texts) == 2 else engine.template.single
+        if len(texts) == 2 and not any(slot.content == "B" for slot in slots):
+            raise InputError(f"{engine.name} has no place for a second text. Pass one text a row.")
+        if not add_special_tokens:
+            slots = tuple(slot for slot in slots if isinstance(slot.content, str))
+        sequences = [side.encode(engine, special, threads, offsets, words) for side in texts]
+        self.layout = Layout(sequences, slots, truncation, padding, ragged=tensors is None)
+        if tensors == "pt" and self.layout.width is None:
+            raise InputError("Rows of different lengths cannot form a tensor. Pass padding=True.")
+
+    def aligned(self, sequence: int, unit: Unit) -> Rows:
+        """One sequence's tokens, with their offsets and words."""
+        rows = self.layout.sequences[sequence]
+        if rows.offsets is not None and rows.words is not None and unit == self.unit:
+            return rows
+        return self.texts[sequence].encode(self.engine, self._special, self._threads, unit, True)
+
+    def present(self, cells: NDArray[Any]) -> Any:
+        """Cells as rows, in the form that the caller asked for."""
+        rows = self.layout.shape(cells)
+        if not isinstance(rows, list):
+            return self.convert(rows)
+        return rows if self.tensors else [row.tolist() for row in rows]
+
+    def convert(self, array: NDArray[Any]) -> Any:
+        if self.tensors == "pt":
+            return as_tensors({"array": array}, "pt")["array"]
+        return array if self.tensors else array.tolist()
+
+    @cached_property
+    def cells(self) -> Cells:
+        layout = self.layout
+        sources = layout.sources()
+        rows = [self.aligned(sequence, self.unit) for sequence in range(len(self.texts))]
+        return Cells(
+            layout.ids(sources),
+            layout.gather(sources, [part.offsets for part in rows], 0),
+            layout.gather(sources, [part.words for part in rows], -1),
+            layout.paint(layout.kinds),
+            layout.paint(layout.type_ids),
+        )
+
+    def row(self, row: int) -> slice:
+        """The cells of one row."""
+        count = len(self.layout.samples)
+        if not -count <= row < count:
+            raise InputError(f"There is no row {row}: the batch has {count}.")
+        return slice(*self.layout.bounds[row % count :][:2])
+
+    def encoding(self, row: int) -> Encoding:
+        place = self.row(row)
+        cells = Cells(*(values[place] for values in self.cells))
+        ids = cells.ids.tolist()
+        names = {id: self.engine.id_to_token(id) or "" for id in set(ids)}
+        return Encoding(
+            ids=ids,
+            tokens=[names[id] for id in ids],
+            offsets=list(zip(*cells.offsets.T.tolist(), strict=True)),
+            word_ids=optional(cells.words),
+            sequence_ids=optional(cells.kinds),
+            type_ids=cells.type_ids.tolist(),
+            attention_mask=(cells.kinds != PADDING).astype(np.int64).tolist(),
+            _texts=[side[self.layout.samples[row]] for side in self.texts],
+            _in_bytes=self.unit == "byte",
+        )
+
+
+def optional(numbers: Ints) -> list[int | None]:
+    """The numbers, with None in place of those below zero."""
+    return [None if number < 0 else number for number in numbers.tolist()]
+
+
+def one_for_each_text(name: str, values: Sequence[Any], count: int) -> list[Any]:
+    if not hasattr(values, "__len__") or len(values) != count:
+        raise InputError(f"{name} must be a list with one entry for each of the {count} texts.")
+    return list(values)

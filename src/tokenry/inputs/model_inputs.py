@@ -1,0 +1,182 @@
+"""ModelInputs: a batch under the keys that transformers' models take."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
+
+import numpy as np
+
+from tokenry.errors import InputError
+from tokenry.inputs import scores as from_scores
+from tokenry.inputs import words
+from tokenry.inputs.call import Call, optional
+from tokenry.inputs.context import Context
+from tokenry.inputs.encoding import Encoding
+from tokenry.inputs.layout import PADDING
+from tokenry.inputs.padding import IGNORE
+from tokenry.inputs.ragged import Ints
+from tokenry.inputs.scores import Span
+from tokenry.inputs.spans import Alignment
+
+__all__ = ["ModelInputs"]
+
+
+class ModelInputs(dict[str, Any]):
+    """A dictionary of arrays for `model(**inputs)`, which knows where its tokens came from.
+
+    `samples` has the number of the text that each row comes from. `truncated` has, for each text,
+    the number of tokens that truncation removed. The methods on spans and words work on the second
+    text of a pair, or on the only text, unless `sequence` says otherwise.
+    """
+
+    samples: Ints
+    truncated: Ints
+    _call: Call | None = None
+    _contexts: dict[int, Context]
+
+    def __getattr__(self, key: str) -> Any:
+        if key not in self:
+            raise AttributeError(f"{key!r} is not among these inputs: {', '.join(self)}")
+        return self[key]
+
+    def __getstate__(self) -> dict[str, Any]:
+        # A data loader's worker pickles every batch, which must not drag the tokenizer along.
+        return {"samples": self.samples, "truncated": self.truncated}
+
+    def __copy__(self) -> Self:
+        twin = type(self)(self)
+        vars(twin).update(vars(self))
+        return twin
+
+    def to(self, device: Any) -> Self:
+        """Move the PyTorch tensors to a device."""
+        if not any(hasattr(value, "to") for value in self.values()):
+            raise InputError('Only tensors can move to a device. Pass return_tensors="pt".')
+        self.update({key: value.to(device) for key, value in self.items() if hasattr(value, "to")})
+        return self
+
+    def encoding(self, row: int = 0) -> Encoding:
+        """One row, with its tokens, offsets and look-ups."""
+        return self._origin().encoding(row)
+
+    def word_ids(self, row: int = 0) -> list[int | None]:
+        """The word of each token in a row, counted from the start of the whole text."""
+        call = self._origin()
+        return optional(call.cells.words[call.row(row)])
+
+    def sequence_ids(self, row: int = 0) -> list[int | None]:
+        """For each token in a row, 0 if it is from the text and 1 if it is from its pair."""
+        call = self._origin()
+        return optional(call.cells.kinds[call.row(row)])
+
+    def align(
+        self, spans: Sequence[Sequence[Sequence[Any]]], *, sequence: int | None = None
+    ) -> Alignment:
+        """Find spans in the rows. Each text has a list of (start, end) or (start, end, label)."""
+        return Alignment(self._context(sequence), spans)
+
+    def span_masks(
+        self, *, whole_words: bool = True, sequence: int | None = None
+    ) -> tuple[Any, Any]:
+        """Two Boolean masks shaped like `input_ids`: where a span may start, and may end."""
+        context = self._context(sequence)
+        starts, ends = (context.scatter(mask, False) for mask in context.edges(whole_words))
+        return context.call.present(starts), context.call.present(ends)
+
+    def best_spans(
+        self,
+        start_scores: Any,
+        end_scores: Any,
+        *,
+        top_k: int = 5,
+        max_tokens: int = 30,
+        whole_words: bool = True,
+        sequence: int | None = None,
+    ) -> list[list[Span]]:
+        """Each text's distinct spans with the highest sum of start and end score, best first."""
+        return from_scores.best_spans(
+            self._context(sequence),
+            start_scores,
+            end_scores,
+            top_k=top_k,
+            max_tokens=max_tokens,
+            whole_words=whole_words,
+        )
+
+    def tagged_spans(
+        self,
+        scores: Any,
+        labels: Mapping[int, str] | Sequence[str],
+        *,
+        whole_words: bool = True,
+        sequence: int | None = None,
+    ) -> list[list[Span]]:
+        """Each text's entities in order, from a token classifier's logits and its BIO labels."""
+        context = self._context(sequence)
+        return from_scores.tagged_spans(context, scores, labels, whole_words=whole_words)
+
+    def token_labels(
+        self,
+        labels: Sequence[Sequence[int | str]],
+        label_ids: Mapping[str, int] | None = None,
+        *,
+        every_token: bool = False,
+        sequence: int | None = None,
+    ) -> Any:
+        """Put each word's label on its first token, or on every token, and -100 everywhere else."""
+        return words.token_labels(self._context(sequence), labels, label_ids, every_token)
+
+    def word_labels(self, labels: Any, *, sequence: int | None = None) -> list[list[Any]]:
+        """For each word of each text, the label of its first token, or None if it has none."""
+        return words.word_labels(self._context(sequence), labels)
+
+    def missing_words(self, *, sequence: int | None = None) -> list[words.MissingWord]:
+        """The words that yield no token, or whose first token was truncated."""
+        return words.missing_words(self._context(sequence))
+
+    def _origin(self) -> Call:
+        if self._call is None:
+            raise InputError(
+                "Pickled inputs keep their arrays but not their texts. Call the tokenizer again."
+            )
+        return self._call
+
+    def _context(self, sequence: int | None) -> Context:
+        call = self._origin()
+        sequence = len(call.texts) - 1 if sequence is None else sequence
+        if sequence not in self._contexts:
+            self._contexts[sequence] = Context(call, sequence)
+        return self._contexts[sequence]
+
+
+def assemble(call: Call, wanted: Mapping[str, object], *, single: bool) -> ModelInputs:
+    """The `input_ids` of a call, and each key that is true in `wanted`."""
+    layout = call.layout
+    sources = layout.sources()
+    cells = {"input_ids": layout.ids(sources)}
+    if wanted["token_type_ids"]:
+        cells["token_type_ids"] = layout.paint(layout.type_ids)
+    if wanted["attention_mask"]:
+        cells["attention_mask"] = layout.paint(layout.kinds != PADDING)
+    if wanted["special_tokens_mask"]:
+        cells["special_tokens_mask"] = layout.paint(layout.kinds < 0)
+    if wanted["offset_mapping"]:
+        offsets = [rows.offsets for rows in layout.sequences]
+        cells["offset_mapping"] = layout.gather(sources, offsets, 0)
+    if wanted["labels"]:
+        cells["labels"] = np.where(
+            layout.paint(layout.kinds != PADDING), cells["input_ids"], IGNORE
+        )
+
+    inputs = ModelInputs({key: call.present(values) for key, values in cells.items()})
+    if call.tensors is None:
+        if wanted["offset_mapping"]:
+            inputs["offset_mapping"] = [list(map(tuple, row)) for row in inputs["offset_mapping"]]
+        if single and not wanted["overflow_to_sample_mapping"]:
+            inputs.update({key: rows[0] for key, rows in inputs.items()})
+    if wanted["length"]:
+        inputs["length"] = call.convert(layout.row_lengths.copy())
+    if wanted["overflow_to_sample_mapping"]:
+        inputs["overflow_to_sample_mapping"] = call.convert(layout.samples.copy())
+    inputs.samples, inputs.truncated = layout.samples, layout.truncated
+    inputs._call, inputs._contexts = call, {}
+    return inputs
