@@ -6,7 +6,7 @@ from tokenry.patterns import PATTERNS
 
 
 def byte_bpe(*merges, extra=(), pattern=None, **spec):
-    """Byte-level BPE. The results of `merges` ("a b") follow the bytes, unless `extra` lists them."""
+    """Byte-level BPE: the bytes, then `extra`, then the results of `merges` ("a b")."""
     pairs = tuple(tuple(merge.split(" ")) for merge in merges)
     tokens = tuple(dict.fromkeys([*ALPHABET, *extra, *map("".join, pairs)]))
     split = s.Split(pattern or s.Pattern(PATTERNS["gpt2"]))

@@ -1,12 +1,14 @@
 """Writes a rank file, and the pattern and special tokens that such a file has no place for."""
 
 import base64
+from itertools import count
 from typing import NamedTuple
 
 from tokenry import spec as s
 from tokenry.alphabet import unspell
 from tokenry.errors import ConversionError
 from tokenry.formats.dialects import respell
+from tokenry.formats.vocabulary import TEXT_BYTES
 from tokenry.patterns import CL100K_PORTABLE, PATTERNS
 
 
@@ -31,6 +33,9 @@ def write(spec: s.Spec) -> RankFile:
         if token and (data := unspell(token)) and id not in model.hidden
         if id not in added or len(data) == 1
     }
+    # tiktoken fails on a byte that has no rank, so each missing one gets a new ID.
+    missing = [data for each in TEXT_BYTES if (data := unspell(each)) and data not in ranks]
+    ranks.update(zip(missing, count(max([len(model.tokens) - 1, *added]) + 1)))
     ranked = set(ranks.values())
     special = {token.content: token.id for token in spec.added_tokens if token.id not in ranked}
     lines = (b"%s %d\n" % (base64.b64encode(data), id) for data, id in ranks.items())

@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import get_args
 
@@ -11,7 +11,7 @@ from tokenry import files, formats
 from tokenry.engine import Engine
 from tokenry.errors import ConversionError, InputError, InputTypeError, TokenryError
 from tokenry.formats import hf_writer, native, rank_writer
-from tokenry.formats.sources import SIDE_FILES, TEMPLATE_FOLDER
+from tokenry.formats.layout import SIDE_FILES, TEMPLATE_FOLDER, companion
 from tokenry.saving.difference import Difference, find_difference
 from tokenry.saving.losses import describe, settings_lost
 from tokenry.saving.methods import Format
@@ -19,6 +19,11 @@ from tokenry.saving.probes import probes
 from tokenry.source import Source
 from tokenry.spec import Spec
 
+_ENDINGS: dict[str, Format] = {
+    ".tiktoken": "tiktoken",
+    ".model": "sentencepiece",
+    ".tokenry": "tokenry",
+}
 _EXACT = "The tokenry format holds any tokenizer exactly."
 
 
@@ -26,6 +31,7 @@ _EXACT = "The tokenry format holds any tokenizer exactly."
 class Conversion:
     """What was written, and how it compares with the original."""
 
+    format: Format
     paths: list[Path]
     copy: Spec  # As read back.
     probes: int
@@ -37,19 +43,22 @@ class Conversion:
 def convert(
     engine: Engine,
     path: files.StrPath,
-    format: Format,
+    format: Format | None,
     *,
     documents: Iterable[str] = (),
     allow_loss: bool = False,
     force: bool = False,
 ) -> Conversion:
     """Write `engine`'s tokenizer to `path`, unless its IDs would change on a probe or document."""
-    target = _target(path, format)
+    target = _target(path)
+    format = _format(target, format)
     try:
+        if format != "hf":
+            files.refuse_existing(target, force=force)
         drafts, source = _draft(engine.spec, target, format)
         for file in drafts:
             files.refuse_existing(file, force=force)
-        copy = _read_back(source)
+        copy = _read_back(source, format)
     except ConversionError as error:
         cause = str(error).rstrip(".")
         raise ConversionError(
@@ -86,12 +95,24 @@ def convert(
         beside = f" Its other files also count: {', '.join(others)}." if others else ""
         warnings.append(f"{target} differs from {engine.name} in: {'; '.join(lost)}.{beside}")
     _write(drafts, target if format == "hf" else None, force)
-    return Conversion(list(drafts), copy.spec, len(texts), compared, difference, warnings)
+    return Conversion(format, list(drafts), copy.spec, len(texts), compared, difference, warnings)
 
 
-def _target(path: files.StrPath, format: Format) -> Path:
+def _format(target: Path, format: Format | None) -> Format:
+    ending = target.suffix.lower()
+    if format is None:
+        format = _ENDINGS.get(ending, "hf")
     if format not in get_args(Format):
         raise InputError(f"format must be one of {', '.join(get_args(Format))}, not {format!r}.")
+    if format == "hf" and ending in (".json", ".gguf", ".txt") and not target.is_dir():
+        raise InputError(
+            f"{target} looks like a file, but the hf format is a folder that holds tokenizer.json. "
+            f"Name a folder, or a file that ends in one of {', '.join(_ENDINGS)}."
+        )
+    return format
+
+
+def _target(path: files.StrPath) -> Path:
     if not isinstance(path, str | os.PathLike):
         raise InputTypeError(f"path must be a string or a path, not {type(path).__name__}.")
     if not os.fspath(path) or "\0" in os.fsdecode(path):
@@ -111,10 +132,12 @@ def _draft(spec: Spec, target: Path, format: Format) -> tuple[dict[Path, bytes],
         return drafts, Source(name, present | written, {"folder": True})
     if format == "tiktoken":
         ranks, pattern, special_tokens = rank_writer.write(spec)
-        options: dict[str, object] = {"pattern": pattern, "special_tokens": special_tokens}
-        settings = json.dumps({"version": 1} | options, indent=2).encode() + b"\n"
-        drafts = {target: ranks, Path(f"{target}.json"): settings}
-        return drafts, Source(name, {target.name: ranks, f"{target.name}.json": settings}, options)
+        settings = {"version": 1, "pattern": pattern, "special_tokens": special_tokens}
+        written = {
+            target.name: ranks,
+            companion(target.name): json.dumps(settings, indent=2).encode() + b"\n",
+        }
+        return {target.parent / file: data for file, data in written.items()}, Source(name, written)
     if format == "sentencepiece":
         from tokenry.formats import sentencepiece  # It imports protobuf.
 
@@ -134,9 +157,14 @@ def _side_files(folder: Path) -> dict[str, bytes]:
         return {p.relative_to(folder).as_posix(): p.read_bytes() for p in paths if p.is_file()}
 
 
-def _read_back(source: Source) -> Engine:
+def _read_back(source: Source, format: Format) -> Engine:
     try:
-        return Engine.from_spec(formats.read(source))
+        spec = formats.read(source)
+        if (
+            format == "tiktoken"
+        ):  # We may know a published file's normalizer, but tiktoken has none.
+            spec = replace(spec, normalizers=())
+        return Engine.from_spec(spec)
     except TokenryError as error:
         raise ConversionError(f"the result would not load ({str(error).rstrip('.')})") from error
 

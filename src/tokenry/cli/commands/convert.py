@@ -1,0 +1,74 @@
+from contextlib import nullcontext
+from dataclasses import asdict
+from typing import Annotated
+
+from typer import Option
+
+from tokenry.cli import output
+from tokenry.cli.options import Force, Inputs, Json, Output, Tokenizers
+from tokenry.saving.methods import Format
+
+SECTION = "Make"
+EXAMPLES = [
+    "tokenry convert -t cl100k_base -o cl100k-hf",
+    "tokenry convert -t openai-community/gpt2 -o gpt2.tiktoken",
+    "tokenry convert -t tokenizer.model -o converted corpus.jsonl",
+]
+
+
+def command(
+    tokenizers: Tokenizers,
+    path: Output,
+    inputs: Inputs,
+    format: Annotated[
+        Format | None,
+        Option(
+            "--format",
+            "--to",
+            metavar="FORMAT",
+            help="hf, tiktoken, sentencepiece or tokenry. By default the endings .tiktoken, .model "
+            "and .tokenry decide, and any other name is an hf folder.",
+        ),
+    ] = None,
+    allow_loss: Annotated[
+        bool, Option("--allow-loss", help="Write the result even if it gives other IDs.")
+    ] = False,
+    force: Force = False,
+    as_json: Json = False,
+) -> None:
+    """Write a tokenizer in another format, with proof.
+
+    The result is read back and compared with the original, on probes made from the vocabulary and
+    the pattern and on any FILE that you give. If an ID differs, nothing is written. Standard input
+    is read only if you give - as a FILE.
+    """
+    from tokenry.fingerprint import fingerprint
+    from tokenry.saving.conversion import convert
+
+    tok = tokenizers.one()
+    with inputs.read(parts=True) if inputs.paths or inputs.texts else nullcontext(()) as corpus:
+        texts = (document.text for document in corpus)
+        done = convert(
+            tok._engine, path, format, documents=texts, allow_loss=allow_loss, force=force
+        )
+    for message in done.warnings:
+        output.warn(message)
+    if as_json:
+        report = {
+            "format": done.format,
+            "files": [str(file) for file in done.paths],
+            "fingerprint": fingerprint(done.copy),
+            "same_ids": done.difference is None,
+            "probes": done.probes,
+            "documents": done.documents,
+            "difference": done.difference and asdict(done.difference),
+            "warnings": done.warnings,
+        }
+        output.print_json(report)
+        return
+    for file in done.paths:
+        print("Wrote", output.printable(str(file)))
+    if done.difference is None:
+        yours = f" and {done.documents:,} of your texts" if done.documents else ""
+        print(f"The IDs are the same on {done.probes:,} probes{yours}.")
+    print("Fingerprint:", fingerprint(done.copy))

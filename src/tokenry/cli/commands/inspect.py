@@ -1,0 +1,179 @@
+from collections.abc import Iterable, Iterator
+from typing import Annotated, Any
+
+from typer import Option
+
+from tokenry.cli import output
+from tokenry.cli.options import Json, Specials, Tokenizers
+
+SECTION = "Judge"
+EXAMPLES = [
+    "tokenry inspect -t openai-community/gpt2",
+    "tokenry inspect -t o200k_base --search python",
+    "tokenry inspect -t openai-community/gpt2 --text 'Tokenizers merge'",
+]
+
+_SHOWN = 20
+_FLAGS = ("special", "normalized", "single_word", "lstrip", "rstrip")
+
+Data = dict[str, Any]
+
+
+def command(
+    tokenizers: Tokenizers,
+    specials: Specials,
+    text: Annotated[
+        str | None,
+        Option("--text", metavar="TEXT", help="Trace this text through each step and merge."),
+    ] = None,
+    search: Annotated[
+        str | None,
+        Option(metavar="TEXT", help="List the tokens that contain this text, or have this ID."),
+    ] = None,
+    every: Annotated[
+        bool, Option("--all", help=f"List all added or found tokens, not the first {_SHOWN}.")
+    ] = False,
+    as_json: Json = False,
+) -> None:
+    """Show what a tokenizer is made of.
+
+    It lists each stage of the pipeline, the sizes, the special tokens and their roles, the
+    fingerprint, and the file that each fact came from.
+    """
+    from tokenry.analysis import inspection
+
+    tok = tokenizers.one()
+    data: Data = {}
+    if search is not None:
+        data["matches"] = inspection.search(tok, search)
+    if text is not None:
+        data["trace"] = inspection.trace(tok, text, **specials.keywords)
+    limit = None if every else _SHOWN
+    if as_json:
+        output.print_json(data or inspection.describe(tok))
+    elif not data:
+        _print_description(inspection.describe(tok), limit)
+    else:
+        if search is not None:
+            _print_matches(data["matches"], search, limit)
+        if text is not None:
+            print("\n" * (search is not None), end="")
+            _print_trace(data["trace"])
+
+
+def _print_description(data: Data, limit: int | None) -> None:
+    origins = data["origins"]
+    rows = [
+        (label if n == 0 else "", origins.get(key, "") if n == 0 else "", line)
+        for label, key, lines in _facts(data)
+        for n, line in enumerate(lines)
+    ]
+    output.print_table(["Fact", "From", "Value"], rows)
+    if roles := data["roles"]:
+        print()
+        output.print_table(
+            ["Role", "ID", "Token", "From"],
+            [
+                (role, _Id(t["id"]), t["token"], origins.get(f"roles.{role}", origins.get("roles")))
+                for role, t in roles.items()
+            ],
+        )
+    if added := data["added_tokens"]:
+        print()
+        output.print_table(
+            ["ID", "Added token", "Flags"],
+            [
+                (_Id(t["id"]), repr(t["content"]), " ".join(flag for flag in _FLAGS if t[flag]))
+                for t in added[:limit]
+            ],
+        )
+        _print_rest(len(added), limit)
+
+
+def _facts(data: Data) -> Iterator[tuple[str, str, list[str]]]:
+    """Each fact's label, its key among the origins, and its lines."""
+    sizes, template = data["sizes"], data["template"]
+    size = f"{sizes['vocab_size']:,} IDs, {sizes['model']:,} of them in the model"
+    if sizes["unassigned"]:
+        size += f", {sizes['unassigned']:,} unassigned"
+    yield "Tokenizer", "", [data["name"] + (f" ({data['format']})" if data["format"] else "")]
+    yield "Fingerprint", "", [data["fingerprint"]]
+    yield "Vocabulary", "model", [size]
+    yield "Added tokens", "added_tokens", [f"{sizes['added']:,}, {sizes['special']:,} special"]
+    yield "Normalizers", "normalizers", _steps(data["normalizers"])
+    yield "Pre-tokenizers", "pre_tokenizers", _steps(data["pre_tokenizers"])
+    yield "Model", "model", _steps([data["model"]])
+    yield "Template", "template", [f"{key}: {_slots(template[key])}" for key in ("single", "pair")]
+    yield "Decoders", "decoders", _steps(data["decoders"] or [])
+    if data["stop_ids"]:
+        yield "Stop IDs", "stop_ids", [" ".join(map(str, data["stop_ids"]))]
+    if data["max_length"] is not None:
+        yield "Max length", "max_length", [f"{data['max_length']:,}"]
+    for key in ("padding_side", "truncation_side"):
+        if data[key] != "right":
+            yield key.replace("_", " ").capitalize(), key, [data[key]]
+    templates = data["chat_templates"].items()
+    yield "Chat template", "chat_templates", [f"{n}, {len(t):,} characters" for n, t in templates]
+    yield "Not applied", "model", [f"{key}: {value}" for key, value in data["not_applied"].items()]
+
+
+def _steps(steps: list[Data]) -> list[str]:
+    lines = []
+    for step in steps:
+        settings = (
+            f"{key}={value!r}"
+            for key, value in step.items()
+            if key not in ("type", "pattern") and value not in (None, "") and value is not False
+            if value != 0 or key == "unk_id"
+        )
+        lines.append(" ".join([step["type"], *settings]))
+        if "pattern" in step:
+            literal = step["dialect"] == "literal"
+            lines.append("  " + (repr(step["pattern"]) if literal else step["pattern"]))
+    return lines or ["none"]
+
+
+def _slots(slots: list[Data]) -> str:
+    names = (f"${s['text']}" if "text" in s else str(s["token"] or s["id"]) for s in slots)
+    types = (f":{slot['type_id']}" if slot["type_id"] else "" for slot in slots)
+    return " ".join(map(str.__add__, names, types))
+
+
+def _print_matches(matches: list[Data], query: str, limit: int | None) -> None:
+    if not matches:
+        print(f"No token contains {query!r}.")
+        return
+    rows = [(_Id(match["id"]), match["token"], repr(match["text"])) for match in matches[:limit]]
+    output.print_table(["ID", "Token", "Text"], rows)
+    _print_rest(len(matches), limit)
+
+
+def _print_rest(count: int, limit: int | None) -> None:
+    if limit is not None and count > limit:
+        print(f"and {count - limit:,} more; --all lists them.")
+
+
+def _print_trace(trace: Data) -> None:
+    steps = [(step["step"], _quoted(step["pieces"])) for step in trace["steps"]]
+    output.print_table(["Step", "Pieces"], [("Text", repr(trace["text"])), *steps])
+    for piece in trace["pieces"]:
+        how = ", found whole" if piece["whole"] else ""
+        print(f"\n{piece['piece']!r} -> {_quoted(piece['symbols'])}{how}")
+        for merge in piece["merges"]:
+            rank, left, right, result = merge.values()
+            print(f"  rank {rank:>6}  {left!r} + {right!r} -> {result!r}")
+    print()
+    header = ["ID", "Token", *["Score"] * any("score" in token for token in trace["tokens"])]
+    rows = [(_Id(t["id"]), t["token"], t.get("score"))[: len(header)] for t in trace["tokens"]]
+    output.print_table(header, rows)
+
+
+def _quoted(pieces: Iterable[str]) -> str:
+    return " ".join(map(repr, pieces))
+
+
+class _Id(int):
+    """Aligns as a number in a table, but has no commas, so that it can be copied."""
+
+    def __format__(self, format: str) -> str:
+        return str(int(self))
