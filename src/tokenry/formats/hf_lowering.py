@@ -65,9 +65,23 @@ def _frozen_splits(model: s.Model) -> Iterator[s.Split]:
     if not frozen:
         return
     yield s.Split(s.Pattern("|".join(map(escape, sorted(frozen, key=len, reverse=True)))))
-    if isinstance(model, s.BPE) and model.byte_fallback:
-        # A piece that only spells a byte token's name must not be found whole.
-        yield s.Split(s.Pattern(r"\A<(?=0x[0-9A-F]{2}>\z)"))
+    if isinstance(model, s.BPE) and (branches := _hidden_cuts(model)):
+        yield s.Split(s.Pattern(rf"\A(?:{'|'.join(branches)})"))
+
+
+def _hidden_cuts(model: s.BPE) -> list[str]:
+    """Cuts a piece that spells a hidden token, so that it is not found whole.
+
+    The cut falls between two characters that no token has side by side, so it stops no merge.
+    """
+    usable = (token for id, token in enumerate(model.tokens) if token and id not in model.hidden)
+    joined = {token[at : at + 2] for token in usable for at in range(len(token) - 1)}
+    tails: dict[str, list[str]] = {}
+    for token in filter(None, (model.tokens[id] for id in sorted(model.hidden))):
+        cuts = (at for at in range(1, len(token)) if token[at - 1 : at + 1] not in joined)
+        if at := next(cuts, None):
+            tails.setdefault(escape(token[:at]), []).append(escape(token[at:]))
+    return [rf"{head}(?=(?:{'|'.join(rest)})\z)" for head, rest in tails.items()]
 
 
 def _pin_added(
