@@ -1,0 +1,60 @@
+"""Fits a conversation into a number of tokens by dropping its oldest turns."""
+
+from collections.abc import Callable, Sequence, Sized
+from typing import TypeVar
+
+from tokenry.chat.conversation import Message, is_reply, is_result
+from tokenry.errors import InputError
+
+Result = TypeVar("Result", bound=Sized)
+
+
+def fit(
+    messages: Sequence[Message], whole: Result, budget: int, encode: Callable[[range], Result]
+) -> Result:
+    """The longest ending of a conversation that fits. `encode` leaves out a range of messages.
+
+    What is returned has itself been measured, so the budget holds however the template behaves.
+    """
+    if len(whole) <= budget:
+        return whole
+    roles = [message["role"].lower() for message in messages]
+    first = next((i for i, role in enumerate(roles) if role not in ("system", "developer")), 0)
+    starts = [start for start in _turn_starts(messages) if start > first]
+    best = encode(range(first, starts[-1])) if starts else whole
+    if len(best) > budget:
+        raise InputError(
+            f"max_tokens is {budget:,}, but what must stay takes {len(best):,} tokens, of "
+            f"{len(whole):,} in all: the system prompt, the last turn, and any tools, documents "
+            "and generation prompt. Raise max_tokens, or shorten one of them."
+        )
+    too_long, fits = -1, len(starts) - 1
+    while fits - too_long > 1:
+        # Working back from the end keeps each try near the size of the budget.
+        middle = max((too_long + fits) // 2, 2 * fits - len(starts))
+        if len(attempt := encode(range(first, starts[middle]))) <= budget:
+            best, fits = attempt, middle
+        else:
+            too_long = middle
+    return best
+
+
+def _turn_starts(messages: Sequence[Message]) -> list[int]:
+    """The places of the user's messages, but for those between a tool call and its result."""
+    starts: list[int] = []
+    callers: dict[str, int] = {}
+    last_caller = len(messages)
+    for place, message in enumerate(messages):
+        if is_result(message):
+            caller = callers.get(str(message.get("tool_call_id", "")), last_caller)
+            while starts and starts[-1] > caller:
+                starts.pop()
+        elif is_reply(message):
+            calls = message.get("tool_calls")
+            last_caller = place
+            for call in calls if isinstance(calls, list | tuple) else ():
+                if isinstance(call, dict) and call.get("id"):
+                    callers[str(call["id"])] = place
+        elif message["role"].lower() == "user":
+            starts.append(place)
+    return starts

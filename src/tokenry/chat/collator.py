@@ -1,0 +1,133 @@
+"""Pads encoded conversations into a batch for training."""
+
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Literal, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tokenry.chat.result import Chat, Mask
+from tokenry.engine import Engine
+from tokenry.errors import InputError, InputTypeError, TokenryWarning
+from tokenry.inputs.options import check_choice
+from tokenry.inputs.padding import IGNORE, Padding, Tensors, as_tensors
+
+__all__ = ["ChatCollator"]
+
+_MASK_KEYS = ("assistant_mask", "assistant_masks", "labels")
+
+
+class _HasEngine(Protocol):
+    @property
+    def _engine(self) -> Engine: ...
+
+
+class ChatBatch(dict[str, Any]):
+    """A model's keyword arguments, with a report that is not among them.
+
+    `unlearned` lists the rows that have nothing to learn, and `dropped` has, for each row, the
+    messages that `max_tokens` removed.
+    """
+
+    unlearned: tuple[int, ...] = ()
+    dropped: tuple[tuple[int, ...], ...] = ()
+
+
+class ChatCollator:
+    """Turns rows encoded earlier into padded `input_ids`, `attention_mask` and `labels`.
+
+    A row is a Chat, or a mapping with `input_ids` and either `assistant_mask` or `labels`. The
+    collator keeps no tokenizer, so it costs nothing to send to a loader's workers.
+    """
+
+    def __init__(
+        self,
+        tokenizer: _HasEngine,
+        *,
+        pad_token: int | str | None = None,
+        padding_side: Literal["left", "right"] | None = None,
+        pad_to_multiple_of: int | None = None,
+        return_tensors: Tensors = "np",
+    ) -> None:
+        if not hasattr(tokenizer, "_engine"):
+            raise InputTypeError(
+                f"ChatCollator takes a tokenry.Tokenizer, not {type(tokenizer).__name__}."
+            )
+        check_choice("return_tensors", return_tensors, ("np", "pt"))
+        self._tensors = return_tensors
+        self._padding = Padding.of(
+            tokenizer._engine,
+            pad_token=pad_token,
+            padding_side=padding_side,
+            pad_to_multiple_of=pad_to_multiple_of,
+        )
+
+    def __call__(self, rows: Iterable[Chat | Mapping[str, Any]]) -> ChatBatch:
+        if isinstance(rows, Mapping | str) or not isinstance(rows, Iterable):
+            raise InputTypeError(f"The collator takes a list of rows, not {type(rows).__name__}.")
+        return self._collate(list(rows), warn=True)
+
+    def _collate(self, rows: Sequence[Chat | Mapping[str, Any]], *, warn: bool) -> ChatBatch:
+        pairs = [_read(row, number) for number, row in enumerate(rows)]
+        arrays = self._padding.arrays(
+            np.concatenate([np.empty(0, np.int64), *(ids for ids, _ in pairs)]),
+            np.array([len(ids) for ids, _ in pairs], dtype=np.int64),
+            np.concatenate([np.empty(0, np.bool_), *(mask for _, mask in pairs)]),
+        )
+        batch = ChatBatch(as_tensors(arrays, self._tensors))
+        batch.dropped = tuple(row.dropped if isinstance(row, Chat) else () for row in rows)
+        # No loss falls on a row's first token, as nothing comes before it.
+        batch.unlearned = tuple(i for i, (_, mask) in enumerate(pairs) if not mask[1:].any())
+        if batch.unlearned and warn:
+            shown = ", ".join(map(str, batch.unlearned[:10])) + ", ..." * (
+                len(batch.unlearned) > 10
+            )
+            warnings.warn(
+                f"Nothing to learn in {len(batch.unlearned)} of {len(rows)} rows (row {shown}): "
+                f"they have no reply, so all their labels are {IGNORE}. Leave them out.",
+                TokenryWarning,
+                stacklevel=3,
+            )
+        return batch
+
+
+def _read(row: Chat | Mapping[str, Any], number: int) -> tuple[NDArray[np.int64], Mask]:
+    if isinstance(row, Chat):
+        return row._ids.astype(np.int64), row._learned()
+    keys = list(row) if isinstance(row, Mapping) else []
+    key = next((key for key in _MASK_KEYS if key in keys), None)
+    if key is None or "input_ids" not in keys:
+        has = f"has the keys {keys}" if keys else f"is of type {type(row).__name__}"
+        raise InputError(
+            f'Row {number} {has}. A row is a Chat, or has "input_ids" and "assistant_mask". '
+            "If a Trainer has removed the mask's column, set remove_unused_columns=False."
+        )
+    ids = _numbers(row, "input_ids", number)
+    if (ids < 0).any():
+        raise InputError(f"Row {number} has the negative ID {ids.min()} in its input_ids.")
+    flags = _numbers(row, key, number, len(ids))
+    mask = flags != (IGNORE if key == "labels" else 0)
+    if (flags != (ids if key == "labels" else 1))[mask].any():
+        allowed = f"its own ID or {IGNORE}" if key == "labels" else "0 or 1"
+        raise InputError(f"Row {number} must have {allowed} for each token in its {key}.")
+    if "attention_mask" in keys:  # The row may have been padded before.
+        real = _numbers(row, "attention_mask", number, len(ids)) != 0
+        return ids[real], mask[real]
+    return ids, mask
+
+
+def _numbers(
+    row: Mapping[str, Any], key: str, number: int, length: int | None = None
+) -> NDArray[np.int64]:
+    try:
+        values = np.asarray(row[key])
+    except ValueError:
+        values = np.asarray(None)
+    if values.ndim != 1 or (values.size and values.dtype.kind not in "biu"):
+        raise InputTypeError(f"The {key} of row {number} must be a flat list of whole numbers.")
+    if length is not None and len(values) != length:
+        raise InputError(
+            f"Row {number} has {length} input_ids but {len(values)} values in its {key}."
+        )
+    return values.astype(np.int64)

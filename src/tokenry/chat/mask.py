@@ -1,0 +1,218 @@
+"""Finds the characters of a rendered conversation that the model itself would write.
+
+A reply is what the template writes while its loop is at that message, less the header, which is
+the part that a generation prompt holds, and up to the token that ends the turn.
+"""
+
+import re
+import warnings
+from collections.abc import Callable, Sequence
+from functools import cached_property, lru_cache
+from itertools import takewhile
+
+from tokenry.chat.conversation import Data, Message, is_reply, is_result
+from tokenry.chat.labels import (
+    CALL,
+    CONTEXT,
+    LABELS,
+    MARKED,
+    REPLY,
+    REPLY_TURNS,
+    SOURCE,
+    TURN,
+    Span,
+    Text,
+    labels_of,
+    plain,
+    table,
+)
+from tokenry.chat.layout import Layout
+from tokenry.errors import InputError, TokenryError, TokenryWarning
+
+# The shapes of markers, as a template may be used with a tokenizer that has no token for them.
+_MARKER = r"<[^<>\s]{1,60}>|\[/?[A-Z_]{2,40}\]"
+_NEXT_MARKER = re.compile(rf"\s*({_MARKER})")
+_UNIT = re.compile(rf"{_MARKER}|\w+|\S")
+_LONGEST_HEADER = 400  # Characters.
+
+
+def _where(test: Callable[[int], object]) -> bytes:
+    return table(bool(test(label)) for label in LABELS)
+
+
+_DATA = _where(lambda label: label & SOURCE)
+_SAID = _where(lambda label: label & SOURCE == REPLY)
+_CALLED = _where(lambda label: label & SOURCE == CALL)
+_MARKED = _where(lambda label: label & MARKED and label & SOURCE != CONTEXT)
+_STRAY = _where(lambda label: label & SOURCE == REPLY and label & TURN not in REPLY_TURNS)
+_REPLIES = table(0 if label & SOURCE == CONTEXT else label & TURN for label in LABELS)
+_REPLY_RUN = re.compile(b"|".join(re.escape(bytes([turn])) + b"+" for turn in REPLY_TURNS))
+_RUN = re.compile(b"\1+")
+
+
+def _runs(labels: bytes, where: bytes) -> list[Span]:
+    return [match.span() for match in _RUN.finditer(labels.translate(where))]
+
+
+class Replies:
+    """The replies in one rendering."""
+
+    def __init__(
+        self,
+        layout: Layout,
+        messages: Sequence[Message],
+        data: Data,
+        rendered: Text,
+    ) -> None:
+        self._layout, self._messages, self._data = layout, messages, data
+        self._stops = layout.encoder.stops
+        self._text, self._labels = plain(rendered), labels_of(rendered)
+        self._is_data = self._labels.translate(_DATA)
+
+    def spans(self) -> list[Span]:
+        """The spans to learn, in no order. There are none if the conversation has no reply."""
+        replies = [message for message in self._messages if is_reply(message)]
+        if not replies:
+            return []
+        labels = self._labels
+        marked = self._labels.translate(_MARKED)
+        spans = _runs(labels, _MARKED)
+        for match in _REPLY_RUN.finditer(labels.translate(_REPLIES)):
+            start, end = match.span()
+            if (first_marked := marked.find(1, start, end)) >= 0:
+                spans.append((first_marked, self._end(start, first_marked, end)))
+            elif self._is_data.find(1, start, end) >= 0 or not self._continues(start, end):
+                first = self._start(start, end)
+                spans.append((first, self._end(start, first, end)))
+        # A template that reaches a reply with no loop over messages shows only its own words.
+        strays = [span for span in _runs(labels, _STRAY) if not marked[span[0]]]
+        spans += [(start, self._end(start, start, end)) for start, end in strays]
+        spans = [(start, end) for start, end in spans if start < end]
+        self._check(replies, spans)
+        return spans
+
+    def _check(self, replies: list[Message], spans: list[Span]) -> None:
+        said, called = self._labels.translate(_SAID), self._labels.translate(_CALLED)
+        has_calls = any(reply.get("tool_calls") for reply in replies)
+        has_words = any(_words(reply.get("content")) for reply in replies)
+        if not spans or (has_words and 1 not in said and 1 not in called):
+            if has_words or has_calls:
+                raise self._impossible("does not show the replies")
+        elif has_calls and 1 not in called:
+            warnings.warn(
+                f"{self._layout.name} leaves out tool calls, so they cannot be learned. "
+                "Use a template that shows them.",
+                TokenryWarning,
+                stacklevel=2,
+            )
+        elif has_calls and not any(called.find(1, start, end) >= 0 for start, end in spans):
+            raise self._impossible("writes tool calls apart from the replies that make them")
+
+    def _impossible(self, reason: str) -> InputError:
+        return InputError(
+            f"{self._layout.name} {reason}, so there is no assistant mask. Pass template= a copy "
+            "that writes each reply between {% generation %} and {% endgeneration %}."
+        )
+
+    def _continues(self, start: int, end: int) -> bool:
+        """Whether the turn goes on with text that is not the reply's, such as a speaker's name."""
+        return end < len(self._labels) and self._labels[end] & TURN == self._labels[start] & TURN
+
+    def _start(self, start: int, end: int) -> int:
+        """Where the header stops."""
+        first = self._is_data.find(1, start, end)
+        if first == start:
+            return start
+        if first < 0:  # An empty reply still has the marker that ends it.
+            closer = [unit.start() for unit in _UNIT.finditer(self._text, start, end)][-1:]
+            first = closer[0] if closer and not self._ends_late else end
+        opening = self._text[start : min(first, start + _LONGEST_HEADER)]
+        return start + max(_header_length(opening, prompt) for prompt in self._prompts)
+
+    def _end(self, start: int, first: int, end: int) -> int:
+        """Where the end-of-turn token stops, for a turn whose reply begins at `first`."""
+        text = self._text
+        last = max(self._is_data.rfind(1, first, end) + 1, first)
+        closing = text[last:end]
+        if found := [at + len(stop) for stop in self._stops if (at := closing.find(stop)) >= 0]:
+            return last + min(found)
+        following = _NEXT_MARKER.match(text, end)
+        if (
+            following
+            and 1 not in self._is_data[end : following.end()]
+            and not text[start:first].lstrip().startswith(following[1])  # The next header.
+            and (following[1] in self._stops or not closing.strip() or self._ends_late)
+        ):
+            return following.end()
+        return last + len(closing.rstrip() or closing)
+
+    @cached_property
+    def _prompts(self) -> list[str]:
+        """What stands before the model's words, after a question and after a tool's result."""
+        places: dict[bool, int] = {}
+        for place, message in enumerate(self._messages):
+            if place and is_reply(message) and not is_reply(before := self._messages[place - 1]):
+                places.setdefault(is_result(before), place)
+        pasts = [self._messages[:place] for place in places.values()] or [self._past]
+        prompts = [prompt for past in pasts if (prompt := self._prompt(past)) is not None]
+        if not prompts:
+            raise self._impossible("cannot render the prompt for a reply")
+        return prompts
+
+    def _prompt(self, past: Sequence[Message]) -> str | None:
+        if "add_generation_prompt" in self._layout.source:
+            text = self._try(past, prompt=True)
+        elif (text := self._try([*past, self._made_up("assistant")])) is not None:
+            text = text[: labels_of(text).translate(_SAID).rfind(1)]
+        if text is None:
+            return None
+        return plain(text[labels_of(text).translate(_DATA).rfind(1) + 1 :])[-_LONGEST_HEADER:]
+
+    @cached_property
+    def _past(self) -> Sequence[Message]:
+        """The conversation before its first reply."""
+        place = next(i for i, message in enumerate(self._messages) if is_reply(message))
+        return self._messages[:place] or [self._made_up("user")]
+
+    @cached_property
+    def _ends_late(self) -> bool:
+        """Whether the template leaves the end of a reply to the message after it."""
+        past = self._past
+        text = self._try([*past, self._made_up("assistant"), past[-1]])
+        if text is None or (last := labels_of(text).translate(_SAID).rfind(1)) < 0:
+            return False
+        turn = _REPLY_RUN.match(labels_of(text).translate(_REPLIES), last)
+        return turn is None or not text[last + 1 : turn.end()].strip()
+
+    def _made_up(self, role: str) -> Message:
+        return self._data.message({"role": role, "content": "x"})
+
+    def _try(self, messages: Sequence[Message], *, prompt: bool = False) -> str | None:
+        try:
+            return self._layout.render(messages, self._data, prompt=prompt)
+        except TokenryError:
+            return None
+
+
+def _words(content: object) -> bool:
+    return bool(content.strip() if isinstance(content, str) else content)
+
+
+@lru_cache(maxsize=1024)
+def _header_length(opening: str, prompt: str) -> int:
+    """How much of the text that opens a turn is in the generation prompt too.
+
+    They are compared marker by marker and word by word, as white space often differs. The prompt
+    may go on, with a marker that opens the model's reasoning, say, which past turns have lost.
+    """
+    ours, theirs = list(_UNIT.finditer(opening)), list(_UNIT.finditer(prompt))
+    best, our_end, their_end = 0, 0, len(prompt.rstrip())
+    for first in range(len(theirs)):
+        pairs = zip(ours, theirs[first:], strict=False)
+        same = list(takewhile(lambda pair: pair[0][0] == pair[1][0], pairs))
+        by_chance = first + len(same) < len(theirs) and all(len(a[0]) == 1 for a, _ in same)
+        if same and len(same) >= best and not by_chance:
+            best, our_end, their_end = len(same), same[-1][0].end(), same[-1][1].end()
+    rest = zip(opening[our_end:], prompt[their_end:], strict=False)
+    spaces = takewhile(lambda pair: pair[0] == pair[1] and pair[0].isspace(), rest)
+    return our_end + len(list(spaces))

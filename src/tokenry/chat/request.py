@@ -1,0 +1,68 @@
+"""One call's options, applied to any number of conversations."""
+
+from typing import Any
+
+from tokenry.chat import budget
+from tokenry.chat.conversation import Data, Message
+from tokenry.chat.labels import plain
+from tokenry.chat.layout import Layout
+from tokenry.chat.mask import Replies
+from tokenry.chat.result import Chat, Mask
+from tokenry.chat.tokens import token_mask
+from tokenry.engine import Special
+from tokenry.errors import InputError
+from tokenry.inputs.options import check_choice, whole_number
+
+
+class Request:
+    def __init__(
+        self,
+        layout: Layout,
+        add_generation_prompt: bool,
+        continue_final_message: bool | str,
+        max_tokens: int | None,
+        special: Special,
+    ) -> None:
+        check_choice("special", special, ("text", "parse", "error"))
+        if add_generation_prompt and continue_final_message:
+            raise InputError(
+                "add_generation_prompt starts a new reply, and continue_final_message carries on "
+                "the last one. Pass only one of them."
+            )
+        self._layout, self._special = layout, special
+        self._prompt = add_generation_prompt
+        self._open_field = continue_final_message
+        self._budget = (
+            None if max_tokens is None else whole_number("max_tokens", max_tokens, least=1)
+        )
+
+    def chat(self, conversation: Any, *, mask: bool = True) -> Chat:
+        """Encode one conversation. Without `mask`, none of its tokens is to be learned."""
+        data = Data(self._layout.data)
+        messages = data.messages(conversation)
+        self._layout.fit_arguments(messages, data)
+
+        def without(dropped: range) -> Chat:
+            kept = [*messages[: dropped.start], *messages[dropped.stop :]]
+            return self._encode(kept, data, tuple(dropped), mask)
+
+        whole = without(range(0))
+        return whole if self._budget is None else budget.fit(messages, whole, self._budget, without)
+
+    def _encode(
+        self, messages: list[Message], data: Data, dropped: tuple[int, ...], mask: bool
+    ) -> Chat:
+        layout = self._layout
+        if field := self._open_field:
+            text = layout.render_open(
+                messages, data, field if isinstance(field, str) else "content"
+            )
+        else:
+            text = layout.render(messages, data, prompt=self._prompt)
+        tokens = layout.encoder.encode(layout.engine, text, layout.source, self._special)
+
+        def find_mask() -> Mask:
+            spans = Replies(layout, messages, data, text).spans() if mask else []
+            return token_mask(text, tokens, spans)
+
+        return Chat(plain(text), tokens.ids, dropped, find_mask)
