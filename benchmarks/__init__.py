@@ -1,0 +1,1 @@
+"""Races against other libraries. Run one as `python -m benchmarks.NAME --help`."""
