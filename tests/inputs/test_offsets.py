@@ -1,0 +1,71 @@
+import numpy as np
+import pytest
+
+import tokenry
+from tests import texts, zoo
+from tests.inputs.shelf import ours, reference
+
+
+@pytest.mark.parametrize("name", zoo.JSON_NAMES)
+def test_offsets_and_words_equal_those_of_tokenizers(name):
+    documents = texts.awkward(3, 400)
+    for kind in ("prose", "code", "world"):
+        documents += texts.sample(kind)[:12]
+    tok = ours(name)
+    batch = tok.encode_batch(documents, special="parse", offsets=True)
+    inputs = tok(documents, special="parse")
+    for row, expected in enumerate(reference(name).encode_batch(documents)):
+        offsets = batch.offsets[batch.bounds[row] : batch.bounds[row + 1]]
+        assert batch[row].tolist() == expected.ids, documents[row]
+        assert list(map(tuple, offsets.tolist())) == expected.offsets, documents[row]
+        assert inputs.word_ids(row) == expected.word_ids, documents[row]
+
+
+@pytest.mark.parametrize("name", ["gpt2", "bert-base-uncased", "t5-small", "mistral-json"])
+def test_byte_offsets_mark_the_same_text(name):
+    for text in texts.awkward(4, 200):
+        starts = np.cumsum([0, *(len(char.encode()) for char in text)])
+        in_chars = ours(name).tokenize(text).offsets
+        in_bytes = ours(name).tokenize(text, offsets="byte").offsets
+        assert in_bytes == [(starts[start], starts[end]) for start, end in in_chars], text
+
+
+def test_offset_after_an_added_token(tmp_path):
+    import tokenizers
+
+    source = reference("roberta-base")
+    source.pre_tokenizer = tokenizers.pre_tokenizers.ByteLevel(add_prefix_space=True)
+    source.post_processor = tokenizers.processors.RobertaProcessing(("</s>", 2), ("<s>", 0))
+    source.add_special_tokens(["<sku>"])
+    source.save(str(tmp_path / "tokenizer.json"))
+    encoding = tokenry.load(tmp_path).tokenize("<sku>Blue mug", special="parse")
+    assert encoding.tokens[1:4] == ["<sku>", "ĠBlue", "Ġmug"]
+    assert encoding.offsets[1:4] == [(0, 5), (5, 9), (10, 13)]
+
+
+def test_a_batch_is_flat_and_gives_its_rows():
+    tok = ours("gpt2")
+    documents = ["Hello world", "", "é"]
+    batch = tok.encode_batch(iter(documents))
+    assert batch.ids.dtype == np.uint32
+    assert batch.offsets is None
+    assert batch.bounds.tolist() == [0, 2, 2, 3]
+    assert batch.lengths.tolist() == [2, 0, 1]
+    assert batch.tolist() == [tok.encode(text) for text in documents]
+    assert batch[-1].tolist() == tok.encode("é")
+    assert batch[1:].tolist() == batch.tolist()[1:]
+    assert tok.encode_batch(documents, offsets=True)[::-2].offsets.tolist() == [
+        [0, 1],
+        [0, 5],
+        [5, 11],
+    ]
+    assert tok.encode_batch([]).tolist() == []
+    with pytest.raises(IndexError):
+        batch[3]
+
+
+def test_one_text_is_not_taken_for_a_batch_of_characters():
+    with pytest.raises(tokenry.TokenryError, match="list of texts"):
+        ours("gpt2").encode_batch("Hello")
+    with pytest.raises(tokenry.TokenryError, match="'byte'"):
+        ours("gpt2").encode_batch(["Hello"], offsets="bytes")
