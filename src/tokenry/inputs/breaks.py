@@ -30,6 +30,7 @@ _EXTENDS = re.compile(
     "[\u200c\u200d\u0e33\u0eb3\u1160-\u11ff\uff9e\uff9f\U0001f3fb-\U0001f3ff\U000e0020-\U000e007f]"
 )
 _FLAG_LETTERS = "".join(map(chr, range(0x1F1E6, 0x1F200)))
+_JOINER = "\u200d"
 _VIRAMA = 9  # The combining class of the marks that join consonants.
 _LONGEST_CLUSTER = 64
 
@@ -68,9 +69,9 @@ def between_characters(text: str, place: int) -> bool:
         return (len(lead) - len(lead.rstrip(_FLAG_LETTERS))) % 2 == 0
     if after.isspace():
         return before + after != "\r\n"
-    return not (
-        unicodedata.category(after)[0] == "M"
-        or _EXTENDS.match(after)
-        or before == "\u200d"
-        or (unicodedata.combining(before) == _VIRAMA and after.isalpha())
-    )
+    if unicodedata.category(after)[0] == "M" or _EXTENDS.match(after):
+        return False
+    if not after.isalpha():
+        return before != _JOINER
+    link = text[place - 2] if before == _JOINER and place > 1 else before
+    return unicodedata.combining(link) != _VIRAMA
