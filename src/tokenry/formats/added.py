@@ -1,7 +1,9 @@
 """Numbers added tokens as the tokenizers library does."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from functools import cached_property
+from typing import Any
 
 from tokenry.formats.fields import Fields, show
 from tokenry.spec import MAX_ID, AddedToken, Model
@@ -24,13 +26,19 @@ def added_token(entry: Fields, id: int, *, special: bool = False) -> AddedToken:
 class AddedTokens:
     """The added tokens of a model, in the order in which they came."""
 
-    def __init__(self, model: Model, tokens: Iterable[AddedToken] = ()) -> None:
+    def __init__(
+        self, model: Model, tokens: Iterable[AddedToken] = (), ids: Mapping[Any, int] | None = None
+    ) -> None:
+        """`ids` is the model's ID for each token, if the caller has that already."""
         self._model = model.tokens
-        self._ids: dict[str | None, int] | None = None
+        self._ids = ids
         self._added = {token.content: token for token in tokens}
         self._contents = {token.id: token.content for token in self._added.values()}
-        entries = len(self._model) - self._model.count(None)
-        self._next = max(entries, max(self._contents, default=-1) + 1)
+        self._next = max(self._contents, default=-1) + 1
+
+    @cached_property
+    def _entries(self) -> int:
+        return len(self._model) - self._model.count(None)
 
     def tokens(self) -> tuple[AddedToken, ...]:
         return tuple(self._added.values())
@@ -55,7 +63,7 @@ class AddedTokens:
         """
         id = self.id_of(token.content)
         if id is None:
-            id = token.id if keep_id else self._next
+            id = token.id if keep_id else max(self._next, self._entries)
             if id > MAX_ID:
                 raise where.error("", f"gives {show(token.content)} an ID above {MAX_ID:,}")
             if (other := self.content_of(id)) is not None:

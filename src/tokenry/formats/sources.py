@@ -1,5 +1,6 @@
 """Gathers the bytes of a tokenizer from a file, a folder, a named encoding or the hub."""
 
+import io
 import os
 import re
 from collections.abc import Mapping
@@ -80,16 +81,18 @@ def _options(pattern: object, special_tokens: object) -> dict[str, object]:
 def _file(path: str) -> bytes:
     """A file's bytes; of a GGUF file, only those before its tensors."""
     try:
-        with open(path, "rb") as file:
-            if file.peek(4)[:4] == b"GGUF" and file.seekable():
-                from tokenry.formats import gguf
+        with open(path, "rb", buffering=0) as file:
+            if size := os.fstat(file.fileno()).st_size:
+                if file.read(4) == b"GGUF":
+                    from tokenry.formats import gguf
 
-                return gguf.header(path)
-            if (size := os.fstat(file.fileno()).st_size) <= MAX_BYTES:
-                # A pipe has no size, and may have no end.
-                data = file.read() if size else file.read(MAX_BYTES + 1)
-                if len(data) <= MAX_BYTES:
-                    return data
+                    return gguf.header(path)
+                if size <= MAX_BYTES:
+                    file.seek(0)
+                    return file.readall()
+            # A pipe has no size, and may have no end.
+            elif len(data := io.BufferedReader(file).read(MAX_BYTES + 1)) <= MAX_BYTES:
+                return data
     except OSError as error:
         raise StorageError(f"{path} cannot be read: {error.strerror or error}.") from error
     raise FormatError(

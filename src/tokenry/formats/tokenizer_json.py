@@ -1,8 +1,9 @@
 """Reads tokenizer.json, as the tokenizers library does."""
 
 import math
+from collections import deque
 from collections.abc import Callable, Mapping
-from itertools import chain
+from contextlib import suppress
 from operator import itemgetter
 from typing import Any
 
@@ -39,7 +40,9 @@ def from_fields(root: Fields) -> Spec:
         _check_unknown(fields, model, any(isinstance(s, ByteLevel | ByteMap) for s in steps))
 
     stored = {key: plain(root.get(key, dict)) for key in ("truncation", "padding") if root.has(key)}
-    added = AddedTokens(model)
+    added = AddedTokens(
+        model, ids=None if isinstance(model, Unigram) else fields.get("vocab", dict)
+    )
     for entry in root.children("added_tokens") if root.has("added_tokens") else ():
         token = added_token(entry, entry.number("id", most=2**32 - 1))
         if token.content and added.add(token, entry) != token.id:
@@ -82,7 +85,10 @@ def _vocabulary(model: Fields) -> tuple[Tokens, int | None]:
 
 
 def _are_pairs(entries: list[Any]) -> bool:
-    return set(map(type, entries)) <= {list} and set(map(len, entries)) <= {2}
+    try:
+        return set(map(list.__len__, entries)) <= {2}
+    except TypeError:
+        return False
 
 
 def _merges(model: Fields) -> Merges:
@@ -90,8 +96,11 @@ def _merges(model: Fields) -> Merges:
     if entries and isinstance(entries[0], str):
         lines = entries if set(map(type, entries)) == {str} else model.items("merges", str)
         return split_merges(lines, f"{model.file}: model.merges: entry", first=0)
-    if _are_pairs(entries) and set(map(type, chain.from_iterable(entries))) <= {str}:
-        return tuple(map(tuple, entries))
+    if _are_pairs(entries):
+        pairs = tuple(map(tuple, entries))
+        with suppress(TypeError):
+            deque(map("".join, pairs), maxlen=0)  # Only strings join.
+            return pairs
     n = next(n for n, e in enumerate(entries) if _kinds(e) != [str, str])
     raise model.error(f"merges[{n}]", f"is {show(entries[n])}, but must be a pair of tokens")
 

@@ -58,7 +58,8 @@ def wordpiece(data: bytes, name: str, side: SideFiles) -> Spec:
             "Load a tokenizer.json of this model.",
         )
     # Only a model that keeps case can have learnt a capitalised word.
-    lowercase = config.get("do_lower_case", bool, not re.search(r"\n[A-Z][a-z]*\n", text))
+    cased = re.search(r"\n[A-Z][a-z]*\s", text)
+    lowercase = config.get("do_lower_case", bool, not cased)
     chinese = config.get("tokenize_chinese_chars", bool, True)
     return Spec(
         model=spec.WordPiece(tokens=tokens, unk_id=_unknown_id(tokens, side, name)),
