@@ -93,6 +93,7 @@ CASES = {
     "vocab has 257 entries, but config asks for 970": tekken(default_vocab_size=1000),
     "special_tokens is missing": tekken(version="v11"),
     "line 2 is empty": "[PAD]\n\n[UNK]\n",
+    "line 3 is empty": "[PAD]\n[UNK]\n \na\n",
     "line 1 is 'My vocabulary'": "My vocabulary\n[UNK]\n",
     "no cls token": "[UNK]\na\n",
 }

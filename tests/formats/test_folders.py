@@ -11,7 +11,7 @@ import transformers
 
 import tokenry
 from tests import texts, zoo
-from tests.formats.support import added, assert_same, document, folder, spec_of
+from tests.formats.support import added, assert_same, document, folder, rank_lines, read, spec_of
 from tokenry.errors import FormatError
 from tokenry.formats.classes import FAMILIES
 from tokenry.formats.side_files import ROLES
@@ -148,6 +148,11 @@ def test_vocab_txt_alone_and_as_windows_saves_it(tmp_path, name):
     ours, expected = spec_of(tmp_path / "words"), spec_of(zoo.path(name))
     assert ours.model.tokens[0] == "[PAD]"
     assert ours == dataclasses.replace(expected, max_length=None, added_tokens=ours.added_tokens)
+
+
+def test_lines_that_end_in_a_carriage_return():
+    for content, options in [(b"[UNK]\n[CLS]\n[SEP]\nHi\n", {}), (rank_lines(), {"pattern": "."})]:
+        assert read(content.replace(b"\n", b"\r"), **options) == read(content, **options)
 
 
 def test_merges_txt_as_windows_saves_it(tmp_path):

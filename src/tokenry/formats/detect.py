@@ -63,7 +63,7 @@ def kind_of(data: bytes, name: str, *, vocab_txt: bool = False) -> Kind:
         raise FormatError(
             f"{name} holds only merges. Name the folder that also has its vocab.json."
         )
-    if vocab_txt or re.search(rb"\[UNK\][ \t\r]*(?:\n|\Z)", data):
+    if vocab_txt or re.search(rb"\[UNK\][ \t]*(?:[\r\n]|\Z)", data):
         return "wordpiece"
     if data.startswith((b"\xff\xfe", b"\xfe\xff")):
         text_of(data, name)

@@ -14,6 +14,7 @@ _UNSAFE = ("*.model", "*.gguf")
 _OTHER_FILES = [
     *(name for entry in VOCABULARIES for name in entry if name not in _UNSAFE),
     *("spm.model", "sentencepiece.model", "tiktoken.model"),
+    *SIDE_FILES,  # Fetched already. The hub warns if nothing matches.
 ]
 
 

@@ -34,7 +34,7 @@ VOCABULARIES = (
     ("*.gguf",),
 )
 
-_RANK_LINE = rb"(?m)^[ \t]*(?:[\w+/]{4})*[\w+/]{2}[\w+/=]{2}[ \t,;]+\d+\s*$"
+_RANK_LINE = rb"(?:^|[\r\n])[ \t]*(?:[\w+/]{4})*[\w+/]{2}[\w+/=]{2}[ \t,;]+\d+[ \t]*(?:[\r\n]|$)"
 _LATER_SHARD = r"-(?!00001)\d{5}-of-\d{5}\.gguf$"
 
 
@@ -70,7 +70,10 @@ def vocabulary_files(names: Collection[str], folder: str) -> list[str]:
     for entry in VOCABULARIES:
         for has, lacks in zip(entry, reversed(entry), strict=True):
             if has in names:
-                raise NotFoundError(f"{folder} has {has} but no {lacks}. It needs both.")
+                raise NotFoundError(
+                    f"{folder} has {has} but no {lacks}. A BPE model needs both; any other kind "
+                    "needs a tokenizer.json."
+                )
     raise NotFoundError(
         f"{folder} holds no tokenizer: no tokenizer.json, tekken.json, vocab.txt, vocab.json with "
         "merges.txt, or .model, .tiktoken, .tokenry or .gguf file. Name the folder that has one, "

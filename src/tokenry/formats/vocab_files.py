@@ -35,8 +35,8 @@ def _unknown_id(tokens: Tokens, side: SideFiles, name: str) -> int:
 
 def wordpiece(data: bytes, name: str, side: SideFiles) -> Spec:
     """vocab.txt, in which a token's ID is its line's number, from 0."""
-    text = text_of(data, name).replace("\r\n", "\n").rstrip("\r\n")
-    lines = text.split("\n")
+    text = text_of(data, name).rstrip("\r\n \t")
+    lines = list(map(str.rstrip, text.split("\n" if "\n" in text else "\r"), repeat("\r \t")))
     if len(lines) > MAX_ID + 1:
         raise FormatError(f"{name} has over {MAX_ID + 1:,} lines, too many for a vocabulary.")
     if "" in lines and len(lines) != side.model.values.get("vocab_size"):
@@ -58,7 +58,7 @@ def wordpiece(data: bytes, name: str, side: SideFiles) -> Spec:
             "Load a tokenizer.json of this model.",
         )
     # Only a model that keeps case can have learnt a capitalised word.
-    cased = re.search(r"\n[A-Z][a-z]*\s", text)
+    cased = re.search(r"[\r\n][A-Z][a-z]*(\s|$)", text)
     lowercase = config.get("do_lower_case", bool, not cased)
     chinese = config.get("tokenize_chinese_chars", bool, True)
     return Spec(
