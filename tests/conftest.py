@@ -5,6 +5,8 @@ import shutil
 import tempfile
 from pathlib import Path
 
+import pytest
+
 from tests import zoo
 
 
@@ -15,3 +17,16 @@ def pytest_configure(config):
     # A copy, because tiktoken also caches local files there by path, and would serve stale ones.
     ranks = shutil.copytree(zoo.path("tiktoken_cache"), Path(scratch.name, "tiktoken"))
     os.environ["TIKTOKEN_CACHE_DIR"] = str(ranks)
+
+
+@pytest.fixture
+def write(tmp_path):
+    """Writes text or bytes, unaltered, to a file in the test's folder, and gives its path."""
+
+    def write(name, content):
+        path = tmp_path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return path
+
+    return write

@@ -28,7 +28,7 @@ def refuse_existing(path: StrPath, *, force: bool) -> None:
     """Raise if writing the file `path` would replace something. Call it before long work."""
     if os.path.isdir(path):
         raise StorageError(f"{path} is a folder. Name a file to write.")
-    if not force and os.path.isfile(path):
+    if not force and os.path.isfile(path) and not _is_stream(path):
         raise StorageError(
             f"{path} already exists. Choose another name, or replace it with --force (force=True)."
         )
@@ -44,11 +44,11 @@ def new_file(path: StrPath, *, force: bool = False) -> Iterator[BinaryIO]:
     """A file to write, which takes the name `path` once the block ends without an error."""
     refuse_existing(path, force=force)
     with storage_errors("write", path):
-        if os.path.exists(path) and not os.path.isfile(path):  # A pipe or a device stays one.
+        if _is_stream(path):
             with open(path, "wb") as file:
                 yield file
             return
-        target = Path(os.path.realpath(path))
+        target = Path(path)
         target.parent.mkdir(parents=True, exist_ok=True)
         draft = _draft_in(target.parent)
         try:
@@ -84,6 +84,12 @@ def new_folder(path: StrPath, *, force: bool = False) -> Iterator[Path]:
                 draft.rename(target)
         finally:
             shutil.rmtree(draft, ignore_errors=True)
+
+
+def _is_stream(path: StrPath) -> bool:
+    """A pipe, a device, or a name such as /dev/stdout: it is written to, and never replaced."""
+    is_device = os.path.dirname(os.path.abspath(path)) in ("/dev", "/dev/fd")
+    return os.path.exists(path) and (is_device or not os.path.isfile(path))
 
 
 def _merge(draft: Path, target: Path, force: bool) -> None:
