@@ -15,10 +15,6 @@ def same_name(name: object, wanted: str) -> bool:
     return isinstance(name, str) and name.strip().casefold() == wanted.strip().casefold()
 
 
-def is_message(value: object) -> bool:
-    return isinstance(value, Mapping) and "role" in value and "text" not in value
-
-
 def no_column(field: str, names: Iterable[object], option: str = "--field (field=)") -> str:
     shown = [repr(str(name)[:40]) for name in names]
     listed = ", ".join(shown[:20]) + (", ..." if len(shown) > 20 else "")
@@ -47,6 +43,14 @@ class Columns:
     def fields(self) -> tuple[str, ...]:
         """Where the document may be, best first."""
         return (self.field,) if self.field else ("text", *_CONVERSATION_FIELDS)
+
+    def is_message(self, row: object) -> bool:
+        """Whether the row is one turn of a conversation, and not a document."""
+        return (
+            isinstance(row, Mapping)
+            and {"role", "content"} <= row.keys()
+            and not any(same_name(key, self.text_field.partition(".")[0]) for key in row)
+        )
 
     def plain_texts(self, rows: list[Any]) -> list[str] | None:
         """The texts, if every row has one in the plainest way. It spares `pick` for each."""

@@ -10,7 +10,7 @@ from typing import Any
 import orjson
 
 from tokenry.corpus import streams
-from tokenry.corpus.columns import is_message
+from tokenry.corpus.columns import Columns
 from tokenry.corpus.documents import Block, Origin, Unreadable
 from tokenry.corpus.streams import File
 from tokenry.errors import InputError
@@ -67,7 +67,7 @@ def _whole_characters(row: Any, source: str) -> Any:
     return row
 
 
-def read_json(stream: io.BufferedReader, file: File) -> Iterator[Block]:
+def read_json(stream: io.BufferedReader, file: File, columns: Columns) -> Iterator[Block]:
     """Many data sets call their JSON Lines `.json`; a first line that is a whole object tells."""
     head = stream.peek(1).lstrip()
     if head.startswith(b"{"):
@@ -80,7 +80,7 @@ def read_json(stream: io.BufferedReader, file: File) -> Iterator[Block]:
     if (opening := next(values, None)) is None:
         return
     line, row, _ = opening
-    if is_message(row) and head.startswith(b"["):  # The whole array is one conversation.
+    if columns.is_message(row) and head.startswith(b"["):  # The whole array is one conversation.
         yield Block(origin, [line], [[row, *(message for _, message, _ in values)]])
         return
     block, size = Block(origin, [], []), 0

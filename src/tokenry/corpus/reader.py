@@ -172,7 +172,9 @@ class Corpus:
         if format in ("jsonl", "json"):
             from tokenry.corpus.json_rows import read_json, read_jsonl
 
-            return (read_json if format == "json" else read_jsonl)(stream, file)
+            if format == "json":
+                return read_json(stream, file, self._columns)
+            return read_jsonl(stream, file)
         from tokenry.corpus.tables import read_csv
 
         return read_csv(stream, file, self._columns.text_field, format)

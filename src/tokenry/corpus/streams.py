@@ -52,7 +52,7 @@ class File:
     def of_stream(cls, stream: BinaryIO, name: str | None = None) -> "File":
         """A binary file object, which stays open."""
         known = name or getattr(stream, "name", None) or getattr(stream, "path", None)
-        return cls(known if isinstance(known, str) else "the stream", partial(nullcontext, stream))
+        return cls(known if isinstance(known, str) else "the stream", lambda: nullcontext(stream))
 
     @property
     def format(self) -> Format | None:
@@ -74,7 +74,11 @@ def find_files(path: str | os.PathLike[str], include: Sequence[str] = ()) -> lis
         if not paths:
             matching = f" that match {' or '.join(include)}" if include else ""
             raise NotFoundError(f"The folder {name} has no files{matching}.")
-        return [File(each, partial(open, each, "rb"), _size(each)) for each in paths]
+        return [File(each, partial(_open, each), _size(each)) for each in paths]
+
+
+def _open(path: str) -> BinaryIO:
+    return open(path, "rb")
 
 
 def _walk(folder: str, include: Sequence[str], seen: set[str]) -> Iterator[str]:

@@ -56,7 +56,7 @@ def _dialect(head: list[bytes], origin: Origin, field: str, format: Format) -> d
         if isinstance(cells, list) and _names(cells, field)
     ]
     if not found:
-        raise _no_header(origin, field, chain.from_iterable(tables))
+        raise _no_header(origin, field, tables)
     *_, index, header = min(found)
     # In `id, text` the spaces are layout, so they are in the rows too.
     padded = len(header) > 1 and all(name.startswith(" ") for name in header[1:])
@@ -117,7 +117,7 @@ def _choose_sheet(sheets: list[Any], name: str, field: str, wanted: str | None) 
     heads = {sheet: list(islice(_cells(sheet), HEADER_ROWS)) for sheet in sheets}
     fitting = [sheet for sheet in sheets if any(_names(cells, field) for _, cells in heads[sheet])]
     if not fitting:
-        raise _no_header(Origin(name), field, chain.from_iterable(heads.values()))
+        raise _no_header(Origin(name), field, heads.values())
     if len(fitting) > 1:
         titles = ", ".join(repr(sheet.title) for sheet in fitting)
         raise InputError(f"{name} has {field!r} on the sheets {titles}. Choose one with --sheet.")
@@ -139,15 +139,16 @@ def _names(cells: list[str], field: str) -> bool:
     return any(same_name(cell, field) for cell in cells)
 
 
-def _no_header(origin: Origin, field: str, records: Iterable[Record]) -> InputError:
-    """Offers the first of the widest rows as the header, unless something was unreadable."""
+def _no_header(origin: Origin, field: str, tables: Iterable[Iterable[Record]]) -> InputError:
+    """Offers the earliest row with several cells as the header, or else the first row."""
     rows = []
-    for line, cells in records:
-        if isinstance(cells, list):
-            rows.append([cell.strip() for cell in cells if cell.strip()])
-        elif "--encoding" in cells.reason:
-            return InputError(f"{origin.at(line)}: {cells.reason}")
-    names = max((row for row in rows if all(len(cell) < 60 for cell in row)), key=len, default=[])
+    for line, cells in chain.from_iterable(tables):
+        if isinstance(cells, Unreadable):
+            if "--encoding" in cells.reason:
+                return InputError(f"{origin.at(line)}: {cells.reason}")
+        elif filled := [cell.strip() for cell in cells if cell.strip()]:
+            rows.append((len(filled) == 1, line, -len(filled), filled))
+    names = min(rows)[-1] if rows else []
     return InputError(
         f"{origin.name}: {no_column(field, names)} The table needs a header that names it."
     )
@@ -176,7 +177,7 @@ def _below_header(
             size += len(joined) + 64 * width
             if not ragged and (len(cells) <= places[0] or "".join(cells[width:]).strip()):
                 row = Unreadable(
-                    f"the header has {width} cells, but this row has {len(cells)}. "
+                    f"the number of cells is {len(cells)}, but {width} in the header. "
                     "A cell that holds a separator or a line break must be in quotes."
                 )
             else:
