@@ -129,7 +129,7 @@ class Tokie(Library):
         return self.tok.encode_batch_flat(texts, add_special_tokens=False)
 
     def rows(self, made: Any) -> Iterable[Any]:
-        return made[:1]
+        return [made[0]]
 
     def decode(self, rows: list[list[int]]) -> list[str]:
         return list(map(self.tok.decode, rows))
@@ -147,7 +147,7 @@ class Tiktoken(Library):
         return self.tok.encode_ordinary_batch(texts)
 
     def rows(self, made: Any) -> Iterable[Any]:
-        return iter(made)
+        return list(made)
 
     def calls(self, texts: list[str]) -> list[list[int]]:
         return list(map(self.tok.encode_ordinary, texts))

@@ -1,0 +1,67 @@
+# Each target sets up what it needs in .venv. It takes Python 3.11 or later, Rust and a C compiler.
+
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python
+KERNEL := kernel/Cargo.toml kernel/Cargo.lock $(shell find kernel/src -type f)
+CARGO := --manifest-path kernel/Cargo.toml
+
+export PYO3_PYTHON := $(abspath $(BIN)/python)
+# The tests start many processes, and each would compile its imports again.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: demo test lint build peers race test-llama-tokenize
+
+demo: build
+	@$(BIN)/python examples/demo.py
+
+test: build .venv/.test
+	$(BIN)/python -m tests.zoo > /dev/null
+ifneq ($(shell grep -rl 'cfg(test)' kernel/src),)
+	LD_LIBRARY_PATH="$$($(BIN)/python -c 'import sysconfig; print(sysconfig.get_config_var("LIBDIR"))')" \
+		cargo test --release --locked $(CARGO)
+endif
+	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 2 --dist loadfile
+
+# Compares the GGUF reader with llama.cpp's own program, which it installs with micromamba.
+test-llama-tokenize: build .venv/.test
+	$(BIN)/pytest -q tests/natives/against_llama_tokenize.py
+
+lint: build .venv/.test .venv/.lint
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	cargo fmt --check $(CARGO)
+	cargo clippy --locked --all-targets $(CARGO) -- -D warnings
+
+# Options go in RACE, as in: make race RACE='--jobs all --tokenizers gpt2'
+race: build .venv/.test peers
+	$(BIN)/python -m benchmarks.race $(RACE)
+
+build: .venv/.built
+
+peers: .peers/.installed
+
+$(BIN)/uv:
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check uv
+
+.venv/.built: pyproject.toml $(KERNEL) | $(BIN)/uv
+	@echo "Building tokenry. The first time takes a few minutes."
+	$(INSTALL) --reinstall-package tokenry --editable .
+	@touch $@
+
+.venv/.test: pyproject.toml | .venv/.built
+	$(INSTALL) --requirements pyproject.toml --all-extras --group test
+	@touch $@
+
+.venv/.lint: pyproject.toml | .venv/.built
+	$(INSTALL) --group lint
+	@touch $@
+
+.peers/.installed: benchmarks/peers.txt | $(BIN)/uv
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .peers/env
+	$(BIN)/uv pip install --quiet --python .peers/env --compile-bytecode --requirements $<
+	$(INSTALL) --compile-bytecode --no-deps --target .peers/tokenizers-1 tokenizers==1.0.0
+	@touch $@
