@@ -19,6 +19,7 @@ from tokenry.errors import InputError, InputTypeError
 Message = dict[str, Any]
 
 REASONING = ("reasoning_content", "thinking", "reasoning")
+MADE_UP_ID = "a" * 9  # Some templates take no other length.
 
 _REPLY_ROLES = frozenset({"assistant", "model", "chatbot"})
 _RESULTS = ("tool_result", "tool_results", "tool_response", "tool_responses", "tool_outputs")
@@ -50,6 +51,12 @@ def is_result(message: Message) -> bool:
     if isinstance(content, str):
         return content.startswith("<tool_response>")
     return isinstance(content, list) and any(isinstance(part, ToolResult) for part in content)
+
+
+def made_up_call(arguments: object) -> Message:
+    """A reply that calls a tool, for finding out how a template writes one."""
+    call = {"id": MADE_UP_ID, "type": "function", "function": {"name": "f", "arguments": arguments}}
+    return {"role": "assistant", "content": "", "reasoning": "", "tool_calls": [call]}
 
 
 class Data:

@@ -61,10 +61,9 @@ def uniform(text: str, label: int) -> Text:
 _character = lru_cache(maxsize=4096)(uniform)
 
 
-def labels_of(text: str, turn: int = NO_TURN) -> bytes:
-    """The labels of any string. A plain one is the template's, written in `turn`."""
+def labels_of(text: str) -> bytes:
     if not isinstance(text, Text):
-        return bytes((turn,)) * len(text)
+        return bytes(len(text))
     try:
         return text._labels
     except AttributeError:  # Markup built this one itself. Text of unknown origin is not trusted.
@@ -76,10 +75,12 @@ def plain(text: str) -> str:
 
 
 def joined(pieces: list[str], turn: int = NO_TURN) -> str:
+    """The pieces end to end. Some templates gather text in a variable, so this stamps it too."""
     text = "".join(pieces)
     for piece in pieces:
         if isinstance(piece, Text):
-            return labelled(plain(text), b"".join([labels_of(each, turn) for each in pieces]))
+            labels = b"".join(map(labels_of, pieces))
+            return labelled(plain(text), labels.translate(_stamps(turn)) if turn else labels)
     return text
 
 

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any, Literal
 
 from tokenry.chat import sandbox
-from tokenry.chat.conversation import REASONING, Data, Message, is_reply
+from tokenry.chat.conversation import MADE_UP_ID, REASONING, Data, Message, is_reply, made_up_call
 from tokenry.chat.labels import CALL, Text, joined, labelled, labels_of
 from tokenry.chat.tokens import Encoder
 from tokenry.engine import Engine
@@ -128,7 +128,9 @@ class Layout:
             calls = message.get("tool_calls")
             for call in calls if isinstance(calls, list | tuple) and is_reply(message) else ():
                 call = call.get("function", call) if isinstance(call, dict) else None
-                arguments = call.get("arguments") if isinstance(call, dict) else None
+                if not isinstance(call, dict):
+                    continue
+                arguments = call.get("arguments")
                 if isinstance(arguments, str) and self._form in ("object", "only object"):
                     call["arguments"] = data.copy(self._parsed(arguments, number), CALL)
                 elif isinstance(arguments, dict) and self._form == "string":
@@ -159,26 +161,24 @@ class Layout:
                 return "either"
             if len(_FORMS) >= 128:
                 _FORMS.clear()
-            if as_object is None or as_object == as_string:
-                _FORMS[key] = "string" if as_object is None else "either"
-            else:
+            if as_object and as_object != as_string:
                 _FORMS[key] = "object" if as_string else "only object"
+            else:
+                _FORMS[key] = "string" if as_string and not as_object else "either"
         return _FORMS[key]
 
     def _try_call(self, arguments: object) -> str | None:
-        """The text of a made-up tool call, if the template shows these arguments."""
+        """The text of a made-up call: empty if its arguments are not shown, None if it fails."""
         data = Data(self.data)
-        function = {"name": "f", "arguments": arguments}
-        call = {"id": "a" * 9, "type": "function", "function": function}
-        reply = {"role": "assistant", "content": "", "reasoning": "", "tool_calls": [call]}
-        result = {"role": "tool", "name": "f", "tool_call_id": call["id"], "content": "r"}
+        reply = made_up_call(arguments)
+        result = {"role": "tool", "name": "f", "tool_call_id": MADE_UP_ID, "content": "r"}
         try:
             text = self.render(
                 data.messages([{"role": "user", "content": "u"}, reply, result]), data
             )
         except TokenryError:
             return None
-        return text if "Zq" in text else None
+        return text if "Zq" in text else ""
 
 
 _FORMS: dict[tuple[str, bool], Form] = {}

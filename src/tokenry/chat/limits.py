@@ -18,7 +18,7 @@ MAX_BITS = 8192  # In an integer.
 ITEM = 16  # What an item of a list weighs beside its content.
 
 _LIVE = 4  # Values of the largest size that may exist at once.
-_LONGEST_PAUSE = 0.25  # A longer step is put down to the host, such as its garbage collector.
+_BETWEEN_LOOKS = 0.02  # Seconds. The clock of processor time is slow to read.
 _COLLECTIONS = (list, tuple, set, frozenset, KeysView, ValuesView, ItemsView)
 
 
@@ -36,17 +36,17 @@ class Meter:
         self._sizes = sizes
         self._held: dict[int, tuple[object, int]] = {}
         self._total = 0
-        self._spent = 0.0
-        self._cpu = time.thread_time()
-        self._next_look = time.monotonic() + 0.02
+        self._began = self._last_look = time.thread_time()
+        self._next_look = time.monotonic() + _BETWEEN_LOOKS
+        self._longest_step = 0.0  # It is forgiven, as it may be the host's garbage collector.
 
     def tick(self) -> None:
         if time.monotonic() < self._next_look:
             return
-        cpu = time.thread_time()
-        self._spent += min(cpu - self._cpu, _LONGEST_PAUSE)
-        self._cpu, self._next_look = cpu, time.monotonic() + 0.02
-        if self._spent > self._seconds:
+        now = time.thread_time()
+        self._longest_step = max(self._longest_step, now - self._last_look)
+        self._last_look, self._next_look = now, time.monotonic() + _BETWEEN_LOOKS
+        if now - self._began - self._longest_step > self._seconds:
             raise LimitError(f"it ran past its limit of {self._seconds:.1f} seconds")
 
     def allow(self, size: int) -> None:

@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 from functools import cached_property, lru_cache
 from itertools import takewhile
 
-from tokenry.chat.conversation import Data, Message, is_reply, is_result
+from tokenry.chat.conversation import Data, Message, is_reply, is_result, made_up_call
 from tokenry.chat.labels import (
     CALL,
     CONTEXT,
@@ -31,7 +31,6 @@ from tokenry.errors import InputError, TokenryError, TokenryWarning
 
 # The shapes of markers, as a template may be used with a tokenizer that has no token for them.
 _MARKER = r"<[^<>\s]{1,60}>|\[/?[A-Z_]{2,40}\]"
-_NEXT_MARKER = re.compile(rf"\s*({_MARKER})")
 _UNIT = re.compile(rf"{_MARKER}|\w+|\S")
 _LONGEST_HEADER = 400  # Characters.
 
@@ -65,7 +64,10 @@ class Replies:
         rendered: Text,
     ) -> None:
         self._layout, self._messages, self._data = layout, messages, data
+        self._has_prompt = "add_generation_prompt" in layout.source
         self._stops = layout.encoder.stops
+        markers = "|".join([*map(re.escape, self._stops), _MARKER])
+        self._next_marker = re.compile(rf"\s*({markers})")
         self._text, self._labels = plain(rendered), labels_of(rendered)
         self._is_data = self._labels.translate(_DATA)
 
@@ -75,7 +77,11 @@ class Replies:
         if not replies:
             return []
         labels = self._labels
-        marked = self._labels.translate(_MARKED)
+        has_calls = any(reply.get("tool_calls") for reply in replies)
+        called = labels.translate(_CALLED)
+        if 1 not in called and 1 not in labels.translate(_SAID) and any(map(_has_words, replies)):
+            raise self._impossible("does not show the replies")
+        marked = labels.translate(_MARKED)
         spans = _runs(labels, _MARKED)
         for match in _REPLY_RUN.finditer(labels.translate(_REPLIES)):
             start, end = match.span()
@@ -88,25 +94,18 @@ class Replies:
         strays = [span for span in _runs(labels, _STRAY) if not marked[span[0]]]
         spans += [(start, self._end(start, start, end)) for start, end in strays]
         spans = [(start, end) for start, end in spans if start < end]
-        self._check(replies, spans)
-        return spans
-
-    def _check(self, replies: list[Message], spans: list[Span]) -> None:
-        said, called = self._labels.translate(_SAID), self._labels.translate(_CALLED)
-        has_calls = any(reply.get("tool_calls") for reply in replies)
-        has_words = any(_words(reply.get("content")) for reply in replies)
-        if not spans or (has_words and 1 not in said and 1 not in called):
-            if has_words or has_calls:
+        if has_calls and not any(called.find(1, start, end) >= 0 for start, end in spans):
+            if 1 in called:
+                raise self._impossible("writes tool calls apart from the replies that make them")
+            if not spans:
                 raise self._impossible("does not show the replies")
-        elif has_calls and 1 not in called:
             warnings.warn(
                 f"{self._layout.name} leaves out tool calls, so they cannot be learned. "
                 "Use a template that shows them.",
                 TokenryWarning,
                 stacklevel=2,
             )
-        elif has_calls and not any(called.find(1, start, end) >= 0 for start, end in spans):
-            raise self._impossible("writes tool calls apart from the replies that make them")
+        return spans
 
     def _impossible(self, reason: str) -> InputError:
         return InputError(
@@ -136,15 +135,19 @@ class Replies:
         closing = text[last:end]
         if found := [at + len(stop) for stop in self._stops if (at := closing.find(stop)) >= 0]:
             return last + min(found)
-        following = _NEXT_MARKER.match(text, end)
-        if (
-            following
-            and 1 not in self._is_data[end : following.end()]
-            and not text[start:first].lstrip().startswith(following[1])  # The next header.
-            and (following[1] in self._stops or not closing.strip() or self._ends_late)
-        ):
-            return following.end()
+        following = self._next_marker.match(text, end)
+        if following and 1 not in self._is_data[end : following.end()]:
+            marker = following[1]
+            if marker in self._stops or (
+                (not closing.strip() or self._ends_late)
+                and not self._opens_replies(marker, text[start:first])
+            ):
+                return following.end()
         return last + len(closing.rstrip() or closing)
+
+    def _opens_replies(self, marker: str, header: str) -> bool:
+        prompts = self._prompts if self._has_prompt else []
+        return marker == header.strip() or any(each.rstrip().endswith(marker) for each in prompts)
 
     @cached_property
     def _prompts(self) -> list[str]:
@@ -160,13 +163,18 @@ class Replies:
         return prompts
 
     def _prompt(self, past: Sequence[Message]) -> str | None:
-        if "add_generation_prompt" in self._layout.source:
+        if self._has_prompt:
             text = self._try(past, prompt=True)
-        elif (text := self._try([*past, self._made_up("assistant")])) is not None:
-            text = text[: labels_of(text).translate(_SAID).rfind(1)]
-        if text is None:
+            return None if text is None else _after_data(text)
+        # With no generation prompt, the header is what replies of every kind begin with.
+        replies = self._made_up("assistant"), self._data.message(made_up_call({}))
+        texts = [text for reply in replies if (text := self._try([*past, reply])) is not None]
+        ends = [labels_of(text).translate(_SAID).rfind(1) for text in texts]
+        if not texts or ends[0] < 0:
             return None
-        return plain(text[labels_of(text).translate(_DATA).rfind(1) + 1 :])[-_LONGEST_HEADER:]
+        header = _after_data(texts[0][: ends[0]])
+        shared = _shared(texts[0][: ends[0]], texts[-1]) - (ends[0] - len(header))
+        return header[:shared] if shared >= 0 else header
 
     @cached_property
     def _past(self) -> Sequence[Message]:
@@ -194,7 +202,18 @@ class Replies:
             return None
 
 
-def _words(content: object) -> bool:
+def _after_data(text: str) -> str:
+    return plain(text)[labels_of(text).translate(_DATA).rfind(1) + 1 :][-_LONGEST_HEADER:]
+
+
+def _shared(one: str, other: str) -> int:
+    """The length of what two strings both start with."""
+    pairs = zip(plain(one), plain(other), strict=False)
+    return next((i for i, (a, b) in enumerate(pairs) if a != b), min(len(one), len(other)))
+
+
+def _has_words(message: Message) -> bool:
+    content = message.get("content")
     return bool(content.strip() if isinstance(content, str) else content)
 
 
@@ -210,9 +229,8 @@ def _header_length(opening: str, prompt: str) -> int:
     for first in range(len(theirs)):
         pairs = zip(ours, theirs[first:], strict=False)
         same = list(takewhile(lambda pair: pair[0][0] == pair[1][0], pairs))
-        by_chance = first + len(same) < len(theirs) and all(len(a[0]) == 1 for a, _ in same)
+        by_chance = 0 < first < len(theirs) - len(same) and all(len(a[0]) == 1 for a, _ in same)
         if same and len(same) >= best and not by_chance:
             best, our_end, their_end = len(same), same[-1][0].end(), same[-1][1].end()
-    rest = zip(opening[our_end:], prompt[their_end:], strict=False)
-    spaces = takewhile(lambda pair: pair[0] == pair[1] and pair[0].isspace(), rest)
-    return our_end + len(list(spaces))
+    rest = opening[our_end:]
+    return our_end + min(_shared(rest, prompt[their_end:]), len(rest) - len(rest.lstrip()))

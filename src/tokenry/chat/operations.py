@@ -6,11 +6,12 @@ caller's, so that a failure here can never turn data into a control token.
 """
 
 import json
-import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
+import numpy as np
 from markupsafe import Markup, escape
+from numpy.typing import NDArray
 
 from tokenry.chat.labels import (
     CALL,
@@ -30,10 +31,12 @@ _FROM_LEFT = frozenset({"strip", "trim", "rstrip", "removesuffix", "partition", 
 _FROM_RIGHT = frozenset({"lstrip", "removeprefix"})
 _SPLITS = frozenset({"split", "rsplit", "splitlines"})
 _CUTS = _FROM_LEFT | _FROM_RIGHT | _SPLITS
+_ESCAPES = frozenset({"e", "escape", "forceescape"})
 
 # Ideographs are printable and have no case, so every operation treats them as it does a letter.
 _STAND_INS = 0x3400
-_KEPT = re.compile(r"""[\s"'\\]""")
+_KEPT = [ord(character) for character in "\"'\\\x85\u2028\u2029"]
+_ESCAPED_WIDTHS = np.array([len(escape(chr(code))) for code in range(128)])
 
 
 class Operations:
@@ -58,7 +61,7 @@ class Operations:
         result: str = self.meter.hold(joined(pieces, self.turn), size)
         return result
 
-    def add(self, operands: Sequence[Any]) -> Any:
+    def add(self, *operands: Any) -> Any:
         """`a + b + ...`."""
         if all(type(each) is str or type(each) is Text for each in operands):
             return self.concat(list(operands))
@@ -76,7 +79,8 @@ class Operations:
     def _add_strings(self, pair: list[str]) -> str:
         if not any(isinstance(each, Markup) for each in pair):
             return self.concat(pair)
-        total = self.concat([self.apply("escape", escape, [each], {}) for each in pair])
+        escaped = [s if isinstance(s, Markup) else self.apply("e", escape, [s], {}) for s in pair]
+        total = self.concat(escaped)
         return labelled(Markup(total), labels_of(total))
 
     def multiply(self, left: Any, right: Any) -> Any:
@@ -160,6 +164,9 @@ class Operations:
             if isinstance(subject, Text):
                 separator = args[1] if len(args) > 1 else kwargs.get("sep")
                 result = _cut(name, subject, result, separator)
+        elif name in _ESCAPES and type(subject) is Text:
+            widths = _ESCAPED_WIDTHS[np.minimum(_codes(subject), 127)]
+            result = labelled(result, np.repeat(_array(labels_of(subject)), widths).tobytes())
         elif isinstance(result, str):
             result = self._traced(result, function, args, kwargs)
         return self.meter.hold(result, size)
@@ -185,12 +192,20 @@ class Operations:
         except (LookupError, TypeError, ValueError):
             shadow = None
         if isinstance(shadow, str) and len(shadow) == len(result):
-            places = zip(map(ord, str.__iter__(shadow)), map(ord, result), strict=True)
-            found = [0 if code == real else code - _STAND_INS for code, real in places]
-            if seen.issuperset(filter(None, found)):
-                return labelled(result, bytes(found))
+            codes = _codes(shadow)
+            found = np.where(codes == _codes(result), 0, codes - _STAND_INS)
+            if np.isin(found, [0, *seen]).all():
+                return labelled(result, found.astype(np.uint8).tobytes())
         sources = {label & SOURCE for label in seen}
         return uniform(result, next((s for s in (CONTEXT, CALL, REPLY) if s in sources), 0))
+
+
+def _codes(text: str) -> NDArray[np.uint32]:
+    return np.frombuffer(text.encode("utf-32-le", "surrogatepass"), "<u4")
+
+
+def _array(labels: bytes) -> NDArray[np.uint8]:
+    return np.frombuffer(labels, np.uint8)
 
 
 def _cut(name: str, text: Text, result: Any, separator: object) -> Any:
@@ -210,14 +225,14 @@ def _cut(name: str, text: Text, result: Any, separator: object) -> Any:
 def _shadow(value: Any, seen: set[int]) -> Any:
     """`value` with a stand-in for each labelled character. The labels are added to `seen`.
 
-    White space, quotes and backslashes stay, as they decide how text is indented and escaped.
+    Spaces, controls, quotes and backslashes stay, as they decide how text is indented and escaped.
     """
     if isinstance(value, Text):
         seen.update(set(labels := labels_of(value)) - {0})
-        shadow = "".join(
-            chr(_STAND_INS + label) if label and not _KEPT.match(character) else character
-            for character, label in zip(str.__iter__(value), labels, strict=True)
-        )
+        codes, numbers = _codes(value), _array(labels).astype(np.uint32)
+        kept = (numbers == 0) | (codes <= ord(" ")) | np.isin(codes, _KEPT)
+        codes = np.where(kept, codes, numbers + _STAND_INS).astype("<u4")
+        shadow = codes.tobytes().decode("utf-32-le", "surrogatepass")
         return Markup(shadow) if isinstance(value, Markup) else shadow
     if isinstance(value, dict):
         return {_shadow(key, seen): _shadow(item, seen) for key, item in value.items()}

@@ -4,15 +4,20 @@ Jinja's sandbox sees calls, attributes and arithmetic, but not output, `~`, lite
 comparisons or loops. Each of those is wrapped here in a filter, which the sandbox supplies.
 """
 
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from jinja2 import nodes
 from jinja2.ext import Extension
 from jinja2.parser import Parser
 from jinja2.visitor import NodeTransformer
 
+from tokenry.chat.limits import check_bits
+
 HOOK = "hook "
 """Starts the name of each hook. No template can spell a filter that has a space in its name."""
+
+_CONSTANT = (nodes.Literal, nodes.Pair)
+_QUICK_TESTS = {"defined", "false", "iterable", "mapping", "none", "string", "true", "undefined"}
 
 
 class GenerationBlocks(Extension):
@@ -26,18 +31,35 @@ class GenerationBlocks(Extension):
         return nodes.FilterBlock(body, _hook("mark", None), lineno=line)
 
 
-def _hook(name: str, subject: nodes.Expr | None, *others: nodes.Expr) -> nodes.Filter:
+def _hook(name: str, subject: Any, *others: Any) -> nodes.Filter:
     line = 0 if subject is None else subject.lineno
     return nodes.Filter(subject, HOOK + name, list(others), [], None, None, lineno=line)
 
 
+def _indexed_by(target: nodes.Name, loop: nodes.For) -> list[str]:
+    """The variables that a loop indexes with its item, as in `messages[i]`."""
+    names = [
+        each.node.name
+        for each in loop.find_all(nodes.Getitem)
+        if isinstance(each.node, nodes.Name)
+        and isinstance(each.arg, nodes.Name)
+        and each.arg.name == target.name
+    ]
+    return list(dict.fromkeys(names))
+
+
 class Rewriter(NodeTransformer):
+    def visit_Const(self, node: nodes.Const) -> nodes.Node:
+        if isinstance(node.value, int):
+            check_bits(node.value.bit_length())
+        return node
+
     def visit_Output(self, node: nodes.Output) -> nodes.Node:
         node.nodes = [_hook("write", self.visit(child)) for child in node.nodes]
         return node
 
     def visit_Concat(self, node: nodes.Concat) -> nodes.Node:
-        return _hook("concat", *map(self.visit, node.nodes))
+        return _hook("tilde", *map(self.visit, node.nodes))
 
     def visit_Add(self, node: nodes.Expr) -> nodes.Node:
         operands = []
@@ -49,10 +71,12 @@ class Rewriter(NodeTransformer):
     def visit_For(self, node: nodes.For) -> list[nodes.Node]:
         self.generic_visit(node)
         node.iter = _hook("open", node.iter)
-        item: nodes.Expr = nodes.Const(None, lineno=node.lineno)
+        node.test = node.test and _hook("tick", node.test)
+        item: list[nodes.Expr] = [nodes.Const(None, lineno=node.lineno)]
         if isinstance(node.target, nodes.Name):
-            item = nodes.Name(node.target.name, "load", lineno=node.lineno)
-        node.body.insert(0, nodes.ExprStmt(_hook("enter", item), lineno=node.lineno))
+            names = [node.target.name, *_indexed_by(node.target, node)]
+            item = [nodes.Name(name, "load", lineno=node.lineno) for name in names]
+        node.body.insert(0, nodes.ExprStmt(_hook("enter", *item), lineno=node.lineno))
         close = _hook("close", nodes.Const(None, lineno=node.lineno))
         return [node, nodes.ExprStmt(close, lineno=node.lineno)]
 
@@ -64,14 +88,24 @@ class Rewriter(NodeTransformer):
         )
         return node if quick else _hook("tick", node)
 
+    def visit_Test(self, node: nodes.Test) -> nodes.Node:
+        self.generic_visit(node)
+        return node if node.name in _QUICK_TESTS else _hook("tick", node)
+
+    def visit_Sub(self, node: nodes.Sub) -> nodes.Node:
+        self.generic_visit(node)
+        return _hook("hold", node)  # Of two views of keys, it is a new set.
+
     def visit_Getitem(self, node: nodes.Getitem) -> nodes.Node:
         self.generic_visit(node)
-        return _hook("hold", node) if isinstance(node.arg, nodes.Slice) else node
+        if isinstance(node.arg, nodes.Const):
+            return node
+        return _hook("hold" if isinstance(node.arg, nodes.Slice) else "tick", node)
 
     def visit_List(self, node: nodes.List | nodes.Tuple | nodes.Dict) -> nodes.Node:
         self.generic_visit(node)
         is_target = getattr(node, "ctx", "load") != "load"
-        is_constant = node.find((nodes.Name, nodes.Filter, nodes.BinExpr, nodes.Call)) is None
+        is_constant = all(isinstance(each, _CONSTANT) for each in node.find_all(nodes.Node))
         return node if is_target or is_constant else _hook("hold", node)
 
     visit_Tuple = visit_Dict = visit_List

@@ -11,7 +11,7 @@ from typing import Any, NoReturn
 import jinja2
 from jinja2.filters import make_attrgetter
 from jinja2.runtime import Context, LoopContext
-from jinja2.sandbox import ImmutableSandboxedEnvironment, SandboxedFormatter
+from jinja2.sandbox import MAX_RANGE, ImmutableSandboxedEnvironment, SandboxedFormatter, safe_range
 from jinja2.utils import Namespace
 from markupsafe import Markup
 
@@ -37,30 +37,31 @@ class _Run(Operations):
 
     def __init__(self, data: Data, messages: int) -> None:
         super().__init__(Meter(data.size, messages, data.sizes), data.sources)
-        self.index: int | None = None  # The item of the innermost loop, if it is a number.
-        self._outer: list[tuple[int, int | None]] = []
+        self._outer_turns: list[int] = []
         self._reply_turns = cycle(REPLY_TURNS)
 
     def open(self, items: Any) -> Any:
-        self._outer.append((self.turn, self.index))
+        self._outer_turns.append(self.turn)
         return items
 
-    def enter(self, item: Any) -> None:
-        self.meter.tick()
-        self.turn = self._outer[-1][0]
-        self.index = item if type(item) is int else None
-        self.take_turn(item)
+    def enter(self, item: Any, *indexed: Any) -> None:
+        """Start a loop's round on `item`, which may be a place in one of the lists `indexed`.
 
-    def take_turn(self, item: Any) -> None:
-        """Inside a turn, a look at another reply changes nothing, but a tool's result does."""
-        if isinstance(item, dict) and ("role" in item or isinstance(item, ToolResult)):
+        Inside a turn, a look at another reply changes nothing, but a tool's result does.
+        """
+        self.meter.tick()
+        self.turn = self._outer_turns[-1]
+        for items in indexed:
+            if type(item) is int and isinstance(items, list) and 0 <= item < len(items):
+                item = items[item] if _is_message(items[item]) else item
+        if _is_message(item):
             if not is_reply(item):
                 self.turn = OTHER_TURN
             elif self.turn == NO_TURN:
                 self.turn = next(self._reply_turns)
 
     def close(self, _: None) -> None:
-        self.turn, self.index = self._outer.pop()
+        self.turn = self._outer_turns.pop()
 
     def write(self, value: Any) -> str:
         if type(value) is not Text:
@@ -68,25 +69,46 @@ class _Run(Operations):
         result: str = self.meter.hold(labels.stamped(value, self.turn), len(value))
         return result
 
+    def tilde(self, *values: Any) -> str:
+        return self.concat([self.text(value) for value in values])
+
+    def mark(self, text: str) -> Any:
+        return self.hold(labels.marked(text))
+
+    def hold(self, value: Any) -> Any:
+        return self.meter.hold(value)
+
     def tick(self, value: Any) -> Any:
         self.meter.tick()
         return value
 
 
+def _is_message(item: object) -> bool:
+    return isinstance(item, dict) and ("role" in item or isinstance(item, ToolResult))
+
+
 _current: ContextVar[_Run] = ContextVar("rendering")
 
-# While a template is compiled there is no rendering, so Jinja can fold none of these to a constant.
-_HOOKS: dict[str, Callable[..., Any]] = {
-    "write": lambda value: _current.get().write(value),
-    "add": lambda *operands: _current.get().add(operands),
-    "concat": lambda *values: (run := _current.get()).concat([run.text(v) for v in values]),
-    "open": lambda items: _current.get().open(items),
-    "enter": lambda item: _current.get().enter(item),
-    "close": lambda nothing: _current.get().close(nothing),
-    "tick": lambda value: _current.get().tick(value),
-    "hold": lambda value: _current.get().meter.hold(value),
-    "mark": lambda text: _current.get().meter.hold(labels.marked(text)),
-}
+
+def _bound(method: Callable[..., Any]) -> Callable[..., Any]:
+    """A method of whichever rendering is under way.
+
+    There is none while a template is compiled, so Jinja cannot run it then to fold a constant.
+    """
+    return lambda *args, **kwargs: method(_current.get(), *args, **kwargs)
+
+
+_HOOKS = (
+    _Run.add,
+    _Run.close,
+    _Run.enter,
+    _Run.hold,
+    _Run.mark,
+    _Run.open,
+    _Run.tick,
+    _Run.tilde,
+    _Run.write,
+)
 
 
 class _Namespace(Namespace):
@@ -122,6 +144,13 @@ class _Refusal(Exception):
 
 def _raise_exception(message: object) -> NoReturn:
     raise _Refusal(message)
+
+
+def _range(*args: int) -> range:
+    try:
+        return safe_range(*args)
+    except OverflowError:
+        raise LimitError(f"it asks for a range past the limit of {MAX_RANGE:,} items") from None
 
 
 def _strftime_now(format: str) -> str:
@@ -173,18 +202,23 @@ class _Sandbox(ImmutableSandboxedEnvironment):
         del self.globals["lipsum"], self.filters["urlize"]
         self.globals["raise_exception"] = _raise_exception
         self.globals["strftime_now"] = _strftime_now
+        self.globals["range"] = _range
         self.globals["namespace"] = _Namespace
-        self.filters["tojson"] = lambda *args, **kwargs: _current.get().tojson(*args, **kwargs)
+        self.filters["tojson"] = _bound(_Run.tojson)
         for name in self.filters.keys() - _PICKING:
             self.filters[name] = _metered(name, self.filters[name])
         self.filters["join"] = partial(_join, self)
         self.filters["replace"] = _replace
-        self.filters.update({HOOK + name: hook for name, hook in _HOOKS.items()})
-        self.binop_table["*"] = lambda left, right: _current.get().multiply(left, right)
-        self.binop_table["**"] = lambda left, right: _current.get().power(left, right)
-        self.binop_table["%"] = lambda left, right: _current.get().modulo(left, right)
+        self.filters.update({HOOK + hook.__name__: _bound(hook) for hook in _HOOKS})
+        # On a string, the `%` inside these tests would format it.
+        self.tests["divisibleby"] = lambda value, num: _current.get().modulo(value, num) == 0
+        self.tests["even"] = lambda value: _current.get().modulo(value, 2) == 0
+        self.tests["odd"] = lambda value: _current.get().modulo(value, 2) == 1
+        self.binop_table["*"] = _bound(_Run.multiply)
+        self.binop_table["**"] = _bound(_Run.power)
+        self.binop_table["%"] = _bound(_Run.modulo)
 
-    def concat(self, pieces: Any) -> str:  # type: ignore[override]
+    def concat(self, pieces: Any) -> str:
         # Only `autoescape` writes a piece without labels, and it may hide the caller's text.
         return _current.get().concat(
             [each if isinstance(each, Text) else labels.uniform(each, CONTEXT) for each in pieces]
@@ -204,12 +238,6 @@ class _Sandbox(ImmutableSandboxedEnvironment):
             except AttributeError:
                 return self.undefined(obj=obj, name=attribute)
         return super().getattr(obj, attribute)
-
-    def getitem(self, obj: Any, argument: Any) -> Any:
-        item = super().getitem(obj, argument)
-        if type(argument) is int and (run := _current.get()).index == argument:
-            run.take_turn(item)
-        return item
 
     def call_test(self, *args: Any, **kwargs: Any) -> Any:
         return _current.get().tick(super().call_test(*args, **kwargs))

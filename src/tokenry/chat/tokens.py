@@ -145,4 +145,5 @@ def token_mask(text: Text, tokens: Tokens, spans: Sequence[Span]) -> NDArray[np.
     starts, ends = tokens.offsets.T
     # A token of spaces alone has an empty span, after them, if the tokenizer trims offsets.
     starts = np.where(starts == ends, np.maximum(starts - 1, 0), starts)
-    return (inside[ends] > inside[starts]) & (foreign[ends] == foreign[starts])
+    mask: NDArray[np.bool_] = (inside[ends] > inside[starts]) & (foreign[ends] == foreign[starts])
+    return mask
