@@ -1,0 +1,227 @@
+//! Spreads texts over threads. Short texts are grouped and long ones are cut at *seams*, where the
+//! whole pipeline gives the same tokens on the two sides apart.
+//!
+//! Threads live for one call, so there is no pool for a fork to break.
+
+use std::num::NonZero;
+use std::ops::Range;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use crate::collect::Collector;
+use crate::encode::{Options, Output, Part, Pipeline, Scratch, Unit};
+use crate::error::Error;
+use crate::piece::Span;
+use crate::text::Text;
+
+/// Units of text in one task, at most and at least.
+pub const LARGEST_TASK: usize = 128 << 10;
+pub const SMALLEST_TASK: usize = 16 << 10;
+const POLL: Duration = Duration::from_millis(50);
+/// Units of text for each distinct word, roughly, in a large call.
+const UNITS_PER_WORD: usize = 80;
+
+/// An error, and the index of the text that caused it.
+pub type Failure = (usize, Error);
+
+pub struct Batch<'a> {
+    pub texts: &'a [Text<'a>],
+    /// For each text, or empty.
+    pub protected: &'a [Vec<Span>],
+    /// The characters before which a text may be cut, after a letter or digit.
+    pub seams: &'a [char],
+    /// At most this many, or one for each core.
+    pub threads: Option<usize>,
+}
+
+/// Units of one text.
+pub struct Portion {
+    pub text: usize,
+    pub range: Range<usize>,
+    pub opens: bool,
+    pub closes: bool,
+}
+
+fn cores() -> usize {
+    thread::available_parallelism().map_or(1, NonZero::get)
+}
+
+impl Batch<'_> {
+    /// The portions, and where each task's end.
+    fn divide(
+        &self,
+        pipeline: &Pipeline,
+        unit: Option<Unit>,
+        size: usize,
+    ) -> (Vec<Portion>, Vec<usize>) {
+        let (mut portions, mut ends, mut filled) =
+            (Vec::with_capacity(self.texts.len()), vec![0], 0);
+        for (index, text) in self.texts.iter().enumerate() {
+            let countable = unit.is_none_or(|unit| {
+                if unit == Unit::Char { text.counts_chars() } else { text.counts_bytes() }
+            });
+            let scanner = pipeline.scanner.as_ref().filter(|_| countable && !self.seams.is_empty());
+            let mut start = 0;
+            loop {
+                let seam = scanner.and_then(|scanner| {
+                    let is_seam = |(before, after): (char, char)| {
+                        self.seams.contains(&after)
+                            && before.is_alphanumeric()
+                            && scanner.may_cut(before, after)
+                    };
+                    (start + size..text.len()).find(|&at| text.around(at).is_some_and(is_seam))
+                });
+                let end = seam.unwrap_or(text.len());
+                portions.push(Portion {
+                    text: index,
+                    range: start..end,
+                    opens: start == 0,
+                    closes: seam.is_none(),
+                });
+                filled += end - start + 1;
+                if filled >= size {
+                    ends.push(portions.len());
+                    filled = 0;
+                }
+                start = end;
+                if seam.is_none() {
+                    break;
+                }
+            }
+        }
+        ends.extend((filled > 0).then_some(portions.len()));
+        (portions, ends)
+    }
+
+    fn encode(
+        &self,
+        pipeline: &Pipeline,
+        options: Options,
+        portions: &[Portion],
+        worker: &mut Worker,
+    ) -> Result<(), Failure> {
+        let Worker { scratch, buffer, out } = worker;
+        buffer.clear();
+        let converted = portions.iter().map(|portion| {
+            self.texts[portion.text]
+                .utf8(portion.range.clone(), buffer)
+                .map_err(|error| (portion.text, error))
+        });
+        let converted = converted.collect::<Result<Vec<_>, _>>()?;
+        let parts: Vec<Part> = (portions.iter().zip(&converted))
+            .map(|(portion, text)| Part {
+                text: text.get(buffer),
+                opens: portion.opens,
+                closes: portion.closes,
+                position: portion.range.start,
+                protected: self.protected.get(portion.text).map_or(&[], Vec::as_slice),
+            })
+            .collect();
+        pipeline
+            .encode(&parts, options, scratch, out)
+            .map_err(|(index, error)| (portions[index].text, error))
+    }
+
+    /// Encodes every text into `collector`. `interrupted` is asked now and then, on this thread.
+    pub fn run(
+        &self,
+        pipeline: &Pipeline,
+        options: Options,
+        collector: &Collector,
+        interrupted: &mut dyn FnMut() -> bool,
+    ) -> Result<(), Failure> {
+        let units: usize = self.texts.iter().map(Text::len).sum();
+        let threads =
+            if units < 2 * SMALLEST_TASK { 1 } else { self.threads.unwrap_or_else(cores).max(1) };
+        let size = (units / threads / 8).clamp(SMALLEST_TASK, LARGEST_TASK);
+        let (portions, ends) = self.divide(pipeline, options.spans, size);
+        pipeline.cache.table(units / UNITS_PER_WORD);
+
+        let (next, failure, tasks) =
+            (AtomicUsize::new(0), Mutex::new(None::<Failure>), ends.len() - 1);
+        let work = |interrupted: &mut dyn FnMut() -> bool| {
+            Worker::with(|worker| {
+                let mut polled = Instant::now();
+                while let task = next.fetch_add(1, Relaxed)
+                    && task < tasks
+                {
+                    let own = &portions[ends[task]..ends[task + 1]];
+                    let mut done = self.encode(pipeline, options, own, worker);
+                    if polled.elapsed() > POLL {
+                        done = if interrupted() { Err((0, Error::Interrupted)) } else { done };
+                        polled = Instant::now();
+                    }
+                    let Err(error) = done else {
+                        collector.add(task, own, &mut worker.out);
+                        continue;
+                    };
+                    next.store(tasks, Relaxed);
+                    let mut first = failure.lock().expect("no holder panics");
+                    if first
+                        .as_ref()
+                        .is_none_or(|first| error.0 < first.0 || error.1 == Error::Interrupted)
+                    {
+                        *first = Some(error);
+                    }
+                }
+            });
+        };
+        thread::scope(|scope| {
+            for _ in 1..threads.min(tasks) {
+                // If the system gives no more threads, the others do the work.
+                _ = thread::Builder::new().spawn_scoped(scope, || work(&mut || false));
+            }
+            work(interrupted);
+        });
+        failure.into_inner().expect("no holder panics").map_or(Ok(()), Err)
+    }
+}
+
+/// Everything that one thread reuses from task to task, and from call to call.
+#[derive(Default)]
+pub struct Worker {
+    pub scratch: Scratch,
+    pub buffer: String,
+    pub out: Output,
+}
+
+impl Worker {
+    pub fn with<T>(work: impl FnOnce(&mut Self) -> T) -> T {
+        thread_local!(static IDLE: std::cell::Cell<Option<Box<Worker>>> = const { std::cell::Cell::new(None) });
+        let mut worker = IDLE.take().unwrap_or_default();
+        let result = work(&mut worker);
+        // Buffers that one enormous piece stretched are not kept.
+        if worker.scratch.largest_part <= 8 * LARGEST_TASK {
+            IDLE.set(Some(worker));
+        }
+        result
+    }
+}
+
+/// `work` on each index below `count`, on all cores, each with a `state` of its own.
+pub fn map_in_parallel<S, T: Send>(
+    count: usize,
+    state: impl Fn() -> S + Sync,
+    work: impl Fn(&mut S, usize) -> T + Sync,
+) -> Vec<T> {
+    let share = count.div_ceil(cores()).max(4096);
+    let run = |start: usize| {
+        let mut state = state();
+        (start..count.min(start + share)).map(|index| work(&mut state, index)).collect::<Vec<_>>()
+    };
+    thread::scope(|scope| {
+        let spawn = |start| {
+            thread::Builder::new().spawn_scoped(scope, move || run(start)).map_err(|_| start)
+        };
+        let others: Vec<_> = (share..count).step_by(share).map(spawn).collect();
+        let mut all = run(0);
+        for other in others {
+            all.extend(
+                other.map_or_else(run, |thread| thread.join().expect("work does not panic")),
+            );
+        }
+        all
+    })
+}

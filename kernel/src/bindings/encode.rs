@@ -1,0 +1,209 @@
+//! The calls that encode.
+
+use std::sync::OnceLock;
+
+use numpy::PyArray1;
+use pyo3::ffi;
+use pyo3::prelude::*;
+use pyo3::types::{PyList, PyTuple};
+
+use super::plan::Node;
+use super::{failure, strings};
+use crate::batch::{Batch, SMALLEST_TASK, Worker};
+use crate::chars::Escape;
+use crate::collect::{Arrays, Collector, Layout};
+use crate::encode::{Options, Part, Pipeline, Unit};
+use crate::error::Error;
+use crate::piece::Span;
+use crate::split::Special;
+use crate::text::Text;
+
+/// A text this short is encoded sooner than the interpreter's lock could change hands.
+const KEEPS_LOCK: usize = 4096;
+
+#[pyclass(frozen)]
+pub struct Encoder {
+    pub pipeline: Pipeline,
+    pub seams: Vec<char>,
+    before: Vec<u32>,
+    after: Vec<u32>,
+    vocab_size: usize,
+    /// Each ID as a Python integer, made on first use.
+    integers: OnceLock<Box<[OnceLock<Py<PyAny>>]>>,
+}
+
+fn special_mode(mode: u8) -> Special {
+    [Special::Text, Special::Parse, Special::Error][usize::from(mode.min(2))]
+}
+
+type Rows<'py> = (
+    Bound<'py, PyArray1<u32>>,
+    Bound<'py, PyArray1<i64>>,
+    Bound<'py, PyArray1<i32>>,
+    Bound<'py, PyArray1<i32>>,
+);
+
+#[pymethods]
+impl Encoder {
+    #[new]
+    fn new<'py>(plan: Bound<'py, PyAny>, simd: Option<&str>, cache_bytes: usize) -> PyResult<Self> {
+        let plan = Node::new(plan, simd)?;
+        Ok(Self {
+            pipeline: plan.pipeline(cache_bytes)?,
+            seams: plan.get::<String>("seams")?.chars().collect(),
+            before: plan.get("before")?,
+            after: plan.get("after")?,
+            vocab_size: plan.get("vocab_size")?,
+            integers: OnceLock::new(),
+        })
+    }
+
+    /// The IDs of one text, as a list.
+    fn encode<'py>(
+        &self,
+        object: &Bound<'py, PyAny>,
+        framed: bool,
+        special: u8,
+    ) -> PyResult<Bound<'py, PyList>> {
+        let (py, text, special) = (object.py(), strings::text(object, 0)?, special_mode(special));
+        let options = Options {
+            special,
+            guard: special != Special::Parse,
+            spans: None,
+            escape: Escape(None),
+        };
+        let (before, after) = self.frame(framed);
+        if text.len() >= 2 * SMALLEST_TASK {
+            let batch = Batch { texts: &[text], protected: &[], seams: &self.seams, threads: None };
+            let layout = Layout { ids: true, spans: false, words: false, before, after };
+            return self.list(py, [&self.run(py, &batch, options, layout)?.ids, &[], &[]]);
+        }
+        Worker::with(|worker| {
+            let shared = Unshared(worker);
+            let encode = move || {
+                let Worker { scratch, buffer, out } = shared.into_inner();
+                buffer.clear();
+                let utf8 = text.utf8(0..text.len(), buffer)?;
+                self.pipeline
+                    .encode(&[Part::whole(utf8.get(buffer))], options, scratch, out)
+                    .map_err(|failed| failed.1)
+            };
+            if text.len() <= KEEPS_LOCK { encode() } else { py.detach(encode) }?;
+            self.list(py, [before, &worker.out.ids, after])
+        })
+    }
+
+    /// IDs, row bounds, spans and words of many texts. `unit` is 0 for no spans, 1 for bytes and 2
+    /// for characters. Arrays that are not asked for are empty.
+    #[allow(clippy::too_many_arguments)]
+    #[pyo3(signature = (texts, *, framed, special, ids, unit, words, threads, protected, escape))]
+    fn rows<'py>(
+        &self,
+        texts: &Bound<'py, PyTuple>,
+        framed: bool,
+        special: u8,
+        ids: bool,
+        unit: u8,
+        words: bool,
+        threads: Option<usize>,
+        protected: Option<Vec<Vec<Span>>>,
+        escape: Option<u32>,
+    ) -> PyResult<Rows<'py>> {
+        let (py, special) = (texts.py(), special_mode(special));
+        let objects: Vec<_> = texts.iter().collect();
+        let texts = objects
+            .iter()
+            .enumerate()
+            .map(|(index, object)| strings::text(object, index))
+            .collect::<PyResult<Vec<Text>>>()?;
+        let spans = (unit > 0 || words).then_some(if unit == 2 { Unit::Char } else { Unit::Byte });
+        if let Some(index) = texts
+            .iter()
+            .position(|text| spans.is_some() && text.len() > crate::steps::LONGEST_PIECE)
+        {
+            return Err(failure(index, Error::TooLong));
+        }
+        let options = Options {
+            special,
+            guard: special != Special::Parse || protected.is_some(),
+            spans,
+            escape: Escape(escape),
+        };
+        // Word numbers and protected spans count from the start of a text, so it stays whole.
+        let seams = if words || protected.is_some() { &[] } else { &self.seams[..] };
+        let batch =
+            Batch { texts: &texts, protected: protected.as_deref().unwrap_or(&[]), seams, threads };
+        let (before, after) = self.frame(framed);
+        let arrays =
+            self.run(py, &batch, options, Layout { ids, spans: unit > 0, words, before, after })?;
+        let spans = PyArray1::from_vec(py, arrays.spans.into_flattened());
+        Ok((
+            PyArray1::from_vec(py, arrays.ids),
+            PyArray1::from_vec(py, arrays.bounds),
+            spans,
+            PyArray1::from_vec(py, arrays.words),
+        ))
+    }
+}
+
+/// A worker's buffers hold addresses, but only of what the same call set up.
+struct Unshared<'a>(&'a mut Worker);
+
+// SAFETY: it crosses into `detach`, which runs on the same thread.
+unsafe impl Send for Unshared<'_> {}
+
+impl<'a> Unshared<'a> {
+    fn into_inner(self) -> &'a mut Worker {
+        self.0
+    }
+}
+
+impl Encoder {
+    fn frame(&self, framed: bool) -> (&[u32], &[u32]) {
+        if framed { (&self.before, &self.after) } else { (&[], &[]) }
+    }
+
+    fn run(&self, py: Python, batch: &Batch, options: Options, layout: Layout) -> PyResult<Arrays> {
+        let room = |text: &Text| {
+            text.len() * if text.counts_bytes() { 1 } else { 2 }
+                + layout.before.len()
+                + layout.after.len()
+        };
+        let estimate = batch.texts.iter().map(room).sum();
+        let (collector, mut signal) = (Collector::new(layout, estimate), None);
+        let mut run = || {
+            let mut interrupted = || {
+                signal = Python::attach(|py| py.check_signals()).err();
+                signal.is_some()
+            };
+            batch.run(&self.pipeline, options, &collector, &mut interrupted)
+        };
+        match if estimate <= KEEPS_LOCK { run() } else { py.detach(run) } {
+            Ok(()) => Ok(collector.finish()),
+            Err((index, error)) => Err(signal.unwrap_or_else(|| failure(index, error))),
+        }
+    }
+
+    fn list<'py>(&self, py: Python<'py>, parts: [&[u32]; 3]) -> PyResult<Bound<'py, PyList>> {
+        let integers =
+            self.integers.get_or_init(|| (0..self.vocab_size).map(|_| OnceLock::new()).collect());
+        let make = |id: u32| pyo3::types::PyInt::new(py, id).into_any().unbind();
+        let len: usize = parts.iter().map(|part| part.len()).sum();
+        // SAFETY: the list is new, each index is below its length, and it takes each reference.
+        unsafe {
+            let list = Bound::from_owned_ptr_or_err(py, ffi::PyList_New(len as isize))?;
+            let mut index = 0;
+            for part in parts {
+                for &id in part {
+                    let integer = integers.get(id as usize).map_or_else(
+                        || make(id),
+                        |made| made.get_or_init(|| make(id)).clone_ref(py),
+                    );
+                    ffi::PyList_SetItem(list.as_ptr(), index, integer.into_ptr());
+                    index += 1;
+                }
+            }
+            Ok(list.cast_into_unchecked())
+        }
+    }
+}

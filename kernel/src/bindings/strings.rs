@@ -1,0 +1,104 @@
+//! Reads Python strings where they lie.
+//!
+//! The stable ABI offers only a UTF-8 copy, made under the interpreter's lock and kept for the
+//! string's lifetime. Reading the characters in place lets every thread convert its own share. The
+//! layout is used only on the versions that are known to have it, and only once sample strings of
+//! every kind read back right; otherwise the copy is used.
+
+use pyo3::exceptions::PyTypeError;
+use pyo3::ffi;
+use pyo3::prelude::*;
+use pyo3::sync::PyOnceLock;
+use pyo3::types::{PyBytes, PyString};
+
+use crate::error::Error;
+use crate::text::Text;
+
+/// The start of every CPython string.
+#[repr(C)]
+struct Header {
+    object: ffi::PyObject,
+    length: isize,
+    hash: isize,
+    /// From the lowest bit: two for interning, three for the unit's width, "compact", "ASCII".
+    state: u8,
+}
+
+/// Where the characters of an ASCII string start, and those of any other.
+#[derive(Clone, Copy)]
+struct Layout(usize, usize);
+
+impl Layout {
+    fn find(py: Python) -> Option<Self> {
+        let version = py.version_info();
+        let is_cpython = py
+            .import("sys")
+            .ok()?
+            .getattr("implementation")
+            .ok()?
+            .getattr("name")
+            .ok()?
+            .eq("cpython")
+            .ok()?;
+        if !is_cpython
+            || !cfg!(target_endian = "little")
+            || version.major != 3
+            || version.minor > 14
+        {
+            return None;
+        }
+        let samples = ["plain text", "très bien", "中文 text", "🙂 text"]
+            .map(|text| (text, PyString::new(py, text)));
+        let header = |(text, string): &(&str, Bound<PyString>)| {
+            let size: usize = string.call_method0("__sizeof__").ok()?.extract().ok()?;
+            size.checked_sub(text.chars().count() + 1)
+        };
+        let layout = Self(header(&samples[0])?, header(&samples[1])?);
+        let reads_back = |(text, string): &(&str, Bound<PyString>)| {
+            let mut buffer = String::new();
+            let read = layout.read(string).filter(|read| read.len() == text.chars().count());
+            read.and_then(|read| read.utf8(0..read.len(), &mut buffer).ok())
+                .is_some_and(|utf8| utf8.get(&buffer) == *text)
+        };
+        samples.iter().all(reads_back).then_some(layout)
+    }
+
+    #[inline]
+    fn read<'a>(self, string: &'a Bound<PyString>) -> Option<Text<'a>> {
+        use std::slice::from_raw_parts;
+        // SAFETY: a compact string is a Header and, at the offsets that `find` measured and checked,
+        // `length` aligned units of its width, which never change while it is borrowed.
+        unsafe {
+            let header = string.as_ptr().cast::<Header>();
+            let (len, start) = ((*header).length as usize, header.cast::<u8>());
+            Some(match (*header).state >> 2 & 0b11111 {
+                0b11001 => {
+                    Text::Ascii(str::from_utf8_unchecked(from_raw_parts(start.add(self.0), len)))
+                }
+                0b01001 => Text::Latin1(from_raw_parts(start.add(self.1), len)),
+                0b01010 => Text::Ucs2(from_raw_parts(start.add(self.1).cast(), len)),
+                0b01100 => Text::Ucs4(from_raw_parts(start.add(self.1).cast(), len)),
+                _ => return None,
+            })
+        }
+    }
+}
+
+/// The text of a `str` or `bytes`. `index` is its place in the call, for errors.
+#[inline]
+pub fn text<'a>(object: &'a Bound<PyAny>, index: usize) -> PyResult<Text<'a>> {
+    static LAYOUT: PyOnceLock<Option<Layout>> = PyOnceLock::new();
+    if let Ok(string) = object.cast::<PyString>() {
+        let layout = LAYOUT.get_or_init(object.py(), || Layout::find(object.py()));
+        return match layout.and_then(|layout| layout.read(string)) {
+            Some(text) => Ok(text),
+            None => {
+                string.to_str().map(Text::Utf8).map_err(|_| super::failure(index, Error::BadText))
+            }
+        };
+    }
+    object
+        .cast::<PyBytes>()
+        .map(|bytes| Text::Bytes(bytes.as_bytes()))
+        .map_err(|_| PyTypeError::new_err(index))
+}

@@ -1,0 +1,191 @@
+//! What the compiler asks of the kernel: the work that runs for each token or character.
+
+use numpy::{PyArray1, PyReadonlyArray1};
+use pyo3::prelude::*;
+use pyo3::types::{PyDict, PyTuple};
+
+use super::{array, to_numpy};
+use crate::chars;
+use crate::error::Error;
+use crate::model::bpe::build::{self, Input, Merges};
+use crate::model::trie;
+use crate::normalize::Charsmap;
+use crate::simd::Level;
+
+pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
+    module.add_function(wrap_pyfunction!(build_bpe, module)?)?;
+    module.add_function(wrap_pyfunction!(build_trie, module)?)?;
+    module.add_function(wrap_pyfunction!(charsmap_contexts, module)?)?;
+    module.add_function(wrap_pyfunction!(class_ranges, module)?)?;
+    module.add_function(wrap_pyfunction!(digest, module)?)?;
+    module.add_function(wrap_pyfunction!(flatten, module)?)?;
+    module.add_function(wrap_pyfunction!(members, module)?)?;
+    module.add(
+        "SIMD_LEVELS",
+        PyTuple::new(module.py(), Level::available().iter().map(|level| level.0))?,
+    )
+}
+
+/// Borrows a string for as long as the tuple that holds it, directly or not, is borrowed.
+fn lend<'a>(item: Borrowed<'a, '_, PyAny>) -> PyResult<&'a str> {
+    item.extract()
+}
+
+fn strings<'a>(tokens: &'a Bound<PyTuple>) -> PyResult<Vec<Option<&'a str>>> {
+    tokens
+        .iter_borrowed()
+        .map(|token| (!token.is_none()).then(|| lend(token)).transpose())
+        .collect()
+}
+
+/// The bytes of all `tokens` end to end, and where each starts. With an `alphabet`, each character
+/// stands for a byte, and a token with any other character is left empty.
+#[pyfunction]
+fn flatten<'py>(
+    tokens: &Bound<'py, PyTuple>,
+    alphabet: Option<&str>,
+) -> PyResult<(Bound<'py, PyArray1<u8>>, Bound<'py, PyArray1<u32>>)> {
+    let mut bytes = [None; 0x200];
+    for (c, byte) in alphabet.unwrap_or("").chars().zip(0..=u8::MAX) {
+        *bytes.get_mut(c as usize).ok_or(Error::BadPlan("alphabet"))? = Some(byte);
+    }
+    let (mut blob, mut bounds) = (Vec::new(), vec![0]);
+    for token in strings(tokens)?.into_iter().map(Option::unwrap_or_default) {
+        let start = blob.len();
+        if alphabet.is_none() {
+            blob.extend_from_slice(token.as_bytes());
+        } else if token
+            .chars()
+            .try_for_each(|c| (*bytes.get(c as usize)?).map(|byte| blob.push(byte)))
+            .is_none()
+        {
+            blob.truncate(start);
+        }
+        bounds.push(u32::try_from(blob.len()).map_err(|_| Error::TooLong)?);
+    }
+    Ok((PyArray1::from_vec(tokens.py(), blob), PyArray1::from_vec(tokens.py(), bounds)))
+}
+
+fn texts<'a>(blob: &'a [u8], bounds: &[u32]) -> PyResult<Vec<&'a [u8]>> {
+    let texts = bounds.windows(2).map(|pair| blob.get(pair[0] as usize..pair[1] as usize));
+    Ok(texts.collect::<Option<_>>().ok_or(Error::BadPlan("vocabulary"))?)
+}
+
+#[pyfunction]
+fn build_trie<'py>(
+    blob: &Bound<'py, PyAny>,
+    bounds: &Bound<PyAny>,
+    control: PyReadonlyArray1<bool>,
+) -> PyResult<Bound<'py, PyArray1<u8>>> {
+    let (bytes, control) = (array::<u8>(blob)?, control.as_slice()?);
+    let entries = texts(&bytes, &array(bounds)?)?.into_iter().zip(0..).collect();
+    Ok(to_numpy(blob.py(), &trie::build(entries, |id| control.get(id as usize) == Some(&true))))
+}
+
+/// BPE's tables, by name. The merges are pairs of `tokens`, or else follow from `ranks`.
+#[allow(clippy::too_many_arguments)]
+#[pyfunction]
+#[pyo3(signature = (blob, bounds, control, *, tokens, merges, ranks, prefix, bytes, affixed, whole, complete, undone))]
+fn build_bpe<'py>(
+    blob: &Bound<'py, PyAny>,
+    bounds: &Bound<PyAny>,
+    control: PyReadonlyArray1<bool>,
+    tokens: &Bound<PyTuple>,
+    merges: Option<&Bound<PyTuple>>,
+    ranks: PyReadonlyArray1<u32>,
+    prefix: &str,
+    bytes: bool,
+    affixed: bool,
+    whole: bool,
+    complete: bool,
+    undone: Vec<u32>,
+) -> PyResult<(u64, Bound<'py, PyDict>)> {
+    let (py, all) = (blob.py(), array::<u8>(blob)?);
+    let merges = match merges {
+        Some(merges) => {
+            let pairs = merges
+                .iter()
+                .map(|pair| Ok(pair.cast_into::<PyTuple>()?))
+                .collect::<PyResult<Vec<_>>>()?;
+            let pairs = pairs.iter().map(|pair| {
+                Ok((lend(pair.get_borrowed_item(0)?)?, lend(pair.get_borrowed_item(1)?)?))
+            });
+            Merges::Listed(build::resolve(
+                &strings(tokens)?,
+                &pairs.collect::<PyResult<Vec<_>>>()?,
+                prefix,
+            )?)
+        }
+        None => Merges::Ranked(ranks.as_slice()?),
+    };
+    let (texts, control) = (texts(&all, &array(bounds)?)?, control.as_slice()?);
+    let tables = build::build(Input {
+        texts,
+        control,
+        merges,
+        bytes,
+        affixed,
+        whole,
+        complete,
+        undone: &undone,
+    })?;
+    let arrays = PyDict::new(py);
+    arrays.set_item("pilots", to_numpy(py, &tables.pairs.pilots))?;
+    arrays.set_item("slots", to_numpy(py, &tables.pairs.slots))?;
+    arrays.set_item("trie", to_numpy(py, &tables.whole))?;
+    arrays.set_item("joins", to_numpy(py, &tables.joins))?;
+    arrays.set_item("undo", to_numpy(py, &tables.undo))?;
+    arrays.set_item("first_symbols", to_numpy(py, &tables.first_symbols))?;
+    arrays.set_item("whole_chars", to_numpy(py, &tables.whole_chars))?;
+    arrays.set_item("all_symbols", to_numpy(py, &tables.all_symbols))?;
+    Ok((tables.pairs.seed, arrays))
+}
+
+/// Of a charsmap's rules for several characters: the characters that some rule has before another,
+/// those that some rule has after another, and the last ones of rules that leave nothing, a space
+/// or `marker` at their end.
+#[pyfunction]
+fn charsmap_contexts(charsmap: &Bound<PyAny>, marker: char) -> PyResult<[String; 3]> {
+    let mut found = [const { String::new() }; 3];
+    let mut seen = vec![0u8; 0x11_0000];
+    Charsmap::new(&array(charsmap)?)?.each_rule(&mut |text, replacement| {
+        let mut note = |set: usize, c: char| {
+            if seen[c as usize] & 1 << set == 0 {
+                seen[c as usize] |= 1 << set;
+                found[set].push(c);
+            }
+        };
+        for (before, after) in text.chars().zip(text.chars().skip(1)) {
+            note(0, before);
+            note(1, after);
+        }
+        if text.chars().nth(1).is_some()
+            && replacement.chars().next_back().is_none_or(|c| c.is_whitespace() || c == marker)
+        {
+            text.chars().next_back().into_iter().for_each(|c| note(2, c));
+        }
+    })?;
+    Ok(found)
+}
+
+#[pyfunction]
+fn class_ranges(class: &str) -> PyResult<Vec<(u32, u32)>> {
+    Ok(chars::class_ranges(class)?)
+}
+
+/// Whether each code point is in one of the kernel's named sets.
+#[pyfunction]
+fn members<'py>(
+    name: &str,
+    codes: PyReadonlyArray1<'py, u32>,
+) -> PyResult<Bound<'py, PyArray1<bool>>> {
+    let set = chars::CharSet::named(name)?;
+    let contains = |&code| char::from_u32(code).is_some_and(|c| set.contains(c));
+    Ok(PyArray1::from_iter(codes.py(), codes.as_slice()?.iter().map(contains)))
+}
+
+/// A quick 128-bit hash of a NumPy array's bytes. It finds damage and change, not forgery.
+#[pyfunction]
+fn digest(data: &Bound<PyAny>) -> PyResult<u128> {
+    Ok(xxhash_rust::xxh3::xxh3_128(&array(data)?))
+}

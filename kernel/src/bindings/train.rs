@@ -1,0 +1,7 @@
+//! The calls that train.
+
+use pyo3::prelude::*;
+
+pub fn register(_module: &Bound<PyModule>) -> PyResult<()> {
+    Ok(())
+}

@@ -1,0 +1,197 @@
+//! Joins the tasks' tokens into flat arrays, in order, while other tasks still run.
+//!
+//! A task learns its place once all earlier tasks have finished. Only that bookkeeping is serial:
+//! the copying, and the page faults that it causes, are spread over the threads.
+
+use std::collections::BTreeMap;
+use std::mem::{ManuallyDrop, MaybeUninit};
+use std::sync::{Mutex, RwLock};
+
+use crate::batch::Portion;
+use crate::encode::Output;
+use crate::memory::prefer_huge_pages;
+
+/// Which arrays a call wants, and the IDs that go around each text.
+pub struct Layout<'a> {
+    pub ids: bool,
+    pub spans: bool,
+    pub words: bool,
+    pub before: &'a [u32],
+    pub after: &'a [u32],
+}
+
+#[derive(Default)]
+pub struct Arrays {
+    pub ids: Vec<u32>,
+    pub spans: Vec<[i32; 2]>,
+    pub words: Vec<i32>,
+    pub bounds: Vec<i64>,
+}
+
+struct Task {
+    out: Output,
+    /// Whether each row opens its text, and whether it closes it.
+    edges: Vec<(bool, bool)>,
+}
+
+#[derive(Default)]
+struct Order {
+    next: usize,
+    tokens: usize,
+    bounds: Vec<i64>,
+    early: BTreeMap<usize, Task>,
+    spare: Vec<Output>,
+}
+
+/// An array that threads fill at once, each in a range of its own.
+struct Column<T> {
+    items: Vec<MaybeUninit<T>>,
+    start: *mut T,
+}
+
+// SAFETY: the pointer is into the column's own vector, and writers never share a range.
+unsafe impl<T: Send> Send for Column<T> {}
+// SAFETY: as above.
+unsafe impl<T: Send> Sync for Column<T> {}
+
+impl<T: Copy> Column<T> {
+    fn new(wanted: bool, estimate: usize) -> Option<RwLock<Self>> {
+        let mut column = Self { items: Vec::new(), start: std::ptr::null_mut() };
+        // Pages that are never touched cost nothing, so the estimate is generous, and may be refused.
+        _ = column.items.try_reserve_exact(if wanted { estimate } else { 0 });
+        column.grow(0);
+        wanted.then(|| RwLock::new(column))
+    }
+
+    fn grow(&mut self, needed: usize) {
+        self.items.reserve(needed.saturating_sub(self.items.len()));
+        // SAFETY: these items need no initialising. All count as in use, so that growing keeps them.
+        unsafe { self.items.set_len(self.items.capacity()) };
+        self.start = self.items.as_mut_ptr().cast();
+        prefer_huge_pages(self.start.cast(), self.items.len() * size_of::<T>());
+    }
+}
+
+/// Copies `parts` end to end into `range`, which no other thread writes.
+fn write<'a, T: Copy + 'a>(
+    column: &RwLock<Column<T>>,
+    range: std::ops::Range<usize>,
+    parts: impl Iterator<Item = &'a [T]>,
+) {
+    if column.read().expect("no holder panics").items.capacity() < range.end {
+        column.write().expect("no holder panics").grow(range.end);
+    }
+    let (column, mut at) = (column.read().expect("no holder panics"), range.start);
+    for part in parts {
+        assert!(at + part.len() <= range.end);
+        // SAFETY: the range is within the capacity, which cannot move under the read lock.
+        unsafe { column.start.add(at).copy_from_nonoverlapping(part.as_ptr(), part.len()) };
+        at += part.len();
+    }
+    assert!(at == range.end);
+}
+
+pub struct Collector<'a> {
+    layout: Layout<'a>,
+    order: Mutex<Order>,
+    ids: Option<RwLock<Column<u32>>>,
+    spans: Option<RwLock<Column<[i32; 2]>>>,
+    words: Option<RwLock<Column<i32>>>,
+}
+
+impl<'a> Collector<'a> {
+    pub fn new(layout: Layout<'a>, estimate: usize) -> Self {
+        Self {
+            order: Mutex::new(Order { bounds: vec![0], ..Order::default() }),
+            ids: Column::new(layout.ids, estimate),
+            spans: Column::new(layout.spans, estimate),
+            words: Column::new(layout.words, estimate),
+            layout,
+        }
+    }
+
+    /// Takes the rows of a task, and leaves another buffer in `out`.
+    pub fn add(&self, index: usize, portions: &[Portion], out: &mut Output) {
+        let (before, after) = (self.layout.before.len(), self.layout.after.len());
+        let edges = portions.iter().map(|portion| (portion.opens, portion.closes)).collect();
+        let mut placed = Vec::new();
+        {
+            let order = &mut *self.order.lock().expect("no holder panics");
+            order.early.insert(index, Task { out: std::mem::take(out), edges });
+            while let Some(task) = order.early.remove(&order.next) {
+                let (start, mut first) = (order.tokens, 0);
+                for (&end, &(opens, closes)) in task.out.ends.iter().zip(&task.edges) {
+                    order.tokens +=
+                        before * usize::from(opens) + end - first + after * usize::from(closes);
+                    order.bounds.extend(closes.then_some(order.tokens as i64));
+                    first = end;
+                }
+                placed.push((start..order.tokens, task));
+                order.next += 1;
+            }
+        }
+        let (no_spans, no_words) = (vec![[0; 2]; before.max(after)], vec![-1; before.max(after)]);
+        for (range, task) in &placed {
+            if let Some(ids) = &self.ids {
+                write(
+                    ids,
+                    range.clone(),
+                    task.framed(&task.out.ids, self.layout.before, self.layout.after),
+                );
+            }
+            if let Some(spans) = &self.spans {
+                write(
+                    spans,
+                    range.clone(),
+                    task.framed(&task.out.spans, &no_spans[..before], &no_spans[..after]),
+                );
+            }
+            if let Some(words) = &self.words {
+                write(
+                    words,
+                    range.clone(),
+                    task.framed(&task.out.words, &no_words[..before], &no_words[..after]),
+                );
+            }
+        }
+        let spare = &mut self.order.lock().expect("no holder panics").spare;
+        spare.extend(placed.into_iter().rev().map(|(_, task)| task.out));
+        *out = spare.pop().unwrap_or_default();
+    }
+
+    /// Call it once every `add` has returned.
+    pub fn finish(self) -> Arrays {
+        fn filled<T>(column: Option<RwLock<Column<T>>>, len: usize) -> Vec<T> {
+            let Some(column) = column else { return Vec::new() };
+            let mut room = ManuallyDrop::new(column.into_inner().expect("no holder panics").items);
+            // SAFETY: the placed ranges tile `0..len`, and `write` filled each one exactly.
+            let mut items =
+                unsafe { Vec::from_raw_parts(room.as_mut_ptr().cast(), len, room.capacity()) };
+            items.shrink_to_fit();
+            items
+        }
+        let Order { tokens, bounds, .. } = self.order.into_inner().expect("no holder panics");
+        Arrays {
+            ids: filled(self.ids, tokens),
+            spans: filled(self.spans, tokens),
+            words: filled(self.words, tokens),
+            bounds,
+        }
+    }
+}
+
+impl Task {
+    /// The rows of one of the task's arrays, with what goes before and after each text.
+    fn framed<'a, T>(
+        &'a self,
+        items: &'a [T],
+        before: &'a [T],
+        after: &'a [T],
+    ) -> impl Iterator<Item = &'a [T]> {
+        let mut first = 0;
+        self.out.ends.iter().zip(&self.edges).flat_map(move |(&end, &(opens, closes))| {
+            let row = &items[std::mem::replace(&mut first, end)..end];
+            [if opens { before } else { &[] }, row, if closes { after } else { &[] }]
+        })
+    }
+}

@@ -1,0 +1,174 @@
+//! Writes out the values that the look-up found.
+
+use std::ops::Range;
+
+use super::lookup::FRESH;
+use super::queue::Source;
+use super::spans::{self, Traced};
+use super::{Encoder, State};
+use crate::cache::{INLINE, Table, Value};
+use crate::error::Result;
+use crate::piece::OPENS;
+use crate::simd::dispatch;
+
+/// Rows of tokens, end to end. Spans and words are there only if the call asked for spans.
+#[derive(Default)]
+pub struct Output {
+    pub ids: Vec<u32>,
+    pub spans: Vec<[i32; 2]>,
+    pub words: Vec<i32>,
+    pub ends: Vec<usize>,
+}
+
+impl Output {
+    pub fn clear(&mut self) {
+        self.ids.clear();
+        self.spans.clear();
+        self.words.clear();
+        self.ends.clear();
+    }
+
+    /// Makes one token of each run of `id` within a row.
+    pub fn fuse(&mut self, id: u32) {
+        let (mut from, mut kept, traced) = (0, 0, !self.spans.is_empty());
+        for end in &mut self.ends {
+            for at in from..*end {
+                let fuses = at > from && self.ids[at] == id && self.ids[kept - 1] == id;
+                if fuses && traced {
+                    self.spans[kept - 1][1] = self.spans[at][1];
+                } else if traced {
+                    (self.spans[kept], self.words[kept]) = (self.spans[at], self.words[at]);
+                }
+                self.ids[kept] = self.ids[at];
+                kept += usize::from(!fuses);
+            }
+            from = std::mem::replace(end, kept);
+        }
+        self.ids.truncate(kept);
+        self.spans.truncate(kept);
+        self.words.truncate(kept);
+    }
+}
+
+/// # Safety
+/// `value` must be one that the last look-up found, with this table and these fresh cells.
+#[inline(always)]
+unsafe fn cells<'a>(value: *const Value, table: Option<&'a Table>, fresh: &'a [u32]) -> &'a [u32] {
+    // SAFETY: the value is a fresh one, or else in a published slot of the table.
+    unsafe {
+        let value = &*value;
+        match table {
+            _ if value.state == FRESH => {
+                &fresh[value.cells[0] as usize..][..value.cells[1] as usize]
+            }
+            Some(table) if value.state as usize > INLINE + 1 => table.cells(value),
+            _ => &value.cells[..value.state as usize - 1],
+        }
+    }
+}
+
+/// Appends the cells of `values`. Safety is as for `cells`.
+#[inline(always)]
+unsafe fn copy_ids(
+    values: &[*const Value],
+    table: Option<&Table>,
+    fresh: &[u32],
+    ids: &mut Vec<u32>,
+) {
+    const WHOLE: usize = INLINE + 1;
+    ids.reserve(values.len() * WHOLE);
+    let (mut start, mut len) = (ids.as_mut_ptr(), ids.len());
+    for (index, &value) in values.iter().enumerate() {
+        // SAFETY: there is always room for a whole value for each word left. Each is stored whole,
+        // and the length advances only over its cells.
+        unsafe {
+            start.add(len).cast::<Value>().write_unaligned(*value);
+            let count = (*value).state as usize - 1;
+            if count <= INLINE {
+                len += count;
+                continue;
+            }
+            ids.set_len(len);
+            ids.extend_from_slice(cells(value, table, fresh));
+            ids.reserve((values.len() - index) * WHOLE);
+            (start, len) = (ids.as_mut_ptr(), ids.len());
+        }
+    }
+    // SAFETY: everything up to `len` was written above.
+    unsafe { ids.set_len(len) };
+}
+
+impl Encoder<'_> {
+    pub fn emit(&mut self) -> Result<()> {
+        let traced = self.options.spans.is_some();
+        let mut first = 0;
+        for run in 0..self.state.queue.runs.len() {
+            let (end, source) = self.state.queue.runs[run];
+            let (words, before) =
+                (std::mem::replace(&mut first, end)..end, self.state.traced.len());
+            let State { queue, lookup, tail, traced: tokens, .. } = self.state;
+            let (values, table) = (&lookup.values[words.clone()], self.table.as_deref());
+            if self.pipeline.model.running_sum().is_some() {
+                self.emit_with_sum(words)?;
+            } else if traced {
+                for (&value, &start) in values.iter().zip(&queue.bounds[words]) {
+                    // SAFETY: these are the last look-up's values, table and cells.
+                    push_traced(unsafe { cells(value, table, &tail.cells) }, start, tokens);
+                }
+            } else {
+                // SAFETY: as above.
+                dispatch!(self.pipeline.level, _simd => unsafe { copy_ids(values, table, &tail.cells, &mut self.out.ids) });
+            }
+            let State { queue, traced: tokens, .. } = self.state;
+            spans::map_to_source(&mut tokens[before..], source, &queue.spans);
+            if matches!(source, Source::RowEnd) {
+                self.out.ends.push(if traced { tokens.len() } else { self.out.ids.len() });
+            }
+        }
+        Ok(())
+    }
+
+    /// Follows the model's running sum, and encodes a word again wherever the sum could decide it.
+    fn emit_with_sum(&mut self, words: Range<usize>) -> Result<()> {
+        let Some(model) = self.pipeline.model.running_sum() else { return Ok(()) };
+        let State { queue, lookup, tail, retry, traced: tokens, sum, .. } = self.state;
+        let (table, traced) = (self.table.as_deref(), self.options.spans.is_some());
+        for word in words {
+            let (label, start) = (queue.labels[word], queue.bounds[word]);
+            if label & OPENS != 0 {
+                *sum = 0.0;
+            }
+            // SAFETY: these are the last look-up's values, table and cells.
+            let mut own = unsafe { cells(lookup.values[word], table, &tail.cells) };
+            let ids = own[1..].iter().step_by(if traced { 3 } else { 1 }).copied();
+            *sum = match model.advance(*sum, f32::from_bits(own[0]), ids) {
+                Some(after) => after,
+                None => {
+                    let alone = std::iter::once((queue.word(word), label));
+                    let after = retry.encode(
+                        self.pipeline,
+                        &self.context,
+                        self.options,
+                        alone,
+                        Some(*sum),
+                    )?;
+                    own = &retry.cells;
+                    after.unwrap_or(0.0)
+                }
+            };
+            if traced {
+                push_traced(&own[1..], start, tokens);
+            } else {
+                own[1..].iter().for_each(|&id| self.out.ids.push(id));
+            }
+        }
+        Ok(())
+    }
+}
+
+#[inline(always)]
+fn push_traced(cells: &[u32], word_start: u32, tokens: &mut Vec<Traced>) {
+    for &[id, start, end] in cells.as_chunks().0 {
+        tokens.push(Traced { id, start: word_start + start, end: word_start + end });
+    }
+}

@@ -1,0 +1,213 @@
+//! The one pipeline. The head's steps run over all the text and a scanner cuts what they leave into
+//! words. Words are looked up in the cache many at a time; only those that miss go through the
+//! tail's steps and the model.
+
+mod emit;
+mod lookup;
+mod queue;
+mod spans;
+mod tail;
+
+use std::sync::Arc;
+
+pub use emit::Output;
+pub use spans::{Trim, Unit};
+
+use crate::cache::{Cache, Table};
+use crate::chars::Escape;
+use crate::error::Result;
+use crate::model::Model;
+use crate::piece::{CLOSES, FIRST, OPENS, Origin, Piece, Span};
+use crate::scan::{Rule, Scanner, Window};
+use crate::simd::Level;
+use crate::split::Special;
+use crate::steps::{self, Buffer, Context, Step};
+use queue::Queue;
+
+/// How much text is scanned and looked up at once: enough to overlap the waits on memory, and
+/// little enough to stay in the processor's nearest caches.
+const WINDOW: usize = 4096;
+
+// A word's label is its length, the edges of `piece`, and these. It is part of the cache key.
+/// The word is the ID of an added token.
+const ADDED: u16 = 1 << 8;
+const GUARDED: u16 = 1 << 9;
+const TRACED: u16 = 1 << 10;
+
+pub struct Pipeline {
+    pub head: Vec<Step>,
+    /// Without one, each piece that the head leaves is a word.
+    pub scanner: Option<Scanner>,
+    pub tail: Vec<Step>,
+    pub model: Model,
+    /// The edges that the tail or the model tell apart.
+    pub edges: u16,
+    /// Some step asks whether a rewritten piece starts the text.
+    pub tracks: bool,
+    pub trim: Option<Trim>,
+    pub cache: Cache,
+    pub level: Level,
+}
+
+#[derive(Clone, Copy)]
+pub struct Options {
+    pub special: Special,
+    /// The model gives no control token.
+    pub guard: bool,
+    /// Give each token's span in this unit, and its word.
+    pub spans: Option<Unit>,
+    pub escape: Escape,
+}
+
+/// A text, or a part of one between two safe cuts.
+#[derive(Clone, Copy)]
+pub struct Part<'a> {
+    pub text: &'a str,
+    pub opens: bool,
+    pub closes: bool,
+    /// Where it starts in its text, in the unit of the spans.
+    pub position: usize,
+    pub protected: &'a [Span],
+}
+
+impl<'a> Part<'a> {
+    pub fn whole(text: &'a str) -> Self {
+        Self { text, opens: true, closes: true, position: 0, protected: &[] }
+    }
+
+    pub fn piece(&self) -> Piece<'a> {
+        let edges = ((OPENS | FIRST) * u16::from(self.opens)) | (CLOSES * u16::from(self.closes));
+        Piece { text: self.text, origin: Origin::At(0), edges }
+    }
+}
+
+/// One thread's working memory. Nothing in it outlives a call.
+#[derive(Default)]
+pub struct Scratch {
+    head: Vec<Buffer>,
+    state: State,
+    /// The buffers have grown to fit a part of this many bytes.
+    pub largest_part: usize,
+}
+
+#[derive(Default)]
+struct State {
+    window: Window,
+    queue: Queue,
+    lookup: lookup::Lookup,
+    tail: tail::Tail,
+    /// For words that the running sum decides.
+    retry: tail::Tail,
+    traced: Vec<spans::Traced>,
+    ranks: spans::Ranks,
+    /// The model's running sum, if it has one.
+    sum: f32,
+}
+
+struct Encoder<'a> {
+    pipeline: &'a Pipeline,
+    options: Options,
+    context: Context<'a>,
+    table: Option<Arc<Table>>,
+    state: &'a mut State,
+    out: &'a mut Output,
+}
+
+impl Pipeline {
+    /// Replaces the content of `out` with the tokens of `parts`, one row each. An error comes with
+    /// the index of the part that was being read.
+    pub fn encode(
+        &self,
+        parts: &[Part],
+        options: Options,
+        scratch: &mut Scratch,
+        out: &mut Output,
+    ) -> std::result::Result<(), (usize, crate::error::Error)> {
+        let track = options.spans.is_some() || self.tracks;
+        let context =
+            Context { special: options.special, protected: &[], track, escape: options.escape };
+        // An escape stands for another byte in each call, so such words are not remembered.
+        let table = options.escape.0.is_none().then(|| self.cache.table(0)).flatten();
+        let Scratch { head, state, largest_part } = scratch;
+        *largest_part =
+            parts.iter().fold(*largest_part, |largest, part| largest.max(part.text.len()));
+        out.clear();
+        state.queue.clear();
+        state.traced.clear();
+        let mut encoder = Encoder { pipeline: self, options, context, table, state, out };
+        for (index, part) in parts.iter().enumerate() {
+            let context = Context {
+                protected: part.protected,
+                track: track || !part.protected.is_empty(),
+                ..context
+            };
+            let done = steps::run(&self.head, part.piece(), &context, head, &mut |piece, id| {
+                encoder.push(piece, id)
+            });
+            done.map_err(|error| (index, error))?;
+            encoder.state.queue.end_row();
+        }
+        encoder.flush().map_err(|error| (parts.len().saturating_sub(1), error))?;
+        if let Some(unit) = options.spans {
+            spans::write(parts, &state.traced, unit, self.trim.as_ref(), &mut state.ranks, out);
+        }
+        if let Some(unknown) = self.model.fused_across_pieces() {
+            out.fuse(unknown);
+        }
+        Ok(())
+    }
+}
+
+impl Encoder<'_> {
+    /// Queues the words of one piece that the head left.
+    fn push(&mut self, piece: Piece, id: Option<u32>) -> Result<()> {
+        let (pipeline, traced) = (self.pipeline, self.options.spans.is_some());
+        let label = (GUARDED * u16::from(self.options.guard)) | (TRACED * u16::from(traced));
+        let edges = piece.edges & (OPENS | CLOSES) | (FIRST * u16::from(piece.starts_the_text()));
+        let edges = edges & (pipeline.edges | (OPENS * u16::from(traced)));
+        let Some(scanner) = pipeline.scanner.as_ref().filter(|_| id.is_none()) else {
+            match id {
+                Some(id) => self.state.queue.push_added(
+                    id,
+                    label,
+                    traced.then(|| piece.span(0..piece.text.len())),
+                ),
+                None => self.state.queue.push_word(piece, label | edges, traced),
+            }
+            return self.flush_if_full();
+        };
+        let each = if matches!(scanner.rule, Rule::Grammar(_)) { OPENS | CLOSES } else { 0 };
+        let mut at = 0;
+        while at < piece.text.len() {
+            let end = at + scanner.window_len(&piece.text[at..], WINDOW);
+            let first = if at == 0 { edges & (OPENS | FIRST) } else { 0 };
+            let last = if end == piece.text.len() { edges & CLOSES } else { 0 };
+            let State { queue, window, .. } = self.state;
+            queue.push_words(
+                piece.part(at..end),
+                scanner,
+                window,
+                [first, label | each, last],
+                traced,
+            );
+            self.flush_if_full()?;
+            at = end;
+        }
+        Ok(())
+    }
+
+    fn flush_if_full(&mut self) -> Result<()> {
+        if self.state.queue.bytes() >= WINDOW { self.flush() } else { Ok(()) }
+    }
+
+    fn flush(&mut self) -> Result<()> {
+        self.state.queue.pad();
+        self.look_up()?;
+        self.emit()?;
+        self.state.queue.clear();
+        if self.table.as_ref().is_some_and(|table| table.is_full()) {
+            self.table = self.pipeline.cache.table(0);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,139 @@
+//! Encodes words that the cache lacks: the tail's steps, then the model, then cells.
+//!
+//! A cell is a token's ID. With spans a token takes three: its ID, its start in the word, and its
+//! end with a flag for a token that opens a pre-token. A model with a running sum puts the word's
+//! limit in a cell before them all.
+
+use std::ops::Range;
+
+use super::queue::added_id;
+use super::spans::OPENS_WORD;
+use super::{ADDED, Options, Pipeline};
+use crate::error::Result;
+use crate::model::{self, NONE, Work};
+use crate::piece::{CLOSES, FIRST, OPENS, Origin, Piece, Span};
+use crate::steps::{self, Buffer, Context};
+
+#[derive(Default)]
+pub struct Tail {
+    buffers: Vec<Buffer>,
+    work: Work,
+    model: model::Scratch,
+    items: Vec<Item>,
+    spans: Vec<Span>,
+    /// Where each word's items end, and then where its cells do.
+    ends: Vec<usize>,
+    pub cells: Vec<u32>,
+}
+
+/// What the steps left of a word.
+enum Item {
+    Added(u32, Span),
+    /// The next piece of the model's work. Its origin is a position, or an index into `spans`.
+    Piece {
+        origin: std::result::Result<u32, usize>,
+        opens: bool,
+    },
+}
+
+impl Tail {
+    pub fn cells_of(&self, word: usize) -> Range<usize> {
+        word.checked_sub(1).map_or(0, |before| self.ends[before])..self.ends[word]
+    }
+
+    /// Encodes words, given with their labels. `sum` is the model's running sum before them, if it
+    /// is known; the sum after them is returned.
+    pub fn encode<'a>(
+        &mut self,
+        pipeline: &Pipeline,
+        context: &Context,
+        options: Options,
+        words: impl Iterator<Item = (&'a str, u16)>,
+        sum: Option<f32>,
+    ) -> Result<Option<f32>> {
+        let Self { buffers, work, items, spans, ends, .. } = self;
+        work.clear();
+        items.clear();
+        spans.clear();
+        ends.clear();
+        (work.guard, work.escape, work.sum) = (options.guard, options.escape, sum);
+        let mut take = |piece: Piece, id: Option<u32>, items: &mut Vec<Item>| {
+            if let Some(id) = id {
+                return items.push(Item::Added(id, piece.span(0..piece.text.len())));
+            }
+            let origin = match piece.origin {
+                Origin::At(at) => Ok(at),
+                Origin::Mapped(own) => {
+                    spans.extend_from_slice(own);
+                    Err(spans.len() - own.len())
+                }
+            };
+            items.push(Item::Piece { origin, opens: piece.edges & OPENS != 0 });
+            work.push(piece.text);
+        };
+        for (text, label) in words {
+            let word =
+                Piece { text, origin: Origin::At(0), edges: label & (OPENS | CLOSES | FIRST) };
+            if label & ADDED != 0 {
+                take(word, Some(added_id(text)), items);
+            } else if pipeline.tail.is_empty() {
+                take(word, None, items);
+            } else {
+                steps::run(&pipeline.tail, word, context, buffers, &mut |piece, id| {
+                    take(piece, id, items);
+                    Ok(())
+                })?;
+            }
+            ends.push(items.len());
+        }
+        pipeline.model.encode(&mut self.work, &mut self.model)?;
+        self.write_cells(options.spans.is_some(), pipeline.model.running_sum().is_some());
+        Ok(self.work.sum)
+    }
+
+    fn write_cells(&mut self, traced: bool, running: bool) {
+        let Self { work, items, spans, ends, cells, .. } = self;
+        cells.clear();
+        let (mut first, mut piece) = (0, 0);
+        for end in ends {
+            let own = &items[std::mem::replace(&mut first, *end)..*end];
+            if running {
+                cells.push(if let [Item::Piece { .. }] = own {
+                    work.limits[piece].to_bits()
+                } else {
+                    0
+                });
+            }
+            for item in own {
+                match *item {
+                    Item::Added(id, (start, end)) if traced => {
+                        cells.extend([id, start, end | OPENS_WORD])
+                    }
+                    Item::Added(id, _) => cells.push(id),
+                    Item::Piece { .. } if !traced => {
+                        cells.extend(work.tokens_of(piece).iter().map(|token| token.id))
+                    }
+                    Item::Piece { origin, opens } => {
+                        let text = &work.text[work.pieces[piece].clone()];
+                        let origin = origin.map_or_else(
+                            |index| Origin::Mapped(&spans[index..][..text.len()]),
+                            Origin::At,
+                        );
+                        let mut flag = OPENS_WORD * u32::from(opens);
+                        for token in work.tokens_of(piece) {
+                            let (start, end) = Piece { text, origin, edges: 0 }
+                                .span(token.start as usize..token.end as usize);
+                            cells.extend([token.id, start, end | std::mem::take(&mut flag)]);
+                        }
+                        // A pre-token that gives no token still counts as a word.
+                        if flag != 0 {
+                            cells.extend([NONE, 0, flag]);
+                        }
+                    }
+                }
+                piece += usize::from(matches!(item, Item::Piece { .. }));
+            }
+            *end = cells.len();
+        }
+    }
+}

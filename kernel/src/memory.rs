@@ -1,0 +1,60 @@
+//! Memory that the kernel borrows from a plan, or touches at random.
+
+use std::ops::Deref;
+use std::sync::Arc;
+
+use bytemuck::Pod;
+
+use crate::error::{Error, Result};
+
+/// A read-only array of a plan, usually mapped from a file.
+#[derive(Clone)]
+pub struct Array<T: 'static> {
+    items: &'static [T],
+    _owner: Arc<dyn Send + Sync>,
+}
+
+impl<T: Pod + Send + Sync> Array<T> {
+    /// # Safety
+    /// `bytes` must stay valid and unchanged while `owner` lives.
+    pub unsafe fn borrowed(bytes: &[u8], owner: Arc<dyn Send + Sync>) -> Result<Self> {
+        if bytes.is_empty() {
+            return Ok(Self { items: &[], _owner: owner });
+        }
+        let items: &[T] = bytemuck::try_cast_slice(bytes).map_err(|_| Error::BadPlan("array"))?;
+        // SAFETY: `owner` keeps the items alive, and `deref` lends them for no longer than `self`.
+        Ok(Self { items: unsafe { &*std::ptr::from_ref(items) }, _owner: owner })
+    }
+}
+
+impl<T: Pod + Send + Sync> From<Vec<T>> for Array<T> {
+    fn from(items: Vec<T>) -> Self {
+        let owner = Arc::new(items);
+        // SAFETY: nothing changes or moves the vector's items once it is behind the Arc.
+        Self { items: unsafe { &*std::ptr::from_ref(owner.as_slice()) }, _owner: owner }
+    }
+}
+
+impl<T> Deref for Array<T> {
+    type Target = [T];
+
+    #[inline(always)]
+    fn deref(&self) -> &[T] {
+        self.items
+    }
+}
+
+/// Asks for huge pages under a large fresh allocation: far fewer page faults and TLB misses.
+pub fn prefer_huge_pages(start: *const u8, len: usize) {
+    #[cfg(target_os = "linux")]
+    if len >= 2 << 20 {
+        // SAFETY: sysconf has no precondition, and this advice changes no content or protection.
+        unsafe {
+            let slack = start.addr() % libc::sysconf(libc::_SC_PAGESIZE) as usize;
+            let page = start.wrapping_sub(slack).cast_mut().cast();
+            libc::madvise(page, len + slack, libc::MADV_HUGEPAGE);
+        }
+    }
+    #[cfg(not(target_os = "linux"))]
+    let _ = (start, len);
+}

@@ -1,0 +1,103 @@
+//! The merges, in a perfect hash table: a look-up is two loads and no branch.
+//!
+//! Pairs fall into small buckets, and each bucket has a *pilot*, found by trial, that sends all of
+//! its pairs to slots of their own.
+
+use std::cmp::Reverse;
+
+use bytemuck::{Pod, Zeroable};
+
+use crate::error::{Error, Result};
+use crate::memory::Array;
+use crate::model::NONE;
+use crate::simd::fold;
+
+/// Set in the rank of a merge that gives a control token.
+pub const CONTROL: u32 = 1 << 31;
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub struct Merge {
+    pub left: u32,
+    pub right: u32,
+    pub rank: u32,
+    pub result: u32,
+}
+
+const EMPTY: Merge = Merge { left: NONE, right: NONE, rank: NONE, result: NONE };
+
+pub struct Pairs {
+    pub seed: u64,
+    pub pilots: Array<u16>,
+    pub slots: Array<Merge>,
+}
+
+#[inline(always)]
+fn key(left: u32, right: u32) -> u64 {
+    u64::from(right) << 32 | u64::from(left)
+}
+
+#[inline(always)]
+fn hash(key: u64, seed: u64) -> u64 {
+    fold(key ^ seed, 0x9E37_79B9_7F4A_7C15)
+}
+
+#[inline(always)]
+fn scale(hash: u64, len: usize) -> usize {
+    (((hash >> 32) * len as u64) >> 32) as usize
+}
+
+#[inline(always)]
+fn slot(hash: u64, pilot: u16, len: usize) -> usize {
+    scale((hash ^ u64::from(pilot)).wrapping_mul(0xD6E8_FEB8_6659_FD93), len)
+}
+
+impl Pairs {
+    /// The rank and result of merging two symbols. The rank is NONE if they do not merge.
+    #[inline(always)]
+    pub fn get(&self, left: u32, right: u32, guard: bool) -> (u32, u32) {
+        let hash = hash(key(left, right), self.seed);
+        let pilot = self.pilots.get(scale(hash, self.pilots.len())).copied().unwrap_or(0);
+        let merge = self.slots.get(slot(hash, pilot, self.slots.len())).unwrap_or(&EMPTY);
+        let barred = merge.rank & if guard { CONTROL } else { 0 };
+        let found = (key(merge.left, merge.right) ^ key(left, right)) | u64::from(barred) == 0;
+        (std::hint::select_unpredictable(found, merge.rank & !CONTROL, NONE), merge.result)
+    }
+
+    /// `merges` must not repeat a pair.
+    pub fn build(merges: &[Merge]) -> Result<Self> {
+        (1..20u64)
+            .find_map(|attempt| {
+                Self::try_build(merges, attempt.wrapping_mul(0xA076_1D64_78BD_642F))
+            })
+            .ok_or(Error::BadPlan("merges"))
+    }
+
+    fn try_build(merges: &[Merge], seed: u64) -> Option<Self> {
+        let (mut pilots, mut slots) =
+            (vec![0; merges.len() / 3 + 1], vec![EMPTY; merges.len() * 5 / 4 + 8]);
+        let mut hashes: Vec<(u64, &Merge)> =
+            merges.iter().map(|merge| (hash(key(merge.left, merge.right), seed), merge)).collect();
+        hashes.sort_unstable_by_key(|entry| entry.0);
+        let bucket_count = pilots.len();
+        let mut buckets: Vec<_> =
+            hashes.chunk_by(|a, b| scale(a.0, bucket_count) == scale(b.0, bucket_count)).collect();
+        buckets.sort_by_key(|bucket| Reverse(bucket.len()));
+        let (mut taken, mut places) = (vec![false; slots.len()], Vec::new());
+        for bucket in buckets {
+            pilots[scale(bucket[0].0, bucket_count)] = (0..=u16::MAX).find(|&pilot| {
+                places.clear();
+                bucket.iter().all(|entry| {
+                    let place = slot(entry.0, pilot, taken.len());
+                    let free = !taken[place] && !places.contains(&place);
+                    places.push(place);
+                    free
+                })
+            })?;
+            for (&place, entry) in places.iter().zip(bucket) {
+                (taken[place], slots[place]) = (true, *entry.1);
+            }
+        }
+        Some(Self { seed, pilots: pilots.into(), slots: slots.into() })
+    }
+}

@@ -1,0 +1,50 @@
+//! The two models that only look text up.
+
+use super::trie::Trie;
+use super::{Token, Unknown};
+use crate::error::Result;
+
+/// One token for each piece.
+pub struct WordLevel {
+    pub trie: Trie,
+    pub unknown: Unknown,
+}
+
+impl WordLevel {
+    pub fn encode(&self, piece: &str, guard: bool, tokens: &mut Vec<Token>) -> Result<()> {
+        let Some(id) = self.trie.get(piece.as_bytes(), guard) else {
+            return self.unknown.push(piece, 0..piece.len(), tokens);
+        };
+        tokens.push(Token::new(id, 0..piece.len()));
+        Ok(())
+    }
+}
+
+/// Greedy longest match. One failure makes the whole piece unknown.
+pub struct WordPiece {
+    pub trie: Trie,
+    /// The node below which the tokens that continue a piece lie.
+    pub continuation: Option<u32>,
+    pub max_chars: usize,
+    pub unknown: Unknown,
+}
+
+impl WordPiece {
+    pub fn encode(&self, piece: &str, guard: bool, tokens: &mut Vec<Token>) -> Result<()> {
+        let too_long = piece.len() > self.max_chars && piece.chars().count() > self.max_chars;
+        let (first, mut at) = (tokens.len(), 0);
+        let mut node = Some(self.trie.root()).filter(|_| !too_long);
+        while at < piece.len() {
+            let rest = &piece.as_bytes()[at..];
+            let Some((len, id)) =
+                node.and_then(|node| self.trie.prefixes(node, rest, guard).last())
+            else {
+                tokens.truncate(first);
+                return self.unknown.push(piece, 0..piece.len(), tokens);
+            };
+            tokens.push(Token::new(id, at..at + len));
+            (at, node) = (at + len, self.continuation);
+        }
+        Ok(())
+    }
+}

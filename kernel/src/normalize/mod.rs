@@ -1,0 +1,114 @@
+//! Steps that rewrite a piece. Each is a series of edits, so spans follow for free.
+
+mod charsmap;
+mod forms;
+mod spacing;
+
+use foldhash::HashMap;
+
+pub use charsmap::Charsmap;
+pub use forms::Form;
+pub use spacing::Spacing;
+
+use crate::chars::{CharSet, Escape};
+use crate::error::Result;
+use crate::matcher::Matcher;
+use crate::piece::{CLOSES, Editor, OPENS, char_after, char_before};
+
+pub enum Normalizer {
+    Form(Form),
+    Each(CharSet, Action),
+    Table(HashMap<char, String>),
+    Replace(Matcher, String),
+    Prepend {
+        prefix: String,
+        unless_present: bool,
+        only_first: bool,
+    },
+    Strip {
+        left: bool,
+        right: bool,
+    },
+    /// Writes each byte as its character of this alphabet.
+    Spell(Box<[char; 256]>),
+    ByGrapheme(Charsmap),
+    Spacing(Spacing),
+}
+
+/// What becomes of each character of a set.
+#[derive(Clone, Copy)]
+pub enum Action {
+    Delete,
+    Blank,
+    Pad,
+    Lower,
+}
+
+impl Normalizer {
+    pub fn apply(&self, edit: &mut Editor, escape: Escape) -> Result<()> {
+        let piece = edit.piece;
+        let text = piece.text;
+        let chars = || text.char_indices().map(|(at, c)| (at..at + c.len_utf8(), c));
+        match self {
+            Self::Form(form) => form.apply(edit),
+            Self::ByGrapheme(charsmap) => charsmap.apply_by_grapheme(edit),
+            Self::Spacing(spacing) => spacing.apply(edit, escape),
+            Self::Each(set, action) => {
+                for (range, c) in chars().filter(|&(_, c)| set.contains(c)) {
+                    if matches!(action, Action::Blank) && c == ' ' {
+                        continue;
+                    }
+                    edit.delete(range.clone());
+                    let insert = |c| edit.insert_char(c, range.clone());
+                    match action {
+                        Action::Delete => {}
+                        Action::Blank => [' '].into_iter().for_each(insert),
+                        Action::Pad => [' ', c, ' '].into_iter().for_each(insert),
+                        Action::Lower => c.to_lowercase().for_each(insert),
+                    }
+                }
+            }
+            Self::Table(table) => {
+                for (range, c) in chars() {
+                    if let Some(replacement) = table.get(&c) {
+                        edit.replace(range, replacement);
+                    }
+                }
+            }
+            Self::Replace(matcher, content) => matcher.each(text, |range| {
+                edit.delete(range.clone());
+                edit.insert(content, char_before(text, range.end));
+                Ok(())
+            })?,
+            Self::Prepend { prefix, unless_present, only_first } => {
+                if piece.edges & OPENS != 0
+                    && !(*unless_present && text.starts_with(prefix.as_str()))
+                    && (!only_first || piece.starts_the_text())
+                {
+                    edit.delete(0..0);
+                    edit.insert(prefix, char_after(text, 0));
+                }
+            }
+            Self::Strip { left, right } => {
+                let (left, right) =
+                    (*left && piece.edges & OPENS != 0, *right && piece.edges & CLOSES != 0);
+                let start = if left { text.len() - text.trim_start().len() } else { 0 };
+                let end = if right { text.trim_end().len().max(start) } else { text.len() };
+                for range in [0..start, end..text.len()].into_iter().filter(|r| !r.is_empty()) {
+                    edit.delete(range);
+                }
+            }
+            Self::Spell(alphabet) => {
+                edit.delete(0..text.len());
+                for (range, c) in chars() {
+                    let escaped = escape.byte(c);
+                    let own = &text.as_bytes()[range.clone()];
+                    for &byte in if escaped.is_some() { escaped.as_slice() } else { own } {
+                        edit.insert_char(alphabet[byte as usize], range.clone());
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+}

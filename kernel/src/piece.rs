@@ -1,0 +1,176 @@
+//! A piece of text on its way through the steps, and how it is rewritten without losing track of
+//! where each byte came from.
+
+use std::ops::Range;
+
+/// Byte positions in the original text.
+pub type Span = (u32, u32);
+
+/// The piece starts where its segment or pre-token does, and not at a cut made for speed.
+pub const OPENS: u16 = 1 << 5;
+/// The same for its end.
+pub const CLOSES: u16 = 1 << 6;
+/// Position 0 of the piece's origin is the start of the whole text.
+pub const FIRST: u16 = 1 << 7;
+
+#[derive(Clone, Copy)]
+pub enum Origin<'a> {
+    /// The text starts at this position. It is unchanged, unless rewriting is not being tracked.
+    At(u32),
+    /// One span for each byte.
+    Mapped(&'a [Span]),
+}
+
+#[derive(Clone, Copy)]
+pub struct Piece<'a> {
+    pub text: &'a str,
+    pub origin: Origin<'a>,
+    pub edges: u16,
+}
+
+impl<'a> Piece<'a> {
+    pub fn whole(text: &'a str) -> Self {
+        Self { text, origin: Origin::At(0), edges: OPENS | CLOSES | FIRST }
+    }
+
+    /// A part that stands alone from now on.
+    pub fn part(&self, range: Range<usize>) -> Self {
+        let origin = match self.origin {
+            Origin::At(at) => Origin::At(at + range.start as u32),
+            Origin::Mapped(spans) => Origin::Mapped(&spans[range.clone()]),
+        };
+        Self { text: &self.text[range], origin, edges: self.edges | OPENS | CLOSES }
+    }
+
+    /// A part that keeps this piece's edges where it shares them.
+    pub fn segment(&self, range: Range<usize>) -> Self {
+        let shared = if range.start == 0 { OPENS } else { 0 }
+            | if range.end == self.text.len() { CLOSES } else { 0 };
+        let part = self.part(range);
+        Self { edges: part.edges & (self.edges | !shared), ..part }
+    }
+
+    pub fn starts_the_text(&self) -> bool {
+        self.edges & FIRST != 0
+            && matches!(self.origin, Origin::At(0) | Origin::Mapped([(0, _), ..]))
+    }
+
+    /// Where the characters that `range` touches came from.
+    pub fn span(&self, range: Range<usize>) -> Span {
+        let Range { mut start, mut end } = range;
+        match self.origin {
+            Origin::At(at) => {
+                while !self.text.is_char_boundary(start) {
+                    start -= 1;
+                }
+                while !self.text.is_char_boundary(end) {
+                    end += 1;
+                }
+                (at + start as u32, at + end as u32)
+            }
+            Origin::Mapped(spans) => mapped_span(spans, start, end),
+        }
+    }
+}
+
+pub fn mapped_span(spans: &[Span], start: usize, end: usize) -> Span {
+    if start < end {
+        return (spans[start].0, spans[end - 1].1.max(spans[start].0));
+    }
+    let at = spans.get(start).map(|span| span.0).or(spans.last().map(|span| span.1));
+    (at.unwrap_or(0), at.unwrap_or(0))
+}
+
+/// The storage of a rewritten piece.
+#[derive(Default)]
+pub struct Rewritten {
+    text: String,
+    spans: Vec<Span>,
+}
+
+/// Applies edits from left to right. A piece with no edit is never copied.
+pub struct Editor<'a> {
+    pub piece: Piece<'a>,
+    out: &'a mut Rewritten,
+    track: bool,
+    copied: Option<usize>,
+}
+
+impl<'a> Editor<'a> {
+    pub fn new(piece: Piece<'a>, out: &'a mut Rewritten, track: bool) -> Self {
+        Self { piece, out, track, copied: None }
+    }
+
+    /// Drops `range`. Whatever is inserted next takes its place.
+    #[inline]
+    pub fn delete(&mut self, range: Range<usize>) {
+        let from = self.copied.unwrap_or_else(|| {
+            self.out.text.clear();
+            self.out.spans.clear();
+            0
+        });
+        if from < range.start {
+            let kept = &self.piece.text[from..range.start];
+            self.out.text.push_str(kept);
+            if self.track {
+                for (at, c) in kept.char_indices() {
+                    self.align(from + at..from + at + c.len_utf8(), c.len_utf8());
+                }
+            }
+        }
+        self.copied = Some(range.end);
+    }
+
+    /// Inserts `text` where the last deletion was, as if it came from `source`.
+    #[inline]
+    pub fn insert(&mut self, text: &str, source: Range<usize>) {
+        self.out.text.push_str(text);
+        if self.track {
+            self.align(source, text.len());
+        }
+    }
+
+    #[inline]
+    pub fn insert_char(&mut self, c: char, source: Range<usize>) {
+        self.out.text.push(c);
+        if self.track {
+            self.align(source, c.len_utf8());
+        }
+    }
+
+    #[inline]
+    pub fn replace(&mut self, range: Range<usize>, text: &str) {
+        self.delete(range.clone());
+        self.insert(text, range);
+    }
+
+    /// Takes `suffix` off the end of the result so far, as often as it is there.
+    pub fn trim_end(&mut self, suffix: &str) {
+        let len = self.out.text.trim_end_matches(suffix).len();
+        self.out.text.truncate(len);
+        self.out.spans.truncate(len);
+    }
+
+    fn align(&mut self, source: Range<usize>, bytes: usize) {
+        self.out.spans.extend(std::iter::repeat_n(self.piece.span(source), bytes));
+    }
+
+    pub fn finish(mut self) -> Piece<'a> {
+        if self.copied.is_none() {
+            return self.piece;
+        }
+        self.delete(self.piece.text.len()..self.piece.text.len());
+        let origin = if self.track { Origin::Mapped(&self.out.spans) } else { self.piece.origin };
+        Piece { text: &self.out.text, origin, edges: self.piece.edges }
+    }
+}
+
+/// The bytes of the character that starts at `at`.
+pub fn char_after(text: &str, at: usize) -> Range<usize> {
+    at..at + text[at..].chars().next().map_or(0, char::len_utf8)
+}
+
+/// The bytes of the character that ends at `at`.
+pub fn char_before(text: &str, at: usize) -> Range<usize> {
+    at - text[..at].chars().next_back().map_or(0, char::len_utf8)..at
+}

@@ -1,0 +1,166 @@
+//! Finds where words start, 64 bytes at a time.
+//!
+//! Every byte is tagged with the class of its character. The tags become one bit mask for each
+//! class, and a rule turns the masks into "a word starts here" bits.
+
+mod bits;
+mod grammar;
+mod words;
+
+pub use grammar::{Family, Grammar};
+
+use crate::error::{Error, Result};
+use crate::memory::Array;
+use crate::simd::{Block, Level, Simd, dispatch};
+use bits::Shift;
+
+pub enum Rule {
+    /// Reproduces a split pattern: the words are its pre-tokens.
+    Grammar(Grammar),
+    /// Tags have one bit each. A cut is safe between class `i` and the classes in entry `i`.
+    Pairs([u8; 8]),
+}
+
+pub struct Scanner {
+    pub rule: Rule,
+    /// The tag of every code point. None is zero.
+    tags: Array<u8>,
+    ascii: [u8; 128],
+    level: Level,
+}
+
+/// A text and its tags, each followed by more than a block of zeros.
+#[derive(Default)]
+pub struct Window {
+    len: usize,
+    text: Vec<u8>,
+    tags: Vec<u8>,
+    starts: Vec<u64>,
+    /// Places where the masks cannot tell, and the grammar reads word by word.
+    doubts: Vec<u32>,
+}
+
+#[inline(always)]
+fn block(bytes: &[u8], at: usize) -> &Block {
+    bytes[at..].first_chunk().expect("a window is padded")
+}
+
+/// The bytes that continue a character.
+#[inline(always)]
+fn continuations(simd: impl Simd, text: &Block) -> u64 {
+    simd.test(text, 0x80) & !simd.test(text, 0x40)
+}
+
+impl Scanner {
+    pub fn new(rule: Rule, tags: Array<u8>, level: Level) -> Result<Self> {
+        let ascii = tags.first_chunk().filter(|_| tags.len() == 0x11_0000);
+        Ok(Self { rule, ascii: *ascii.ok_or(Error::BadPlan("tags"))?, tags, level })
+    }
+
+    /// Whether scanning the two sides of `before | after` apart gives the words of scanning both.
+    #[inline]
+    pub fn may_cut(&self, before: char, after: char) -> bool {
+        let (left, right) = (self.tags[before as usize], self.tags[after as usize]);
+        match &self.rule {
+            Rule::Grammar(_) => after != '\'' && grammar::always_parts(left, right),
+            Rule::Pairs(rows) => rows[left.trailing_zeros() as usize & 7] & right != 0,
+        }
+    }
+
+    /// The length of the first window of `text`: `size` bytes, and on to the next safe cut.
+    pub fn window_len(&self, text: &str, size: usize) -> usize {
+        let Some(from) = (size..text.len()).find(|&at| text.is_char_boundary(at)) else {
+            return text.len();
+        };
+        let rest = &text[from..];
+        let mut pairs = rest.chars().zip(rest.char_indices().skip(1));
+        pairs
+            .find(|&(before, (_, after))| self.may_cut(before, after))
+            .map_or(text.len(), |(_, (at, _))| from + at)
+    }
+
+    /// Appends the end of each word of `text`, which is not empty, counting from `base`.
+    pub fn scan(&self, text: &str, base: u32, window: &mut Window, ends: &mut Vec<u32>) {
+        dispatch!(self.level, simd => {
+            self.tag(simd, text, window);
+            match &self.rule {
+                Rule::Grammar(grammar) => grammar.find_starts(simd, window),
+                Rule::Pairs(rows) => find_cuts(simd, rows, window),
+            }
+            flatten(simd, base, window, ends);
+        });
+    }
+
+    #[inline(always)]
+    fn tag(&self, simd: impl Simd, text: &str, window: &mut Window) {
+        let (len, blocks) = (text.len(), text.len() / 64 + 1);
+        if window.text.len() < len + 128 {
+            window.text.resize(len + 128, 0);
+            window.tags.resize(len + 128, 0);
+        }
+        window.len = len;
+        window.starts.clear();
+        window.doubts.clear();
+        let (bytes, tags) = (&mut window.text[..len + 128], &mut window.tags[..len + 128]);
+        bytes[..len].copy_from_slice(text.as_bytes());
+        bytes[len..].fill(0);
+        // Backwards, because a character may spill into the next block.
+        for base in (0..blocks).rev().map(|index| index * 64) {
+            let chunk = block(bytes, base);
+            tags[base..base + 64].copy_from_slice(&simd.look_up(chunk, &self.ascii));
+            let mut leads = simd.test(chunk, 0x80) & simd.test(chunk, 0x40);
+            while leads != 0 {
+                let at = base + leads.trailing_zeros() as usize;
+                leads &= leads - 1;
+                let (code, width) = decode(*bytes[at..].first_chunk().expect("a window is padded"));
+                let tag = self.tags.get(code as usize).copied().unwrap_or(0);
+                tags[at..at + 2].fill(tag);
+                tags[at + width - 2..at + width].fill(tag);
+            }
+        }
+        tags[len..].fill(0);
+    }
+}
+
+/// The code point and width of the character of two to four bytes that `bytes` starts with.
+#[inline(always)]
+pub fn decode(bytes: [u8; 4]) -> (u32, usize) {
+    let packed = u32::from_be_bytes(bytes);
+    let width = packed.leading_ones().clamp(2, 4);
+    let rest = (packed >> 4 & 0x3F000) | (packed >> 2 & 0xFC0) | (packed & 0x3F);
+    let lead = packed >> 24 & 0x7F >> width;
+    ((lead << 18 | rest) >> (6 * (4 - width)), width as usize)
+}
+
+#[inline(always)]
+fn find_cuts(simd: impl Simd, rows: &[u8; 8], window: &mut Window) {
+    let (mut shifts, mut space_shift, mut lone_shift) =
+        ([Shift::default(); 8], Shift::default(), Shift::default());
+    for base in (0..=window.len).step_by(64) {
+        let (text, tags) = (block(&window.text, base), block(&window.tags, base));
+        let mut cuts = 0;
+        for (class, (shift, &row)) in shifts.iter_mut().zip(rows).enumerate() {
+            cuts |= shift.after(simd.test(tags, 1 << class)) & simd.test(tags, row);
+        }
+        // A cut may always be passed over. A lone space stays with its word, to save a look-up.
+        let space = simd.equal(text, b' ');
+        let after_lone_space = lone_shift.after(space & !space_shift.after(space));
+        window.starts.push(cuts & !after_lone_space & !continuations(simd, text));
+    }
+}
+
+#[inline(always)]
+fn flatten(simd: impl Simd, base: u32, window: &mut Window, ends: &mut Vec<u32>) {
+    // A word ends where the next starts, and the last where the text does.
+    window.starts[0] &= !1;
+    window.starts[window.len / 64] |= 1 << (window.len % 64);
+    let mut count = ends.len();
+    let total: usize = window.starts.iter().map(|bits| bits.count_ones() as usize).sum();
+    ends.resize(count + total + 64, 0);
+    for (index, &bits) in window.starts.iter().enumerate() {
+        let out = ends[count..].first_chunk_mut().expect("room was made");
+        simd.positions(bits, base + 64 * index as u32, out);
+        count += bits.count_ones() as usize;
+    }
+    ends.truncate(count);
+}

@@ -1,0 +1,55 @@
+//! NEON, which every 64-bit Arm processor has: that is all that each `unsafe` block here relies on.
+
+use std::arch::aarch64::*;
+use std::mem::transmute;
+
+use super::{Block, Simd};
+
+#[derive(Clone, Copy)]
+pub struct Neon;
+
+/// One bit for each byte for which `flag` gives all ones.
+#[inline(always)]
+fn bits(block: &Block, flag: impl Fn(uint8x16_t) -> uint8x16_t) -> u64 {
+    // SAFETY: NEON is present, and any bytes are a vector.
+    unsafe {
+        let weights = vreinterpretq_u8_u64(vdupq_n_u64(0x8040_2010_0804_0201));
+        let [a, b, c, d] =
+            transmute::<Block, [uint8x16_t; 4]>(*block).map(|part| vandq_u8(flag(part), weights));
+        let sums = vpaddq_u8(vpaddq_u8(a, b), vpaddq_u8(c, d));
+        vgetq_lane_u64::<0>(vreinterpretq_u64_u8(vpaddq_u8(sums, sums)))
+    }
+}
+
+impl Simd for Neon {
+    #[inline(always)]
+    fn test(self, block: &Block, wanted: u8) -> u64 {
+        // SAFETY: NEON is present.
+        bits(block, |part| unsafe { vtstq_u8(part, vdupq_n_u8(wanted)) })
+    }
+
+    #[inline(always)]
+    fn equal(self, block: &Block, byte: u8) -> u64 {
+        // SAFETY: NEON is present.
+        bits(block, |part| unsafe { vceqq_u8(part, vdupq_n_u8(byte)) })
+    }
+
+    #[inline(always)]
+    fn look_up(self, block: &Block, table: &[u8; 128]) -> Block {
+        // SAFETY: NEON is present, and any bytes are a vector.
+        unsafe {
+            let [low, high] = transmute::<[u8; 128], [uint8x16x4_t; 2]>(*table);
+            transmute(transmute::<Block, [uint8x16_t; 4]>(*block).map(|part| {
+                vqtbx4q_u8(vqtbl4q_u8(low, part), high, veorq_u8(part, vdupq_n_u8(64)))
+            }))
+        }
+    }
+
+    #[inline(always)]
+    fn prefetch<T>(self, address: *const T) {
+        // SAFETY: a prefetch never faults, whatever the address.
+        unsafe {
+            std::arch::asm!("prfm pldl1keep, [{}]", in(reg) address.addr(), options(nostack, nomem, preserves_flags))
+        }
+    }
+}

@@ -1,0 +1,208 @@
+//! AVX2 and AVX-512. Only `detect` makes a value of either type, so holding one is the proof that
+//! each `unsafe` block here relies on. Every load and store goes through a reference of its size.
+
+use std::arch::x86_64::*;
+use std::mem::transmute;
+
+use bytemuck::{cast, pod_read_unaligned};
+
+use super::{Block, Key, Simd, keep_mask};
+
+#[derive(Clone, Copy)]
+pub struct Avx2(());
+
+#[derive(Clone, Copy)]
+pub struct Avx512(Avx2);
+
+macro_rules! detected {
+    ($($feature:tt),*) => { $(is_x86_feature_detected!($feature))&&* };
+}
+
+impl Avx2 {
+    pub fn detect() -> Option<Self> {
+        detected!("avx2", "bmi1", "bmi2", "lzcnt", "popcnt", "aes").then_some(Self(()))
+    }
+
+    #[inline(always)]
+    fn bits(self, block: &Block, flag: impl Fn(__m256i) -> __m256i) -> u64 {
+        let [low, high]: [__m256i; 2] = cast(*block);
+        // SAFETY: `self` proves AVX2.
+        let (low, high) =
+            unsafe { (_mm256_movemask_epi8(flag(low)), _mm256_movemask_epi8(flag(high))) };
+        u64::from(low as u32) | u64::from(high as u32) << 32
+    }
+}
+
+impl Simd for Avx2 {
+    #[inline(always)]
+    fn run<T>(self, work: impl FnOnce() -> T) -> T {
+        #[target_feature(enable = "avx2,bmi1,bmi2,lzcnt,popcnt,aes")]
+        fn enabled<T>(work: impl FnOnce() -> T) -> T {
+            work()
+        }
+        // SAFETY: `self` proves these features.
+        unsafe { enabled(work) }
+    }
+
+    #[inline(always)]
+    fn test(self, block: &Block, bits: u8) -> u64 {
+        !self.bits(
+            block,
+            // SAFETY: `self` proves AVX2.
+            #[inline(always)]
+            |half| unsafe {
+                _mm256_cmpeq_epi8(
+                    _mm256_and_si256(half, _mm256_set1_epi8(bits as i8)),
+                    _mm256_setzero_si256(),
+                )
+            },
+        )
+    }
+
+    #[inline(always)]
+    fn equal(self, block: &Block, byte: u8) -> u64 {
+        self.bits(
+            block,
+            // SAFETY: `self` proves AVX2.
+            #[inline(always)]
+            |half| unsafe { _mm256_cmpeq_epi8(half, _mm256_set1_epi8(byte as i8)) },
+        )
+    }
+
+    #[inline(always)]
+    fn look_up(self, block: &Block, table: &[u8; 128]) -> Block {
+        let mut halves: [__m256i; 2] = cast(*block);
+        for half in &mut halves {
+            // SAFETY: `self` proves AVX2.
+            unsafe {
+                let (mut index, mut found) = (*half, _mm256_setzero_si256());
+                for row in cast::<_, [__m128i; 8]>(*table) {
+                    // An index outside this row gains the top bit, which shuffles in a zero.
+                    let within = _mm256_adds_epu8(index, _mm256_set1_epi8(0x70));
+                    found = _mm256_or_si256(
+                        found,
+                        _mm256_shuffle_epi8(_mm256_broadcastsi128_si256(row), within),
+                    );
+                    index = _mm256_sub_epi8(index, _mm256_set1_epi8(16));
+                }
+                *half = found;
+            }
+        }
+        cast(halves)
+    }
+
+    #[inline(always)]
+    fn key(self, bytes: &[u8; 32], len: usize, label: u16) -> Key {
+        // SAFETY: `self` proves AVX2, and any 32 bytes are a Key.
+        unsafe {
+            let word = _mm256_and_si256(cast(*bytes), pod_read_unaligned(keep_mask(len)));
+            let last = _mm256_set_epi64x(-1 << 48, 0, 0, 0);
+            transmute(_mm256_or_si256(
+                word,
+                _mm256_and_si256(_mm256_set1_epi16(label as i16), last),
+            ))
+        }
+    }
+
+    #[inline(always)]
+    fn same(self, a: &Key, b: &Key) -> bool {
+        // SAFETY: `self` proves AVX2.
+        unsafe {
+            let difference = _mm256_xor_si256(cast(a.0), cast(b.0));
+            _mm256_testz_si256(difference, difference) != 0
+        }
+    }
+
+    #[inline(always)]
+    fn hash(self, key: &Key) -> u64 {
+        let [low, high]: [__m128i; 2] = cast(key.0);
+        // SAFETY: `self` proves AES.
+        unsafe {
+            let mixed = _mm_aesenc_si128(_mm_aesenc_si128(low, high), low);
+            _mm_cvtsi128_si64(_mm_aesenc_si128(mixed, high)) as u64
+        }
+    }
+
+    #[inline(always)]
+    fn prefetch<T>(self, address: *const T) {
+        // SAFETY: a prefetch never faults, whatever the address.
+        unsafe { _mm_prefetch::<_MM_HINT_T0>(address.cast()) }
+    }
+}
+
+impl Avx512 {
+    pub fn detect() -> Option<Self> {
+        let present = detected!("avx512f", "avx512bw", "avx512vl", "avx512vbmi", "avx512vbmi2");
+        Avx2::detect().filter(|_| present).map(Self)
+    }
+}
+
+impl Simd for Avx512 {
+    #[inline(always)]
+    fn run<T>(self, work: impl FnOnce() -> T) -> T {
+        #[target_feature(enable = "avx2,bmi1,bmi2,lzcnt,popcnt,aes")]
+        #[target_feature(enable = "avx512f,avx512bw,avx512vl,avx512vbmi,avx512vbmi2")]
+        fn enabled<T>(work: impl FnOnce() -> T) -> T {
+            work()
+        }
+        // SAFETY: `self` proves these features.
+        unsafe { enabled(work) }
+    }
+
+    #[inline(always)]
+    fn test(self, block: &Block, bits: u8) -> u64 {
+        // SAFETY: `self` proves AVX-512.
+        unsafe { _mm512_test_epi8_mask(cast(*block), _mm512_set1_epi8(bits as i8)) }
+    }
+
+    #[inline(always)]
+    fn equal(self, block: &Block, byte: u8) -> u64 {
+        // SAFETY: `self` proves AVX-512.
+        unsafe { _mm512_cmpeq_epi8_mask(cast(*block), _mm512_set1_epi8(byte as i8)) }
+    }
+
+    #[inline(always)]
+    fn look_up(self, block: &Block, table: &[u8; 128]) -> Block {
+        let [low, high]: [__m512i; 2] = cast(*table);
+        // SAFETY: `self` proves VBMI.
+        cast(unsafe { _mm512_permutex2var_epi8(low, cast(*block), high) })
+    }
+
+    #[inline(always)]
+    fn positions(self, bits: u64, base: u32, out: &mut [u32; 64]) {
+        let counting: Block = std::array::from_fn(|i| i as u8);
+        // SAFETY: `self` proves VBMI2.
+        unsafe {
+            let packed: [__m128i; 4] = cast(_mm512_maskz_compress_epi8(bits, cast(counting)));
+            for (i, sixteen) in out.as_chunks_mut::<16>().0.iter_mut().enumerate() {
+                if i == 2 && bits.count_ones() <= 32 {
+                    break;
+                }
+                *sixteen = cast(_mm512_add_epi32(
+                    _mm512_cvtepu8_epi32(packed[i]),
+                    _mm512_set1_epi32(base as i32),
+                ));
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn key(self, bytes: &[u8; 32], len: usize, label: u16) -> Key {
+        self.0.key(bytes, len, label)
+    }
+
+    #[inline(always)]
+    fn same(self, a: &Key, b: &Key) -> bool {
+        self.0.same(a, b)
+    }
+
+    #[inline(always)]
+    fn hash(self, key: &Key) -> u64 {
+        self.0.hash(key)
+    }
+
+    #[inline(always)]
+    fn prefetch<T>(self, address: *const T) {
+        self.0.prefetch(address);
+    }
+}

@@ -1,0 +1,119 @@
+//! Cuts added tokens out of a piece.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use aho_corasick::{AhoCorasick, Match, MatchKind};
+use regex_syntax::is_word_character;
+
+use crate::error::{Error, Result};
+use crate::piece::{Piece, Span};
+
+/// What becomes of a special token's text.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Special {
+    Text,
+    Parse,
+    Error,
+}
+
+pub struct AddedToken {
+    pub content: String,
+    pub id: u32,
+    pub special: bool,
+    pub single_word: bool,
+    pub lstrip: bool,
+    pub rstrip: bool,
+}
+
+pub struct Added {
+    tokens: Vec<AddedToken>,
+    automaton: AhoCorasick,
+    longest_first: bool,
+    all_special: bool,
+}
+
+impl Added {
+    pub fn new(tokens: Vec<AddedToken>, longest_first: bool) -> Result<Self> {
+        if tokens.iter().any(|token| token.content.is_empty()) {
+            return Err(Error::BadPlan("added token"));
+        }
+        let automaton = AhoCorasick::builder()
+            .match_kind(if longest_first {
+                MatchKind::Standard
+            } else {
+                MatchKind::LeftmostLongest
+            })
+            .build(tokens.iter().map(|token| &token.content))
+            .map_err(|_| Error::BadPlan("added token"))?;
+        let all_special = tokens.iter().all(|token| token.special);
+        Ok(Self { tokens, automaton, longest_first, all_special })
+    }
+
+    /// Calls `part` with each token and each stretch between tokens. A token's text that
+    /// overlaps one of the sorted spans `protected` stays text.
+    pub fn apply(
+        &self,
+        piece: Piece,
+        special: Special,
+        protected: &[Span],
+        part: &mut dyn FnMut(Range<usize>, Option<u32>) -> Result<()>,
+    ) -> Result<()> {
+        let text = piece.text;
+        let counts = |found: &Match| {
+            let token = &self.tokens[found.pattern()];
+            let in_word = || {
+                let beside =
+                    [text[..found.start()].chars().next_back(), text[found.end()..].chars().next()];
+                beside.into_iter().flatten().any(is_word_character)
+            };
+            !(token.special && special == Special::Text
+                || token.single_word && in_word()
+                || !protected.is_empty() && overlaps(protected, piece.span(found.range())))
+        };
+        let absorbs = |c: char| c.is_whitespace() && (c.is_ascii() || !self.longest_first);
+        let mut at = 0;
+        let mut cut = |found: Match| {
+            let token = &self.tokens[found.pattern()];
+            if token.special && special == Special::Error {
+                return Err(Error::Special(token.id));
+            }
+            let Range { mut start, mut end } = found.range();
+            if token.lstrip {
+                start = at + text[at..start.max(at)].trim_end_matches(absorbs).len();
+            }
+            if token.rstrip {
+                end = text.len() - text[end.max(at)..].trim_start_matches(absorbs).len();
+            }
+            part(at..start.max(at), None)?;
+            at = end;
+            part(start.min(end)..end, Some(token.id))
+        };
+        if self.longest_first {
+            let found = self.automaton.find_overlapping_iter(text).filter(counts);
+            longest_first(found.collect()).try_for_each(&mut cut)?;
+        } else if !(self.all_special && special == Special::Text) {
+            self.automaton.find_iter(text).filter(counts).try_for_each(&mut cut)?;
+        }
+        part(at..text.len(), None)
+    }
+}
+
+fn overlaps(sorted: &[Span], span: Span) -> bool {
+    sorted
+        .get(sorted.partition_point(|other| other.1 <= span.0))
+        .is_some_and(|other| other.0 < span.1)
+}
+
+/// Keeps the longest token everywhere, then the next longest where there is room, and so on.
+fn longest_first(mut found: Vec<Match>) -> impl Iterator<Item = Match> {
+    found.sort_unstable_by_key(|hit| (Reverse(hit.len()), hit.pattern(), hit.start()));
+    let mut kept = BTreeMap::<usize, Match>::new();
+    for hit in found {
+        if kept.range(..hit.end()).next_back().is_none_or(|(_, other)| other.end() <= hit.start()) {
+            kept.insert(hit.start(), hit);
+        }
+    }
+    kept.into_values()
+}

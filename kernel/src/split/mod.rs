@@ -1,0 +1,96 @@
+//! Steps that cut a piece into smaller ones.
+
+mod added;
+mod scripts;
+
+use std::ops::Range;
+
+pub use added::{Added, AddedToken, Special};
+pub use scripts::Scripts;
+
+use crate::error::Result;
+use crate::matcher::Matcher;
+use crate::scan::{Scanner, Window};
+
+/// What becomes of a match.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Behavior {
+    Removed,
+    Isolated,
+    WithPrevious,
+    WithNext,
+    Contiguous,
+}
+
+pub enum Splitter {
+    Pattern { matcher: Matcher, behavior: Behavior, invert: bool },
+    Grammar(Scanner),
+    Scripts(Scripts),
+    Every(usize),
+}
+
+pub type Parts<'a> = &'a mut dyn FnMut(Range<usize>) -> Result<()>;
+
+impl Splitter {
+    /// Calls `part` with each piece that is left, empty ones too.
+    pub fn apply(&self, text: &str, window: &mut Window, part: Parts) -> Result<()> {
+        match self {
+            Self::Pattern { matcher, behavior, invert } => {
+                let mut joiner = Joiner { behavior: *behavior, held: 0..0, matched: false, part };
+                let mut at = 0;
+                matcher.each(text, |range| {
+                    if at < range.start {
+                        joiner.push(at..range.start, *invert)?;
+                    }
+                    at = range.end;
+                    joiner.push(range, !invert)
+                })?;
+                if at < text.len() {
+                    joiner.push(at..text.len(), *invert)?;
+                }
+                (joiner.part)(joiner.held)
+            }
+            Self::Grammar(scanner) => {
+                let mut ends = Vec::new();
+                scanner.scan(text, 0, window, &mut ends);
+                between(std::iter::once(0).chain(ends.iter().map(|&end| end as usize)), part)
+            }
+            Self::Scripts(scripts) => between(scripts.starts(text).chain([text.len()]), part),
+            Self::Every(length) => {
+                let starts = text.char_indices().step_by((*length).max(1)).map(|(at, _)| at);
+                between(starts.chain([text.len()]), part)
+            }
+        }
+    }
+}
+
+fn between(mut bounds: impl Iterator<Item = usize>, part: Parts) -> Result<()> {
+    let mut start = bounds.next().unwrap_or(0);
+    bounds.try_for_each(|end| part(std::mem::replace(&mut start, end)..end))
+}
+
+/// Takes matches and gaps in order, and holds each back until it knows what it joins.
+struct Joiner<'a> {
+    behavior: Behavior,
+    held: Range<usize>,
+    matched: bool,
+    part: Parts<'a>,
+}
+
+impl Joiner<'_> {
+    fn push(&mut self, range: Range<usize>, matched: bool) -> Result<()> {
+        let previous = std::mem::replace(&mut self.matched, matched);
+        let joins = match self.behavior {
+            Behavior::Removed if matched => return Ok(()),
+            Behavior::Removed | Behavior::Isolated => false,
+            Behavior::WithPrevious => matched && !previous,
+            Behavior::WithNext => previous && !matched,
+            Behavior::Contiguous => matched == previous,
+        };
+        if joins {
+            self.held.end = range.end;
+            return Ok(());
+        }
+        (self.part)(std::mem::replace(&mut self.held, range))
+    }
+}

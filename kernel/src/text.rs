@@ -1,0 +1,110 @@
+//! A text in whichever form its owner holds it, turned into UTF-8 a part at a time.
+
+use std::ops::Range;
+
+use crate::error::{Error, Result};
+
+#[derive(Clone, Copy)]
+pub enum Text<'a> {
+    Utf8(&'a str),
+    /// Not yet known to be UTF-8.
+    Bytes(&'a [u8]),
+    // One unit for each character.
+    Ascii(&'a str),
+    Latin1(&'a [u8]),
+    Ucs2(&'a [u16]),
+    Ucs4(&'a [u32]),
+}
+
+impl<'a> Text<'a> {
+    /// In units.
+    pub fn len(&self) -> usize {
+        match self {
+            Self::Utf8(text) | Self::Ascii(text) => text.len(),
+            Self::Bytes(units) | Self::Latin1(units) => units.len(),
+            Self::Ucs2(units) => units.len(),
+            Self::Ucs4(units) => units.len(),
+        }
+    }
+
+    pub fn counts_chars(&self) -> bool {
+        !matches!(self, Self::Utf8(_) | Self::Bytes(_))
+    }
+
+    pub fn counts_bytes(&self) -> bool {
+        matches!(self, Self::Utf8(_) | Self::Bytes(_) | Self::Ascii(_))
+    }
+
+    /// The characters on either side of a position inside the text, if there are two.
+    #[inline]
+    pub fn around(&self, at: usize) -> Option<(char, char)> {
+        let bytes = match *self {
+            Self::Latin1(units) => return Some((units[at - 1].into(), units[at].into())),
+            Self::Ucs2(units) => {
+                return char::from_u32(units[at - 1].into()).zip(char::from_u32(units[at].into()));
+            }
+            Self::Ucs4(units) => {
+                return char::from_u32(units[at - 1]).zip(char::from_u32(units[at]));
+            }
+            Self::Utf8(text) | Self::Ascii(text) => text.as_bytes(),
+            Self::Bytes(bytes) => bytes,
+        };
+        let after =
+            bytes[at..bytes.len().min(at + 4)].utf8_chunks().next()?.valid().chars().next()?;
+        let before = bytes[at.saturating_sub(4)..at]
+            .utf8_chunks()
+            .last()
+            .filter(|chunk| chunk.invalid().is_empty())?;
+        Some((before.valid().chars().next_back()?, after))
+    }
+
+    /// The units of `range` as UTF-8: borrowed if they are that already, or else appended to
+    /// `buffer`, at the range that is returned.
+    pub fn utf8(&self, range: Range<usize>, buffer: &mut String) -> Result<Utf8<'a>> {
+        let (start, len) = (buffer.len(), range.len());
+        // SAFETY: each conversion has room for its longest result, writes only valid UTF-8, and
+        // returns how much it wrote: nothing if it met a lone surrogate.
+        let written = unsafe {
+            let out = buffer.as_mut_vec();
+            let mut room = |most: usize| {
+                out.reserve(most);
+                out.as_mut_ptr().add(start)
+            };
+            let written = match *self {
+                Self::Utf8(text) | Self::Ascii(text) => return Ok(Utf8::Borrowed(&text[range])),
+                Self::Bytes(bytes) if simdutf::validate_utf8(&bytes[range.clone()]) => {
+                    return Ok(Utf8::Borrowed(str::from_utf8_unchecked(&bytes[range])));
+                }
+                Self::Bytes(_) => 0,
+                Self::Latin1(units) => {
+                    simdutf::convert_latin1_to_utf8(units[range].as_ptr(), len, room(2 * len))
+                }
+                // Two surrogates in a row are two characters here, not a pair.
+                Self::Ucs2(units) if simdutf::count_utf16(&units[range.clone()]) != len => 0,
+                Self::Ucs2(units) => {
+                    simdutf::convert_utf16_to_utf8(units[range].as_ptr(), len, room(3 * len))
+                }
+                Self::Ucs4(units) => {
+                    simdutf::convert_utf32_to_utf8(units[range].as_ptr(), len, room(4 * len))
+                }
+            };
+            out.set_len(start + written);
+            written
+        };
+        if written < len { Err(Error::BadText) } else { Ok(Utf8::Buffered(start..start + written)) }
+    }
+}
+
+pub enum Utf8<'a> {
+    Borrowed(&'a str),
+    Buffered(Range<usize>),
+}
+
+impl<'a> Utf8<'a> {
+    pub fn get(&self, buffer: &'a str) -> &'a str {
+        match self {
+            Self::Borrowed(text) => text,
+            Self::Buffered(range) => &buffer[range.clone()],
+        }
+    }
+}

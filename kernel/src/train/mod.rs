@@ -1,0 +1,1 @@
+//! What the trainers do for each byte or token.
