@@ -4,6 +4,7 @@ _CONTRACTION = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)"
 _LEAD = r"[^\r\n\p{L}\p{N}]?"
 _UPPER = r"[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]"
 _LOWER = r"[\p{Ll}\p{Lm}\p{Lo}\p{M}]"
+_ASCII_CASES = (r"[\p{L}\p{M}&&[^a-z]]", r"[\p{L}\p{M}&&[^A-Z]]")
 _SPACES = r"\s*[\r\n]+|\s+(?!\S)|\s+"
 
 
@@ -14,10 +15,14 @@ def caseless(digits: str, *, marks: bool = False) -> str:
     return "|".join([_CONTRACTION, f"{_LEAD}{letter}+", digits, other, _SPACES])
 
 
-def cased(digits: str, *, contractions: bool) -> str:
-    """o200k's pattern with `digits` as its branch for numbers."""
+def cased(digits: str, *, contractions: bool, ascii_cases: bool = False) -> str:
+    """o200k's pattern with `digits` as its branch for numbers.
+
+    With `ascii_cases`, every letter outside ASCII counts as both a capital and a small letter.
+    """
     suffix = f"{_CONTRACTION}?" if contractions else ""
-    words = [f"{_LEAD}{_UPPER}*{_LOWER}+{suffix}", f"{_LEAD}{_UPPER}+{_LOWER}*{suffix}"]
+    upper, lower = _ASCII_CASES if ascii_cases else (_UPPER, _LOWER)
+    words = [f"{_LEAD}{upper}*{lower}+{suffix}", f"{_LEAD}{upper}+{lower}*{suffix}"]
     return "|".join([*words, digits, r" ?[^\s\p{L}\p{N}]+[\r\n/]*", _SPACES])
 
 

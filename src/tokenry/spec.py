@@ -240,6 +240,14 @@ class BPE(Vocabulary):
     prefix: str = ""  # On every symbol of a piece but the first.
     suffix: str = ""  # On the last symbol of a piece.
     dropout: float | None = None  # As stored. It applies only when a call asks for dropout.
+    # Each (n, token) breaks that token into its bytes right after merge n. Every merge then has one
+    # turn, in order; a pair may be listed again; and a token that ends up deleted needs no ID.
+    deletions: tuple[tuple[int, str], ...] = field(default=(), repr=False)
+    # Merges between neighbouring pieces that are each one token, or an earlier supermerge's result.
+    supermerges: tuple[tuple[str, str], ...] = field(default=(), repr=False)
+    # Never given. One that is left is split into the tokens that formed it; then the neighbours
+    # that spell the earliest-formed other token are joined, again and again.
+    residues: frozenset[int] = field(default=frozenset(), repr=False)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -259,14 +267,13 @@ class Unigram(Vocabulary):
     """The best-scoring segmentation.
 
     `sums` is the arithmetic that decides near-ties: "f64" within each piece, as in tokenizers;
-    "f32" along the whole segment with rebasing, as in sentencepiece; "mixed" in 64 bits, rounded to
-    32 at each position, as in llama.cpp.
+    "f32" along the whole segment with rebasing, as in sentencepiece.
     """
 
     scores: tuple[float, ...] = field(repr=False)
     unk_score: float | None = None  # None is the lowest score minus 10.
     byte_fallback: bool = False
-    sums: Literal["f64", "f32", "mixed"] = "f64"
+    sums: Literal["f64", "f32"] = "f64"
 
 
 Model = BPE | WordPiece | WordLevel | Unigram
@@ -381,7 +388,8 @@ class Spec:
     normalizers: tuple[Normalizer, ...] = ()
     pre_tokenizers: tuple[PreTokenizer, ...] = ()
     added_tokens: tuple[AddedToken, ...] = field(default=(), repr=False)
-    # "longest_first" cuts out the longest token everywhere, then the next longest.
+    # "longest_first" cuts out the longest token everywhere, then the next longest. Its tokens
+    # strip only ASCII white space.
     added_matching: Literal["leftmost", "longest_first"] = "leftmost"
     # What becomes of a lone surrogate, or of invalid UTF-8 unless the model is byte-level.
     invalid_text: Literal["error", "replace"] = "error"

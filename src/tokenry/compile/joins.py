@@ -1,0 +1,114 @@
+"""Finds the neighbouring characters that a model never holds in one token.
+
+Between those, a piece that nothing splits can be cut without changing its tokens.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tokenry import _kernel
+from tokenry.alphabet import ALPHABET
+from tokenry.compile.charsets import CODE_POINTS, Codes, codes, paint
+from tokenry.compile.models import NONE, Lowered
+from tokenry.compile.plan import Node
+
+# Classes of character. LONE ones are in no longer token, and OPAQUE ones are never cut from.
+OPAQUE, SPACE, LONE, LETTER, DIGIT, SYMBOL, BREAK, MIXED = range(8)
+_EMPTY_TRIE = 256 * 8
+
+
+def _is_local(model: Node) -> bool:
+    """Whether the tokens on one side of an unjoined pair are independent of the other side."""
+    if model["op"] == "unigram":
+        # Sums are followed by the kernel, or else must be exact so that their order is no matter.
+        scaled = np.append(model["scores"], model["unknown_score"]) * 2.0**26
+        return bool(
+            model["running"] or (np.all(scaled == scaled.round()) and model["extreme"] < 64)
+        )
+    if model["op"] != "bpe" or model["affixed"] or model["trie"].size > _EMPTY_TRIE:
+        return False
+    if model["bytes"]:
+        return bool(model["late"] or NONE not in model["first_symbols"].view(np.uint32))
+    return bool(model["late"] or model["unknown"] is not None or _spells_all(model))
+
+
+def _spells_all(model: Node) -> bool:
+    return len(model["fallback"]) > 0 and NONE not in model["fallback"]
+
+
+def _neighbours(model: Lowered, frozen: list[Node]) -> tuple[Codes, Codes]:
+    """Every two characters, or bytes, that stand side by side in a token that can be given."""
+    node, tokens = model
+    if node["op"] == "bpe":
+        results = node["slots"].view(np.uint32)[3::4]
+        tokens = tuple(map(tokens.__getitem__, results[results != NONE].tolist()))
+    texts = [*filter(None, tokens), *(token[0] for step in frozen for token in step["tokens"])]
+    if node.get("bytes"):
+        blob, bounds = _kernel.flatten(tuple(texts), ALPHABET)
+        flat, ends = blob.astype(np.uint32), bounds[1:]
+    else:
+        flat, ends = codes("".join(texts)), np.cumsum(np.fromiter(map(len, texts), np.int64))
+    inner = np.ones(len(flat), np.bool_)
+    inner[ends - 1] = False
+    at = np.flatnonzero(inner)
+    return flat[at], flat[at + 1]
+
+
+def marker_parts(model: Lowered, frozen: list[Node], marker: int) -> bool:
+    """Whether the model always starts a token at a marker that follows something else."""
+    if not _is_local(model.node) or not (model.node.get("bytes") or _is_plain(model, marker)):
+        return False
+    before, after = _neighbours(model, frozen)
+    return not np.any((after == marker) & (before != marker))
+
+
+def _is_plain(model: Lowered, char: int) -> bool:
+    return chr(char) in model.tokens[: model.node.get("token_count")]
+
+
+def scanner(
+    model: Lowered, frozen: list[Node], marker: int, chars: Codes, first: Codes, last: Codes
+) -> Node | None:
+    """Cuts between classes of `chars`, which the model sees as text from `first` to `last`."""
+    node = model.node
+    if not _is_local(node) or (node.get("bytes") and marker > 0x7F):
+        return None
+    before, after = _neighbours(model, frozen)
+    classes = paint([(r"[\p{L}\p{M}]", LETTER), (r"\p{N}", DIGIT), (r"\s", BREAK)], SYMBOL)
+    classes[marker] = SPACE
+    if node.get("bytes"):
+        classes[0x80:] = MIXED
+    else:
+        _refine(classes, before, after, marker)
+        if not _spells_all(node):  # Unknown neighbours may share a token.
+            singles = (t for t in model.tokens[: node.get("token_count")] if t and len(t) == 1)
+            known = np.zeros(CODE_POINTS, np.bool_)
+            known[codes("".join(singles))] = True
+            classes[~known] = OPAQUE
+    apart = ~_joined(classes, before, after)
+    apart[OPAQUE, :] = apart[:, OPAQUE] = False
+    if not apart.any():
+        return None
+    # A raw character that the steps treat unpredictably gets a tag with no cuts at all.
+    tags = np.full(CODE_POINTS, 1 << OPAQUE, np.uint8)
+    tags[chars] = 1 << np.where(classes[first] == classes[last], classes[first], OPAQUE)
+    rows = np.packbits(apart, axis=1, bitorder="little").ravel().tolist()
+    return {"op": "pairs", "tags": tags, "rows": rows}
+
+
+def _joined(classes: NDArray[np.uint8], before: Codes, after: Codes) -> NDArray[np.bool_]:
+    joined = np.zeros((8, 8), np.bool_)
+    joined[classes[before], classes[after]] = True
+    return joined
+
+
+def _refine(classes: NDArray[np.uint8], before: Codes, after: Codes, marker: int) -> None:
+    """Sets apart the characters that would otherwise spoil the cuts of their whole class."""
+    rare_before, rare_after = ((side > 0x7F) & (side != marker) for side in (before, after))
+    common = ~rare_before & ~rare_after
+    spoils = ~_joined(classes, before[common], after[common])[classes[before], classes[after]]
+    blame_after = rare_after & (~rare_before | (classes[after] != LETTER))
+    classes[np.where(blame_after, after, before)[spoils]] = MIXED
+    lone = np.ones(CODE_POINTS, np.bool_)
+    lone[before] = lone[after] = lone[marker] = False
+    classes[lone] = LONE

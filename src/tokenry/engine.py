@@ -1,0 +1,291 @@
+"""The Engine: a compiled tokenizer, with the policy around each call into the kernel."""
+
+import contextlib
+import gc
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
+from typing import Any, Literal, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tokenry import _kernel, formats, invalid
+from tokenry.compile import Plan, Switches, compile_spec, compiler, store
+from tokenry.errors import FormatError, InputError, InputTypeError, TokenryError
+from tokenry.source import Source
+from tokenry.spec import AddedToken, Slot, Spec, Template
+
+Special = Literal["text", "parse", "error"]
+Unit = Literal["char", "byte"]
+Spans = Sequence[tuple[int, int]]
+
+MODES = {"text": 0, "parse": 1, "error": 2}
+_UNITS = {None: 0, "byte": 1, "char": 2}
+_WORD_CACHE_BYTES = 80 << 20
+_ALL_ON = Switches()
+
+
+class Rows(NamedTuple):
+    """The tokens of several texts, end to end. Row `i` is `bounds[i]:bounds[i + 1]`."""
+
+    ids: NDArray[np.uint32]
+    bounds: NDArray[np.int64]
+    offsets: NDArray[np.int32] | None  # (n, 2); (0, 0) for a token that the template inserted.
+    words: NDArray[np.int32] | None  # Each token's word within its row; -1 if it was inserted.
+
+
+@contextlib.contextmanager
+def _loading(name: str) -> Iterator[None]:
+    """Names the tokenizer in errors. The collector is paused: loading makes many objects, and no
+    garbage."""
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    except _kernel.Failure as failure:
+        kind, detail, _ = failure.args
+        cause = f"a pattern is invalid: {detail}" if kind == "regex" else f"its {detail} is damaged"
+        raise FormatError(f"{name}: {cause}.") from None
+    except UnicodeEncodeError as error:
+        raise FormatError(f"{name}: {error.object[:60]!r} has a lone surrogate.") from None
+    finally:
+        if collecting:
+            gc.enable()
+
+
+class Engine:
+    """Immutable, and safe to share between threads."""
+
+    def __init__(self, name: str, plan: Plan, origin: Source | Spec, switches: Switches) -> None:
+        self.name, self.plan = name, plan
+        self._origin, self._switches = origin, switches
+        meta = plan.meta
+        simd = os.environ.get("TOKENRY_SIMD") or None if switches.simd is None else switches.simd
+        if simd not in (None, "off", *_kernel.SIMD_LEVELS):
+            levels = ", ".join(_kernel.SIMD_LEVELS)
+            raise InputError(f"This processor cannot run {simd!r}. Set TOKENRY_SIMD to {levels}.")
+        self.kernel = _kernel.Encoder(
+            meta["pipeline"], None if simd == "off" else simd, _WORD_CACHE_BYTES * switches.cache
+        )
+        self.vocab_size: int = meta["pipeline"]["vocab_size"]
+        self.roles: Mapping[str, int] = meta["roles"]
+        self.stop_ids: tuple[int, ...] = tuple(meta["stop_ids"])
+        self.special_ids: frozenset[int] = frozenset(meta["special_ids"])
+        self.max_length: int | None = meta["max_length"]
+        self.padding_side: str = meta["padding_side"]
+        self.truncation_side: str = meta["truncation_side"]
+        self.chat_templates: Mapping[str, str] = meta["chat_templates"]
+
+    @classmethod
+    def from_spec(cls, spec: Spec, switches: Switches = _ALL_ON, name: str = "tokenizer") -> Self:
+        with _loading(name):
+            return cls(name, _compile(name, spec, switches), spec, switches)
+
+    @classmethod
+    def from_source(cls, source: Source) -> Self:
+        """Uses the stored plan if this content was loaded before, and then parses nothing."""
+        with _loading(source.name):
+            key = store.key(source)
+            if plan := store.fetch(key):
+                return cls(source.name, plan, source, _ALL_ON)
+            plan = _compile(source.name, formats.read(source), _ALL_ON)
+            engine = cls(source.name, plan, source, _ALL_ON)
+            store.keep(key, plan)
+            return engine
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        if isinstance(self._origin, Source):
+            return Engine.from_source, (self._origin,)
+        return Engine.from_spec, (self._origin, self._switches, self.name)
+
+    @cached_property
+    def spec(self) -> Spec:
+        """Parsed on first use. Everything else here comes from the plan."""
+        with _loading(self.name):
+            return formats.read(self._origin) if isinstance(self._origin, Source) else self._origin
+
+    @cached_property
+    def added_tokens(self) -> tuple[AddedToken, ...]:
+        return tuple(AddedToken(*fields) for fields in self.plan.meta["added_tokens"])
+
+    @cached_property
+    def template(self) -> Template:
+        single, pair, *options = self.plan.meta["template"]
+        single, pair = (
+            tuple(
+                Slot(ids if isinstance(ids, str) else tuple(ids), type_id) for ids, type_id in row
+            )  # type: ignore[arg-type]
+            for row in (single, pair)
+        )
+        return Template(single, pair, *options)
+
+    def encode(self, text: str | bytes, *, add_special_tokens: bool, special: Special) -> list[int]:
+        try:
+            return self.kernel.encode(text, add_special_tokens, MODES[special])
+        except (_kernel.Failure, TypeError, KeyError):
+            pass  # The general call repairs the text or explains what is wrong.
+        rows = self.rows((text,), add_special_tokens=add_special_tokens, special=special)
+        return rows.ids.tolist()  # type: ignore[no-any-return]
+
+    def rows(
+        self,
+        texts: Iterable[str | bytes],
+        *,
+        add_special_tokens: bool,
+        special: Special,
+        offsets: Unit | None = None,
+        words: bool = False,
+        threads: int | None = None,
+        protected: Sequence[Spans] | None = None,
+        ids: bool = True,
+    ) -> Rows:
+        """`protected` gives, for each text, sorted character spans. An added token's text that
+        overlaps one stays text, and the model itself yields no control ID."""
+        texts = _as_texts(texts)
+        _check_options(special, offsets, threads)
+        if protected is not None:
+            protected = list(map(_in_bytes, texts, protected))
+        options = {
+            "framed": bool(add_special_tokens),
+            "special": MODES[special],
+            "ids": ids,
+            "words": bool(words),
+            "threads": threads and int(threads),
+            "protected": protected,
+        }
+        try:
+            try:
+                found = self.kernel.rows(texts, unit=_UNITS[offsets], escape=None, **options)
+            except _kernel.Failure as failure:
+                if failure.args[0] != "bad text":
+                    raise
+                found = self._repaired_rows(texts, offsets, options)
+        except _kernel.Failure as failure:
+            raise self._explain(*failure.args, several=len(texts) > 1) from None
+        except TypeError:
+            index, text = next(
+                item for item in enumerate(texts) if not isinstance(item[1], str | bytes)
+            )
+            name = "The text" if len(texts) == 1 else f"Text {index}"
+            raise InputTypeError(
+                f"{name} must be str or bytes, not {type(text).__name__}."
+            ) from None
+        spans = found[2].reshape(-1, 2) if offsets else None
+        return Rows(found[0], found[1], spans, found[3] if words else None)
+
+    def _repaired_rows(
+        self, texts: tuple[str | bytes, ...], offsets: Unit | None, options: dict[str, Any]
+    ) -> tuple[NDArray[Any], ...]:
+        meta = self.plan.meta
+        repaired, escape = invalid.repair(
+            texts, surrogates=meta["invalid_text"], invalid_bytes=meta["invalid_bytes"]
+        )
+        found = self.kernel.rows(repaired, unit=2 if offsets else 0, escape=escape, **options)
+        if offsets:
+            spans, bounds = found[2].reshape(-1, 2), found[1]
+            for text, start, end in zip(texts, bounds, bounds[1:], strict=False):
+                spans[start:end] = invalid.positions(text, in_bytes=offsets == "byte")[
+                    spans[start:end]
+                ]
+        return found
+
+    def counts(
+        self,
+        texts: Iterable[str | bytes],
+        *,
+        add_special_tokens: bool,
+        special: Special,
+        threads: int | None = None,
+    ) -> NDArray[np.int64]:
+        """The number of tokens in each text. Their IDs are never stored."""
+        rows = self.rows(
+            texts,
+            add_special_tokens=add_special_tokens,
+            special=special,
+            threads=threads,
+            ids=False,
+        )
+        return np.diff(rows.bounds)
+
+    def _explain(self, kind: str, detail: Any, index: int, *, several: bool) -> TokenryError:
+        text = f"Text {index}" if several else "The text"
+        error = InputError(
+            {
+                "special": f"{text} contains the special token {self.id_to_token(detail)!r}. Pass "
+                'special="text" to keep it as text, or special="parse" to give its ID.'
+                if kind == "special"
+                else "",
+                "no unknown": f"{self.name} has no token for part of the text, and no unknown token "
+                "to stand for it. Give its model one.",
+                "too long": f"{text} runs for 2 GB with no place to cut it. Split it into documents.",
+                "regex": f"The pattern of {self.name} gave up on this text: {detail}.",
+            }[kind]
+        )
+        error.index = index  # type: ignore[attr-defined]
+        return error
+
+    def trace(self, text: str) -> list[tuple[str, list[str]]]:
+        """Each stage before the model, with the pieces that it leaves."""
+        self.encode(text, add_special_tokens=False, special="parse")
+        done: list[Any] = []
+        found = []
+        for name, steps in compiler.stages(self.spec):
+            done += steps
+            found.append((name, [piece for piece, _ in _kernel.Steps(done).pieces(text)]))
+        return found
+
+    def id_to_token(self, id: int) -> str | None:
+        if not 0 <= id < self.vocab_size or self.plan.arrays["decode_flags"][id] & 1:
+            return None
+        start, end = self.plan.arrays["token_bounds"][id : id + 2]
+        return self.plan.arrays["token_blob"][start:end].tobytes().decode()
+
+    @cached_property
+    def tokens(self) -> list[str | None]:
+        """Every token, indexed by ID."""
+        arrays = self.plan.arrays
+        blob, bounds = arrays["token_blob"].tobytes(), arrays["token_bounds"].tolist()
+        unassigned = (arrays["decode_flags"] & 1).tolist()
+        spans = zip(bounds, bounds[1:], unassigned, strict=False)
+        return [None if hole else blob[start:end].decode() for start, end, hole in spans]
+
+    @cached_property
+    def _ids(self) -> dict[str | None, int]:
+        ids = dict(zip(self.tokens, range(self.vocab_size), strict=True))
+        ids.pop(None, None)
+        return ids | {token.content: token.id for token in self.added_tokens}
+
+    def token_to_id(self, token: str) -> int | None:
+        return self._ids.get(token)
+
+
+def _compile(name: str, spec: Spec, switches: Switches) -> Plan:
+    try:
+        return compile_spec(spec, switches)
+    except FormatError as error:
+        raise FormatError(f"{name}: {error}") from None
+
+
+def _as_texts(texts: Iterable[str | bytes]) -> tuple[str | bytes, ...]:
+    if isinstance(texts, str | bytes) or not isinstance(texts, Iterable):
+        raise InputTypeError(f"Expected a list of texts, not one {type(texts).__name__}.")
+    return tuple(texts)
+
+
+def _check_options(special: str, offsets: str | None, threads: int | None) -> None:
+    if special not in tuple(MODES):
+        raise InputError(f'special must be "text", "parse" or "error", not {special!r}.')
+    if offsets not in tuple(_UNITS):
+        raise InputError(f'Offsets count "char" or "byte", not {offsets!r}.')
+    if threads is not None and not (
+        isinstance(threads, int | np.integer) and 0 < threads < 1 << 16
+    ):
+        raise InputError(f"threads must be a positive integer or None, not {threads!r}.")
+
+
+def _in_bytes(text: str | bytes, spans: Spans) -> Spans:
+    if not spans or text.isascii():
+        return spans
+    positions = invalid.positions(text, in_bytes=True)
+    return [(int(positions[start]), int(positions[end])) for start, end in spans]
