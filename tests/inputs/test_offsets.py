@@ -1,3 +1,6 @@
+import unicodedata
+from itertools import pairwise
+
 import numpy as np
 import pytest
 
@@ -69,3 +72,38 @@ def test_one_text_is_not_taken_for_a_batch_of_characters():
         ours("gpt2").encode_batch("Hello")
     with pytest.raises(tokenry.TokenryError, match="'byte'"):
         ours("gpt2").encode_batch(["Hello"], offsets="bytes")
+
+
+@pytest.mark.parametrize("name", ["llama3", "tekken"])
+def test_offsets_of_rank_files_follow_the_bytes_of_the_tokens(name):
+    tok = ours(name)
+    for text in texts.awkward(7, 300):
+        encoding = tok.tokenize(text, add_special_tokens=False)
+        owners = [place for place, char in enumerate(text) for _ in char.encode()]
+        edges = np.cumsum([0, *(len(tok.token_bytes(id)) for id in encoding.ids)])
+        assert encoding.offsets == [(owners[a], owners[b - 1] + 1) for a, b in pairwise(edges)]
+
+
+@pytest.mark.parametrize(
+    "file",
+    ["mistral-v1/tokenizer.model", "t5-small/spiece.model", "gguf/ggml-vocab-llama-spm.gguf"],
+)
+def test_offsets_of_sentencepiece_models_mark_the_text_of_each_token(file):
+    folder, name = file.split("/")
+    tok = tokenry.load(zoo.path(folder) / name)
+    checked = 0
+    for text in texts.awkward(8, 300):
+        encoding = tok.tokenize(text, add_special_tokens=False)
+        assert all(0 <= start <= end <= len(text) for start, end in encoding.offsets), text
+        for token, (start, end) in zip(encoding.tokens, encoding.offsets, strict=True):
+            if (word := token.lstrip("▁")).isascii() and word.isalnum():
+                assert word in unicodedata.normalize(
+                    "NFKC", "".join(filter(str.isprintable, text[start:end]))
+                ), text
+                assert (
+                    not text[start:end].isalnum()
+                    or not text[start:end].isascii()
+                    or text[start:end] == word
+                )
+                checked += 1
+    assert checked > 500

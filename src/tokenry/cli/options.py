@@ -13,6 +13,7 @@ from typer import Argument, BadParameter, Option
 from tokenry.cli import output
 from tokenry.cli.progress import progress
 from tokenry.corpus import BadRow, Corpus, File, Format
+from tokenry.errors import InputError
 
 if TYPE_CHECKING:
     from tokenry.tokenizer import Tokenizer
@@ -125,7 +126,7 @@ class Reading:
         """The documents of `texts` and `paths`, where "-" is standard input."""
         items: list[Any] = list(texts)
         items += [standard_input() if path == "-" else _Typed(path) for path in paths]
-        skipping = _warn_of if self.on_error == "skip" else None
+        on_bad_row = _warn_of if self.on_error == "skip" else _stop_at
         return Corpus(
             items if paths else deque(items),  # Not a list, which may not name files.
             field=self.field,
@@ -134,7 +135,7 @@ class Reading:
             encoding=self.encoding,
             include=self.include or (),
             sheet=self.sheet,
-            **{"on_bad_row": skipping, **more},
+            **{"on_bad_row": on_bad_row, **more},
         )
 
 
@@ -181,6 +182,10 @@ class _Typed:
 
     def __fspath__(self) -> str:
         return self.path
+
+
+def _stop_at(bad: BadRow) -> None:
+    raise InputError(f"{bad} To go on past bad rows, use --on-error skip.")
 
 
 def _warn_of(bad: BadRow) -> None:

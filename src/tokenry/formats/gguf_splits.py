@@ -1,11 +1,13 @@
 """What each name in `tokenizer.ggml.pre` stands for. A GGUF file does not hold its split patterns.
 
-Each pattern cuts where llama.cpp cuts, which is not always where the model's original does.
+Each pattern cuts where llama.cpp cuts, which is not always where the model's original does. Two
+things are left as the original has them: characters newer than Unicode 15.1, and the long s in a
+contraction.
 """
 
 from typing import NamedTuple
 
-from tokenry.patterns import DEEPSEEK, PATTERNS
+from tokenry.patterns import DEEPSEEK, PATTERNS, cased
 from tokenry.spec import Behavior, Pattern, Split
 
 Splits = tuple[Split, ...]
@@ -37,14 +39,6 @@ def _either(*branches: str) -> str:
     return "|".join(branches)
 
 
-def _cased(digits: str, *, contractions: bool) -> str:
-    """o200k's pattern as llama.cpp has it, where a letter outside ASCII is of both cases."""
-    upper, lower = r"[\p{L}\p{M}&&[^a-z]]", r"[\p{L}\p{M}&&[^A-Z]]"
-    suffix = f"{_CONTRACTION}?" if contractions else ""
-    words = f"{_LEAD}{upper}*{lower}+{suffix}", f"{_LEAD}{upper}+{lower}*{suffix}"
-    return _either(*words, digits, _OTHER_SLASH, _SPACES)
-
-
 def _thousands(digit: str, behavior: Behavior) -> Splits:
     """Cuts numbers into threes from the right: first the odd digits in front, then the rest."""
     odd = rf"(?<!{digit}){digit}{{1,2}}(?=(?:{digit}{{3}})*(?!{digit}))"
@@ -55,8 +49,8 @@ GPT2 = _splits(PATTERNS["gpt2"])
 LINES = _splits(r"\n+")
 _LLAMA3 = _splits(PATTERNS["llama3"])
 _QWEN2 = _splits(PATTERNS["qwen2"])
-_GPT4O = _splits(_cased(_DIGITS, contractions=True))
-_TEKKEN = _splits(_cased(_DIGIT, contractions=False))
+_GPT4O = _splits(cased(_DIGITS, contractions=True, ascii_cases=True))
+_TEKKEN = _splits(cased(_DIGIT, contractions=False, ascii_cases=True))
 _BLOOM = _splits(r" ?[^(\s|.,!?…。，、।۔،)]+")
 
 _ASIAN_RUN = "[\u0800-\u9fa5\uac00-\ud7ff&&\\S]+"
@@ -140,7 +134,8 @@ _BY_NAMES = {
     "inkling2 granite-embed-multi-97m": Pre(_GPT4O, ignore_merges=True),
     "tekken pixtral": Pre(_TEKKEN, ignore_merges=True, add_bos=True),
     "tekken-num3": Pre(
-        _splits(_cased(_NUMBER, contractions=False)) + _thousands(_DIGIT, "isolated"),
+        _splits(cased(_NUMBER, contractions=False, ascii_cases=True))
+        + _thousands(_DIGIT, "isolated"),
         ignore_merges=True,
         add_bos=True,
     ),

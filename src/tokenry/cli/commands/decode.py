@@ -51,11 +51,11 @@ def command(
     `encode --json`. One document is written exactly as it decodes; several each end a line.
     """
     if given and all(map(_NUMBERS.fullmatch, given)):
-        given, texts = None, [*(texts or ()), " ".join(given)]
+        texts, given = [*(texts or ()), " ".join(given)], None
     inputs = Inputs(paths=given, texts=texts, lines=True, input_format="text", encoding=encoding)
     tok, terminal = tokenizers.one(), sys.stdout.isatty()
     count, data = 0, b""
-    with inputs.read(streaming=True) as corpus:
+    with inputs.read(streaming=True, on_bad_row=None) as corpus:
         for count, row in enumerate(_rows(corpus), 1):
             try:
                 ids = _ids(row.source)

@@ -1,0 +1,30 @@
+"""The race runs and notices wrong IDs. Nothing here depends on a time."""
+
+import json
+
+from benchmarks import harness, race, report
+from benchmarks.harness import Measurement
+from tests import texts
+
+
+def test_only_right_results_count():
+    results = {
+        "tokenry": Measurement(1, size=10**8, checksum=7),
+        "tokie": Measurement(0.5, size=10**8, checksum=8),
+        "fastokens": Measurement(2, size=10**8, checksum=7),
+    }
+    assert (harness.ratio(results, 7), harness.ratio(results, 8)) == (2, 0)
+    table = report.table([report.Cell("bulk", "gpt2", "prose", 7, results, {})])
+    assert "| bulk (MB/s) | gpt2 | prose | 100 | 50 | 200 wrong | **2.00** |" in table
+    assert harness.median([results["tokenry"], results["tokie"]]).checksum == -1
+
+
+def test_a_small_race(write, tmp_path):
+    rows = "".join(json.dumps({"text": text}) + "\n" for text in texts.sample("world")[:5])
+    table, chart = tmp_path / "table.md", tmp_path / "chart.svg"
+    options = "--tokenizers gpt2 --libraries tokenizers-0.23 --runs 1 --floor"
+    files = ["--corpora", write("few.jsonl", rows), "--markdown", table, "--chart", chart]
+    assert race.main([*options.split(), *map(str, files)]) == 0
+    assert "| bulk (MB/s) | gpt2 | few |" in table.read_text()
+    assert "wrong" not in table.read_text()
+    assert "tokenizers-0.23" in chart.read_text()
