@@ -17,6 +17,7 @@ demo: build
 
 test: build .venv/.test
 	$(BIN)/python -m tests.zoo > /dev/null
+	$(BIN)/python -m tests.browser > /dev/null
 ifneq ($(shell grep -rl 'cfg(test)' kernel/src),)
 	LD_LIBRARY_PATH="$$($(BIN)/python -c 'import sysconfig; print(sysconfig.get_config_var("LIBDIR"))')" \
 		cargo test --release --locked $(CARGO)
