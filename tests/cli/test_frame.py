@@ -11,8 +11,8 @@ import pytest
 import typer
 
 from tests.cli.run import tokenry
+from tokenry import progress as bars
 from tokenry.cli import frame, output
-from tokenry.cli import progress as bars
 
 COMMANDS = frame._Commands()
 PROGRAM = [sys.executable, "-m", "tokenry"]

@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from typer import Argument, BadParameter, Option
 
 from tokenry.cli import output
-from tokenry.cli.progress import progress
 from tokenry.corpus import BadRow, Corpus, File, Format
 from tokenry.errors import InputError
+from tokenry.progress import progress
 
 if TYPE_CHECKING:
     from tokenry.tokenizer import Tokenizer

@@ -1,43 +1,14 @@
 """What commands print. Users' text passes through `printable`, so it cannot drive the terminal."""
 
 import json
-import os
-import re
 import sys
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, TextIO
+from typing import TextIO
 
-if TYPE_CHECKING:
-    from rich.console import Console
-
-# Controls, line separators, the marks that reorder text, and halves of characters.
-_UNSAFE = re.compile("[\0-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
-
-
-def printable(text: str, *, keep: str = "") -> str:
-    """`text` with each control character that is not in `keep` spelled out, as in `\\x1b`."""
-    return _UNSAFE.sub(lambda m: m[0] if m[0] in keep else ascii(m[0])[1:-1], text)
-
-
-def has_colour(stream: TextIO) -> bool:
-    if os.environ.get("NO_COLOR"):
-        return False
-    forced = bool(os.environ.get("FORCE_COLOR"))
-    return forced or (stream.isatty() and os.environ.get("TERM") != "dumb")
-
-
-def console(*, stderr: bool = False) -> "Console":
-    """A rich console that reads no markup into strings. Pass users' text through `printable`."""
-    from rich.console import Console
-
-    colour = has_colour(sys.stderr if stderr else sys.stdout)
-    return Console(
-        stderr=stderr,
-        markup=False,
-        emoji=False,
-        highlight=False,
-        color_system="auto" if colour else None,
-    )
+from tokenry.terminal import UNSAFE
+from tokenry.terminal import console as console
+from tokenry.terminal import has_colour as has_colour
+from tokenry.terminal import printable as printable
 
 
 def write_bytes(data: bytes) -> None:
@@ -50,7 +21,7 @@ def write_bytes(data: bytes) -> None:
 def print_json(data: object, *, indent: int | None = 2) -> None:
     """With `indent=None`, one line of JSON Lines."""
     text = json.dumps(data, ensure_ascii=False, indent=indent, default=_plain)
-    print(_UNSAFE.sub(lambda m: m[0] if m[0] == "\n" else f"\\u{ord(m[0]):04x}", text))
+    print(UNSAFE.sub(lambda m: m[0] if m[0] == "\n" else f"\\u{ord(m[0]):04x}", text))
 
 
 def _plain(value: object) -> object:
