@@ -30,7 +30,10 @@ def assert_auto_agrees(tok, folder, more=()):
     auto = AutoTokenizer.from_pretrained(folder)
     sample = [*TEXTS, *more]
     assert auto(sample).input_ids == [tok.encode(text, special="parse") for text in sample]
-    assert {role: getattr(auto, f"{role}_token_id") for role in tok.spec.roles} == tok.spec.roles
+    # transformers would cut a token with a role out of the text, so only added tokens get theirs.
+    added = {token.id for token in tok.spec.added_tokens}
+    roles = {role: id if id in added else None for role, id in tok.spec.roles.items()}
+    assert {role: getattr(auto, f"{role}_token_id") for role in roles} == roles
     return auto
 
 
@@ -49,6 +52,7 @@ def test_sentencepiece_bpe_merges_by_score_and_keeps_user_defined_pieces(tmp_pat
     tok.save(tmp_path)
     more = ["a  b", "if a:\n    return b", " a", "a" + " " * 37, "a[REF]b[/REF]<0x41>", "a[INST]b"]
     auto = assert_auto_agrees(tok, tmp_path, more)
+    assert (auto.bos_token_id, auto.backend_tokenizer.model.unk_token) == (1, "<unk>")
     assert auto.batch_decode(auto(more[:5], add_special_tokens=False).input_ids) == more[:5]
 
 

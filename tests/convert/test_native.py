@@ -154,7 +154,6 @@ def test_a_bad_file_is_named_with_the_cause(data, message):
         native.read(data, "a.tokenry")
 
 
-def test_a_file_that_unpacks_past_the_limit_is_refused(monkeypatch):
-    monkeypatch.setattr(native, "MAX_BYTES", 1000)
-    with pytest.raises(FormatError, match="limit of 1,000 bytes"):
-        native.read(packed(b" " * 2000), "a.tokenry")
+def test_a_file_that_unpacks_past_the_limit_is_refused():
+    with pytest.raises(FormatError, match="unpacks to over 33 MB"):
+        native.read(packed(b" " * (40 << 20)), "a.tokenry")

@@ -54,11 +54,11 @@ def test_text_that_the_pattern_skips_is_kept_in_tiktoken(tmp_path, open_with_tik
     assert open_with_tiktoken(tmp_path / "ranks").encode("ab123 b") == [256, 258, 32, 98]
 
 
-@pytest.mark.filterwarnings("ignore::tokenry.errors.TokenryWarning")
 def test_gguf_opens_in_sentencepiece(tmp_path):
     tok = tokenry.load(zoo.path("gguf") / "ggml-vocab-llama-spm.gguf")
     tok = tokenry.Tokenizer(replace(tok.spec, template=s.Template()))
-    tok.save(tmp_path / "a.model", "sentencepiece")
+    with pytest.warns(TokenryWarning, match="'<unk>' as a special token"):
+        tok.save(tmp_path / "a.model", "sentencepiece")
     library = sentencepiece.SentencePieceProcessor(model_file=str(tmp_path / "a.model"))
     assert library.encode(TEXTS) == [tok.encode(text) for text in TEXTS]
 
@@ -104,6 +104,22 @@ def test_another_kind_of_model_is_refused_even_then(tmp_path):
     tok = tokenry.Tokenizer(s.Spec(model=s.WordLevel(tokens=("a",), unk_id=0)))
     with pytest.raises(ConversionError, match=r"not WordLevel\. Nothing was written"):
         tok.save(tmp_path / "ranks", "tiktoken", allow_loss=True)
+
+
+@pytest.mark.parametrize(
+    ("field", "value"),
+    [("deletions", ((1, "ab"),)), ("supermerges", (("a", "Ġ"),)), ("residues", frozenset({256}))],
+)
+def test_only_our_format_holds_the_later_stages_of_a_bpe(field, value, tmp_path):
+    spec = byte_bpe("a b", "ab c", extra=["ab", "abc", "aĠ"])
+    tok = tokenry.Tokenizer(replace(spec, model=replace(spec.model, **{field: value})))
+    for format in ("hf", "tiktoken", "sentencepiece"):
+        with pytest.raises(ConversionError, match=rf"{field}: 1\).*tokenry format"):
+            tok.save(tmp_path / "out", format, allow_loss=True)
+    assert not any(tmp_path.iterdir())
+    tok.save(tmp_path / "out.tokenry")
+    assert getattr(tokenry.load(tmp_path / "out.tokenry").spec.model, field) == value
+    assert tokenry.load(tmp_path / "out.tokenry").fingerprint != tokenry.Tokenizer(spec).fingerprint
 
 
 def test_the_corpus_finds_what_the_probes_miss(tmp_path):

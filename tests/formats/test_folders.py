@@ -205,6 +205,9 @@ def test_a_class_gives_the_ids_that_it_gives_in_transformers(tmp_path, name, con
         ours(["a b"], ["c"], return_token_type_ids=True),
         theirs("a b", "c", return_token_type_ids=True),
     )
+    if name == "Deberta":  # The class doubles [SEP]. Its converter has the model's layout.
+        a, b = (theirs.encode(text) for text in ("a b", "c"))
+        expected = {"input_ids": a + b[1:], "token_type_ids": [0] * len(a) + [1] * len(b[1:])}
     for key in ("input_ids", "token_type_ids"):
         assert pair[key][0].tolist() == expected[key]
 

@@ -12,7 +12,7 @@ from tests import zoo
 from tests.formats.support import document, encoded, folder, spec_of
 from tokenry import formats
 from tokenry.errors import FormatError, InputError, InputTypeError, NotFoundError, StorageError
-from tokenry.formats import hub, sources
+from tokenry.formats import hub, limits
 
 
 def test_bytes():
@@ -76,7 +76,7 @@ def test_refusals(tmp_path):
         formats.locate(folder(tmp_path, {"vocab.json": {}}))
     with pytest.raises(FormatError, match=r"several tokenizers: 'a\.model', 'b\.model'"):
         formats.locate(folder(tmp_path, {"a.model": "", "b.model": ""}))
-    os.truncate(tmp_path / "a.model", sources.MAX_BYTES + 1)
+    os.truncate(tmp_path / "a.model", limits.MAX_FILE_BYTES + 1)
     with pytest.raises(FormatError, match="too large for a tokenizer"):
         formats.locate(tmp_path / "a.model")
     (tmp_path / "tokenizer.json").symlink_to("gone")

@@ -59,7 +59,8 @@ def test_real_files(name):
     if name in WITH_EXPECTED_IDS:
         cases = path.with_suffix(".gguf.inp").read_bytes().decode()
         lines = path.with_suffix(".gguf.out").read_text().splitlines()
-        for text, line in zip(cases.split("\n__ggml_vocab_test__\n")[:-1], lines, strict=True):
+        end = "\n__ggml_vocab_test__\n"
+        for text, line in zip(cases.removesuffix(end).split(end), lines, strict=True):
             assert tok.encode(text, add_special_tokens=False) == list(map(int, line.split())), text
 
     inputs = awkward_for_llama_cpp(1, 200) + real(3)
@@ -232,9 +233,11 @@ def test_a_repeated_merge_keeps_its_first_place(both):
     assert tok.encode("abc") == reference.encode("abc") == [256, ord("c")]
 
 
-def test_a_missing_pre_is_a_warning():
-    with pytest.warns(TokenryWarning, match=r"old\.gguf .*tokenizer\.ggml\.pre"):
-        read(byte_level(pre=None), "old.gguf")
+def test_a_missing_pre_is_a_warning_on_every_load(write):
+    path = write("old.gguf", byte_level(pre=None))
+    for _ in range(2):
+        with pytest.warns(TokenryWarning, match=r"old\.gguf .*tokenizer\.ggml\.pre"):
+            tokenry.load(path)
 
 
 def test_chat_templates_and_the_length():

@@ -9,8 +9,9 @@ import pytest
 
 import tokenry
 from tests.natives.gguf_files import USER_DEFINED, byte_level, gguf
-from tokenry.errors import FormatError, NotFoundError
-from tokenry.formats.gguf import header, read
+from tokenry.errors import FormatError
+from tokenry.formats.gguf import read
+from tokenry.formats.gguf_header import header
 
 SMALL = gguf(
     {"general.name": "small", "llama.rope.scaling": np.ones(3, np.float32)},
@@ -44,17 +45,12 @@ def test_the_header_holds_only_what_decides_the_tokenizer(tmp_path):
     assert header(tmp_path / "q4.gguf") == header(tmp_path / "q8.gguf") == byte_level()
 
 
-def test_a_missing_file(tmp_path):
-    with pytest.raises(NotFoundError, match=r"absent\.gguf"):
-        header(tmp_path / "absent.gguf")
-
-
 def test_a_file_cut_anywhere_is_refused(tmp_path):
     path = tmp_path / "cut.gguf"
     for size in range(len(SMALL)):
         path.write_bytes(SMALL[:size])
         with pytest.raises(FormatError, match=r"cut\.gguf .*(cut short|empty)"):
-            header(path)
+            tokenry.load(path)
 
 
 def _patched(after, value):
@@ -106,7 +102,6 @@ def test_a_merge_whose_result_was_respelled_as_an_added_token():
     assert tokenry.Tokenizer(read(data, "neox.gguf")).encode("a   ") == [0, 2, 1]
 
 
-@pytest.mark.filterwarnings("ignore:.*does not say how its text is split")
 def test_a_changed_byte_gives_an_error_or_a_working_tokenizer():
     rng = random.Random(0)
     refused = 0

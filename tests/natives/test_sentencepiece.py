@@ -20,7 +20,8 @@ from tests.natives.sentencepiece_files import (
 )
 from tokenry.errors import FormatError
 from tokenry.formats import sentencepiece_charsmap as charsmaps
-from tokenry.formats.sentencepiece import looks_like, read, write
+from tokenry.formats.sentencepiece import looks_like, read
+from tokenry.formats.sentencepiece_writer import write
 
 ALGORITHMS = ["unigram", "bpe", "word", "char"]
 SYMBOLS = "<sku>,<s,ﬁn,the,▁▁,\t,ing▁"

@@ -16,7 +16,9 @@ from tests.natives.sentencepiece_files import edited, lines, real_model, trained
 from tokenry.errors import ConversionError
 from tokenry.formats import gguf
 from tokenry.formats import sentencepiece_charsmap as charsmaps
-from tokenry.formats.sentencepiece import read, write
+from tokenry.formats.gguf_header import header
+from tokenry.formats.sentencepiece import read
+from tokenry.formats.sentencepiece_writer import write
 from tokenry.spec import (
     BPE,
     AddedToken,
@@ -60,7 +62,7 @@ def test_a_real_model_is_saved_without_loss(name, tmp_path):
 
 
 def test_from_gguf():
-    data = gguf.header(zoo.path("gguf") / "ggml-vocab-llama-spm.gguf")
+    data = header(zoo.path("gguf") / "ggml-vocab-llama-spm.gguf")
     written = assert_written(gguf.read(data, "llama"), real(5) + texts.awkward(2, 300))
     assert (written.bos_id(), written.eos_id(), written.unk_id()) == (1, 2, 0)
 
@@ -115,8 +117,8 @@ def test_a_token_that_no_merge_yields_stays_unused():
         (WordPiece(tokens=("a",)), (), "no WordPiece"),
         (BPE(tokens=("a",), merges=(), suffix="</w>"), (), "marked with '</w>'"),
         (BPE(tokens=("a",), merges=()), (WhitespaceSplit(),), "drops the spaces"),
-        (BPE(tokens=("a", "a\0"), merges=()), (), "Token 1 .* holds NUL"),
-        (BPE(tokens=("a" * 8000,), merges=()), (), "Token 0 has 8,000 bytes"),
+        (BPE(tokens=("a", "a\0"), merges=()), (), "token 1 .* holds NUL"),
+        (BPE(tokens=("a" * 8000,), merges=()), (), "token 0 has 8,000 bytes"),
     ],
 )
 def test_what_cannot_be_written_says_why(model, steps, reason):

@@ -3,11 +3,13 @@
 Each function returns plain JSON data.
 """
 
-from dataclasses import asdict, fields, is_dataclass
+from dataclasses import asdict, fields, is_dataclass, replace
 from typing import TYPE_CHECKING, Any
 
+from tokenry import _kernel
 from tokenry import spec as s
-from tokenry.analysis.merge_trace import MergeTracer
+from tokenry.analysis.merge_trace import MergedPiece, MergeTracer
+from tokenry.compile import compiler
 from tokenry.engine import Special
 from tokenry.errors import InputError
 from tokenry.patterns import CL100K_PORTABLE, PATTERNS
@@ -20,7 +22,6 @@ Json = dict[str, Any]
 MAX_TRACED = 2000  # Characters.
 
 _PATTERN_NAMES = {source: name for name, source in PATTERNS.items()} | {CL100K_PORTABLE: "cl100k"}
-_BULKY = {"tokens", "merges", "scores", "hidden", "frozen", "unused", "verbatim", "table"}
 
 
 def describe(tok: "Tokenizer") -> Json:
@@ -72,7 +73,7 @@ def _component(step: Any) -> Json:
                 described["pattern_name"] = name
         elif isinstance(value, bytes):
             described[f"{field.name}_bytes"] = len(value)
-        elif field.name in _BULKY and value is not None:
+        elif isinstance(value, tuple | frozenset):
             described[field.name] = len(value)
         else:
             described[field.name] = _component(value) if is_dataclass(value) else value
@@ -121,21 +122,33 @@ def trace(
             "Give the part of it that matters."
         )
     ids = tok.encode(text, add_special_tokens=add_special_tokens, special=special)
-    steps = tok._engine.trace(text)
-    model = tok.spec.model
+    spec, model = tok.spec, tok.spec.model
+    barred: frozenset[int] = frozenset() if special == "parse" else tok._engine.special_ids
+    spec = replace(spec, added_tokens=tuple(t for t in spec.added_tokens if t.id not in barred))
+    steps, done = [], []
+    left: list[tuple[str, int | None]] = [(text, None)]  # An added token has its ID already.
+    for name, stage in compiler.stages(spec):
+        done += stage
+        left = _kernel.Steps(done).pieces(text)
+        steps.append({"step": name, "pieces": [piece for piece, _ in left]})
     tokens = [_token(tok, id) for id in ids]
-    pieces = []
+    pieces, untraced = [], []
     if isinstance(model, s.BPE):
-        tracer = MergeTracer(model)
-        added = {token.content for token in tok.spec.added_tokens}
-        last = steps[-1][1] if steps else [text]
-        pieces = [asdict(tracer.trace(piece)) for piece in last if piece not in added]
+        untraced = [key for key in ("deletions", "supermerges", "residues") if getattr(model, key)]
+        tracer = MergeTracer(model, barred)
+        pieces = [
+            tracer.trace(piece)
+            if id is None
+            else MergedPiece(piece, True, [], [tok._engine.id_to_token(id) or piece])
+            for piece, id in ([] if model.deletions else left)  # They reorder the merges.
+        ]
     elif isinstance(model, s.Unigram):
         scores = model.scores
         tokens = [t | {"score": scores[t["id"]]} if t["id"] < len(scores) else t for t in tokens]
     return {
         "text": text,
-        "steps": [{"step": step, "pieces": left} for step, left in steps],
-        "pieces": pieces,
+        "steps": steps,
+        "pieces": list(map(asdict, pieces)),
+        "untraced": untraced,
         "tokens": tokens,
     }

@@ -2,6 +2,7 @@
 
 import math
 from bisect import bisect_left
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 from tokenry.spec import BPE
@@ -20,13 +21,16 @@ class MergedPiece:
     piece: str
     whole: bool  # Found in the vocabulary as it is, so nothing was merged.
     merges: list[Merge]
-    symbols: list[str]  # What merging leaves.
+    symbols: list[str]  # The tokens that it ends as.
 
 
 class MergeTracer:
-    def __init__(self, model: BPE) -> None:
+    def __init__(self, model: BPE, barred: Collection[int] = ()) -> None:
+        """The model never gives the IDs in `barred`."""
         self._model = model
-        self._ids = {t: id for id, t in enumerate(model.tokens) if t and id not in model.hidden}
+        self._unknown = None if model.unk_id is None else model.tokens[model.unk_id]
+        hidden = model.hidden.union(barred)
+        self._ids = {t: id for id, t in enumerate(model.tokens) if t and id not in hidden}
         self._listed = {pair: rank for rank, pair in enumerate(model.merges or ())}
         self._costs = sorted(-model.scores[id] for id in self._ids.values()) if model.scores else []
         frozen = filter(None, (model.tokens[id] for id in model.frozen))
@@ -36,7 +40,9 @@ class MergeTracer:
         """`piece` is spelled as the vocabulary is."""
         if self._model.ignore_merges and piece in self._ids:
             return MergedPiece(piece, True, [], [piece])
-        symbols = self._symbols(piece)
+        symbols = list(self._first_symbols(piece))
+        if not self._model.late_unknown:
+            symbols = self._known(symbols)
         ranks = [self._rank(symbols, at) for at in range(len(symbols))]
         merges = []
         while (best := min(ranks, default=math.inf)) < math.inf:
@@ -47,18 +53,31 @@ class MergeTracer:
             ranks[at : at + 2] = [self._rank(symbols, at)]
             if at:
                 ranks[at - 1] = self._rank(symbols, at - 1)
+        if self._model.late_unknown:
+            halves = {merge.result: (merge.left, merge.right) for merge in merges}
+            symbols = self._known([part for each in symbols for part in self._used(each, halves)])
         return MergedPiece(piece, False, merges, symbols)
 
-    def _symbols(self, piece: str) -> list[str]:
+    def _first_symbols(self, piece: str) -> Iterator[str]:
         model = self._model
-        unknown = None if model.unk_id is None else model.tokens[model.unk_id]
-        symbols: list[str] = []
         at = 0
         while at < len(piece):
             text = next((token for token in self._frozen if piece.startswith(token, at)), piece[at])
-            symbol = model.prefix * (at > 0) + text + model.suffix * (at + len(text) == len(piece))
+            yield model.prefix * (at > 0) + text + model.suffix * (at + len(text) == len(piece))
             at += len(text)
-            if symbol in self._ids or model.late_unknown:
+
+    def _used(self, symbol: str, halves: dict[str, tuple[str, str]]) -> list[str]:
+        """The symbol or, if it serves only as a step, the ones that made it."""
+        if symbol in halves and self._ids[symbol] in self._model.unused:
+            return [part for half in halves[symbol] for part in self._used(half, halves)]
+        return [symbol]
+
+    def _known(self, found: list[str]) -> list[str]:
+        """The symbols, with bytes or the unknown token for each that is no token."""
+        model, unknown = self._model, self._unknown
+        symbols: list[str] = []
+        for symbol in found:
+            if symbol in self._ids:
                 symbols.append(symbol)
             elif model.byte_fallback:
                 symbols += (f"<0x{byte:02X}>" for byte in symbol.encode())
@@ -76,8 +95,8 @@ class MergeTracer:
         left, right = symbols[at : at + 2]
         if left in self._frozen or right in self._frozen:
             return math.inf
-        if self._model.merges is not None:
-            return self._listed.get((left, right), math.inf)
         if (id := self._ids.get(self._join(left, right))) is None:
             return math.inf
+        if self._model.merges is not None:
+            return self._listed.get((left, right), math.inf)
         return bisect_left(self._costs, -self._model.scores[id]) if self._model.scores else id

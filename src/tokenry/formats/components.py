@@ -8,13 +8,12 @@ from typing import Literal, TypeVar, get_args
 from tokenry import spec
 from tokenry.errors import FormatError
 from tokenry.formats.fields import RESTORE, Fields, show
+from tokenry.formats.limits import MAX_DEPTH, MAX_TEMPLATE_IDS
 from tokenry.spec import MAX_ID, Slot, Template
 
 T = TypeVar("T")
 Builders = Mapping[str, Callable[[Fields], T]]
 Parts = list[tuple[Slot, ...]]
-
-MAX_DEPTH = 64
 
 _BEHAVIORS: dict[str, spec.Behavior] = {
     name.title().replace("_", ""): name for name in get_args(spec.Behavior)
@@ -180,6 +179,15 @@ def _retyped(part: tuple[Slot, ...], type_id: int) -> tuple[Slot, ...]:
     return tuple(Slot(slot.content, type_id) for slot in part)
 
 
+def _size(parts: Parts) -> int:
+    return sum(len(slot.content) or 1 for part in parts for slot in part)
+
+
+def _check_size(step: Fields, size: int) -> None:
+    if size > MAX_TEMPLATE_IDS:
+        raise step.error("", f"inserts more than the limit of {MAX_TEMPLATE_IDS:,} tokens")
+
+
 def _is_id(value: object) -> bool:
     return type(value) is int and 0 <= value <= MAX_ID
 
@@ -212,6 +220,7 @@ def _template(step: Fields, parts: Parts) -> Parts:
     if len(parts) not in (1, 2):
         raise step.error("", "follows another template", "Join the two into one.")
     result: Parts = []
+    size = 0
     for piece in step.children("single" if len(parts) == 1 else "pair"):
         if piece.has("Sequence"):
             text = piece.child("Sequence")
@@ -226,6 +235,7 @@ def _template(step: Fields, parts: Parts) -> Parts:
             if not all(map(_is_id, ids)):
                 raise entry.error("ids", f"must be IDs from 0 to {MAX_ID:,}")
             result.append((Slot(ids, token.number("type_id")),))
+        _check_size(step, size := size + _size(result[-1:]))
     return result
 
 
@@ -247,8 +257,7 @@ def template(root: Fields) -> Template:
     for step in _steps(root.child("post_processor"), "processors"):
         process = step.choice("type", _PROCESSORS)
         single, pair = process(step, single), process(step, pair)
-        if sum(map(len, single + pair)) > 4096:
-            raise step.error("", "makes a template of over 4,096 places")
+        _check_size(step, max(_size(single), _size(pair)))
         trims = step.get("type", str) == "ByteLevel" or _is_roberta(step)
         if trims and step.get("trim_offsets", bool):
             keeps_space.append(step.get("add_prefix_space", bool))

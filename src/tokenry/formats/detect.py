@@ -1,5 +1,6 @@
 """Tells a file's format from its content, and says what a file is that holds no tokenizer."""
 
+import codecs
 import re
 from typing import Literal
 
@@ -24,6 +25,12 @@ _STRANGERS = {
 }
 
 
+def _is_json(data: bytes) -> bool:
+    """It is asked first and compiles no regex, because it lies on the path of most first loads."""
+    head = data[:4096].removeprefix(codecs.BOM_UTF8).lstrip()
+    return head.startswith(b"{") and head[1:].lstrip()[:1] in b'"}' and data[4:8] != bytes(4)
+
+
 def check_fetched(data: bytes, name: str) -> None:
     if data.startswith(_LFS):
         raise FormatError(
@@ -34,6 +41,8 @@ def check_fetched(data: bytes, name: str) -> None:
 
 def check_plausible(data: bytes, name: str) -> None:
     """Refuses the things that are commonly saved in a tokenizer's place."""
+    if _is_json(data):
+        return
     check_fetched(data, name)
     for pattern, problem in _STRANGERS.items():
         if re.match(pattern, data):
@@ -49,9 +58,9 @@ def kind_of(data: bytes, name: str, *, vocab_txt: bool = False) -> Kind:
 
         if data.startswith(native.MAGIC):
             return "tokenry"
-    check_plausible(data, name)
-    if re.match(_START + rb'\{\s*(?:["}]|\Z)', data):
+    if _is_json(data):
         return "json"
+    check_plausible(data, name)
     if data.startswith(b"\n"):
         from tokenry.formats import sentencepiece
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from tokenry.alphabet import ALPHABET
 from tokenry.errors import FormatError, InputError
-from tokenry.formats import detect, layout
+from tokenry.formats import detect, layout, limits
 from tokenry.formats.fields import Fields, parse
 from tokenry.source import Source
 from tokenry.spec import BPE, ByteLevel, ByteLevelDecoder, Spec
@@ -18,6 +18,12 @@ _IF_SET = ("added_tokens", "roles", "stop_ids", "max_length", "chat_templates")
 
 
 def read(source: Source) -> Spec:
+    spec = _source(source)
+    limits.check(spec, source.name)
+    return spec
+
+
+def _source(source: Source) -> Spec:
     if source.options.get("encoding") == "bytes":
         _refuse_options(source)
         spec = Spec(

@@ -3,20 +3,21 @@
 Its `parse_special` is our `special="parse"`, and its `add_special` is `add_special_tokens`.
 """
 
-import warnings
 from collections.abc import Callable
 from dataclasses import fields, replace
+from itertools import chain
 
 import numpy as np
 
-from tokenry.alphabet import spell
-from tokenry.errors import FormatError, TokenryWarning
+from tokenry.alphabet import spell, unspell
+from tokenry.errors import FormatError
 from tokenry.formats import gguf_bert
 from tokenry.formats import sentencepiece_charsmap as charsmaps
-from tokenry.formats.gguf_header import MAGIC, Header, damaged, header
+from tokenry.formats.gguf_header import USE_ORIGINAL, Header, damaged
 from tokenry.formats.gguf_splits import GPT2, PRES, Pre
 from tokenry.formats.gguf_tokens import Tokens, matching
 from tokenry.formats.sentencepiece_proto import BYTE_PIECES, MARKER, Kind
+from tokenry.formats.vocabulary import TEXT_BYTES, Merges
 from tokenry.spec import (
     BPE,
     ByteFallback,
@@ -40,12 +41,10 @@ from tokenry.spec import (
     WordPiece,
 )
 
-__all__ = ["MAGIC", "header", "read"]
-
 _ESCAPE = Replace(Pattern(" ", "literal"), MARKER)
 _UNESCAPE = Replace(Pattern(MARKER, "literal"), " ")
 _TEMPLATE_KEY = "tokenizer.chat_template"
-_ORIGINAL = "Load the tokenizer from the model's original repository instead."
+_LONGEST_VERBATIM = 256
 
 
 def read(data: bytes, name: str) -> Spec:
@@ -60,7 +59,7 @@ def read(data: bytes, name: str) -> Spec:
     if model not in _READERS:
         raise FormatError(
             f"{name}: tokenizer.ggml.model is {model!r}, and tokenry reads only "
-            f"{', '.join(_READERS)}. {_ORIGINAL}"
+            f"{', '.join(_READERS)}. {USE_ORIGINAL}"
         )
     tokens = Tokens(file, model)
     spec = _READERS[model](file, tokens)
@@ -84,7 +83,7 @@ def _merging(file: Header, tokens: Tokens) -> Spec:
     pre = _pre(file)
     merges = _merges(file, tokens)
     model = BPE(
-        tokens=tuple(tokens.texts),
+        tokens=_byte_level_entries(tokens, merges) if pre.byte_level else tuple(tokens.texts),
         hidden=frozenset(tokens.special),
         merges=merges,
         ignore_merges=pre.ignore_merges,
@@ -116,24 +115,33 @@ def _merging(file: Header, tokens: Tokens) -> Spec:
     )
 
 
+def _byte_level_entries(tokens: Tokens, merges: Merges) -> tuple[str | None, ...]:
+    """The tokens, less the user-defined ones that only look like bytes, such as DeepSeek's `ú`."""
+    entries: list[str | None] = list(tokens.texts)
+    lookalikes = {
+        text: id
+        for id in tokens.user_defined
+        if (data := unspell(text := tokens.texts[id]))
+        and not (len(text) == 1 and text in TEXT_BYTES)
+        if data.decode(errors="replace").encode() != data
+    }
+    if lookalikes:
+        for text in lookalikes.keys() - chain(*zip(*merges, strict=True), map("".join, merges)):
+            entries[lookalikes[text]] = None
+    return tuple(entries)
+
+
 def _pre(file: Header) -> Pre:
     name = "gemma4" if file.get(".model", "") == "gemma4" else file.get(".pre", "")
-    if not name:
-        warnings.warn(
-            f"{file.name} does not say how its text is split (tokenizer.ggml.pre), so llama.cpp's "
-            f"default is used. The model may have been trained on other IDs. {_ORIGINAL}",
-            TokenryWarning,
-            stacklevel=2,
-        )
-    elif name not in PRES:
+    if name and name not in PRES:
         raise FormatError(
             f"{file.name}: tokenizer.ggml.pre is {name!r}, a split pattern that this version of "
-            f"tokenry does not know. {_ORIGINAL}"
+            f"tokenry does not know. {USE_ORIGINAL}"
         )
     return PRES[name or "default"]
 
 
-def _merges(file: Header, tokens: Tokens) -> tuple[tuple[str, str], ...]:
+def _merges(file: Header, tokens: Tokens) -> Merges:
     """The merges that can happen. A repeated pair keeps its first place."""
     lines = file.strings(".merges")
     if lines is None:
@@ -206,7 +214,9 @@ def _t5_normalizers(file: Header, tokens: Tokens, prefix: bool) -> tuple[Normali
         raise damaged(file.name, f"tokenizer.ggml.precompiled_charsmap is damaged, as {damage}")
     collapse = file.get(".remove_extra_whitespaces", False)
     # llama.cpp copies unchanged even the beginning of a user-defined token.
-    texts = (tokens.texts[id] for id in tokens.user_defined)
+    texts = [tokens.texts[id] for id in tokens.user_defined]
+    if max(map(len, texts), default=0) > _LONGEST_VERBATIM:
+        raise damaged(file.name, f"a user-defined token has over {_LONGEST_VERBATIM} characters")
     verbatim = sorted({text[:end] for text in texts for end in range(1, len(text) + 1)})
     usual = SentencePieceNormalizer(
         charsmap, prefix or collapse, collapse, True, False, (*verbatim,)

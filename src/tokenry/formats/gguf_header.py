@@ -3,18 +3,20 @@
 import mmap
 import os
 import struct
+import warnings
 from collections.abc import Iterator
 from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tokenry.errors import FormatError, NotFoundError, StorageError
+from tokenry.errors import FormatError, TokenryWarning
+from tokenry.formats.limits import MAX_FILE_BYTES
 
 MAGIC = b"GGUF"
-MAX_HEADER_BYTES = 1 << 29
 MAX_PAIRS = 1 << 16
 MAX_STRINGS = 1 << 23
+USE_ORIGINAL = "Load the tokenizer from the model's original repository instead."
 
 _STRING, _ARRAY = 8, 9
 _NUMBERS = {
@@ -33,17 +35,22 @@ _Single = TypeVar("_Single", str, int, bool)
 def header(path: str | os.PathLike[str]) -> bytes:
     """A GGUF file with only the pairs of the one at `path` that decide its tokenizer."""
     name = os.fspath(path)
-    try:
-        with open(path, "rb") as file:
-            if not (size := min(os.fstat(file.fileno()).st_size, MAX_HEADER_BYTES)):
-                raise damaged(name, "it is empty")
-            with mmap.mmap(file.fileno(), size, access=mmap.ACCESS_READ) as data:
-                walk = _Walk(data, name).pairs(keep=False)
-                pairs = [data[span] for key, _, span in walk if _matters(key)]
-    except FileNotFoundError:
-        raise NotFoundError(f"There is no file {name}.") from None
-    except OSError as error:
-        raise StorageError(f"Cannot read {name}: {error.strerror}.") from None
+    values, pairs = {}, []
+    with open(path, "rb") as file:
+        size = min(os.fstat(file.fileno()).st_size, MAX_FILE_BYTES)
+        with mmap.mmap(file.fileno(), size, access=mmap.ACCESS_READ) as data:
+            for key, value, span in _Walk(data, name).pairs(keep=False):
+                if _matters(key):
+                    pairs.append(data[span])
+                    values[key] = value if isinstance(value, bytes) else None
+    # Here and not in the reader, which a load that finds its plan stored never reaches.
+    if values.get(_full(".model")) == b"gpt2" and not values.get(_full(".pre")):
+        warnings.warn(
+            f"{name} does not say how its text is split (tokenizer.ggml.pre), so llama.cpp's "
+            f"default is used. The model may have been trained on other IDs. {USE_ORIGINAL}",
+            TokenryWarning,
+            stacklevel=2,
+        )
     return b"".join([_OPENING.pack(MAGIC, 3, 0, len(pairs)), *pairs])
 
 
@@ -128,9 +135,9 @@ class _Walk:
 
     def _move(self, to: int) -> None:
         if to > len(self.data):
-            if len(self.data) < MAX_HEADER_BYTES:
+            if len(self.data) < MAX_FILE_BYTES:
                 raise damaged(self.name, f"it is cut short or damaged in {self.place}")
-            limit = f"{MAX_HEADER_BYTES >> 20} MB"
+            limit = f"{MAX_FILE_BYTES >> 20} MB"
             raise damaged(self.name, f"{self.place} runs past the limit for a header, {limit}")
         self.at = to
 

@@ -8,6 +8,7 @@ from typing import Literal
 import numpy as np
 
 from tokenry.formats.gguf_header import Header, damaged
+from tokenry.formats.limits import check_tokens
 from tokenry.formats.sentencepiece_proto import Kind
 from tokenry.spec import MAX_ID, AddedToken
 
@@ -97,6 +98,7 @@ class Tokens:
         if len(texts) > MAX_ID + 1:
             cause = f"it has {len(texts):,} tokens, and the limit is {MAX_ID + 1:,}"
             raise damaged(self._header.name, cause)
+        check_tokens(texts, self._header.name)
         return [text or f"[EMPTY_{id}]" for id, text in enumerate(texts)]
 
     def _column(self, key: str, default: int, *types: str) -> np.ndarray:

@@ -17,13 +17,15 @@ from types import NoneType, UnionType
 from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
 from tokenry.errors import ConversionError, FormatError
+from tokenry.formats.limits import MAX_FILE_BYTES
 from tokenry.spec import Spec
 
 MAGIC = b"\x89TOKENRY"
 VERSION = 1
-MAX_BYTES = 1 << 29  # Of JSON, after decompression.
 
 _HEADER = len(MAGIC) + 4
+_MAX_RATIO = 50  # Real tokenizers pack to about a quarter.
+_HOLES_BYTES = 32 << 20  # Unassigned IDs pack to almost nothing.
 _JSON_TYPES: dict[object, type] = {bytes: str, tuple: list, frozenset: list, Mapping: dict}
 _NEWER = "If a newer tokenry wrote the file, upgrade."
 
@@ -72,9 +74,10 @@ def _unpack(data: bytes) -> bytes:
     if len(data) >= _HEADER and version != VERSION:
         raise _Invalid(f"format version {version}, but this release reads {VERSION}. {_NEWER}")
     stream = zlib.decompressobj(wbits=31)
-    text = stream.decompress(data[_HEADER:], MAX_BYTES + 1)
-    if len(text) > MAX_BYTES:
-        raise _Invalid(f"it unpacks to more than the limit of {MAX_BYTES:,} bytes.")
+    limit = min(_HOLES_BYTES + _MAX_RATIO * len(data), MAX_FILE_BYTES)
+    text = stream.decompress(data[_HEADER:], limit + 1)
+    if len(text) > limit:
+        raise _Invalid(f"it unpacks to over {limit >> 20} MB, the limit for a file of its size.")
     if not stream.eof:
         raise _Invalid("the file is truncated. Copy or save it again.")
     if stream.unused_data:

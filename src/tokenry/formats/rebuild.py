@@ -8,6 +8,7 @@ from dataclasses import replace
 from tokenry.errors import FormatError
 from tokenry.formats.added import AddedTokens
 from tokenry.formats.fields import show
+from tokenry.formats.limits import MAX_IMPLIED_TOKENS
 from tokenry.formats.side_files import SideFiles
 from tokenry.spec import (
     AddedToken,
@@ -96,7 +97,7 @@ def _fairseq(spec: Spec, side: SideFiles) -> Spec:
 def _sentinels(spec: Spec, side: SideFiles) -> Spec:
     """T5's `<extra_id_N>` follow the pieces, the highest N first."""
     added = AddedTokens(spec.model, spec.added_tokens)
-    for n in reversed(range(side.config.number("extra_ids", 100, most=100_000))):
+    for n in reversed(range(side.config.number("extra_ids", 100, most=MAX_IMPLIED_TOKENS))):
         added.add(AddedToken(-1, f"<extra_id_{n}>", special=True), side.config)
     return replace(spec, added_tokens=added.tokens())
 

@@ -21,7 +21,6 @@ from tokenry.formats.sentencepiece_proto import (
     Kind,
     model_class,
 )
-from tokenry.formats.sentencepiece_writer import write
 from tokenry.spec import (
     BPE,
     MAX_ID,
@@ -35,8 +34,6 @@ from tokenry.spec import (
     Unigram,
     WordLevel,
 )
-
-__all__ = ["looks_like", "read", "write"]
 
 _FIELDS = ("model", "normalizers", "pre_tokenizers", "added_tokens", "decoders", "roles")
 _BELOW_ZERO = -1e-60  # BPE ranks -0.0 below 0.0. In 32 bits this is -0.0 again.

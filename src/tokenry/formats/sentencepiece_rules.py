@@ -131,5 +131,5 @@ def _charsmap(rewrites: list[Rewrite], phrases: list[str]) -> bytes:
         return charsmaps.build({k: v for k, v in rules.items() if k and "\0" not in k + v})
     except OverflowError:
         raise ConversionError(
-            f"The normalizers need {len(rules):,} rules, more than a SentencePiece model holds."
+            f"its normalizers need {len(rules):,} rules, more than a SentencePiece model holds"
         ) from None

@@ -29,7 +29,6 @@ from tokenry.spec import (
 )
 
 _MAX_PIECE_BYTES = 7999
-_REMEDY = 'Save it as "hf" or "tokenry".'
 
 
 class _Piece(NamedTuple):
@@ -41,7 +40,7 @@ class _Piece(NamedTuple):
 def write(spec: Spec) -> bytes:
     """The content of a `.model` file."""
     if obstacle := _obstacle(spec):
-        raise ConversionError(f"SentencePiece cannot hold this tokenizer: {obstacle}. {_REMEDY}")
+        raise ConversionError(obstacle)
     model = spec.model
     normalizer = rules.normalizer(spec)
     pieces = _completed(_entries(spec, normalizer), spec)
@@ -170,13 +169,10 @@ def _checked(piece: _Piece, id: int) -> bytes:
     data = piece.text.encode()
     if len(data) > _MAX_PIECE_BYTES:
         raise ConversionError(
-            f"Token {id} has {len(data):,} bytes, and SentencePiece allows {_MAX_PIECE_BYTES:,}. "
-            + _REMEDY
+            f"token {id} has {len(data):,} bytes, and SentencePiece allows {_MAX_PIECE_BYTES:,}"
         )
     if b"\0" in data and (data, piece.kind) != (b"\0", Kind.UNUSED):
-        raise ConversionError(
-            f"Token {id} ({piece.text!r}) holds NUL, which SentencePiece forbids. {_REMEDY}"
-        )
+        raise ConversionError(f"token {id} ({piece.text!r}) holds NUL, which SentencePiece forbids")
     return data
 
 

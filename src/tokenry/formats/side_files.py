@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 from tokenry.formats.added import AddedTokens, added_token
 from tokenry.formats.classes import family_of
@@ -102,7 +102,7 @@ class SideFiles:
         named = self.named()
         unnumbered = [(t, file) for t, file in named.values() if t] + list(self._listed())
         stored, origins = dict(spec.stored), dict(spec.origins)
-        declared: Any = stored.get("declared_ids", {})
+        declared = dict(cast("Mapping[str, int]", stored.get("declared_ids", {})))
         # SentencePiece's normalizer would put a space marker into the token itself.
         raw = any(isinstance(step, SentencePieceNormalizer) for step in spec.normalizers)
 
@@ -114,7 +114,8 @@ class SideFiles:
         for token, file in self._numbered({token.content for token, _ in unnumbered}):
             wanted = token.content and not (complete and added.get(token.content))
             if wanted and add(token, file, not complete) != token.id:
-                declared = stored["declared_ids"] = {**declared, token.content: token.id}
+                declared[token.content] = token.id
+                stored["declared_ids"] = declared
         for token, file in unnumbered:
             if not added.get(token.content):
                 add(token, file)

@@ -7,9 +7,8 @@ from collections.abc import Mapping
 
 from tokenry.errors import FormatError, InputError, InputTypeError, NotFoundError, StorageError
 from tokenry.formats import layout
+from tokenry.formats.limits import MAX_FILE_BYTES
 from tokenry.source import Source
-
-MAX_BYTES = 512 << 20
 
 _HUB_ID = r"\w[\w.-]*(/\w[\w.-]*)?"
 _FILE_ENDINGS = (".json", ".model", ".txt", ".tiktoken", ".tokenry", ".gguf")
@@ -37,6 +36,12 @@ def locate(
             return Source(name, _folder(path, name), {**options, "folder": True})
         return Source(name, _with_companion(path), options)
     if isinstance(source, str) and not name.endswith(_FILE_ENDINGS):
+        if name.lower().startswith(("anthropic:", "claude-")) and "/" not in name:
+            raise InputError(
+                f"Claude's tokenizer is not published, so {name} has no token IDs. Only the "
+                "commands count and stats can use it, as -t anthropic:MODEL, which asks "
+                "Anthropic's API for the counts."
+            )
         if name == "bytes":
             _refuse_revision(name, revision, "built in")
             return Source(name, {}, {**options, "encoding": name})
@@ -84,19 +89,19 @@ def _file(path: str) -> bytes:
         with open(path, "rb", buffering=0) as file:
             if size := os.fstat(file.fileno()).st_size:
                 if file.read(4) == b"GGUF":
-                    from tokenry.formats import gguf
+                    from tokenry.formats.gguf_header import header
 
-                    return gguf.header(path)
-                if size <= MAX_BYTES:
+                    return header(path)
+                if size <= MAX_FILE_BYTES:
                     file.seek(0)
                     return file.readall()
             # A pipe has no size, and may have no end.
-            elif len(data := io.BufferedReader(file).read(MAX_BYTES + 1)) <= MAX_BYTES:
+            elif len(data := io.BufferedReader(file).read(MAX_FILE_BYTES + 1)) <= MAX_FILE_BYTES:
                 return data
     except OSError as error:
         raise StorageError(f"{path} cannot be read: {error.strerror or error}.") from error
     raise FormatError(
-        f"{path} is over {MAX_BYTES >> 20} MB, too large for a tokenizer. "
+        f"{path} is over {MAX_FILE_BYTES >> 20} MB, too large for a tokenizer. "
         "Name the model's folder or its tokenizer.json, not its weights."
     )
 
@@ -110,7 +115,7 @@ def _listing(path: str) -> list[str]:
 
 def _with_companion(path: str) -> dict[str, bytes]:
     name, data = os.path.basename(path), _file(path)
-    if layout.is_rank_file(data) and os.path.isfile(layout.companion(path)):
+    if os.path.isfile(layout.companion(path)) and layout.is_rank_file(data):
         return {name: data, layout.companion(name): _file(layout.companion(path))}
     return {name: data}
 

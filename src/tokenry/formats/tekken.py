@@ -7,6 +7,7 @@ from typing import Any
 
 from tokenry.formats import ranks
 from tokenry.formats.fields import Fields, show
+from tokenry.formats.limits import MAX_IMPLIED_TOKENS
 from tokenry.spec import MAX_ID, Spec
 
 _LAST_VERSION_WITHOUT_SPECIALS = 7
@@ -22,7 +23,7 @@ _ROLES = {"unk": "<unk>", "bos": "<s>", "eos": "</s>", "pad": "<pad>"}
 def from_fields(root: Fields) -> Spec:
     config = root.child("config")
     size = config.number("default_vocab_size", most=MAX_ID + 1)
-    offset = config.number("default_num_special_tokens", most=size)
+    offset = config.number("default_num_special_tokens", most=min(size, MAX_IMPLIED_TOKENS))
     tokens = (None,) * offset + tuple(ranks.spelled(_encoded(root, size - offset)))
     ranks.check_tokens(tokens, root.file)
     specials = _specials(root, offset)

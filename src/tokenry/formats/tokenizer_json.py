@@ -4,13 +4,13 @@ import math
 from collections import deque
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from itertools import compress, count
 from operator import itemgetter
 from typing import Any
 
 from tokenry.formats import components
 from tokenry.formats.added import AddedTokens, added_token
 from tokenry.formats.fields import Fields, parse, plain, show
-from tokenry.formats.scores import scores_of
 from tokenry.formats.vocabulary import TEXT_BYTES, Merges, Tokens, by_id, split_merges
 from tokenry.spec import (
     BPE,
@@ -40,17 +40,23 @@ def from_fields(root: Fields) -> Spec:
         _check_unknown(fields, model, any(isinstance(s, ByteLevel | ByteMap) for s in steps))
 
     stored = {key: plain(root.get(key, dict)) for key in ("truncation", "padding") if root.has(key)}
-    added = AddedTokens(
-        model, ids=None if isinstance(model, Unigram) else fields.get("vocab", dict)
-    )
-    for entry in root.children("added_tokens") if root.has("added_tokens") else ():
+    padding, truncation = stored.get("padding", {}), stored.get("truncation", {})
+    pad = padding.get("pad_token")
+    entries = root.children("added_tokens") if root.has("added_tokens") else []
+    if isinstance(model, Unigram):  # It has no table of IDs, and only these few are asked for.
+        wanted = {str(pad), *(entry.get("content", str) for entry in entries)}
+        ids = {
+            model.tokens[id]: id for id in compress(count(), map(wanted.__contains__, model.tokens))
+        }
+    else:
+        ids = fields.get("vocab", dict)
+    added = AddedTokens(model, ids=ids)
+    for entry in entries:
         token = added_token(entry, entry.number("id", most=2**32 - 1))
         if token.content and added.add(token, entry) != token.id:
             stored.setdefault("declared_ids", {})[token.content] = token.id
 
     roles = {} if model.unk_id is None else {"unk": model.unk_id}
-    padding, truncation = stored.get("padding", {}), stored.get("truncation", {})
-    pad = padding.get("pad_token")
     if isinstance(pad, str) and (pad_id := added.id_of(pad)) is not None:
         roles["pad"] = pad_id
     return Spec(
@@ -159,6 +165,8 @@ def _wordlevel(model: Fields) -> WordLevel:
 
 
 def _unigram(model: Fields) -> Unigram:
+    from tokenry.formats.scores import scores_of
+
     entries = model.get("vocab", list)
     if not 0 < len(entries) <= MAX_ID + 1:
         raise model.error("vocab", f"must have from 1 to {MAX_ID + 1:,} entries")

@@ -10,10 +10,10 @@ from typing import get_args
 from tokenry import files, formats
 from tokenry.engine import Engine
 from tokenry.errors import ConversionError, InputError, InputTypeError, TokenryError
-from tokenry.formats import hf_writer, native, rank_writer
+from tokenry.formats import hf_writer, native, rank_writer, sentencepiece_writer
 from tokenry.formats.layout import SIDE_FILES, TEMPLATE_FOLDER, companion
 from tokenry.saving.difference import Difference, find_difference
-from tokenry.saving.losses import describe, settings_lost
+from tokenry.saving.losses import describe, settings_lost, special_unknown
 from tokenry.saving.methods import Format
 from tokenry.saving.probes import probes
 from tokenry.source import Source
@@ -23,6 +23,11 @@ _ENDINGS: dict[str, Format] = {
     ".tiktoken": "tiktoken",
     ".model": "sentencepiece",
     ".tokenry": "tokenry",
+}
+_LATER_STAGES = {
+    "deletions": "breaks up tokens between merges",
+    "supermerges": "merges whole words with each other",
+    "residues": "splits removed tokens again after merging",
 }
 _EXACT = "The tokenry format holds any tokenizer exactly."
 
@@ -58,7 +63,7 @@ def convert(
         drafts, source = _draft(engine.spec, target, format)
         for file in drafts:
             files.refuse_existing(file, force=force)
-        copy = _read_back(source, format)
+        loaded, copy = _read_back(source, format, engine.spec)
     except ConversionError as error:
         cause = str(error).rstrip(".")
         raise ConversionError(
@@ -90,12 +95,12 @@ def convert(
                 f"{warnings[0]}\nNothing was written. {_EXACT} "
                 "To accept the difference, use --allow-loss (allow_loss=True)."
             )
-    if lost := settings_lost(engine, copy):
+    if lost := settings_lost(engine.spec, loaded):
         others = sorted(source.files.keys() - {file.name for file in drafts})
         beside = f" Its other files also count: {', '.join(others)}." if others else ""
         warnings.append(f"{target} differs from {engine.name} in: {'; '.join(lost)}.{beside}")
     _write(drafts, target if format == "hf" else None, force)
-    return Conversion(format, list(drafts), copy.spec, len(texts), compared, difference, warnings)
+    return Conversion(format, list(drafts), loaded, len(texts), compared, difference, warnings)
 
 
 def _format(target: Path, format: Format | None) -> Format:
@@ -123,6 +128,8 @@ def _target(path: files.StrPath) -> Path:
 def _draft(spec: Spec, target: Path, format: Format) -> tuple[dict[Path, bytes], Source]:
     """The files to write, and what loading `target` will then find."""
     name = str(target)
+    if format != "tokenry":
+        _refuse_later_stages(spec)
     if format == "hf":
         written = hf_writer.write(spec)
         present = _side_files(target)
@@ -138,13 +145,17 @@ def _draft(spec: Spec, target: Path, format: Format) -> tuple[dict[Path, bytes],
             companion(target.name): json.dumps(settings, indent=2).encode() + b"\n",
         }
         return {target.parent / file: data for file, data in written.items()}, Source(name, written)
-    if format == "sentencepiece":
-        from tokenry.formats import sentencepiece  # It imports protobuf.
-
-        content = sentencepiece.write(spec)
-    else:
-        content = native.write(spec)
+    content = (sentencepiece_writer if format == "sentencepiece" else native).write(spec)
     return {target: content}, Source(name, {target.name: content})
+
+
+def _refuse_later_stages(spec: Spec) -> None:
+    """No other library runs these, and a copy without them would be another tokenizer."""
+    for field, effect in _LATER_STAGES.items():
+        if entries := getattr(spec.model, field, None):
+            raise ConversionError(
+                f"its BPE {effect} ({field}: {len(entries):,}), which that format cannot express"
+            )
 
 
 def _side_files(folder: Path) -> dict[str, bytes]:
@@ -157,14 +168,16 @@ def _side_files(folder: Path) -> dict[str, bytes]:
         return {p.relative_to(folder).as_posix(): p.read_bytes() for p in paths if p.is_file()}
 
 
-def _read_back(source: Source, format: Format) -> Engine:
+def _read_back(source: Source, format: Format, original: Spec) -> tuple[Spec, Engine]:
+    """What loading the files gives, and the copy to compare with the original."""
     try:
-        spec = formats.read(source)
-        if (
-            format == "tiktoken"
-        ):  # We may know a published file's normalizer, but tiktoken has none.
+        spec = loaded = formats.read(source)
+        if format == "tiktoken":  # We may know a published file's normalizer; tiktoken has none.
             spec = replace(spec, normalizers=())
-        return Engine.from_spec(spec)
+        if format == "sentencepiece" and (unknown := special_unknown(original)):
+            # sentencepiece parses no special token, so no ID of its own depends on this one.
+            spec = replace(spec, added_tokens=(*spec.added_tokens, unknown))
+        return loaded, Engine.from_spec(spec)
     except TokenryError as error:
         raise ConversionError(f"the result would not load ({str(error).rstrip('.')})") from error
 

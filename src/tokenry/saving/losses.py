@@ -2,7 +2,7 @@
 
 from tokenry.engine import Engine
 from tokenry.saving.difference import Difference, Outcome
-from tokenry.spec import Spec
+from tokenry.spec import AddedToken, Spec
 
 _SHOWN_TOKENS = 24
 _SHOWN_CHARS = 400
@@ -43,10 +43,16 @@ def _tokens(outcome: Outcome, engine: Engine) -> str:
     return f"{ids} {[engine.id_to_token(id) for id in ids]}{more}"
 
 
-def settings_lost(original: Engine, copy: Engine) -> list[str]:
-    """What the original has and the copy has not, apart from the IDs of a single text."""
-    a, b = original.spec, copy.spec
+def special_unknown(spec: Spec) -> AddedToken | None:
+    """The model's unknown token, if its own spelling is also a special token."""
+    return next((t for t in spec.added_tokens if t.special and t.id == spec.model.unk_id), None)
+
+
+def settings_lost(a: Spec, b: Spec) -> list[str]:
+    """What `a` has and its copy `b` has not, apart from the IDs of a single text."""
     lost = []
+    if (unknown := special_unknown(a)) and all(t.id != unknown.id for t in b.added_tokens):
+        lost.append(f'{unknown.content!r} as a special token under special="parse"')
     if roles := [role for role, id in a.roles.items() if b.roles.get(role) != id]:
         lost.append(f"the role{'s' * (len(roles) > 1)} {', '.join(roles)}")
     for name, words in _SETTINGS.items():

@@ -162,6 +162,8 @@ def _print_trace(trace: Data) -> None:
         for merge in piece["merges"]:
             rank, left, right, result = merge.values()
             print(f"  rank {rank:>6}  {left!r} + {right!r} -> {result!r}")
+    if trace["untraced"]:
+        print(f"\nThe model's {' and '.join(trace['untraced'])} also apply, and are not traced.")
     print()
     header = ["ID", "Token", *["Score"] * any("score" in token for token in trace["tokens"])]
     rows = [(_Id(t["id"]), t["token"], t.get("score"))[: len(header)] for t in trace["tokens"]]

@@ -1,0 +1,43 @@
+"""The limits on what a file may hold. docs/loading.md states them.
+
+Each lies far above what a real tokenizer needs, and bounds work that grows faster than the file.
+"""
+
+from collections.abc import Sequence
+
+from tokenry.errors import FormatError
+from tokenry.spec import Replace, Spec, Split
+
+MAX_FILE_BYTES = 256 << 20
+MAX_DEPTH = 64
+MAX_TOKEN_CHARS = 8192  # SentencePiece allows 7,999 bytes.
+MAX_REGEX_CHARS = 200_000  # Of all patterns together. A class such as \p{L} compiles to 5 KB.
+MAX_TEMPLATE_IDS = 4096
+MAX_IMPLIED_TOKENS = 65_536  # Those that a file gives only the number of.
+
+
+def check(spec: Spec, name: str) -> None:
+    check_tokens(spec.model.tokens, name)
+    for token in spec.added_tokens:
+        if len(token.content) > MAX_TOKEN_CHARS:
+            raise _too_long(token.id, token.content, name)
+    steps = (*spec.normalizers, *spec.pre_tokenizers, *(spec.decoders or ()))
+    size = sum(len(step.pattern.source) for step in steps if isinstance(step, Split | Replace))
+    if size > MAX_REGEX_CHARS:
+        raise FormatError(
+            f"{name}: its patterns have {size:,} characters, and the limit is "
+            f"{MAX_REGEX_CHARS:,}. Shorten them; a list of words belongs in the added tokens."
+        )
+
+
+def check_tokens(tokens: Sequence[str | None], name: str) -> None:
+    if max(map(len, filter(None, tokens)), default=0) > MAX_TOKEN_CHARS:
+        longest = max(filter(None, tokens), key=len)
+        raise _too_long(tokens.index(longest), longest, name)
+
+
+def _too_long(id: int, token: str, name: str) -> FormatError:
+    return FormatError(
+        f"{name}: token {id} ({token[:20]!r}…) has {len(token):,} characters, and the limit is "
+        f"{MAX_TOKEN_CHARS:,}. Remove it from the vocabulary."
+    )
