@@ -100,6 +100,19 @@ def test_decode_reads_ids_as_people_write_them(write, ids):
 
 
 @pytest.mark.parametrize(
+    "ids",
+    [
+        "[[15496], [995]]",
+        "[[15496]\n [  995]]",
+        json.dumps({"note": "[", "input_ids": [[15496], [995]]}, indent=2),
+        json.dumps([{"IDs": [15496]}, {"IDs": [995]}], indent=2),
+    ],
+)
+def test_decode_reads_several_rows_from_one_value(ids):
+    assert tokenry("decode", "-t", GPT2, stdin=ids).out == "Hello\n world\n"
+
+
+@pytest.mark.parametrize(
     ("ids", "message"),
     [
         ("1\n999999", "line 2: .*999,?999"),
@@ -109,9 +122,10 @@ def test_decode_reads_ids_as_people_write_them(write, ids):
         ('{"ids": ["a"]}', "line 1"),
         ('{"text": "a"}', "no list called"),
         ("[1, 2", "no closing bracket"),
-        ("[[1], [2]]", "several lists"),
+        ('{"ids": [true]}', "true is not an ID"),
+        ("1_000", "is not an ID"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_decode_names_what_is_wrong(ids, message):
     result = tokenry("decode", "-t", GPT2, stdin=ids)
