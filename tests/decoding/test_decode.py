@@ -99,11 +99,12 @@ def test_token_bytes():
 
 
 @pytest.mark.parametrize("name", ["gpt2", "bert-base-cased", "mistral-json"])
-def test_ids_come_in_any_container(name):
+@pytest.mark.parametrize("times", [1, 50])
+def test_ids_come_in_any_container(name, times):
     import torch
 
     tok = real.load(name)
-    ids = tok.encode("Hello there, world")
+    ids = tok.encode("Hello there, world" * times)
     text = tok.decode(ids)
     shapes = [
         *(tuple(ids), iter(ids), list(np.array(ids)), torch.tensor(ids), list(torch.tensor(ids))),
@@ -115,14 +116,14 @@ def test_ids_come_in_any_container(name):
     assert tok.decode([]) == tok.decode(np.array([])) == ""
     for rows in ([ids, ids], np.array([ids, ids]), torch.tensor([ids, ids])):
         assert tok.decode_batch(rows) == [text, text]
-    assert tok.decode_batch(tok.encode_batch(["Hello there, world"])) == [text]
+    assert tok.decode_batch(tok.encode_batch(["Hello there, world" * times])) == [text]
 
 
 @pytest.mark.parametrize("name", ["gpt2", "bert-base-cased"])
 @pytest.mark.parametrize("id", [999999, -1, -100, 2**32 + 5, 2**70])
 def test_an_unknown_id_is_named(name, id):
     tok = real.load(name)
-    for ids in ([id], [500, id], np.array([500, id]), (id, 500)):
+    for ids in ([id], [500, id], np.array([500, id]), np.array([500] * 200 + [id]), (id, 500)):
         for call in (tok.decode, tok.decode_bytes, tok.stream, tok.stream().push):
             with pytest.raises(InputError, match=f"ID {id} "):
                 call(ids)

@@ -12,6 +12,7 @@ from tokenry.alphabet import unspell
 
 ESCAPE = "surrogateescape"
 MARKER = "▁"
+UNASSIGNED, SPECIAL = 1, 2  # The flags of an ID.
 
 _BYTE_TOKEN = re.compile(r"<0x([0-9A-Fa-f+][0-9A-Fa-f])>")
 _ESCAPED = re.compile("([\udc80-\udcff]+)")

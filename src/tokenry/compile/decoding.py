@@ -16,6 +16,8 @@ from tokenry.alphabet import ALPHABET, unspell
 from tokenry.compile.decode_steps import (
     ESCAPE,
     MARKER,
+    SPECIAL,
+    UNASSIGNED,
     Bytes,
     Drop,
     Piece,
@@ -28,9 +30,6 @@ from tokenry.compile.decode_steps import (
     dump,
     form,
 )
-
-UNASSIGNED = 1
-SPECIAL = 2
 
 # Stands before every token. No token holds a lone surrogate, and this one is written as the byte
 # FF, which UTF-8 never uses.

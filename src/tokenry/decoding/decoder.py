@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, cast
 from tokenry import _kernel
 from tokenry.compile.decode_steps import (
     ESCAPE,
+    SPECIAL,
     Bytes,
     Piece,
     Space,
@@ -16,10 +17,7 @@ from tokenry.compile.decode_steps import (
     form,
     restore,
 )
-from tokenry.compile.decoding import SPECIAL
-from tokenry.decoding.denormalizer import Denormalizer
 from tokenry.decoding.ids import Flat, Ids, flatten, unknown_id
-from tokenry.decoding.token_chain import TokenChain
 
 if TYPE_CHECKING:
     from tokenry.engine import Engine
@@ -64,6 +62,8 @@ class Decoder:
         for step in self.after:
             text = self.finish(step, text, errors)
         if self.denormalizer:
+            from tokenry.decoding.denormalizer import Denormalizer
+
             return Denormalizer(**self.denormalizer).feed(text, final=True)
         return text
 
@@ -83,7 +83,7 @@ class Decoder:
     def finish(self, step: Step, text: str, errors: str) -> str:
         """Apply a step to the fused text, which is both the first token and the last."""
         text = step(text, True, True)
-        if isinstance(step, Bytes | Unspell):
+        if isinstance(step, (Bytes, Unspell)):
             return text.encode("utf-8", ESCAPE).decode("utf-8", errors)
         return text
 
@@ -125,14 +125,16 @@ class Decoder:
 
     def _joined(self, ids: Flat, skip: bool, errors: str) -> bytes:
         if not self.tabular:
+            from tokenry.decoding.token_chain import TokenChain
+
             return TokenChain(self.steps, errors).feed(self.tokens(ids, skip), final=True)
         start, stop, head, tail = 0, len(ids), b"", b""
         first = self.first_differs
         while first and start < stop:
             id = index(ids[start])
             start += 1
-            if not self.is_skipped(id, skip):
-                head, first = self.opening(id)
+            if not (skip and self.is_skipped(id, skip)):
+                head, first = self._openings.get(id) or self.opening(id)
         if self.last_differs:
             while start < stop and self.is_skipped(index(ids[stop - 1]), skip):
                 stop -= 1

@@ -12,10 +12,15 @@ from tokenry.errors import InputError, InputTypeError
 Ids = Iterable[SupportsIndex] | SupportsIndex
 Flat = list[int] | NDArray[np.uint32]
 
+_SHORT = 128  # Up to this length, an array turns into a list faster than it can be checked.
+
 
 def flatten(ids: Any) -> Flat:
     """One row of IDs in a form that the kernel reads. Whether they exist is checked there."""
-    if isinstance(ids, np.ndarray) and ids.ndim == 1 and ids.dtype.kind in "iu" and len(ids):
+    if isinstance(ids, np.ndarray) and ids.ndim == 1 and ids.dtype.kind in "iu":
+        if len(ids) <= _SHORT:
+            listed: list[int] = ids.tolist()
+            return listed
         narrow = np.require(ids, np.uint32, ["C", "A"])
         if narrow is ids or np.array_equal(narrow, ids):
             return narrow

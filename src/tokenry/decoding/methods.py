@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable, Mapping
 from functools import cached_property
-from typing import TYPE_CHECKING, SupportsIndex
+from typing import TYPE_CHECKING, Any, SupportsIndex
 
+from tokenry.decoding.decoder import Decoder
 from tokenry.decoding.ids import Ids, flatten
 from tokenry.errors import InputError, InputTypeError
 
 if TYPE_CHECKING:
-    from tokenry.decoding.decoder import Decoder
     from tokenry.decoding.stream import Stream
     from tokenry.engine import Engine
 
@@ -17,9 +17,7 @@ class DecodingMethods:
     _engine: "Engine"
 
     @cached_property
-    def _decoder(self) -> "Decoder":
-        from tokenry.decoding.decoder import Decoder
-
+    def _decoder(self) -> Decoder:
         return Decoder(self._engine)
 
     def decode(self, ids: Ids, *, skip_special_tokens: bool = False) -> str:
@@ -30,7 +28,8 @@ class DecodingMethods:
         'Hi'
         """
         decoder = self._decoder
-        if decoder.is_table_alone and type(ids) is list:
+        if decoder.is_table_alone:
+            ids = ids if type(ids) is list else flatten(ids)
             try:
                 data = decoder.join(ids, skip_special_tokens, 0, len(ids), b"", b"")
                 return data.decode("utf-8", decoder.errors)
@@ -57,7 +56,9 @@ class DecodingMethods:
         try:
             if isinstance(rows, str | bytes | Mapping):
                 raise TypeError
-            remaining = iter(rows)
+            # A tensor is slow to give its rows one by one, above all from another device.
+            matrix: Any = rows
+            remaining = iter(matrix.tolist() if getattr(rows, "ndim", 0) == 2 else rows)
         except TypeError:
             raise InputTypeError(
                 f"decode_batch takes rows of token IDs, not {type(rows).__name__}."
