@@ -144,7 +144,8 @@ def test_real_tokens_against_encoding_each_turn_alone(name):
             expected += [0] * (len(role) + 2) + [message["role"] == "assistant"] * (
                 len(content) + 1
             )
-        assert tok.chat(messages, template=template).assistant_mask == expected
+        end = "<｜end▁of▁sentence｜>" if name == "deepseek" else tok.id_to_token(tok.eos_id)
+        assert tok.chat(messages, template=template, eos_token=end).assistant_mask == expected
 
 
 @pytest.mark.parametrize(

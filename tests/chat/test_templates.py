@@ -43,10 +43,10 @@ def test_harmless_messages_give_the_ids_of_transformers():
 def test_one_bos_though_the_tokenizer_adds_its_own():
     import tokenry
 
-    tok = tokenry.load(zoo.path("mistral-v1"))
-    assert tok.encode("Hello")[0] == tok.bos_id
-    assert tok.chat(HELLO, template="{{ bos_token }}{{ messages[0].content }}").ids == [1, 22557]
-    assert tok.chat(HELLO, template="{{ messages[0].content }}").ids == [22557]
+    tok = tokenry.load(zoo.path("roberta-base"))
+    assert tok.encode("Hello")[0] == tok.bos_id == 0
+    assert tok.chat(HELLO, template="{{ bos_token }}{{ messages[0].content }}").ids == [0, 31414]
+    assert tok.chat(HELLO, template="{{ messages[0].content }}").ids == [31414]
 
 
 def test_templates_are_chosen_by_name_and_by_tools():

@@ -143,7 +143,10 @@ def token_mask(text: Text, tokens: Tokens, spans: Sequence[Span]) -> NDArray[np.
     foreign[1:-1] = np.frombuffer(labels_of(text).translate(_SOURCES), np.uint8) == CONTEXT
     inside, foreign = inside.cumsum(), foreign.cumsum()
     starts, ends = tokens.offsets.T
-    # A token of spaces alone has an empty span, after them, if the tokenizer trims offsets.
-    starts = np.where(starts == ends, np.maximum(starts - 1, 0), starts)
+    # A token with an empty span is spaces that were trimmed from it, which no earlier token holds,
+    # or else a space that the tokenizer put before the next character.
+    empty = starts == ends
+    trimmed = starts > np.concatenate([[0], ends[:-1]])
+    starts, ends = starts - (empty & trimmed), ends + (empty & ~trimmed)
     mask: NDArray[np.bool_] = (inside[ends] > inside[starts]) & (foreign[ends] == foreign[starts])
     return mask
