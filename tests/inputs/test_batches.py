@@ -1,6 +1,7 @@
 import copy
 import pickle
 import random
+import re
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -12,21 +13,8 @@ from tests import texts
 from tests.inputs.shelf import ours, reference, transformers_tokenizer
 from tokenry.errors import TokenryWarning
 
-WORDS = [
-    "the",
-    "quick",
-    "tokenization",
-    "of",
-    "naïve",
-    "東京",
-    "text,",
-    "unbelievably",
-    "12345",
-    "times",
-    "😀",
-    "isn't",
-    "hard.",
-]
+WORDS = ["the", "quick", "tokenization", "of", "naïve", "東京", "text,", "unbelievably", "12345"]
+WORDS += ["times", "😀", "isn't", "hard."]
 EVERYTHING = {
     "return_token_type_ids": True,
     "return_special_tokens_mask": True,
@@ -92,6 +80,32 @@ def test_a_sweep_of_the_options_equals_transformers(name):
         compared += 1
     other.truncation_side = "right"
     assert compared > 150
+
+
+@pytest.mark.parametrize("name", ["bert-base-uncased", "roberta-base", "gpt2", "t5-small"])
+def test_the_short_cut_gives_what_the_layout_gives(name):
+    tok, rng, taken = ours(name), random.Random(name), 0
+    for _ in range(300):
+        [column, *_], options = random_call(rng)
+        options = {key: value for key, value in options.items() if not key.startswith("return")}
+        options |= {"pad_token": 0, "return_tensors": rng.choice(["np", None])}
+        options["return_token_type_ids"] = rng.choice([None, True])
+        try:
+            expected = tok(column, **options, return_length=True)  # Only the layout has lengths.
+        except tokenry.TokenryError as error:
+            with pytest.raises(type(error), match=re.escape(str(error))):
+                tok(column, **options)
+            continue
+        del expected["length"]
+        found = tok(column, **options)
+        taken += found._call._layout is None
+        assert repr([found, found.samples, found.truncated]) == repr(
+            [expected, expected.samples, expected.truncated]
+        )
+        assert found.encoding(-1) == expected.encoding(-1)
+    assert taken > 20
+    for text in texts.awkward(6, 100):
+        assert tok.tokenize(text) == tok(text).encoding()
 
 
 def test_a_token_has_the_same_offsets_in_every_window(tmp_path):

@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,10 +14,11 @@ from tokenry.inputs.encoding import Encoding
 from tokenry.inputs.layout import PADDING, Layout
 from tokenry.inputs.options import check_choice, whole_number
 from tokenry.inputs.padding import Padding, Tensors, as_tensors
-from tokenry.inputs.ragged import Ints
 from tokenry.inputs.texts import Texts
 from tokenry.inputs.windows import Truncation
-from tokenry.spec import Template
+
+if TYPE_CHECKING:
+    from tokenry.spec import Template
 
 _STRATEGIES = ("longest_first", "only_first", "only_second")
 
@@ -81,7 +82,7 @@ def read_options(
     return cut, pad
 
 
-def uses_type_ids(template: Template) -> bool:
+def uses_type_ids(template: "Template") -> bool:
     """Whether a pair is laid out as BERT's is: typed, with one separator between and one after.
 
     Other templates also number their second text, but for models that take no such input or, like
@@ -96,15 +97,15 @@ def uses_type_ids(template: Template) -> bool:
 
 
 class Cells(NamedTuple):
-    ids: Ints
-    offsets: Ints
-    words: Ints
-    kinds: Ints
-    type_ids: Ints
+    ids: NDArray[Any]
+    offsets: NDArray[Any]
+    words: NDArray[Any]
+    kinds: NDArray[Any]
+    type_ids: NDArray[Any]
 
 
 class Call:
-    """Offsets and words cost nothing until they are read; the texts are then encoded again."""
+    """The layout, offsets and words cost nothing until they are read, which encodes the texts."""
 
     def __init__(
         self,
@@ -122,23 +123,40 @@ class Call:
     ) -> None:
         self.engine, self.texts, self.tensors = engine, texts, tensors
         self.unit: Unit = offsets or "char"
-        self._special, self._threads = special, threads
-        slots = engine.template.pair if len(texts) == 2 else engine.template.single
-        if len(texts) == 2 and not any(slot.content == "B" for slot in slots):
+        self.add_special_tokens, self.special, self.threads = add_special_tokens, special, threads
+        self.truncation, self.padding = truncation, padding
+        self._offsets, self._words = offsets, words
+        self._layout: Layout | None = None
+
+    @property
+    def layout(self) -> Layout:
+        # Not a cached_property, whose lock in Python 3.11 would make all threads take turns.
+        if self._layout is None:
+            self._layout = self._lay_out()
+        return self._layout
+
+    def _lay_out(self) -> Layout:
+        engine, paired = self.engine, len(self.texts) == 2
+        slots = engine.template.pair if paired else engine.template.single
+        if paired and not any(slot.content == "B" for slot in slots):
             raise InputError(f"{engine.name} has no place for a second text. Pass one text a row.")
-        if not add_special_tokens:
+        if not self.add_special_tokens:
             slots = tuple(slot for slot in slots if isinstance(slot.content, str))
-        sequences = [side.encode(engine, special, threads, offsets, words) for side in texts]
-        self.layout = Layout(sequences, slots, truncation, padding, ragged=tensors is None)
-        if tensors == "pt" and self.layout.width is None:
+        sequences = [
+            side.encode(engine, self.special, self.threads, self._offsets, self._words)
+            for side in self.texts
+        ]
+        layout = Layout(sequences, slots, self.truncation, self.padding, ragged=not self.tensors)
+        if self.tensors == "pt" and layout.width is None:
             raise InputError("Rows of different lengths cannot form a tensor. Pass padding=True.")
+        return layout
 
     def aligned(self, sequence: int, unit: Unit) -> Rows:
         """One sequence's tokens, with their offsets and words."""
         rows = self.layout.sequences[sequence]
         if rows.offsets is not None and rows.words is not None and unit == self.unit:
             return rows
-        return self.texts[sequence].encode(self.engine, self._special, self._threads, unit, True)
+        return self.texts[sequence].encode(self.engine, self.special, self.threads, unit, True)
 
     def present(self, cells: NDArray[Any]) -> Any:
         """Cells as rows, in the form that the caller asked for."""
@@ -175,22 +193,31 @@ class Call:
     def encoding(self, row: int) -> Encoding:
         place = self.row(row)
         cells = Cells(*(values[place] for values in self.cells))
+        return self.encoding_of(cells, self.layout.samples[row])
+
+    def encoding_of(self, cells: Cells, sample: int) -> Encoding:
         ids = cells.ids.tolist()
-        names = {id: self.engine.id_to_token(id) or "" for id in set(ids)}
         return Encoding(
             ids=ids,
-            tokens=[names[id] for id in ids],
+            tokens=_spell(self.engine, cells.ids),
             offsets=list(zip(*cells.offsets.T.tolist(), strict=True)),
             word_ids=optional(cells.words),
             sequence_ids=optional(cells.kinds),
             type_ids=cells.type_ids.tolist(),
             attention_mask=(cells.kinds != PADDING).astype(np.int64).tolist(),
-            _texts=[side[self.layout.samples[row]] for side in self.texts],
+            _texts=[side[sample] for side in self.texts],
             _in_bytes=self.unit == "byte",
         )
 
 
-def optional(numbers: Ints) -> list[int | None]:
+def _spell(engine: Engine, ids: NDArray[Any]) -> list[str]:
+    """`id_to_token` for many IDs at once."""
+    blob, bounds = engine.plan.arrays["token_blob"].data, engine.plan.arrays["token_bounds"]
+    spans = zip(bounds.take(ids).tolist(), bounds[1:].take(ids).tolist(), strict=True)
+    return [str(blob[start:end], "utf-8") for start, end in spans]
+
+
+def optional(numbers: NDArray[Any]) -> list[int | None]:
     """The numbers, with None in place of those below zero."""
     return [None if number < 0 else number for number in numbers.tolist()]
 

@@ -8,7 +8,7 @@ lengths of its own. So any per-token array is one gather, and any per-run mask i
 from collections.abc import Sequence
 from functools import cached_property
 from itertools import pairwise
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -18,7 +18,9 @@ from tokenry.errors import InputError
 from tokenry.inputs.padding import Padding
 from tokenry.inputs.ragged import Ints, bounds_of
 from tokenry.inputs.windows import Truncation, whole
-from tokenry.spec import Slot
+
+if TYPE_CHECKING:
+    from tokenry.spec import Slot
 
 INSERTED, PADDING = -1, -2
 """The kinds of run that are not sequence 0 or 1."""
@@ -30,7 +32,7 @@ class Layout:
     def __init__(
         self,
         sequences: Sequence[Rows],
-        slots: Sequence[Slot],
+        slots: Sequence["Slot"],
         truncation: Truncation | None,
         padding: Padding | None,
         *,

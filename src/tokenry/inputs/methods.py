@@ -1,6 +1,7 @@
 """The methods of a Tokenizer that prepare a model's input. Each imports its module on first use."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
 from tokenry.engine import Engine, Special, Unit
@@ -23,6 +24,12 @@ def _unit(name: str, offsets: bool | Unit) -> Unit | None:
 class InputMethods:
     _engine: Engine
 
+    @cached_property
+    def _uses_type_ids(self) -> bool:
+        from tokenry.inputs.call import uses_type_ids
+
+        return uses_type_ids(self._engine.template)
+
     def encode_batch(
         self,
         texts: Iterable[str | bytes],
@@ -36,13 +43,13 @@ class InputMethods:
 
         `offsets=True` adds each token's span in characters, and `offsets="byte"` in UTF-8 bytes.
         """
-        if isinstance(texts, str | bytes) or not isinstance(texts, Iterable):
+        if isinstance(texts, (str, bytes)) or not isinstance(texts, (list, Iterable)):
             raise InputTypeError(
                 f"encode_batch takes a list of texts, not {type(texts).__name__}. "
                 "For one text, call encode."
             )
         rows = self._engine.rows(
-            texts if isinstance(texts, list) else list(texts),
+            texts,
             add_special_tokens=add_special_tokens,
             special=special,
             offsets=_unit("offsets", offsets),
@@ -62,6 +69,7 @@ class InputMethods:
         add_prefix_space: bool = False,
     ) -> "Encoding":
         """The tokens of one text or pair, with their offsets, words and look-ups."""
+        from tokenry.inputs import direct
         from tokenry.inputs.call import Call
         from tokenry.inputs.texts import read_texts
 
@@ -79,14 +87,16 @@ class InputMethods:
             split=is_split_into_words,
             add_prefix_space=add_prefix_space,
         )
-        return Call(
+        call = Call(
             self._engine,
             texts,
             add_special_tokens=add_special_tokens,
             special=special,
             offsets=_unit("offsets", offsets) or "char",
             words=True,
-        ).encoding(0)
+        )
+        cells = direct.cells(call)
+        return call.encoding(0) if cells is None else call.encoding_of(cells, 0)
 
     def __call__(
         self,
@@ -120,7 +130,7 @@ class InputMethods:
         The values are NumPy arrays, PyTorch tensors (`return_tensors="pt"`) or lists (None). Rows
         of different lengths, which only a call without padding gives, come as a list of arrays.
         """
-        from tokenry.inputs.call import Call, read_options, uses_type_ids
+        from tokenry.inputs.call import Call, read_options
         from tokenry.inputs.model_inputs import assemble
         from tokenry.inputs.texts import read_texts
 
@@ -152,7 +162,7 @@ class InputMethods:
             tensors=return_tensors,
         )
         if return_token_type_ids is None:
-            return_token_type_ids = uses_type_ids(self._engine.template)
+            return_token_type_ids = self._uses_type_ids
         wanted = {
             "token_type_ids": return_token_type_ids,
             "attention_mask": return_attention_mask is None or return_attention_mask,
@@ -162,7 +172,7 @@ class InputMethods:
             "length": return_length,
             "overflow_to_sample_mapping": return_overflowing_tokens,
         }
-        return assemble(call, wanted, single=single)
+        return assemble(call, [key for key, asked in wanted.items() if asked], single=single)
 
     def chunk(
         self,

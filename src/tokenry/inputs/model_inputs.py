@@ -1,13 +1,13 @@
 """ModelInputs: a batch under the keys that transformers' models take."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
 
 from tokenry.errors import InputError
+from tokenry.inputs import direct, words
 from tokenry.inputs import scores as from_scores
-from tokenry.inputs import words
 from tokenry.inputs.call import Call, optional
 from tokenry.inputs.context import Context
 from tokenry.inputs.encoding import Encoding
@@ -148,35 +148,42 @@ class ModelInputs(dict[str, Any]):
         return self._contexts[sequence]
 
 
-def assemble(call: Call, wanted: Mapping[str, object], *, single: bool) -> ModelInputs:
-    """The `input_ids` of a call, and each key that is true in `wanted`."""
+def assemble(call: Call, keys: Collection[str], *, single: bool) -> ModelInputs:
+    """The `input_ids` of a call, and the values named in `keys`."""
+    if arrays := direct.arrays(call, keys):
+        inputs = ModelInputs({key: call.convert(array) for key, array in arrays.items()})
+        count = len(arrays["input_ids"])
+        inputs.samples, inputs.truncated = np.arange(count), np.zeros(count, dtype=np.int64)
+    else:
+        inputs = ModelInputs({key: call.present(each) for key, each in _cells(call, keys).items()})
+        inputs.samples, inputs.truncated = call.layout.samples, call.layout.truncated
+    if call.tensors is None:
+        if "offset_mapping" in keys:
+            inputs["offset_mapping"] = [list(map(tuple, row)) for row in inputs["offset_mapping"]]
+        if single and "overflow_to_sample_mapping" not in keys:
+            inputs.update({key: rows[0] for key, rows in inputs.items()})
+    if "length" in keys:
+        inputs["length"] = call.convert(call.layout.row_lengths.copy())
+    if "overflow_to_sample_mapping" in keys:
+        inputs["overflow_to_sample_mapping"] = call.convert(inputs.samples.copy())
+    inputs._call, inputs._contexts = call, {}
+    return inputs
+
+
+def _cells(call: Call, keys: Collection[str]) -> dict[str, Ints]:
     layout = call.layout
     sources = layout.sources()
     cells = {"input_ids": layout.ids(sources)}
-    if wanted["token_type_ids"]:
+    if "token_type_ids" in keys:
         cells["token_type_ids"] = layout.paint(layout.type_ids)
-    if wanted["attention_mask"]:
+    if "attention_mask" in keys:
         cells["attention_mask"] = layout.paint(layout.kinds != PADDING)
-    if wanted["special_tokens_mask"]:
+    if "special_tokens_mask" in keys:
         cells["special_tokens_mask"] = layout.paint(layout.kinds < 0)
-    if wanted["offset_mapping"]:
+    if "offset_mapping" in keys:
         offsets = [rows.offsets for rows in layout.sequences]
         cells["offset_mapping"] = layout.gather(sources, offsets, 0)
-    if wanted["labels"]:
-        cells["labels"] = np.where(
-            layout.paint(layout.kinds != PADDING), cells["input_ids"], IGNORE
-        )
-
-    inputs = ModelInputs({key: call.present(values) for key, values in cells.items()})
-    if call.tensors is None:
-        if wanted["offset_mapping"]:
-            inputs["offset_mapping"] = [list(map(tuple, row)) for row in inputs["offset_mapping"]]
-        if single and not wanted["overflow_to_sample_mapping"]:
-            inputs.update({key: rows[0] for key, rows in inputs.items()})
-    if wanted["length"]:
-        inputs["length"] = call.convert(layout.row_lengths.copy())
-    if wanted["overflow_to_sample_mapping"]:
-        inputs["overflow_to_sample_mapping"] = call.convert(layout.samples.copy())
-    inputs.samples, inputs.truncated = layout.samples, layout.truncated
-    inputs._call, inputs._contexts = call, {}
-    return inputs
+    if "labels" in keys:
+        real = layout.paint(layout.kinds != PADDING)
+        cells["labels"] = np.where(real, cells["input_ids"], IGNORE)
+    return cells

@@ -7,13 +7,15 @@ from tokenry.errors import InputError, InputTypeError
 
 
 def check_choice(name: str, value: object, choices: Collection[object]) -> None:
-    if not any(isinstance(value, type(choice)) and value == choice for choice in choices):
-        known = ", ".join(repr(choice) for choice in choices)
-        raise InputError(f"{name}={value!r} is not known. Use one of {known}.")
+    for choice in choices:
+        if value is choice or (isinstance(value, type(choice)) and value == choice):
+            return
+    known = ", ".join(repr(choice) for choice in choices)
+    raise InputError(f"{name}={value!r} is not known. Use one of {known}.")
 
 
 def whole_number(name: str, value: object, *, least: int) -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral):
+    if isinstance(value, bool) or not isinstance(value, (int, Integral)):
         raise InputTypeError(f"{name} must be a whole number, not {value!r}.")
     if int(value) < least:
         raise InputError(f"{name} must be at least {least}, not {value}.")

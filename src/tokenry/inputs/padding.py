@@ -100,9 +100,9 @@ class Padding:
 
     def mask(self, lengths: NDArray[np.int64]) -> NDArray[np.bool_]:
         """For rows of these lengths, the cells that hold a real token."""
-        columns = np.arange(self.width(lengths), dtype=np.int32)
-        if self.side == "left":
-            columns = columns[::-1].copy()
+        width = self.width(lengths)
+        ends = (width - 1, -1, -1) if self.side == "left" else (0, width, 1)
+        columns = np.arange(*ends, dtype=np.int32)
         return columns < lengths.astype(np.int32)[:, None]
 
     def arrays(
@@ -123,7 +123,8 @@ class Padding:
 
 def spread(values: NDArray[Any], mask: NDArray[np.bool_], fill: int) -> NDArray[np.int64]:
     """Put `values`, in order, into the true cells of `mask`, and `fill` into the others."""
-    cells = np.full(mask.shape, fill, dtype=np.int64)
+    cells = np.empty(mask.shape, dtype=np.int64)
+    cells.fill(fill)
     cells[mask] = values
     return cells
 

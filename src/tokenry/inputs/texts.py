@@ -95,7 +95,7 @@ def _lengths(items: list[Any]) -> NDArray[np.int64]:
 
 
 def _is_list(value: object) -> bool:
-    return isinstance(value, list | tuple | np.ndarray)
+    return isinstance(value, (list, tuple, np.ndarray))
 
 
 def _is_pair(sample: Any, split: bool) -> bool:
@@ -103,9 +103,11 @@ def _is_pair(sample: Any, split: bool) -> bool:
 
 
 def _samples(name: str, value: object, split: bool) -> tuple[list[Any], bool]:
-    if isinstance(value, str | bytes):
+    if isinstance(value, (str, bytes)):
         return [value], True
-    if isinstance(value, Mapping | Set) or not isinstance(value, Iterable):
+    if not isinstance(value, list) and (
+        isinstance(value, (Mapping, Set)) or not isinstance(value, Iterable)
+    ):
         raise InputTypeError(
             f"{name} must be a text or a list of texts, not {type(value).__name__}."
         )
