@@ -1,6 +1,7 @@
 """The one streaming reader of documents, from files, folders, streams and iterables."""
 
 from tokenry.corpus.documents import BadRow, Batch, Conversation, Document
+from tokenry.corpus.parts import map_parts
 from tokenry.corpus.reader import Corpus, CorpusSource
 from tokenry.corpus.streams import File, Format
 
@@ -14,4 +15,5 @@ __all__ = [
     "Document",
     "File",
     "Format",
+    "map_parts",
 ]

@@ -7,7 +7,16 @@ from typing import Any
 
 from tokenry.corpus.documents import Conversation, Document, Origin, Row, Unreadable
 
-_CONVERSATION_FIELDS = ("messages", "conversation", "conversations", "body.messages")
+_CONVERSATION_FIELDS = (
+    "messages",
+    "conversation",
+    "conversations",
+    "body.messages",
+    "params.messages",
+    "request.messages",
+)
+_SYSTEM_FIELDS = ("system", "instructions")  # Where requests keep what opens the conversation.
+BESIDE_MESSAGES = ("tools", *_SYSTEM_FIELDS)
 _ABSENT: Any = object()
 
 
@@ -34,6 +43,7 @@ class Columns:
     others: tuple[str, ...] = ()
     whole_rows: bool = False
     conversations: bool = False
+    as_bytes: bool = False  # A text may be given as valid UTF-8, where that is quicker.
 
     @property
     def text_field(self) -> str:
@@ -57,6 +67,8 @@ class Columns:
         if self.others or self.whole_rows:
             return None
         kinds, field = set(map(type, rows)), self.text_field
+        if self.as_bytes and kinds == {bytes}:
+            return rows
         if kinds == {dict}:
             rows = [row.get(field) for row in rows]
             kinds = set(map(type, rows))
@@ -65,6 +77,8 @@ class Columns:
     def pick(self, row: Any, origin: Origin, line: int) -> Document | Unreadable:
         if isinstance(row, Unreadable):
             return row
+        if self.as_bytes and isinstance(row, bytes):
+            row = row.decode()
         try:
             value, tools = self._content(row)
             if isinstance(value, str):
@@ -82,7 +96,8 @@ class Columns:
             value = _look_up(row, field)
             if _is_conversation(value):
                 parent = _look_up(row, field.rpartition(".")[0])
-                return value, _look_up(parent if isinstance(parent, Mapping) else row, "tools")
+                request = parent if isinstance(parent, Mapping) else row
+                return _with_system(value, request), _look_up(request, "tools")
             if value is not _ABSENT and field == self.text_field:
                 if isinstance(value, str):
                     return value, None
@@ -113,6 +128,17 @@ class Columns:
 
 def _is_conversation(value: object) -> bool:
     return isinstance(value, list) and bool(value) and isinstance(value[0], Mapping)
+
+
+def _with_system(messages: list[Any], request: Row) -> list[Any]:
+    for name in _SYSTEM_FIELDS:
+        content = _look_up(request, name)
+        opening = {"role": "system", "content": content}
+        # Some data sets have it both in a column and as the first message.
+        repeated = content in (messages[0].get("content"), messages[0].get("value"))
+        if isinstance(content, str | list) and content and not repeated:
+            return [opening, *messages]
+    return messages
 
 
 def _look_up(row: Row, name: str) -> Any:

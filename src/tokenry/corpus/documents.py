@@ -90,3 +90,4 @@ class Block(NamedTuple):
     origin: Origin
     lines: list[int]
     rows: list[Any]
+    last_line: int = 0  # From formats that can be read in ranges. Empty lines count.

@@ -9,6 +9,7 @@ from typing import Any
 
 import orjson
 
+from tokenry import _kernel
 from tokenry.corpus import streams
 from tokenry.corpus.columns import Columns
 from tokenry.corpus.documents import Block, Origin, Unreadable
@@ -20,15 +21,29 @@ _SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
 _LONGEST_ATOM = 16  # An error this near the end of what is read may only mean "read more".
 
 
-def read_jsonl(stream: io.BufferedReader, file: File) -> Iterator[Block]:
-    origin = Origin(file.name)
-    for first, lines in streams.line_blocks(stream, file):
-        try:
-            numbers, rows = list(range(first, first + len(lines))), list(map(orjson.loads, lines))
-        except orjson.JSONDecodeError:
-            numbers = [number for number, line in enumerate(lines, first) if not line.isspace()]
-            rows = [_parse(lines[number - first]) for number in numbers]
-        yield Block(origin, numbers, rows)
+def read_jsonl(stream: io.BufferedReader, file: File, columns: Columns) -> Iterator[Block]:
+    origin, after = Origin(file.name), file.first_line
+    blocks = streams.byte_blocks(stream, lambda: origin.at(after))
+    for block in blocks:
+        rows = _plain_texts(block, columns)
+        numbers = list(range(after, after + len(rows or ())))
+        if rows is None or None in rows:
+            lines = streams.split_lines(block)
+            numbers = [number for number, line in enumerate(lines, after) if not line.isspace()]
+            known = rows or [None] * len(lines)
+            rows = [known[n - after] or _parse(lines[n - after]) for n in numbers]
+            after += len(lines)
+        else:
+            after += len(rows)
+        yield Block(origin, numbers, rows, after - 1)
+
+
+def _plain_texts(block: bytes, columns: Columns) -> list[Any] | None:
+    """Each line's text, or None for a line in any doubt. The kernel parses without the GIL."""
+    if columns.others or columns.whole_rows or not hasattr(_kernel, "json_strings"):
+        return None
+    key = columns.text_field.encode(errors="surrogatepass")
+    return _kernel.json_strings(block, key, columns.as_bytes)
 
 
 def _parse(line: bytes) -> Any:
@@ -74,7 +89,7 @@ def read_json(stream: io.BufferedReader, file: File, columns: Columns) -> Iterat
         first = stream.readline(streams.BLOCK_BYTES)
         stream = streams.rewound(first, stream)
         if not isinstance(_parse(first), Unreadable):
-            yield from read_jsonl(stream, file)
+            yield from read_jsonl(stream, file, columns)
             return
     origin, values = Origin(file.name), _Scanner(stream, file).rows()
     if (opening := next(values, None)) is None:

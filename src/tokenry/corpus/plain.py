@@ -38,7 +38,7 @@ def read_lines(stream: io.BufferedReader, file: File) -> Iterator[Block]:
         except UnicodeDecodeError:
             texts = [_decode(line.rstrip(b"\r\n")) for line in lines]
         numbers = [number for number, text in enumerate(texts, first) if text]
-        yield Block(Origin(file.name), numbers, list(filter(None, texts)))
+        yield Block(Origin(file.name), numbers, list(filter(None, texts)), first + len(lines) - 1)
 
 
 def read_parts(stream: io.BufferedReader, file: File) -> Iterator[Block]:

@@ -2,24 +2,29 @@
 
 import io
 import os
+import re
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import accumulate, chain
-from typing import Any, BinaryIO, get_args
+from typing import Any, BinaryIO, TypeVar, get_args
 
 from tokenry.corpus import plain, streams
 from tokenry.corpus.columns import Columns
 from tokenry.corpus.documents import BadRow, Batch, Block, Document, Origin, Unreadable
+from tokenry.corpus.finding import find_files
 from tokenry.corpus.streams import File, Format
 from tokenry.errors import InputError, InputTypeError
 from tokenry.files import storage_errors
 
 CorpusSource = str | os.PathLike[str] | BinaryIO | File | Iterable[Any]
+Result = TypeVar("Result")
 
 BATCH_SIZE = 16 << 20
 _DOCUMENT_COST = 64  # Counted for each document beside its text, so that tiny ones fill a batch.
 _ROW_COST = 4096  # The same for one that carries columns or a conversation.
 _GIVEN = Origin("the texts", "item")
+_STORED_OBJECT = re.compile(r"(s3a?|gcs|gs|abfss?|az|hdfs|hf|file)://\S+")
 
 
 class Corpus:
@@ -57,6 +62,17 @@ class Corpus:
         on_progress: Callable[[int, int | None], object] | None = None,
     ) -> None:
         _check_options(field, encoding, format)
+        self.options: dict[str, Any] = {  # All that decides which documents a file gives.
+            "field": field,
+            "lines": lines,
+            "parts": parts,
+            "encoding": encoding,
+            "format": format,
+            "sheet": sheet,
+            "columns": tuple(columns),
+            "whole_rows": whole_rows,
+            "conversations": conversations,
+        }
         self._columns = Columns(field, tuple(columns), whole_rows, conversations)
         self._encoding, self._format, self._include, self._sheet = encoding, format, include, sheet
         self._read_text = (
@@ -66,17 +82,29 @@ class Corpus:
         self.bytes_read = 0  # Of files as they are stored; characters of other documents.
         self.total_bytes: int | None = None  # Unknown for streams.
         self.skipped = 0
+        self.last_line = 0  # Of the latest file, if its format can be read in ranges.
+        self.files: list[File] | None = None  # If the corpus is a list of nothing else.
         self._items = _items(source, include)
         if isinstance(self._items, list | tuple):  # A missing file is named before any work.
             self._items = list(self._with_files(self._items))
             sizes = [_size(item) for item in self._items]
             self.total_bytes = None if None in sizes else sum(filter(None, sizes))
             self._check_field_is_used(self._items)
+            if all(isinstance(item, File) for item in self._items):
+                self.files = self._items
 
     @classmethod
     def of(cls, source: CorpusSource, **options: Any) -> "Corpus":
         """`source` if it is a Corpus already, which has options of its own; else a new one."""
         return source if isinstance(source, cls) else cls(source, **options)
+
+    @classmethod
+    def part(cls, files: list[File], options: dict[str, Any]) -> "Corpus":
+        """Some files of a corpus that was checked as a whole."""
+        part = cls([], **options)
+        part._items = part.files = files
+        part.total_bytes = sum(file.size or 0 for file in files)
+        return part
 
     def __iter__(self) -> Iterator[Document]:
         return chain.from_iterable(self._small_batches())
@@ -100,6 +128,44 @@ class Corpus:
         if batch:
             yield batch
 
+    def each(
+        self, work: Callable[[Batch], Result], size: int = BATCH_SIZE
+    ) -> Iterator[tuple[Batch, Result]]:
+        """Each batch with what `work` makes of it. A document that it refuses is a bad row."""
+        for batch in self.batches(size):
+            yield from self._attempt(batch, work)
+
+    def _attempt(
+        self, batch: Batch, work: Callable[[Batch], Result]
+    ) -> Iterator[tuple[Batch, Result]]:
+        try:
+            result = work(batch)
+        except (InputError, InputTypeError) as error:
+            if len(batch) == 1:
+                self.reject(BadRow(batch.origins[0], batch.lines[0], str(error)))
+                return
+        else:
+            yield batch, result
+            return
+        for start, stop in ((0, len(batch) // 2), (len(batch) // 2, len(batch))):
+            half = Batch()
+            half.extend(batch, start, stop)
+            yield from self._attempt(half, work)
+
+    def rows(self) -> Iterator[Block]:
+        """Every row in its place: a text as `str` or UTF-8, a Conversation, or an Unreadable."""
+        self.bytes_read = 0
+        as_bytes = replace(self._columns, as_bytes=True)
+        for block in self._blocks(as_bytes):
+            origin, lines, rows, _ = block
+            columns = self._columns if origin is _GIVEN else as_bytes
+            if (texts := columns.plain_texts(rows)) is not None:
+                yield block._replace(rows=texts)
+                continue
+            picked = [columns.pick(r, origin, line) for line, r in zip(lines, rows, strict=True)]
+            found = [p if isinstance(p, Unreadable) else p.conversation or p.text for p in picked]
+            yield block._replace(rows=found)
+
     def reject(self, bad: BadRow) -> None:
         """Raise for a bad row, or skip it. Also for one that only the caller finds to be bad."""
         if self.on_bad_row is None:
@@ -109,7 +175,7 @@ class Corpus:
 
     def _small_batches(self) -> Iterator[Batch]:
         self.bytes_read = self.skipped = 0
-        for origin, lines, rows in self._blocks():
+        for origin, lines, rows, _ in self._blocks(self._columns):
             if (texts := self._columns.plain_texts(rows)) is not None:
                 batch = Batch.of_texts(texts, origin, lines)
             else:
@@ -124,7 +190,7 @@ class Corpus:
                 self.on_progress(self.bytes_read, self.total_bytes)
             yield batch
 
-    def _blocks(self) -> Iterator[Block]:
+    def _blocks(self, columns: Columns) -> Iterator[Block]:
         given, size, number = Block(_GIVEN, [], []), 0, 0
         for item in self._with_files(self._items):
             if not isinstance(item, File):
@@ -139,7 +205,10 @@ class Corpus:
                 yield given
                 given, size = Block(_GIVEN, [], []), 0
             if isinstance(item, File):
-                yield from self._read(item)
+                self.last_line = item.first_line - 1
+                for block in self._read(item, columns):
+                    self.last_line = max(self.last_line, block.last_line)
+                    yield block
         yield given
 
     def _with_files(self, items: Iterable[Any]) -> Iterator[Any]:
@@ -148,33 +217,36 @@ class Corpus:
             if isinstance(item, str | dict):
                 yield item
             elif isinstance(item, os.PathLike):
-                yield from streams.find_files(item, self._include)
+                yield from find_files(item, self._include)
             else:
                 yield File.of_stream(item) if _is_binary(item) else item
 
-    def _read(self, file: File) -> Iterator[Block]:
-        format, end = self._format_of(file), self.bytes_read + (file.size or 0)
+    def _read(self, file: File, columns: Columns) -> Iterator[Block]:
+        format, end = self.format_of(file), self.bytes_read + (file.size or 0)
         with storage_errors("read", file.name), file.open() as raw:
             try:
                 if format in ("parquet", "xlsx"):
                     yield from self._read_container(raw, file, format)
                 else:
-                    stream = streams.decompressed(streams.counted(raw, self._count), file.name)
-                    yield from self._parse(streams.as_utf8(stream, self._encoding), file, format)
+                    stream = streams.counted(raw, self._count)
+                    if not file.offset:
+                        stream = streams.decompressed(stream, file.name)
+                        stream = streams.as_utf8(stream, self._encoding)
+                    yield from self._parse(stream, file, format, columns)
             except UnicodeError as error:
                 reason = streams.undecodable(error, self._encoding.upper())
                 raise InputError(f"{file.name}: {reason}") from error
         self.bytes_read = max(self.bytes_read, end)
 
-    def _parse(self, stream: io.BufferedReader, file: File, format: Format) -> Iterator[Block]:
+    def _parse(
+        self, stream: io.BufferedReader, file: File, format: Format, columns: Columns
+    ) -> Iterator[Block]:
         if format == "text":
             return self._read_text(stream, file)
         if format in ("jsonl", "json"):
             from tokenry.corpus.json_rows import read_json, read_jsonl
 
-            if format == "json":
-                return read_json(stream, file, self._columns)
-            return read_jsonl(stream, file)
+            return (read_json if format == "json" else read_jsonl)(stream, file, columns)
         from tokenry.corpus.tables import read_csv
 
         return read_csv(stream, file, self._columns.text_field, format)
@@ -191,7 +263,7 @@ class Corpus:
     def _count(self, size: int) -> None:
         self.bytes_read += size
 
-    def _format_of(self, file: File) -> Format:
+    def format_of(self, file: File) -> Format:
         """A stream has no ending to go by, so there a `field` means JSON Lines."""
         rows_wanted = self._columns.field or self._columns.others
         return (
@@ -201,7 +273,7 @@ class Corpus:
         )
 
     def _check_field_is_used(self, items: list[Any]) -> None:
-        is_text = (isinstance(item, File) and self._format_of(item) == "text" for item in items)
+        is_text = (isinstance(item, File) and self.format_of(item) == "text" for item in items)
         if self._columns.field and items and all(is_text):
             raise InputError(
                 f"{items[0].name} is read as plain text, which has no column "
@@ -211,7 +283,7 @@ class Corpus:
 
 def _items(source: Any, include: Sequence[str]) -> Iterable[Any]:
     if isinstance(source, str):
-        return streams.find_files(source, include)
+        return find_files(source, include)
     if isinstance(source, os.PathLike | File) or _is_binary(source):
         return [source]
     # Iterating over these gives names or numbers, which would pass for documents.
@@ -236,7 +308,9 @@ def _items(source: Any, include: Sequence[str]) -> Iterable[Any]:
 
 
 def _names_a_file(item: object) -> bool:
-    return isinstance(item, str) and len(item) < 4096 and os.path.isfile(item)
+    if not isinstance(item, str) or len(item) >= 4096:
+        return False
+    return os.path.isfile(item) or bool(_STORED_OBJECT.fullmatch(item))
 
 
 def _is_binary(item: object) -> bool:

@@ -1,20 +1,16 @@
-"""Finds files, and turns each into a stream of UTF-8 lines, whatever its compression."""
+"""Turns a file into a stream of UTF-8 lines, whatever its compression."""
 
 import codecs
 import importlib
 import io
 import os
-import stat
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
-from fnmatch import fnmatch
-from functools import partial
 from typing import Any, BinaryIO, Literal
 
-from tokenry.errors import InputError, NotFoundError
-from tokenry.files import storage_errors
+from tokenry.errors import InputError, TokenryError
 
 MAX_ROW_BYTES = 512 << 20
 """The longest line, row or whole-file document, after decompression."""
@@ -36,7 +32,7 @@ _FORMATS: dict[str, Format] = {
 _ZSTD = "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd"
 _COMPRESSED = (".gz", ".gzip", ".zst", ".zstd", ".xz")
 # No UTF-8 text starts with one of these.
-_SIGNATURES = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": _ZSTD, b"\xfd7zXZ\0": "lzma"}
+_SIGNATURES = {b"\x1f\x8b": "zlib_ng.gzip_ng", b"\x28\xb5\x2f\xfd": _ZSTD, b"\xfd7zXZ\0": "lzma"}
 
 
 @dataclass(frozen=True)
@@ -47,6 +43,10 @@ class File:
     open: Callable[[], AbstractContextManager[BinaryIO]]
     size: int | None = None
     first_line: int = 1  # Later for a range of a file.
+    path: str | None = None  # Absolute, or a URL. Only if it can be opened again, from anywhere.
+    stamp: str | None = None  # It changes whenever the content does.
+    offset: int = 0  # Above 0 for a range that is known to be plain UTF-8.
+    groups: range | None = None  # The row groups to read, of Parquet.
 
     @classmethod
     def of_stream(cls, stream: BinaryIO, name: str | None = None) -> "File":
@@ -55,51 +55,17 @@ class File:
         return cls(known if isinstance(known, str) else "the stream", lambda: nullcontext(stream))
 
     @property
+    def named_compressed(self) -> bool:
+        return self.name.lower().endswith(_COMPRESSED)
+
+    @property
     def format(self) -> Format | None:
         stem, ending = os.path.splitext(self.name.lower())
         return _FORMATS.get(os.path.splitext(stem)[1] if ending in _COMPRESSED else ending)
 
 
-def find_files(path: str | os.PathLike[str], include: Sequence[str] = ()) -> list[File]:
-    """The file at `path`, or those below it that are not hidden and match, in order of name."""
-    name = os.path.expanduser(os.fsdecode(path))
-    if not os.path.exists(name):
-        shown = name if len(name) < 200 else f"{name[:200]}..."
-        raise NotFoundError(
-            f"There is no file or folder {shown!r}. "
-            "To give the text itself, use --text, or in Python a list of strings."
-        )
-    with storage_errors("read", name):
-        paths = list(_walk(name, include, set())) if os.path.isdir(name) else [name]
-        if not paths:
-            matching = f" that match {' or '.join(include)}" if include else ""
-            raise NotFoundError(f"The folder {name} has no files{matching}.")
-        return [File(each, partial(_open, each), _size(each)) for each in paths]
-
-
-def _open(path: str) -> BinaryIO:
-    return open(path, "rb")
-
-
-def _walk(folder: str, include: Sequence[str], seen: set[str]) -> Iterator[str]:
-    if (real := os.path.realpath(folder)) in seen:  # Links can form a loop.
-        return
-    seen.add(real)
-    with storage_errors("read", folder), os.scandir(folder) as listing:
-        entries = sorted(listing, key=lambda entry: entry.name)
-    for entry in entries:
-        if entry.name.startswith((".", "~$")) or entry.name in ("__pycache__", "__MACOSX"):
-            continue
-        if entry.is_dir():
-            yield from _walk(entry.path, include, seen)
-        elif not include or any(fnmatch(entry.name, pattern) for pattern in include):
-            yield entry.path
-
-
-def _size(path: str) -> int | None:
-    with storage_errors("read", path):
-        status = os.stat(path)
-    return status.st_size if stat.S_ISREG(status.st_mode) else None
+class TooLongError(InputError):
+    """A row is longer than MAX_ROW_BYTES."""
 
 
 class _Stream(io.RawIOBase):
@@ -139,10 +105,25 @@ def rewound(head: bytes, stream: io.BufferedReader) -> io.BufferedReader:
     return _stream(lambda buffer: first.readinto(buffer) or stream.readinto(buffer))
 
 
+def limited(file: BinaryIO, size: int) -> io.BufferedReader:
+    """The next `size` bytes of `file`."""
+
+    def fill(buffer: Any) -> int:
+        nonlocal size
+        count: int = file.readinto(memoryview(buffer)[:size])  # type: ignore[attr-defined]
+        size -= count
+        return count
+
+    return _stream(fill)
+
+
+def compression(start: bytes) -> str | None:
+    """The module that reads a file which starts so."""
+    return next((m for signature, m in _SIGNATURES.items() if start.startswith(signature)), None)
+
+
 def decompressed(stream: io.BufferedReader, name: str) -> io.BufferedReader:
-    start = stream.peek(6)
-    module = next((m for signature, m in _SIGNATURES.items() if start.startswith(signature)), None)
-    if module is None:
+    if (module := compression(stream.peek(6))) is None:
         return stream
     inner: io.BufferedIOBase = importlib.import_module(module).open(stream)
 
@@ -150,7 +131,7 @@ def decompressed(stream: io.BufferedReader, name: str) -> io.BufferedReader:
         try:
             return inner.readinto(buffer)
         except Exception as error:  # Each library has error classes of its own.
-            if isinstance(error, OSError) and error.errno:
+            if isinstance(error, TokenryError) or (isinstance(error, OSError) and error.errno):
                 raise
             raise InputError(
                 f"{name} is damaged or cut short ({error}). Fetch or compress it again."
@@ -188,24 +169,38 @@ def undecodable(error: UnicodeError, encoding: str = "UTF-8") -> str:
 
 
 def too_long(place: str, remedy: str = "Split it into shorter rows.") -> InputError:
-    return InputError(f"{place} is longer than the limit of {MAX_ROW_BYTES >> 20} MiB. {remedy}")
+    return TooLongError(f"{place} is longer than the limit of {MAX_ROW_BYTES >> 20} MiB. {remedy}")
+
+
+def byte_blocks(stream: io.BufferedReader, place: Callable[[], str]) -> Iterator[bytes]:
+    """Blocks of whole lines, which end with LF, CR LF or CR. `place` names the next line."""
+    rest = b""
+    # The read doubles while one line goes on, so a long line costs linear time.
+    while more := stream.read(min(max(BLOCK_BYTES, len(rest)), MAX_ROW_BYTES + 1 - len(rest))):
+        end = more.rfind(b"\n") + 1
+        end = more.rfind(b"\r", end, -1) + 1 or end  # A last CR may be half of a CR LF.
+        if end or rest.endswith(b"\r"):
+            block, rest = b"".join([rest, memoryview(more)[:end]]), more[end:]
+            yield block
+        else:
+            rest += more
+        if len(rest) > MAX_ROW_BYTES:
+            raise too_long(place())
+    if rest:
+        yield rest
+
+
+def split_lines(block: bytes) -> list[bytes]:
+    if b"\r" in block:
+        return block.splitlines(keepends=True)
+    return io.BytesIO(block).readlines()  # Several times as fast as splitlines.
 
 
 def line_blocks(stream: io.BufferedReader, file: File) -> Iterator[tuple[int, list[bytes]]]:
-    """Whole lines with their ends (LF, CR LF or CR), a block at a time, and the first's number."""
-    number, rest = file.first_line, b""
-    # The read doubles while one line goes on, so a long line costs linear time.
-    while more := stream.read(min(max(BLOCK_BYTES, len(rest)), MAX_ROW_BYTES + 1 - len(rest))):
-        if b"\r" in more or rest.endswith(b"\r"):
-            lines = (rest + more).splitlines(keepends=True)
-        else:
-            lines = io.BytesIO(more).readlines()  # Several times as fast as splitlines.
-            lines[0] = rest + lines[0]
-        rest = b"" if lines[-1].endswith(b"\n") else lines.pop()
-        if len(rest) > MAX_ROW_BYTES:
-            raise too_long(f"{file.name}, line {number + len(lines)}")
-        if lines:
-            yield number, lines
+    """Whole lines with their ends, a block at a time, and the first's number."""
+    number = file.first_line
+    blocks = byte_blocks(stream, lambda: f"{file.name}, line {number}")
+    for block in blocks:
+        lines = split_lines(block)
+        yield number, lines
         number += len(lines)
-    if rest:
-        yield number, [rest]

@@ -1,0 +1,105 @@
+"""Finds the files that a path or URL names."""
+
+import os
+import stat
+from collections.abc import Iterator, Sequence
+from fnmatch import fnmatch
+from functools import partial
+from typing import BinaryIO, cast
+
+from tokenry import urls
+from tokenry.corpus.streams import File
+from tokenry.errors import NotFoundError
+from tokenry.files import storage_errors
+
+
+def find_files(path: str | os.PathLike[str], include: Sequence[str] = ()) -> list[File]:
+    """The file at `path`, or those below it that are not hidden and match, in order of name."""
+    name = os.path.expanduser(os.fsdecode(path))
+    url = urls.as_url(name)
+    files = _remote_files(url, include) if url else _local_files(name, include)
+    if not files:
+        matching = f" that match {' or '.join(include)}" if include else ""
+        raise NotFoundError(f"The folder {url or name} has no files{matching}.")
+    return files
+
+
+def _is_left_out(name: str) -> bool:
+    return name.startswith((".", "~$")) or name in ("__pycache__", "__MACOSX")
+
+
+def _matches(name: str, include: Sequence[str]) -> bool:
+    return not include or any(fnmatch(name, pattern) for pattern in include)
+
+
+def _local_files(name: str, include: Sequence[str]) -> list[File]:
+    if not os.path.exists(name):
+        shown = name if len(name) < 200 else f"{name[:200]}..."
+        raise NotFoundError(
+            f"There is no file or folder {shown!r}. "
+            "To give the text itself, use --text, or in Python a list of strings."
+        )
+    return list(map(_local_file, _walk(name, include, set()) if os.path.isdir(name) else [name]))
+
+
+def _local_file(name: str) -> File:
+    with storage_errors("read", name):
+        status = os.stat(name)
+        path = name if os.path.isabs(name) else os.path.join(os.getcwd(), name)
+    if not stat.S_ISREG(status.st_mode):
+        return File(name, partial(_open, path))
+    stamp = f"{status.st_mtime_ns} {status.st_ctime_ns}"
+    return File(name, partial(_open, path), status.st_size, path=path, stamp=stamp)
+
+
+def _open(path: str) -> BinaryIO:
+    return open(path, "rb")
+
+
+def _walk(folder: str, include: Sequence[str], seen: set[str]) -> Iterator[str]:
+    if (real := os.path.realpath(folder)) in seen:  # Links can form a loop.
+        return
+    seen.add(real)
+    with storage_errors("read", folder), os.scandir(folder) as listing:
+        entries = sorted(listing, key=lambda entry: entry.name)
+    for entry in entries:
+        if _is_left_out(entry.name):
+            continue
+        if entry.is_dir():
+            yield from _walk(entry.path, include, seen)
+        elif _matches(entry.name, include):
+            yield entry.path
+
+
+def _remote_files(url: str, include: Sequence[str]) -> list[File]:
+    """No shell expands a URL, so it may hold `*`."""
+    system, root = urls.filesystem(url)
+    with urls.remote_errors("read", url):
+        if "*" in root:
+            found = system.glob(root, detail=True)
+            root = root.partition("*")[0].rpartition("/")[0]
+            if not found:
+                raise NotFoundError(f"No file matches {url}.")
+        elif (details := system.info(root))["type"] == "file":
+            return [_remote_file(url, details)]
+        else:
+            found = system.find(root, detail=True)
+    steps = {name: name.removeprefix(root).lstrip("/").split("/") for name in found}
+    return [
+        _remote_file(system.unstrip_protocol(name), found[name])
+        for name in sorted(found, key=steps.__getitem__)
+        if found[name]["type"] == "file"
+        and steps[name][-1]  # Object stores mark a folder with an empty object.
+        and not any(map(_is_left_out, steps[name]))
+        and _matches(steps[name][-1], include)
+    ]
+
+
+def _remote_file(url: str, details: dict[str, object]) -> File:
+    size = cast("int | None", details.get("size"))
+    path = None if size is None else url
+    return File(url, partial(_open_url, url), size, path=path, stamp=urls.stamp(details))
+
+
+def _open_url(url: str) -> BinaryIO:
+    return cast("BinaryIO", urls.RemoteFile(url))

@@ -1,0 +1,113 @@
+"""Maps a function over the parts of a corpus, here or on a cluster."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from tokenry.corpus.documents import BadRow
+from tokenry.corpus.pieces import Piece, divide, group
+from tokenry.corpus.reader import Corpus
+from tokenry.corpus.streams import File, TooLongError
+from tokenry.errors import InputError
+
+if TYPE_CHECKING:
+    from tokenry.corpus.cluster import Cluster
+
+Result = TypeVar("Result")
+
+
+def map_parts(
+    work: Callable[[Corpus], Result],
+    corpus: Corpus,
+    *,
+    ray: str | None = None,
+    line_numbers: bool = False,
+) -> Iterator[Result]:
+    """What `work` makes of each part, in order. Without `ray`, the whole corpus is one part.
+
+    Bad rows and progress reach `corpus` as if it were read here. In a part that is a range of a
+    file, documents' lines count from its start, unless `line_numbers` pays for another read.
+    """
+    if ray is None:
+        yield work(corpus)
+        return
+    from tokenry.corpus.cluster import connect
+
+    pieces = divide(corpus, shared_files(corpus))
+    runs = [pieces[run.start : run.stop] for run in group(pieces)]
+    corpus.bytes_read = corpus.skipped = before = 0
+    with connect(ray) as cluster:
+        firsts = _first_lines(cluster, runs) if line_numbers else [1] * len(runs)
+        task = partial(_run, work, corpus.options, corpus.on_bad_row is None)
+        done = cluster.map(task, zip(runs, firsts, strict=True))
+        for run, (results, bad_rows, last_line) in zip(runs, done, strict=True):
+            before = before if run[0].is_lines and run[0].start and not line_numbers else 0
+            for bad in bad_rows:
+                corpus.reject(bad._replace(line=bad.line + before))
+            before += last_line
+            corpus.bytes_read += sum(piece.size for piece in run)
+            if corpus.on_progress:
+                corpus.on_progress(corpus.bytes_read, corpus.total_bytes)
+            yield from results
+
+
+def shared_files(corpus: Corpus) -> list[File]:
+    """The corpus's files, if other machines can open them all."""
+    if corpus.files is None or not all(file.path for file in corpus.files):
+        raise InputError(
+            "A cluster reads files and URLs, not standard input or texts in memory. "
+            "Save them where every machine can read them, or leave out --ray (ray=)."
+        )
+    return corpus.files
+
+
+@contextmanager
+def counting_from(piece: Piece, first_line: int = 1) -> Iterator[None]:
+    """Keeps the line in an error true, where the lines before the piece were not counted."""
+    try:
+        yield
+    except TooLongError as error:
+        if not (piece.is_lines and piece.start and first_line == 1):
+            raise
+        raise TooLongError(
+            f"{error} Line 1 is the first that starts at or after byte {piece.start:,}."
+        ) from None
+
+
+class _StopError(Exception):
+    pass
+
+
+def _run(
+    work: Callable[[Corpus], Any],
+    options: dict[str, Any],
+    strict: bool,
+    task: tuple[Sequence[Piece], int],
+) -> tuple[list[Any], list[BadRow], int]:
+    """The result, unless a bad row ends the work; the bad rows; and the last line read."""
+    pieces, first_line = task
+    bad_rows: list[BadRow] = []
+
+    def note(bad: BadRow) -> None:
+        bad_rows.append(bad)
+        if strict:
+            raise _StopError
+
+    part = Corpus.part([piece.to_read(first_line) for piece in pieces], options)
+    part.on_bad_row = note
+    try:
+        with counting_from(pieces[0], first_line):
+            return [work(part)], bad_rows, part.last_line
+    except _StopError:
+        return [], bad_rows, part.last_line
+
+
+def _first_lines(cluster: "Cluster", runs: list[list[Piece]]) -> list[int]:
+    counts = cluster.map(Piece.count_lines, [run[0] for run in runs if run[0].is_lines])
+    firsts, line = [], 1
+    for piece, *_ in runs:
+        line = line if piece.is_lines and piece.start else 1
+        firsts.append(line)
+        line += next(counts) if piece.is_lines else 0
+    return firsts
