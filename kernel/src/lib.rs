@@ -9,6 +9,7 @@ mod collect;
 mod decode;
 mod encode;
 mod error;
+mod json;
 mod matcher;
 mod memory;
 mod model;

@@ -2,6 +2,7 @@
 
 mod decode;
 mod encode;
+mod json;
 mod plan;
 mod strings;
 mod tables;
@@ -62,6 +63,7 @@ fn _kernel(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_class::<encode::Encoder>()?;
     module.add_class::<decode::Joiner>()?;
     module.add_class::<plan::Steps>()?;
+    module.add_function(wrap_pyfunction!(json::json_strings, module)?)?;
     module.add_function(wrap_pyfunction!(decode::replace, module)?)?;
     train::register(module)?;
     tables::register(module)
