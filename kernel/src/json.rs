@@ -12,7 +12,7 @@ pub struct Strings {
 }
 
 /// The value of `key` in each line of `block`. Lines end with LF, CR LF or CR.
-pub fn strings(mut block: &[u8], key: &[u8]) -> Strings {
+pub fn strings(mut block: &[u8], key: &str) -> Strings {
     let (mut text, mut lines, mut tape) = (Vec::with_capacity(block.len()), Vec::new(), Vec::new());
     while !block.is_empty() {
         let (line, rest) =
@@ -27,17 +27,17 @@ pub fn strings(mut block: &[u8], key: &[u8]) -> Strings {
 }
 
 /// Succeeds if all of the input is one object that has `key` once, with a string.
-fn append(parser: &mut Jiter, key: &[u8], out: &mut Vec<u8>) -> Option<()> {
+fn append(parser: &mut Jiter, key: &str, out: &mut Vec<u8>) -> Option<()> {
     let mut times = 0;
-    let mut next = parser.next_object_bytes().ok()?.map(|name| name == key);
+    let mut next = parser.next_object().ok()?.map(|name| name == key);
     while let Some(wanted) = next {
         if wanted {
-            out.extend_from_slice(parser.next_bytes().ok()?);
+            out.extend_from_slice(parser.next_str().ok()?.as_bytes());
             times += 1;
         } else {
             parser.next_skip().ok()?;
         }
-        next = parser.next_key_bytes().ok()?.map(|name| name == key);
+        next = parser.next_key().ok()?.map(|name| name == key);
     }
     parser.finish().ok().filter(|()| times == 1)
 }

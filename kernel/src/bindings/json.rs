@@ -10,7 +10,7 @@ use crate::json::strings;
 pub fn json_strings<'py>(
     py: Python<'py>,
     block: &[u8],
-    key: &[u8],
+    key: &str,
     as_bytes: bool,
 ) -> PyResult<Vec<Option<Bound<'py, PyAny>>>> {
     let found = py.detach(|| strings(block, key));
