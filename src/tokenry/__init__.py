@@ -20,10 +20,17 @@ if TYPE_CHECKING:
     from tokenry.chat.collator import ChatCollator
     from tokenry.chat.result import Chat
     from tokenry.decoding.stream import Stream
+    from tokenry.editing.adding import add_tokens
+    from tokenry.editing.effect import Effect
+    from tokenry.editing.extending import extend
+    from tokenry.editing.pruning import prune
+    from tokenry.editing.result import Edit, EditReport, Residue
     from tokenry.inputs.batch import Batch
     from tokenry.inputs.chunks import Chunk
     from tokenry.inputs.encoding import Encoding
     from tokenry.inputs.model_inputs import ModelInputs
+    from tokenry.shards.packing import pack
+    from tokenry.shards.reading import Shards
 
 # Imported on first use, so that `import tokenry` stays quick.
 _HOMES = {
@@ -31,9 +38,18 @@ _HOMES = {
     "Chat": "chat.result",
     "ChatCollator": "chat.collator",
     "Chunk": "inputs.chunks",
+    "Edit": "editing.result",
+    "EditReport": "editing.result",
+    "Effect": "editing.effect",
     "Encoding": "inputs.encoding",
     "ModelInputs": "inputs.model_inputs",
+    "Residue": "editing.result",
+    "Shards": "shards.reading",
     "Stream": "decoding.stream",
+    "add_tokens": "editing.adding",
+    "extend": "editing.extending",
+    "pack": "shards.packing",
+    "prune": "editing.pruning",
 }
 
 __all__ = [
@@ -42,6 +58,9 @@ __all__ = [
     "ChatCollator",
     "Chunk",
     "ConversionError",
+    "Edit",
+    "EditReport",
+    "Effect",
     "Encoding",
     "FormatError",
     "InputError",
@@ -49,12 +68,18 @@ __all__ = [
     "MissingExtraError",
     "ModelInputs",
     "NotFoundError",
+    "Residue",
+    "Shards",
     "StorageError",
     "Stream",
     "Tokenizer",
     "TokenryError",
     "TokenryWarning",
+    "add_tokens",
+    "extend",
     "load",
+    "pack",
+    "prune",
 ]
 
 

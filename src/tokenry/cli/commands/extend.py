@@ -1,0 +1,38 @@
+from typing import Annotated
+
+from typer import Option
+
+from tokenry.cli.edits import HeldOut, Results, learning
+from tokenry.cli.options import Inputs, Threads, Tokenizers
+
+SECTION = "Make"
+EXAMPLES = [
+    "tokenry extend -t openai-community/gpt2 --new-tokens 4000 -o gpt2-world world.jsonl",
+    "tokenry extend -t my-model --model my-model --new-tokens 2000 -o my-model-law cases/",
+]
+
+
+def command(
+    tokenizers: Tokenizers,
+    new_tokens: Annotated[int, Option(min=1, metavar="N", help="How many tokens to learn.")],
+    results: Results,
+    inputs: Inputs,
+    min_frequency: Annotated[
+        int, Option(min=1, metavar="N", help="Learn only what occurs at least N times.")
+    ] = 2,
+    held_out: HeldOut = None,
+    threads: Threads = None,
+) -> None:
+    """Learn more tokens from your text. Old IDs stay.
+
+    Without --held-out, a twentieth of the text or less is set aside to measure the effect on.
+    """
+    from tokenry.editing.extending import extend
+
+    tok = tokenizers.one()
+    results.check(tok)
+    with learning(inputs, held_out) as (corpus, samples):
+        edit = extend(
+            tok, corpus, new_tokens=new_tokens, min_frequency=min_frequency, threads=threads
+        )
+    results.finish(edit, *samples)

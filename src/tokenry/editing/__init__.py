@@ -1,0 +1,1 @@
+"""Edits of a tokenizer. Each makes a new one, and leaves the original as it was."""

@@ -1,0 +1,182 @@
+"""`prune`: removes the tokens that a corpus needs least, and keeps the order of the rest."""
+
+import heapq
+from dataclasses import replace
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tokenry import spec as s
+from tokenry.corpus import Corpus, CorpusSource
+from tokenry.editing import residues, scoring, trees, vocabulary
+from tokenry.editing.result import Edit
+from tokenry.editing.usage import token_counts
+from tokenry.editing.vocabulary import Ids
+from tokenry.editing.words import MARK
+from tokenry.errors import InputError
+from tokenry.tokenizer import Tokenizer
+
+Mask = NDArray[np.bool_]
+
+_ROUNDS = 4
+
+
+def prune(
+    tokenizer: Tokenizer,
+    corpus: CorpusSource,
+    *,
+    vocab_size: int | None = None,
+    method: Literal["frequency", "residues"] = "frequency",
+    max_survival: float = 0.05,
+    max_entropy: float = 3.5,
+    min_formed: int = 1,
+    ascii_only: bool = True,
+    field: str | None = None,
+    lines: bool = False,
+    threads: int | None = None,
+) -> Edit:
+    """Shrink to `vocab_size` tokens, or with `method="residues"` stop giving merge residues.
+
+    A residue was formed at least `min_formed` times, survived at most the share `max_survival` of
+    those, and has neighbours with an entropy of at most `max_entropy` bits on one side. With
+    `ascii_only`, it consists of ASCII letters, perhaps after a space.
+
+    >>> gpt2 = tokenry.load("openai-community/gpt2")
+    >>> tokenry.prune(gpt2, ["Hello world"], vocab_size=300).tokenizer.count("Hello world")
+    2
+    """
+    vocabulary.refuse_unless_subword(tokenizer, "prune")
+    if method not in ("frequency", "residues"):
+        raise InputError(f'method must be "frequency" or "residues", not {method!r}.')
+    if (vocab_size is None) != (method == "residues"):
+        raise InputError(
+            "Give the size to prune to with --vocab-size (vocab_size=)."
+            if vocab_size is None
+            else "Removing residues keeps every ID, so it takes no vocabulary size."
+        )
+    documents = Corpus.of(corpus, field=field, lines=lines, parts=True)
+    if vocab_size is None:
+        rule = residues.Rule(max_survival, max_entropy, min_formed, ascii_only)
+        return residues.remove(tokenizer, documents, rule, threads)
+    return _shrink(tokenizer, documents, vocabulary.whole_number("vocab_size", vocab_size), threads)
+
+
+def _shrink(tokenizer: Tokenizer, corpus: Corpus, size: int, threads: int | None) -> Edit:
+    spec, name = tokenizer.spec, tokenizer._engine.name
+    model = spec.model
+    alive = np.array([token is not None for token in tokenizer._engine.tokens])
+    protected = np.zeros(len(alive), np.bool_)
+    protected[[*vocabulary.named_ids(spec), *_base_symbols(model)]] = True
+    alive |= protected
+    if isinstance(model, s.BPE):
+        pairs = np.full((len(alive), 2), trees.NO_PARENT, np.int64)
+        found = trees.parents(model)[: len(alive)]
+        pairs[: len(found)] = found
+        edges = _edges(model, pairs)
+        protected = _with_ancestors(protected, edges)
+    if size > (count := int(alive.sum())):
+        raise InputError(
+            f"{name} has {count:,} tokens, so it cannot be pruned to {size:,}. To grow it, extend it."
+        )
+    if size < (least := int(protected.sum())):
+        raise InputError(
+            f"{name} needs {least:,} tokens for its base symbols and its special and added tokens, "
+            f"so it cannot be pruned to {size:,}. Choose {least:,} or more."
+        )
+
+    counts = token_counts(tokenizer, corpus, threads)
+    if isinstance(model, s.BPE):
+        if not model.ignore_merges:  # Nothing gives these, so they go first.
+            counts[(pairs == trees.NO_PARENT).all(axis=1) & ~protected] = -1
+        alive[_leaves(pairs, edges, counts, alive & ~protected, count - size)] = False
+    else:
+        _drop_rarest(model, counts, alive, protected, size)
+    id_map = _id_map(alive)
+    spec = vocabulary.renumbered(spec, id_map)
+    if isinstance(spec.model, s.Unigram):
+        spec = replace(spec, model=scoring.with_unknown_score(spec.model))
+    return Edit(tokenizer, spec, id_map=id_map)
+
+
+def _id_map(alive: Mask) -> Ids:
+    return np.where(alive, np.cumsum(alive) - 1, -1)
+
+
+def _base_symbols(model: s.Model) -> list[int]:
+    """Single characters, added words, and tokens with a character that has no token of its own."""
+    prefix = model.prefix if isinstance(model, s.BPE | s.WordPiece) else ""
+    suffix = model.suffix if isinstance(model, s.BPE) else ""
+    tokens = {token: id for id, token in enumerate(model.tokens) if token}
+    first = {token for token in tokens if len(token) == 1}
+    inner = {t[-1] for t in tokens if t[:-1] == prefix} if isinstance(model, s.WordPiece) else first
+    spellable = getattr(model, "byte_fallback", False) or bool(
+        isinstance(model, s.BPE) and (prefix or suffix)
+    )
+
+    def is_base(token: str) -> bool:
+        body = token.removeprefix(prefix).removesuffix(suffix)
+        if len(body) <= 1 or MARK in body:
+            return True
+        opens = body[0] in (inner if prefix and token.startswith(prefix) else first)
+        return not (spellable or (opens and inner.issuperset(body[1:])))
+
+    return [id for token, id in tokens.items() if is_base(token)]
+
+
+def _edges(model: s.BPE, pairs: Ids) -> Ids:
+    """Each (token, a token that it needs)."""
+    if model.prefix or model.suffix:  # Which merge forms a token is not known, so all count.
+        ids = {token: id for id, token in enumerate(model.tokens)}
+        merges = ((a + b[len(model.prefix) :], (a, b)) for a, b in model.merges or ())
+        found = [(ids[token], ids[part]) for token, parts in merges for part in parts]
+        return np.array(found, np.int64).reshape(-1, 2)
+    tokens, sides = np.nonzero(pairs != trees.NO_PARENT)
+    return np.stack([tokens, pairs[tokens, sides]], axis=1)
+
+
+def _with_ancestors(chosen: Mask, edges: Ids) -> Mask:
+    chosen = chosen.copy()
+    while not chosen[needed := edges[chosen[edges[:, 0]], 1]].all():
+        chosen[needed] = True
+    return chosen
+
+
+def _leaves(pairs: Ids, edges: Ids, counts: Ids, removable: Mask, wanted: int) -> list[int]:
+    """Takes the rarest token that no other needs, again and again. Its uses go to its parents."""
+    edges = edges[np.argsort(edges[:, 0], kind="stable")]
+    starts = np.searchsorted(edges[:, 0], np.arange(len(pairs) + 1)).tolist()
+    children = np.bincount(edges[:, 1], minlength=len(pairs))
+    leaves = np.flatnonzero(removable & (children == 0))
+    heap = list(zip(counts[leaves].tolist(), (-leaves).tolist(), strict=True))
+    heapq.heapify(heap)
+    uses, waiting, may_go = [*counts.tolist(), 0], children.tolist(), removable.tolist()
+    needs, (lefts, rights) = edges[:, 1].tolist(), pairs.T.tolist()
+    removed = []
+    for _ in range(wanted):
+        count, id = heapq.heappop(heap)
+        removed.append(id := -id)
+        if count > 0:
+            uses[lefts[id]] += count  # NO_PARENT's share goes to the spare last place.
+            uses[rights[id]] += count
+        for parent in needs[starts[id] : starts[id + 1]]:
+            waiting[parent] -= 1
+            if not waiting[parent] and may_go[parent]:
+                heapq.heappush(heap, (uses[parent], -parent))
+    return removed
+
+
+def _drop_rarest(model: s.Model, counts: Ids, alive: Mask, protected: Mask, size: int) -> None:
+    """Removes in rounds. After each, the uses of what went pass to the tokens that spell it now."""
+    likelihood = -np.arange(len(alive), dtype=np.float64)
+    if isinstance(model, s.Unigram):
+        likelihood[: len(model.scores)] = model.scores[: len(alive)]
+    for step in np.geomspace(alive.sum(), size, _ROUNDS + 1)[1:].round().astype(int):
+        ids = np.flatnonzero(alive & ~protected)
+        gone = ids[np.lexsort((-ids, likelihood[ids], counts[ids]))][: alive.sum() - step]
+        alive[gone] = False
+        if step > size and len(used := gone[counts[gone] > 0]):
+            smaller = vocabulary.renumbered_model(model, _id_map(alive))
+            rows = vocabulary.model_rows(smaller, [model.tokens[id] or "" for id in used])
+            heirs = np.flatnonzero(alive)[rows.ids]
+            np.add.at(counts, heirs, np.repeat(counts[used], np.diff(rows.bounds)))

@@ -1,0 +1,122 @@
+"""What an edit returns."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import TypeVar
+
+import numpy as np
+
+from tokenry import spec as s
+from tokenry.corpus import Corpus, CorpusSource
+from tokenry.editing import embeddings
+from tokenry.editing.effect import Effect, measure
+from tokenry.editing.vocabulary import Ids
+from tokenry.engine import Engine
+from tokenry.tokenizer import Tokenizer
+
+Matrix = TypeVar("Matrix")
+
+_STALE = ("declared_ids", "model_vocab_size", "encoding")  # Facts about the original's files.
+
+
+@dataclass(frozen=True)
+class Residue:
+    """A token that merging mostly passes through. `entropy` is that of its neighbours, in bits."""
+
+    id: int
+    token: str
+    formed: int
+    survived: int
+    entropy: float
+
+
+@dataclass(frozen=True, repr=False)
+class EditReport:
+    """What changed. Tokens are spelled as in the vocabulary; `removed` goes by the old IDs."""
+
+    size_before: int
+    size_after: int
+    added: Mapping[int, str]
+    removed: Mapping[int, str]
+    residues: tuple[Residue, ...]
+    notes: tuple[str, ...]
+
+    def __repr__(self) -> str:
+        return (
+            f"<EditReport {self.size_before:,} to {self.size_after:,} tokens: "
+            f"{len(self.added):,} added, {len(self.removed):,} removed, "
+            f"{len(self.residues):,} residues>"
+        )
+
+
+class Edit:
+    """The result of `add_tokens`, `extend` or `prune`.
+
+    `tokenizer` is the new tokenizer. `id_map[old]` is the new ID of a token, or -1 if it is gone.
+    `masked_ids` are still in the vocabulary but never given, so a model should not generate them.
+    """
+
+    def __init__(
+        self,
+        original: Tokenizer,
+        spec: s.Spec,
+        *,
+        id_map: Ids | None = None,
+        parts: Mapping[int, Sequence[int]] | None = None,
+        residues: Sequence[Residue] = (),
+        notes: Sequence[str] = (),
+    ) -> None:
+        """`parts` has, for each new token, the old IDs that stood for its text."""
+        stored = {key: value for key, value in spec.stored.items() if key not in _STALE}
+        name = f"{original._engine.name.removesuffix(' (edited)')} (edited)"
+        self.tokenizer = Tokenizer(Engine.from_spec(replace(spec, stored=stored), name=name))
+        self.id_map = np.arange(original.vocab_size, dtype=np.int64) if id_map is None else id_map
+        self.masked_ids = np.array(sorted(getattr(spec.model, "residues", ())), np.int64)
+        self._original, self._parts = original, parts or {}
+
+        old, new = original._engine.tokens, self.tokenizer
+        first_new = int(self.id_map.max()) + 1
+        gone = np.flatnonzero(self.id_map < 0).tolist()
+        self.report = EditReport(
+            original.vocab_size,
+            new.vocab_size,
+            added={id: new.id_to_token(id) or "" for id in range(first_new, new.vocab_size)},
+            removed={id: token for id in gone if (token := old[id]) is not None},
+            residues=tuple(residues),
+            notes=tuple(notes),
+        )
+
+    def __repr__(self) -> str:
+        return repr(self.report).replace("EditReport", "Edit", 1)
+
+    def effect(
+        self, corpus: CorpusSource, *, field: str | None = None, lines: bool = False
+    ) -> Effect:
+        """How the edit changes the tokens of a corpus. Give text that the edit has not seen.
+
+        >>> gpt2 = tokenry.load("openai-community/gpt2")
+        >>> tokenry.add_tokens(gpt2, ["statin"]).effect(["Take a statin"]).tokens_after
+        3
+        """
+        documents = Corpus.of(corpus, field=field, lines=lines, parts=True)
+        return measure(self._original, self.tokenizer, self.id_map, documents)
+
+    def remap_embeddings(self, matrix: Matrix) -> Matrix:
+        """A new NumPy array or torch tensor, with one row for each new ID.
+
+        Rows of surviving tokens are copied. A new token's row is the mean of the rows of its
+        parts: the old tokens that it replaces. A vector, such as a bias, works too.
+        """
+        remapped: Matrix = embeddings.remap(
+            matrix, self.id_map, self.tokenizer.vocab_size, self._parts
+        )
+        return remapped
+
+    def save_model(
+        self, model: str | os.PathLike[str], path: str | os.PathLike[str], *, force: bool = False
+    ) -> None:
+        """Write a copy of the transformers folder `model`, fitted to the new tokenizer."""
+        from tokenry.editing.model_folder import ModelFolder
+
+        ModelFolder(model, self._original).write(self, path, force=force)

@@ -1,0 +1,164 @@
+"""What every edit needs of a Spec: to read its vocabulary, to grow it and to renumber it."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tokenry import _kernel
+from tokenry import spec as s
+from tokenry.compile import Switches, compiler
+from tokenry.engine import Engine, Rows
+from tokenry.errors import InputError, InputTypeError
+from tokenry.tokenizer import Tokenizer
+
+Ids = NDArray[np.int64]
+
+
+def spec_of(tokenizer: Tokenizer) -> s.Spec:
+    if not isinstance(tokenizer, Tokenizer):
+        raise InputTypeError(
+            f"An edit takes a Tokenizer from tokenry.load(...), not {type(tokenizer).__name__}."
+        )
+    return tokenizer.spec
+
+
+def whole_number(name: str, value: object, least: int = 1) -> int:
+    if isinstance(value, bool) or not isinstance(value, int | np.integer):
+        raise InputTypeError(f"{name} must be an integer, not {type(value).__name__}.")
+    if not least <= value <= s.MAX_ID:
+        raise InputError(f"{name} must be from {least} to {s.MAX_ID:,}, not {value}.")
+    return int(value)
+
+
+def has_own_encoder(model: s.Model) -> bool:
+    """Whether more than its merges decides what a BPE model gives."""
+    return isinstance(model, s.BPE) and bool(model.residues or model.deletions or model.supermerges)
+
+
+def refuse_unless_subword(tokenizer: Tokenizer, verb: str) -> None:
+    model, name = spec_of(tokenizer).model, tokenizer._engine.name
+    if isinstance(model, s.WordLevel):
+        raise InputError(f"Cannot {verb} {name}: it has whole words only. Train a new one.")
+    if isinstance(model, s.BPE) and model.residues:
+        raise InputError(
+            f"Cannot {verb} {name}: its residues are removed. Edit the original, and remove "
+            "residues last."
+        )
+    if has_own_encoder(model):
+        raise InputError(
+            f"Cannot {verb} {name}: it has supermerges or deletions, whose order an edit would "
+            "break. Train a new one."
+        )
+
+
+def is_byte_level(spec: s.Spec) -> bool:
+    steps = (*spec.normalizers, *spec.pre_tokenizers)
+    return any(isinstance(step, s.ByteLevel | s.ByteMap) for step in steps)
+
+
+def splitter(spec: s.Spec) -> Callable[[str], list[str]]:
+    """A function from a text to the pieces that the model gets, added tokens aside."""
+    stages = compiler.stages(replace(spec, added_tokens=()))
+    steps = _kernel.Steps([step for _, stage in stages for step in stage])
+    return lambda text: [piece for piece, _ in steps.pieces(text)]
+
+
+def ends_in_spelling(spec: s.Spec) -> bool:
+    """Whether the last step before the model spells bytes in the byte-level alphabet."""
+    return any(stage[-1]["op"] == "spell" for _, stage in compiler.stages(spec)[-1:])
+
+
+def model_rows(model: s.Model, pieces: Iterable[str], *, spell: bool = False) -> Rows:
+    """What the model alone makes of each piece. Without `spell`, pieces are spelled like tokens."""
+    alone = s.Spec(model=model, pre_tokenizers=(s.ByteLevel(use_regex=False),) * spell)
+    engine = Engine.from_spec(alone, Switches(cache=False, cuts=False))
+    return engine.rows(pieces, add_special_tokens=False, special="text")
+
+
+def lists(rows: Rows) -> list[list[int]]:
+    ids, bounds = rows.ids.tolist(), rows.bounds.tolist()
+    return [ids[start:stop] for start, stop in zip(bounds, bounds[1:], strict=False)]
+
+
+def byte_token_ids(model: s.Model) -> set[int]:
+    if not getattr(model, "byte_fallback", False):
+        return set()
+    names = {f"<0x{byte:02X}>" for byte in range(256)}
+    return {id for id, token in enumerate(model.tokens) if token in names}
+
+
+def appended(
+    model: s.Model, first_id: int, tokens: Sequence[str], scores: Sequence[float] | None = None
+) -> s.Model:
+    """`model` with `tokens` from `first_id` on. Their score, if it has scores, is the lowest."""
+    if first_id + len(tokens) > s.MAX_ID + 1:
+        raise InputError(f"A vocabulary may have {s.MAX_ID + 1:,} tokens. Add fewer.")
+    if not tokens:
+        return model
+    gap = first_id - len(model.tokens)
+    changes: dict[str, Any] = {"tokens": (*model.tokens[:first_id], *[None] * gap, *tokens)}
+    if (old := getattr(model, "scores", None)) is not None:
+        lowest = min(old)
+        new = [lowest] * len(tokens) if scores is None else scores
+        changes["scores"] = (*old[:first_id], *[lowest] * gap, *new)
+    return replace(model, **changes)
+
+
+def renumbered(spec: s.Spec, id_map: Ids) -> s.Spec:
+    """`spec` without the tokens that `id_map` takes to -1. The map keeps the order of the rest."""
+    new: list[int] = id_map.tolist()
+
+    def slots(old: tuple[s.Slot, ...]) -> tuple[s.Slot, ...]:
+        return tuple(
+            slot
+            if isinstance(slot.content, str)
+            else replace(slot, content=tuple(new[id] for id in slot.content))
+            for slot in old
+        )
+
+    template = spec.template
+    return replace(
+        spec,
+        model=renumbered_model(spec.model, id_map),
+        added_tokens=tuple(replace(token, id=new[token.id]) for token in spec.added_tokens),
+        template=replace(template, single=slots(template.single), pair=slots(template.pair)),
+        roles={role: new[id] for role, id in spec.roles.items()},
+        stop_ids=tuple(new[id] for id in spec.stop_ids),
+    )
+
+
+def renumbered_model(model: s.Model, id_map: Ids) -> s.Model:
+    kept = np.flatnonzero(id_map[: len(model.tokens)] >= 0).tolist()
+    changes: dict[str, Any] = {"tokens": tuple(model.tokens[id] for id in kept)}
+    if model.unk_id is not None:
+        changes["unk_id"] = int(id_map[model.unk_id])
+    for name in ("hidden", "frozen", "unused"):
+        if ids := getattr(model, name, None):
+            changes[name] = frozenset(id_map[list(ids)].tolist()) - {-1}
+    if (scores := getattr(model, "scores", None)) is not None:
+        changes["scores"] = tuple(scores[id] for id in kept)
+    if isinstance(model, s.BPE) and model.merges is not None:
+        left, cut = set(changes["tokens"]), len(model.prefix)
+        changes["merges"] = tuple(
+            (a, b) for a, b in model.merges if a + b[cut:] in left and a in left and b in left
+        )
+    return replace(model, **changes)
+
+
+def named_ids(spec: s.Spec) -> set[int]:
+    """The IDs with a status of their own, which no edit removes."""
+    model, template = spec.model, spec.template
+    inserted = [slot.content for slot in (*template.single, *template.pair)]
+    return {
+        *(token.id for token in spec.added_tokens),
+        *(id for ids in inserted if not isinstance(ids, str) for id in ids),
+        *spec.roles.values(),
+        *spec.stop_ids,
+        *model.hidden,
+        *model.frozen,
+        *(() if model.unk_id is None else (model.unk_id,)),
+        *byte_token_ids(model),
+    }
