@@ -44,13 +44,13 @@ pub struct Portion {
     pub closes: bool,
 }
 
-fn cores() -> usize {
+pub fn cores() -> usize {
     thread::available_parallelism().map_or(1, NonZero::get)
 }
 
 impl Batch<'_> {
     /// The portions, and where each task's end.
-    fn divide(
+    pub fn divide(
         &self,
         pipeline: &Pipeline,
         unit: Option<Unit>,

@@ -1,7 +1,326 @@
-//! The calls that train.
+//! The calls that train. Words come and go as three arrays: bytes, bounds and counts.
 
+use std::time::{Duration, Instant};
+
+use numpy::{Element, PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
+use pyo3::types::PyTuple;
 
-pub fn register(_module: &Bound<PyModule>) -> PyResult<()> {
-    Ok(())
+use super::encode::Encoder;
+use super::{failure, strings};
+use crate::batch::{Batch, Failure};
+use crate::error::Error;
+use crate::train::merger::{self, Rules, halves, pair};
+use crate::train::sequences::{BOUND, Sequences};
+use crate::train::tally::{List, Tally};
+use crate::train::{Poll, Rows, count, lattice, seeds};
+
+const POLL: Duration = Duration::from_millis(50);
+const CODE_POINTS: usize = 0x11_0000;
+
+type In<'py, T> = PyReadonlyArray1<'py, T>;
+type Out<'py, T> = Bound<'py, PyArray1<T>>;
+type Counted<'py, T> = (In<'py, T>, In<'py, i64>, In<'py, u64>);
+type Words<'py> = (Out<'py, u8>, Out<'py, i64>, Out<'py, u64>);
+
+pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
+    module.add_class::<Counter>()?;
+    module.add_class::<Merger>()?;
+    module.add_class::<Lattice>()?;
+    module.add_function(wrap_pyfunction!(cores, module)?)?;
+    module.add_function(wrap_pyfunction!(cut_runs, module)?)?;
+    module.add_function(wrap_pyfunction!(find_seeds, module)?)?;
+    module.add_function(wrap_pyfunction!(count_characters, module)?)?;
+    module.add_function(wrap_pyfunction!(sum_words, module)?)
+}
+
+/// Runs long work without the interpreter's lock, and lets a signal end it.
+fn patiently<T: Send>(
+    py: Python,
+    work: impl FnOnce(Poll) -> Result<T, Failure> + Send,
+) -> PyResult<T> {
+    let (mut signal, mut polled) = (None, Instant::now());
+    let done = py.detach(|| {
+        work(&mut || {
+            if signal.is_none() && polled.elapsed() > POLL {
+                signal = Python::attach(|py| py.check_signals()).err();
+                polled = Instant::now();
+            }
+            if signal.is_some() { Err(Error::Interrupted) } else { Ok(()) }
+        })
+    });
+    done.map_err(|(index, error)| signal.unwrap_or_else(|| failure(index, error)))
+}
+
+/// The same for work whose errors belong to no text.
+fn run<T: Send>(py: Python, work: impl FnOnce(Poll) -> Result<T, Error> + Send) -> PyResult<T> {
+    patiently(py, |poll| work(poll).map_err(|error| (0, error)))
+}
+
+fn counted<'a, T: Element>(arrays: &'a Counted<T>) -> PyResult<(Rows<'a, T>, &'a [u64])> {
+    let (rows, counts) = (Rows::new(arrays.0.as_slice()?, arrays.1.as_slice()?)?, &arrays.2);
+    let counts = Some(counts.as_slice()?).filter(|counts| counts.len() == rows.len());
+    Ok((rows, counts.ok_or(Error::BadPlan("counts"))?))
+}
+
+fn listed(tally: Tally, poll: Poll) -> Result<List, Error> {
+    let mut list = List::default();
+    for first in (0..tally.slots()).step_by(1 << 10) {
+        tally.list(first..first + (1 << 10), &mut list);
+        poll()?;
+    }
+    Ok(list)
+}
+
+fn to_words(py: Python, list: List) -> Words {
+    let bounds = std::iter::once(0).chain(list.ends).map(|end| end as i64);
+    let bounds = PyArray1::from_iter(py, bounds);
+    (PyArray1::from_vec(py, list.bytes), bounds, PyArray1::from_vec(py, list.counts))
+}
+
+/// How many threads this process can run at once.
+#[pyfunction]
+fn cores() -> usize {
+    crate::batch::cores()
+}
+
+/// Counts the pieces that an encoder's pipeline makes of texts.
+#[pyclass]
+pub struct Counter {
+    encoder: Py<Encoder>,
+    counter: std::sync::Mutex<count::Counter>,
+}
+
+#[pymethods]
+impl Counter {
+    #[new]
+    fn new(encoder: Py<Encoder>, threads: usize) -> Self {
+        Self { encoder, counter: count::Counter::new(threads).into() }
+    }
+
+    fn add(&mut self, texts: &Bound<PyTuple>) -> PyResult<()> {
+        let objects: Vec<_> = texts.iter().collect();
+        let read = objects.iter().enumerate().map(|(index, object)| strings::text(object, index));
+        let (read, encoder) = (read.collect::<PyResult<Vec<_>>>()?, self.encoder.get());
+        let batch = Batch { texts: &read, protected: &[], seams: &encoder.seams, threads: None };
+        let counter = self.counter.get_mut().expect("it is never locked");
+        patiently(texts.py(), |poll| counter.add(&encoder.pipeline, &batch, poll))
+    }
+
+    fn finish<'py>(&mut self, py: Python<'py>) -> PyResult<Words<'py>> {
+        let pipeline = &self.encoder.get().pipeline;
+        let counter = self.counter.get_mut().expect("it is never locked");
+        Ok(to_words(py, run(py, |poll| listed(counter.finish(pipeline, poll)?, poll))?))
+    }
+}
+
+/// The distinct words of several lists, with their counts added up.
+#[pyfunction]
+fn sum_words<'py>(py: Python<'py>, lists: Vec<Counted<'py, u8>>) -> PyResult<Words<'py>> {
+    let lists = lists.iter().map(counted).collect::<PyResult<Vec<_>>>()?;
+    let list = run(py, |poll| {
+        let (mut tally, mut waiting) = (Tally::default(), List::default());
+        for (words, counts) in lists {
+            for row in (0..words.len()).filter(|&row| !words.get(row).is_empty()) {
+                waiting.push(words.get(row), 0, counts[row]);
+                if waiting.len() == 1024 {
+                    tally.take(&mut waiting);
+                    poll()?;
+                }
+            }
+        }
+        tally.take(&mut waiting);
+        listed(tally, poll)
+    })?;
+    Ok(to_words(py, list))
+}
+
+/// How often each code point opens a word, and how often it comes later in one.
+#[pyfunction]
+fn count_characters<'py>(py: Python<'py>, words: Counted<u8>) -> PyResult<[Out<'py, u64>; 2]> {
+    let (words, counts) = counted(&words)?;
+    let totals = run(py, |poll| {
+        let mut totals = [vec![0; CODE_POINTS], vec![0; CODE_POINTS]];
+        for (row, count) in counts.iter().enumerate() {
+            for (at, c) in words.text(row).char_indices() {
+                totals[usize::from(at > 0)][c as usize] += count;
+            }
+            if row % 1024 == 0 {
+                poll()?;
+            }
+        }
+        Ok(totals)
+    })?;
+    Ok(totals.map(|totals| PyArray1::from_vec(py, totals)))
+}
+
+/// Counted sequences of symbols, whose pairs are merged one by one. A symbol of 2**31 - 1 or more
+/// joins nothing.
+#[pyclass]
+pub struct Merger(merger::Merger);
+
+#[derive(FromPyObject)]
+enum Start<'py> {
+    Symbols(Counted<'py, u32>),
+    /// With the symbol of each byte.
+    Bytes(Counted<'py, u8>, In<'py, u32>),
+    /// With the symbol of each code point where it opens a word, and where it comes later.
+    Chars(Counted<'py, u8>, In<'py, u32>, In<'py, u32>),
+}
+
+fn look_up(table: &[u32], index: usize) -> u32 {
+    table.get(index).copied().unwrap_or(BOUND)
+}
+
+impl Start<'_> {
+    fn sequences(&self, py: Python) -> PyResult<Sequences> {
+        fn build<T: Element + Sync>(
+            py: Python,
+            arrays: &Counted<T>,
+            write: impl Fn(&Rows<T>, usize, &mut Vec<u32>) + Sync,
+        ) -> PyResult<Sequences> {
+            let ((rows, counts), most) = (counted(arrays)?, arrays.0.as_slice()?.len());
+            run(py, |poll| Sequences::new(counts, most, poll, |row, out| write(&rows, row, out)))
+        }
+        match self {
+            Self::Symbols(rows) => build(py, rows, |rows, row, out| out.extend(rows.get(row))),
+            Self::Bytes(words, table) => {
+                let table = table.as_slice()?;
+                build(py, words, |words, row, out| {
+                    out.extend(words.get(row).iter().map(|&byte| look_up(table, byte.into())));
+                })
+            }
+            Self::Chars(words, first, later) => {
+                let tables = [first.as_slice()?, later.as_slice()?];
+                let symbol = |(at, c)| look_up(tables[usize::from(at > 0)], c as usize);
+                build(py, words, |words, row, out| {
+                    out.extend(words.text(row).char_indices().map(symbol));
+                })
+            }
+        }
+    }
+}
+
+#[pymethods]
+impl Merger {
+    #[new]
+    #[pyo3(signature = (start, *, least, by_likelihood=false, reversible=false, shallow=false))]
+    fn new(
+        py: Python,
+        start: Start,
+        least: u64,
+        by_likelihood: bool,
+        reversible: bool,
+        shallow: bool,
+    ) -> PyResult<Self> {
+        let (sequences, rules) =
+            (start.sequences(py)?, Rules { least, by_likelihood, reversible, shallow });
+        run(py, |poll| merger::Merger::new(sequences, rules, poll)).map(Self)
+    }
+
+    /// The symbols and the count of the best pair, if any has the least count.
+    fn best(&mut self, py: Python) -> PyResult<Option<(u32, u32, u64)>> {
+        loop {
+            match self.0.best() {
+                Some(best) => {
+                    return Ok(best.map(|(pair, n)| (halves(pair)[0], halves(pair)[1], n)));
+                }
+                None => run(py, |poll| self.0.recount(poll))?,
+            }
+        }
+    }
+
+    fn merge(&mut self, left: u32, right: u32, symbol: u32) -> PyResult<()> {
+        Ok(self.0.merge([left, right], symbol)?)
+    }
+
+    fn ban(&mut self, left: u32, right: u32) {
+        self.0.ban(pair(left, right));
+    }
+
+    fn part(&mut self, symbol: u32, parts: Vec<u32>) -> PyResult<()> {
+        Ok(self.0.part(symbol, &parts)?)
+    }
+
+    fn total(&self, symbol: usize) -> u64 {
+        self.0.totals.get(symbol).copied().unwrap_or(0)
+    }
+
+    /// The symbols that are a whole sequence, and whether any sequence is longer.
+    fn wholes(&self, py: Python) -> PyResult<(Vec<u32>, bool)> {
+        let (mut wholes, mut longer, mut last) = (Vec::new(), false, [BOUND; 2]);
+        run(py, |poll| {
+            self.0.sequences.each(poll, |_, symbol, _| {
+                if last[1] != BOUND && (last[0], symbol) == (BOUND, BOUND) {
+                    wholes.push(last[1]);
+                }
+                longer |= last[1].max(symbol) < BOUND;
+                last = [last[1], symbol];
+            })
+        })?;
+        Ok((wholes, longer))
+    }
+}
+
+/// The runs of `known` characters in words. With a space marker, each keeps to one script.
+#[pyfunction]
+fn cut_runs<'py>(
+    py: Python<'py>,
+    words: Counted<u8>,
+    known: &str,
+    marker: Option<char>,
+) -> PyResult<Words<'py>> {
+    let (words, known) = (counted(&words)?, known.chars().collect::<Vec<_>>());
+    Ok(to_words(py, run(py, |poll| listed(seeds::runs(words, &known, marker, poll)?, poll))?))
+}
+
+/// At most `pieces` substrings of two to `length` characters, each seen at least `least` times.
+#[pyfunction]
+#[pyo3(signature = (words, *, pieces, length, least, threads))]
+fn find_seeds<'py>(
+    py: Python<'py>,
+    words: Counted<u8>,
+    pieces: usize,
+    length: u8,
+    least: u64,
+    threads: usize,
+) -> PyResult<Words<'py>> {
+    let (words, limits) =
+        (counted(&words)?, seeds::Limits { pieces, length: length.into(), least });
+    Ok(to_words(py, run(py, |poll| seeds::frequent(words, &limits, threads.max(1), poll))?))
+}
+
+/// Counted words, with every way to cut them into pieces.
+#[pyclass]
+pub struct Lattice(lattice::Lattice);
+
+#[pymethods]
+impl Lattice {
+    #[new]
+    fn new(py: Python, words: Counted<u8>, pieces: Counted<u8>, threads: usize) -> PyResult<Self> {
+        let (words, pieces) = (counted(&words)?, counted(&pieces)?.0);
+        run(py, |poll| lattice::Lattice::new(words, pieces, threads.max(1), poll)).map(Self)
+    }
+
+    fn score(&mut self, scores: In<f64>) -> PyResult<()> {
+        Ok(self.0.score(scores.as_slice()?)?)
+    }
+
+    fn expected<'py>(&self, py: Python<'py>) -> PyResult<Out<'py, f64>> {
+        Ok(PyArray1::from_vec(py, run(py, |poll| self.0.expected(poll))?))
+    }
+
+    fn used<'py>(&self, py: Python<'py>) -> PyResult<Out<'py, u64>> {
+        Ok(PyArray1::from_vec(py, run(py, |poll| self.0.used(poll))?))
+    }
+
+    fn substitutes<'py>(&self, wanted: In<'py, u32>) -> PyResult<(Out<'py, u32>, Out<'py, i64>)> {
+        let (py, wanted) = (wanted.py(), wanted.as_slice()?);
+        let (ids, bounds) = run(py, |poll| self.0.substitutes(wanted, poll))?;
+        Ok((PyArray1::from_vec(py, ids), PyArray1::from_vec(py, bounds)))
+    }
+
+    fn keep(&mut self, kept: In<bool>) -> PyResult<()> {
+        Ok(self.0.keep(kept.as_slice()?)?)
+    }
 }

@@ -1,0 +1,160 @@
+//! Counts the pieces that a pipeline would hand to its model.
+//!
+//! The head and the scanner run over all the text, and raw words are counted. The tail then runs
+//! once for each distinct one. Each thread counts in a table of bounded size, which it pours into
+//! the shared one, so memory follows the distinct words whatever the number of threads.
+
+use std::sync::Mutex;
+
+use super::tally::{List, Tally};
+use super::{Poll, spread};
+use crate::batch::{Batch, Failure, LARGEST_TASK, SMALLEST_TASK};
+use crate::chars::Escape;
+use crate::encode::{Part, Pipeline};
+use crate::error::Result;
+use crate::piece::{CLOSES, FIRST, OPENS, Origin, Piece};
+use crate::scan::{Rule, Window};
+use crate::split::Special;
+use crate::steps::{self, Buffer, Context};
+
+const WINDOW: usize = 4096;
+const MOST_OWN_WORDS: usize = 150_000;
+const SLOTS_PER_TASK: usize = 1 << 10;
+
+pub struct Counter {
+    total: Mutex<Tally>,
+    workers: Vec<Worker>,
+}
+
+#[derive(Default)]
+struct Worker {
+    text: String,
+    buffers: Vec<Buffer>,
+    own: Own,
+}
+
+#[derive(Default)]
+struct Own {
+    tally: Tally,
+    waiting: List,
+    window: Window,
+    ends: Vec<u32>,
+}
+
+fn context(pipeline: &Pipeline) -> Context<'static> {
+    Context { special: Special::Text, protected: &[], track: pipeline.tracks, escape: Escape(None) }
+}
+
+impl Own {
+    /// Counts the raw words of a piece that the head left.
+    fn count(&mut self, pipeline: &Pipeline, piece: Piece, total: &Mutex<Tally>) {
+        let edges = piece.edges & (OPENS | CLOSES) | (FIRST * u16::from(piece.starts_the_text()));
+        let (edges, text) = ((edges & pipeline.edges) as u8, piece.text);
+        let Some(scanner) = &pipeline.scanner else {
+            return self.push(text, edges, 1, total);
+        };
+        let is_grammar = matches!(scanner.rule, Rule::Grammar(_));
+        let each = if is_grammar { (OPENS | CLOSES) as u8 } else { 0 };
+        let (first, last) = (edges & !(CLOSES as u8), edges & CLOSES as u8);
+        let mut at = 0;
+        while at < text.len() {
+            let end = at + scanner.window_len(&text[at..], WINDOW);
+            self.ends.clear();
+            self.ends.push(at as u32);
+            scanner.scan(&text[at..end], at as u32, &mut self.window, &mut self.ends);
+            let bounds = &self.ends[..];
+            self.tally.add_each(bounds.len() - 1, |word| {
+                let (start, end) = (bounds[word] as usize, bounds[word + 1] as usize);
+                let outer = (first * u8::from(start == 0)) | (last * u8::from(end == text.len()));
+                (text.as_bytes(), start..end, each | outer, 1)
+            });
+            self.pour(MOST_OWN_WORDS, total);
+            at = end;
+        }
+    }
+
+    fn push(&mut self, word: &str, edges: u8, count: u64, total: &Mutex<Tally>) {
+        self.waiting.push(word.as_bytes(), edges, count);
+        if self.waiting.bytes.len() > WINDOW {
+            self.pour(MOST_OWN_WORDS, total);
+        }
+    }
+
+    /// Moves the counts to `total` if there are more than `most` words.
+    fn pour(&mut self, most: usize, total: &Mutex<Tally>) {
+        self.tally.take(&mut self.waiting);
+        if self.tally.len() > most {
+            total.lock().expect("no holder panics").absorb(&self.tally);
+            self.tally.clear();
+        }
+    }
+}
+
+impl Counter {
+    pub fn new(threads: usize) -> Self {
+        let workers = (0..threads.max(1)).map(|_| Worker::default()).collect();
+        Self { total: Mutex::default(), workers }
+    }
+
+    pub fn add(
+        &mut self,
+        pipeline: &Pipeline,
+        batch: &Batch,
+        poll: Poll,
+    ) -> std::result::Result<(), Failure> {
+        let units: usize = batch.texts.iter().map(|text| text.len()).sum();
+        let size = (units / self.workers.len() / 8).clamp(SMALLEST_TASK, LARGEST_TASK);
+        let (portions, ends) = batch.divide(pipeline, None, size);
+        let (context, total) = (context(pipeline), &self.total);
+        spread(ends.len() - 1, &mut self.workers, poll, |Worker { text, buffers, own }, task| {
+            portions[ends[task]..ends[task + 1]].iter().try_for_each(|portion| {
+                text.clear();
+                let utf8 = batch.texts[portion.text].utf8(portion.range.clone(), text);
+                let counted = utf8.and_then(|utf8| {
+                    let whole = Part::whole(utf8.get(text));
+                    let part = Part { opens: portion.opens, closes: portion.closes, ..whole };
+                    steps::run(&pipeline.head, part.piece(), &context, buffers, &mut |piece, id| {
+                        if id.is_none() {
+                            own.count(pipeline, piece, total);
+                        }
+                        Ok(())
+                    })
+                });
+                counted.map_err(|error| (portion.text, error))
+            })
+        })
+    }
+
+    fn gather(&mut self) -> Tally {
+        self.workers.iter_mut().for_each(|worker| worker.own.pour(0, &self.total));
+        std::mem::take(self.total.get_mut().expect("no holder panics"))
+    }
+
+    /// The pieces of everything that was added since the last call.
+    pub fn finish(&mut self, pipeline: &Pipeline, poll: Poll) -> Result<Tally> {
+        let raw = self.gather();
+        if pipeline.tail.is_empty() && pipeline.edges == 0 {
+            return Ok(raw);
+        }
+        let (context, total) = (context(pipeline), &self.total);
+        let tasks = raw.slots() / SLOTS_PER_TASK;
+        let done = spread(tasks, &mut self.workers, poll, |Worker { buffers, own, .. }, task| {
+            let mut words = List::default();
+            raw.list(task * SLOTS_PER_TASK..(task + 1) * SLOTS_PER_TASK, &mut words);
+            (0..words.len()).try_for_each(|index| {
+                let (bytes, range, edges, count) = words.get(index);
+                let text = str::from_utf8(&bytes[range]).expect("words are cut between characters");
+                let word = Piece { text, origin: Origin::At(0), edges: edges.into() };
+                let done = steps::run(&pipeline.tail, word, &context, buffers, &mut |piece, id| {
+                    if id.is_none() {
+                        own.push(piece.text, 0, count, total);
+                    }
+                    Ok(())
+                });
+                done.map_err(|error| (0, error))
+            })
+        });
+        done.map_err(|failure| failure.1)?;
+        Ok(self.gather())
+    }
+}

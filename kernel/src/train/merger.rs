@@ -1,0 +1,320 @@
+//! Keeps the counts of neighbouring symbols while pairs are merged.
+//!
+//! Only pairs that reach a *floor* are tracked, each with its places. Merging into a new symbol
+//! raises the count of no older pair, so the best tracked pair is the best of all while it stays
+//! above the floor. Then everything is counted again under a lower floor. This keeps the tables
+//! small and changes no result.
+
+use std::ops::Range;
+
+use foldhash::{HashMap, HashSet};
+
+use super::ranking::Ranking;
+use super::sequences::{BOUND, Sequences};
+use super::{Poll, zeros};
+use crate::error::{Error, Result};
+
+/// The best count over the floor, after counting again.
+const DEPTH: u64 = 32;
+const AHEAD: usize = 12;
+
+pub type Pair = u64;
+
+#[inline(always)]
+pub fn pair(left: u32, right: u32) -> Pair {
+    u64::from(left) << 32 | u64::from(right)
+}
+
+pub fn halves(pair: Pair) -> [u32; 2] {
+    [(pair >> 32) as u32, pair as u32]
+}
+
+pub struct Rules {
+    /// No pair with a lower count is ever the best.
+    pub least: u64,
+    pub by_likelihood: bool,
+    /// Symbols may be broken up again.
+    pub reversible: bool,
+    /// Few pairs reach the least count, so that is the only floor.
+    pub shallow: bool,
+}
+
+struct Tracked {
+    count: u64,
+    /// Of `Merger::places`, in rising order. The pair has since left some of them.
+    places: Range<usize>,
+}
+
+/// What one merge finds on one side of it, for one neighbouring symbol.
+#[derive(Clone, Copy, Default)]
+struct Neighbour {
+    weight: u64,
+    /// How many places, and later where the next one is to be written.
+    cursor: usize,
+}
+
+const UNTRACKED: usize = usize::MAX;
+
+pub struct Merger {
+    pub sequences: Sequences,
+    /// The count of each symbol.
+    pub totals: Vec<u64>,
+    rules: Rules,
+    tracked: HashMap<Pair, Tracked>,
+    places: Vec<u32>,
+    ranking: Ranking,
+    banned: HashSet<Pair>,
+    floor: u64,
+    /// What untracked pairs of old symbols have gained. Only a symbol that is made again, or broken
+    /// up, gives them anything.
+    strays: HashMap<Pair, u64>,
+    /// Every untracked pair's count is lower.
+    ceiling: u64,
+    /// Where each symbol was made, if the rules are reversible.
+    made: HashMap<u32, Vec<u32>>,
+    /// Indexed by twice the neighbour, plus one on the right.
+    neighbours: Vec<Neighbour>,
+}
+
+impl Merger {
+    pub fn new(sequences: Sequences, rules: Rules, poll: Poll) -> Result<Self> {
+        let mut totals = Vec::new();
+        sequences.each(poll, |_, symbol, weight| {
+            if symbol != BOUND {
+                if totals.len() <= symbol as usize {
+                    totals.resize(symbol as usize + 1, 0);
+                }
+                totals[symbol as usize] += weight;
+            }
+        })?;
+        Ok(Self {
+            sequences,
+            totals,
+            ranking: Ranking::new(rules.by_likelihood),
+            rules: Rules { least: rules.least.max(1), ..rules },
+            tracked: HashMap::default(),
+            places: Vec::new(),
+            banned: HashSet::default(),
+            floor: 0,
+            strays: HashMap::default(),
+            ceiling: u64::MAX,
+            made: HashMap::default(),
+            neighbours: Vec::new(),
+        })
+    }
+
+    fn eligible(tracked: &HashMap<Pair, Tracked>, floor: u64) -> impl Fn(Pair) -> Option<u64> {
+        move |pair| tracked.get(&pair).map(|own| own.count).filter(|&count| count >= floor)
+    }
+
+    /// The best pair and its count, unless it takes a `recount` to know.
+    pub fn best(&mut self) -> Option<Option<(Pair, u64)>> {
+        if self.ranking.is_bloated() {
+            self.rank();
+        }
+        let best = self.ranking.best(&self.totals, Self::eligible(&self.tracked, self.floor));
+        let best = best.map(|pair| (pair, self.tracked[&pair].count));
+        let leads = best.is_some_and(|best| best.1 >= self.ceiling) && !self.rules.by_likelihood;
+        (leads || self.ceiling <= self.rules.least).then_some(best)
+    }
+
+    pub fn recount(&mut self, poll: Poll) -> Result<()> {
+        (self.tracked, self.places, self.strays) = Default::default();
+        if !self.rules.reversible {
+            self.sequences.compact(poll)?;
+        }
+        let mut all = HashMap::<Pair, (u64, u32)>::default();
+        self.sequences.each_pair(poll, |_, left, right, weight| {
+            let (count, places) = all.entry(pair(left, right)).or_default();
+            (*count, *places) = (*count + weight, *places + 1);
+        })?;
+        self.banned.iter().for_each(|pair| _ = all.remove(pair));
+        let has_floors = !self.rules.by_likelihood && !self.rules.shallow;
+        let best = all.values().map(|own| own.0).max().filter(|_| has_floors);
+        self.floor = self.rules.least.max(best.unwrap_or(0) / DEPTH);
+        self.ceiling = self.floor;
+        let mut len = 0;
+        for (pair, (count, places)) in all.into_iter().filter(|own| own.1.0 >= self.floor) {
+            self.tracked.insert(pair, Tracked { count, places: len..len });
+            len += places as usize;
+        }
+        // A merge adds at most two places for each that it uses up. Room costs nothing until used.
+        self.places = zeros(3 * len);
+        self.places.truncate(len);
+        self.sequences.each_pair(poll, |at, left, right, _| {
+            if let Some(own) = self.tracked.get_mut(&pair(left, right)) {
+                self.places[own.places.end] = at as u32;
+                own.places.end += 1;
+            }
+        })?;
+        self.rank();
+        Ok(())
+    }
+
+    fn rank(&mut self) {
+        self.ranking = Ranking::new(self.rules.by_likelihood);
+        for (&pair, own) in self.tracked.iter().filter(|own| own.1.count >= self.floor) {
+            self.ranking.enter(pair, own.count, &self.totals);
+        }
+    }
+
+    /// Passes over a pair from now on.
+    pub fn ban(&mut self, pair: Pair) {
+        self.tracked.remove(&pair);
+        self.banned.insert(pair);
+    }
+
+    /// Turns each occurrence of a pair that `best` gave into `symbol`, from left to right.
+    pub fn merge(&mut self, [left, right]: [u32; 2], symbol: u32) -> Result<()> {
+        let own = self.tracked.remove(&pair(left, right)).filter(|_| symbol < BOUND);
+        let places = &self.places[own.ok_or(Error::BadPlan("merge"))?.places];
+        let symbols = self.totals.len().max(symbol as usize + 1);
+        self.totals.resize(symbols, 0);
+        self.neighbours.resize(2 * symbols, Neighbour::default());
+        let (mut touched, mut found, mut merged) = (Vec::new(), Vec::new(), 0);
+        let mut made = self.rules.reversible.then(|| self.made.entry(symbol).or_default());
+        let sequences = &mut self.sequences;
+        for (index, &at) in places.iter().enumerate() {
+            sequences.prefetch(places.get(index + AHEAD).map_or(0, |&at| at as usize));
+            let at = at as usize;
+            if sequences.symbol(at) != left || sequences.symbol(sequences.next(at)) != right {
+                continue;
+            }
+            let (before, second) = (sequences.previous(at), sequences.next(at));
+            let (after, weight) = (sequences.next(second), sequences.weight(at));
+            for (side, beside, start) in [(0, before, before), (1, after, at)] {
+                if sequences.symbol(beside) != BOUND {
+                    let index = 2 * sequences.symbol(beside) + side;
+                    let neighbour = &mut self.neighbours[index as usize];
+                    if neighbour.cursor == 0 {
+                        touched.push(index);
+                    }
+                    neighbour.weight += weight;
+                    neighbour.cursor += 1;
+                    found.push((index, start as u32));
+                }
+            }
+            sequences.join(at, second, after, symbol);
+            made.iter_mut().for_each(|made| made.push(at as u32));
+            merged += weight;
+        }
+        let is_new = self.totals[symbol as usize] == 0;
+        self.totals[symbol as usize] += merged;
+        for part in [left, right] {
+            self.totals[part as usize] -= merged;
+        }
+        self.settle([left, right], symbol, is_new, &touched, &found);
+        for part in [left, right] {
+            let eligible = Self::eligible(&self.tracked, self.floor);
+            self.ranking.lower(part, self.totals[part as usize], eligible);
+        }
+        Ok(())
+    }
+
+    /// Moves the neighbours' weight from their pairs with `parts` to their pairs with `symbol`.
+    fn settle(
+        &mut self,
+        parts: [u32; 2],
+        symbol: u32,
+        is_new: bool,
+        touched: &[u32],
+        found: &[(u32, u32)],
+    ) {
+        let beside = |index: u32, [left, right]: [u32; 2]| {
+            if index & 1 == 0 { pair(index / 2, left) } else { pair(right, index / 2) }
+        };
+        for &index in touched {
+            let Neighbour { weight, cursor } = self.neighbours[index as usize];
+            let gained = beside(index, [symbol; 2]);
+            self.neighbours[index as usize].cursor =
+                if is_new { self.track(gained, weight, cursor) } else { UNTRACKED };
+        }
+        for &(index, at) in found {
+            let cursor = &mut self.neighbours[index as usize].cursor;
+            if *cursor != UNTRACKED {
+                self.places[*cursor] = at;
+                *cursor += 1;
+            }
+        }
+        if !is_new {
+            let gains = found.iter().map(|&(index, at)| (beside(index, [symbol; 2]), at));
+            self.gain(gains.collect());
+        }
+        // Losses come last: in `abab`, the first merge makes a pair that the second ends.
+        for &index in touched {
+            let weight = std::mem::take(&mut self.neighbours[index as usize]).weight;
+            self.lose(beside(index, parts), weight);
+        }
+    }
+
+    /// Starts on a pair with a new symbol, if it reaches the floor, and gives where its places go.
+    fn track(&mut self, pair: Pair, count: u64, places: usize) -> usize {
+        if count < self.floor || self.banned.contains(&pair) {
+            return UNTRACKED;
+        }
+        let start = self.places.len();
+        self.places.resize(start + places, 0);
+        self.tracked.insert(pair, Tracked { count, places: start..start + places });
+        self.ranking.enter(pair, count, &self.totals);
+        start
+    }
+
+    /// Adds places to pairs that may have had some before.
+    fn gain(&mut self, mut gains: Vec<(Pair, u32)>) {
+        gains.sort_unstable();
+        for same in gains.chunk_by(|a, b| a.0 == b.0) {
+            let pair = same[0].0;
+            let weight: u64 = same.iter().map(|gain| self.sequences.weight(gain.1 as usize)).sum();
+            let Some(own) = self.tracked.get_mut(&pair) else {
+                let stray = self.strays.entry(pair).or_default();
+                *stray += weight;
+                self.ceiling = self.ceiling.max(self.floor + *stray);
+                continue;
+            };
+            let start = self.places.len();
+            self.places.extend_from_within(own.places.clone());
+            self.places.extend(same.iter().map(|gain| gain.1));
+            self.places[start..].sort();
+            *own = Tracked { count: own.count + weight, places: start..self.places.len() };
+            self.ranking.enter(pair, own.count, &self.totals);
+        }
+    }
+
+    fn lose(&mut self, pair: Pair, weight: u64) {
+        if let Some(own) = self.tracked.get_mut(&pair) {
+            own.count -= weight;
+        }
+    }
+
+    /// Breaks each occurrence of `symbol` into `parts`, the first symbols that it was made from.
+    pub fn part(&mut self, symbol: u32, parts: &[u32]) -> Result<()> {
+        if parts.iter().any(|&part| part as usize >= self.totals.len()) {
+            return Err(Error::BadPlan("parts"));
+        }
+        let (mut gains, mut losses) = (Vec::new(), Vec::new());
+        let note = |sequences: &Sequences, at: usize, end: usize, pairs: &mut Vec<(Pair, u32)>| {
+            let mut start = sequences.previous(at);
+            while start < end {
+                let next = sequences.next(start);
+                let [left, right] = [start, next].map(|at| sequences.symbol(at));
+                pairs.extend((left.max(right) < BOUND).then(|| (pair(left, right), start as u32)));
+                start = next;
+            }
+        };
+        for at in self.made.remove(&symbol).unwrap_or_default().into_iter().map(|at| at as usize) {
+            if self.sequences.symbol(at) == symbol {
+                let (end, weight) = (self.sequences.next(at), self.sequences.weight(at));
+                note(&self.sequences, at, end, &mut losses);
+                self.sequences.part(at, parts)?;
+                note(&self.sequences, at, end, &mut gains);
+                self.totals[symbol as usize] -= weight;
+                parts.iter().for_each(|&part| self.totals[part as usize] += weight);
+            }
+        }
+        self.gain(gains);
+        for (pair, at) in losses {
+            self.lose(pair, self.sequences.weight(at as usize));
+        }
+        Ok(())
+    }
+}

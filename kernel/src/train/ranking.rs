@@ -1,0 +1,96 @@
+//! Finds the best pair. The heap holds upper bounds, which are corrected when they reach the top.
+//! Ties go to the lowest left symbol, then the lowest right one.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+use super::merger::{Pair, halves};
+
+/// A symbol's pairs are scored again whenever its count has fallen by this fraction.
+const MARGIN: u64 = 1024;
+
+pub struct Ranking {
+    heap: BinaryHeap<(u64, Reverse<Pair>)>,
+    /// Without it, a pair's score is its count.
+    likelihood: Option<Likelihood>,
+}
+
+/// The score is a pair's count over the product of its symbols', so it rises as those fall.
+#[derive(Default)]
+struct Likelihood {
+    /// For each symbol: a count that it has at least, which the heap assumes, and its pairs.
+    symbols: Vec<(u64, Vec<Pair>)>,
+    pairs: usize,
+}
+
+/// Positive numbers are ordered as their bits are.
+fn ratio(count: u64, left: u64, right: u64) -> u64 {
+    (count as f64 / (left as f64 * right as f64)).to_bits()
+}
+
+impl Likelihood {
+    fn bound(&self, pair: Pair, count: u64) -> u64 {
+        let [left, right] = halves(pair).map(|symbol| self.symbols[symbol as usize].0);
+        ratio(count, left, right)
+    }
+}
+
+impl Ranking {
+    pub fn new(by_likelihood: bool) -> Self {
+        Self { heap: BinaryHeap::new(), likelihood: by_likelihood.then(Likelihood::default) }
+    }
+
+    /// Whether it is mostly made of entries that others have replaced.
+    pub fn is_bloated(&self) -> bool {
+        self.likelihood.as_ref().is_some_and(|own| self.heap.len() > 4 * own.pairs + 1024)
+    }
+
+    /// Enters a pair that is new or whose count has grown. `totals` has each symbol's count.
+    pub fn enter(&mut self, pair: Pair, count: u64, totals: &[u64]) {
+        let Some(likelihood) = &mut self.likelihood else {
+            return self.heap.push((count, Reverse(pair)));
+        };
+        let unseen = &totals[likelihood.symbols.len()..];
+        likelihood.symbols.extend(unseen.iter().map(|total| (total - total / MARGIN, Vec::new())));
+        halves(pair)
+            .into_iter()
+            .for_each(|symbol| likelihood.symbols[symbol as usize].1.push(pair));
+        likelihood.pairs += 1;
+        self.heap.push((likelihood.bound(pair, count), Reverse(pair)));
+    }
+
+    /// Takes note that `symbol` has fallen to `total`. `count` gives a pair's, while it is eligible.
+    pub fn lower(&mut self, symbol: u32, total: u64, count: impl Fn(Pair) -> Option<u64>) {
+        let Some(likelihood) = &mut self.likelihood else { return };
+        let Some(own) = likelihood.symbols.get_mut(symbol as usize).filter(|own| total < own.0)
+        else {
+            return;
+        };
+        own.0 = total - total / MARGIN;
+        own.1.retain(|&pair| count(pair).is_some());
+        for &pair in &likelihood.symbols[symbol as usize].1 {
+            self.heap.push((likelihood.bound(pair, count(pair).unwrap_or(0)), Reverse(pair)));
+        }
+    }
+
+    pub fn best(&mut self, totals: &[u64], count: impl Fn(Pair) -> Option<u64>) -> Option<Pair> {
+        let (mut best, mut seen) = (None, Vec::new());
+        while self.heap.peek().copied() > best {
+            let (stated, Reverse(pair)) = self.heap.pop()?;
+            let Some(count) = count(pair) else { continue };
+            let [left, right] = halves(pair).map(|symbol| totals[symbol as usize]);
+            let (bound, score) = match &self.likelihood {
+                Some(likelihood) => (likelihood.bound(pair, count), ratio(count, left, right)),
+                None => (count, count),
+            };
+            if stated > bound {
+                self.heap.push((bound, Reverse(pair)));
+            } else if stated == bound && seen.last() != Some(&(bound, Reverse(pair))) {
+                best = best.max(Some((score, Reverse(pair))));
+                seen.push((bound, Reverse(pair)));
+            }
+        }
+        self.heap.extend(seen);
+        best.map(|(_, Reverse(pair))| pair)
+    }
+}
