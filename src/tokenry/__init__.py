@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from tokenry.inputs.model_inputs import ModelInputs
     from tokenry.shards.packing import pack
     from tokenry.shards.reading import Shards
+    from tokenry.training import train
 
 # Imported on first use, so that `import tokenry` stays quick.
 _HOMES = {
@@ -50,6 +51,7 @@ _HOMES = {
     "extend": "editing.extending",
     "pack": "shards.packing",
     "prune": "editing.pruning",
+    "train": "training",
 }
 
 __all__ = [
@@ -80,6 +82,7 @@ __all__ = [
     "load",
     "pack",
     "prune",
+    "train",
 ]
 
 

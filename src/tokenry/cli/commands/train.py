@@ -1,0 +1,235 @@
+import os
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from typer import BadParameter, Option
+
+from tokenry import files
+from tokenry.cli import output
+from tokenry.cli.cluster import Ray
+from tokenry.cli.options import Force, Inputs, Json, Output, Threads
+from tokenry.corpus import Corpus
+from tokenry.errors import ConversionError, InputError, StorageError
+from tokenry.saving.methods import Format
+
+if TYPE_CHECKING:
+    from tokenry.saving.conversion import Conversion
+    from tokenry.tokenizer import Tokenizer
+
+SECTION = "Make"
+EXAMPLES = [
+    "tokenry train corpus.jsonl -o my-tokenizer --vocab-size 32000",
+    "tokenry train en.txt hi.txt --weight hi.txt=5 --special-token '<|endoftext|>' -o mixed",
+    "tokenry train src --include '*.py' --like openai-community/gpt2 -o code-gpt2",
+    "tokenry train corpus.jsonl --algorithm boundless -o boundless.tokenry",
+]
+
+_REASONS = {
+    "vocab_size": "the vocabulary is full",
+    "min_frequency": "what is left is rarer than the minimum frequency",
+    "corpus": "the corpus has nothing more to learn from",
+}
+
+
+def _option(metavar: str, help: str, *names: str) -> Any:
+    return Option(*names, metavar=metavar, help=help, show_default=False, case_sensitive=False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Design:
+    """Each field is the option of `tokenry.train` with its name."""
+
+    algorithm: Annotated[
+        Literal["bpe", "wordpiece", "unigram", "boundless", "superbpe", "word", "char"] | None,
+        _option(
+            "NAME",
+            "bpe (the default), wordpiece, unigram, boundless, superbpe, word or char.",
+            "--algorithm",
+            "-a",
+        ),
+    ] = None
+    vocab_size: Annotated[
+        int | None,
+        _option("N", "Stop at N tokens: 32000, unless --min-frequency is given alone."),
+    ] = None
+    min_frequency: Annotated[
+        int | None, _option("N", "Learn nothing that is seen fewer than N times (default 2).")
+    ] = None
+    pattern: Annotated[
+        str | None,
+        _option("REGEX", "What a word is: a regex, or a name such as o200k, gpt2, bert or spaces."),
+    ] = None
+    normalization: Annotated[
+        str | None,
+        _option(
+            "NAMES",
+            "none, nfc, nfd, nfkc, nfkd, lowercase, strip_accents, bert, bert_cased or "
+            "sentencepiece. Join several with commas.",
+        ),
+    ] = None
+    digits: Annotated[
+        Literal["single", "left", "right"] | None,
+        _option("GROUPING", "single, or in threes from the left or the right."),
+    ] = None
+    alphabet: Annotated[
+        Literal["bytes", "characters"] | None, _option("KIND", "Start from bytes or characters.")
+    ] = None
+    byte_fallback: Annotated[
+        bool | None,
+        Option(
+            "--byte-fallback/--no-byte-fallback",
+            help="Spell a character that has no token in bytes (the default), or as unknown.",
+        ),
+    ] = None
+    coverage: Annotated[
+        float | None, _option("SHARE", "The share of the text whose characters get a token.")
+    ] = None
+    max_token_length: Annotated[
+        int | None, _option("N", "The longest token, in bytes or characters.")
+    ] = None
+    special_tokens: Annotated[
+        list[str] | None, _option("TEXT", "A special token. It may repeat.", "--special-token")
+    ] = None
+    roles: Annotated[
+        list[str] | None,
+        _option("ROLE=TEXT", "The token for bos, eos, pad, unk, cls, sep or mask.", "--role"),
+    ] = None
+    reserved: Annotated[int, _option("N", "Set N special tokens aside for later.")] = 0
+    add_bos: Annotated[bool, Option("--add-bos", help="Open each text with bos.")] = False
+    add_eos: Annotated[bool, Option("--add-eos", help="Close each text with eos.")] = False
+    like: Annotated[
+        str | None, _option("SOURCE", "Reuse this tokenizer's pipeline and special tokens.")
+    ] = None
+    score: Annotated[
+        Literal["frequency", "likelihood"] | None,
+        _option("NAME", "wordpiece: merge by frequency (the default) or likelihood."),
+    ] = None
+    deletions: Annotated[
+        float | None,
+        _option("SHARE", "boundless: delete a token when one merge takes this share of its uses."),
+    ] = None
+    transition: Annotated[
+        int | None, _option("N", "superbpe: the size at which merges start to cross spaces.")
+    ] = None
+    sample_bytes: Annotated[
+        int | None, _option("N", "boundless, superbpe: how much text the second stage sees.")
+    ] = None
+    seed: Annotated[int, _option("N", "Chooses that sample.")] = 0
+
+
+def command(
+    inputs: Inputs,
+    path: Output,
+    design: Design,
+    weights: Annotated[
+        list[str] | None,
+        _option("FILE=N", "Count one of the files or folders N times. It may repeat.", "--weight"),
+    ] = None,
+    format: Annotated[
+        Format | None,
+        _option(
+            "FORMAT",
+            "hf, tiktoken, sentencepiece or tokenry. By default the endings .tiktoken, .model and "
+            ".tokenry decide, and any other name is an hf folder.",
+        ),
+    ] = None,
+    force: Force = False,
+    threads: Threads = None,
+    ray: Ray = None,
+    as_json: Json = False,
+) -> None:
+    """Train a tokenizer: BPE, WordPiece, Unigram, BoundlessBPE or SuperBPE.
+
+    The corpus is streamed, and may be larger than memory. The same text and options always give
+    the same tokenizer.
+    """
+    from tokenry.training import Trainer, reading
+
+    roles = dict(_pairs(design.roles, "--role", "eos=</s>", from_left=True))
+    trainer = Trainer(**{**asdict(design), "roles": roles}, threads=threads)
+    _check_target(path, format, trainer.options.algorithm, force)
+    corpora, factors = _corpora(inputs, weights)
+    [tok] = trainer.run(reading.sources(corpora, factors), [design.vocab_size], ray)
+    if skipped := sum(corpus.skipped for corpus in corpora):
+        output.warn(f"Bad rows skipped: {skipped:,}.")
+    saved = _save(tok, path, format, force)
+    for message in saved.warnings:
+        output.warn(message)
+
+    run = tok.training
+    if as_json:
+        report = {"vocab_size": tok.vocab_size, **asdict(run), "skipped": skipped}
+        written = {"format": saved.format, "files": list(map(str, saved.paths))}
+        output.print_json({**report, **written, "fingerprint": tok.fingerprint})
+        return
+    print(
+        f"Trained {run.algorithm} with {tok.vocab_size:,} tokens on {run.words:,} words "
+        f"({run.distinct_words:,} distinct)."
+    )
+    if run.sample_bytes is not None:
+        print(f"The second stage saw {run.sample_bytes:,} bytes.")
+    print(f"Stopped by {run.stopped_by}: {_REASONS[run.stopped_by]}.")
+    for file in saved.paths:
+        print("Wrote", output.printable(str(file)))
+
+
+def _pairs(
+    entries: list[str] | None, option: str, example: str, *, from_left: bool
+) -> list[tuple[str, str]]:
+    parts = [
+        (str.partition if from_left else str.rpartition)(entry, "=") for entry in entries or ()
+    ]
+    if not all(key and value for key, _, value in parts):
+        raise BadParameter(f"write it as in '{example}'.", param_hint=option)
+    return [(key, value) for key, _, value in parts]
+
+
+def _corpora(inputs: Inputs, entries: list[str] | None) -> tuple[list[Corpus], list[float]]:
+    """The sources and their weights."""
+    if not entries:
+        return [inputs.corpus(parts=True)], [1]
+    paths, weights = inputs.paths or [], {}
+    for name, number in _pairs(entries, "--weight", "hindi.txt=2.5", from_left=False):
+        if os.path.normpath(name) not in map(os.path.normpath, paths):
+            raise BadParameter(f"{name} is not among the inputs.", param_hint="--weight")
+        try:
+            weights[os.path.normpath(name)] = float(number)
+        except ValueError:
+            raise BadParameter(
+                f"{number} is not a number like 2.5.", param_hint="--weight"
+            ) from None
+    corpora = [inputs.corpus_of([path], parts=True) for path in paths]
+    factors = [weights.get(os.path.normpath(path), 1) for path in paths]
+    if inputs.texts:
+        return [*corpora, inputs.corpus_of([], inputs.texts)], [*factors, 1]
+    return corpora, factors
+
+
+def _check_target(path: Path, format: Format | None, algorithm: str, force: bool) -> None:
+    """Refuses before the work what would be refused after it."""
+    from tokenry.saving.conversion import _format, _target
+
+    target = _target(path)
+    format = _format(target, format)
+    if algorithm == "boundless" and format != "tokenry":
+        raise InputError(
+            f"The {format} format cannot express BoundlessBPE, where only whole words may join. "
+            "Name a file that ends in .tokenry, or use --algorithm superbpe."
+        )
+    files.refuse_existing(target / "tokenizer.json" if format == "hf" else target, force=force)
+
+
+def _save(tok: "Tokenizer", path: Path, format: Format | None, force: bool) -> "Conversion":
+    """If it cannot be saved as asked, the work is still kept."""
+    from tokenry.saving.conversion import convert
+
+    try:
+        return convert(tok._engine, path, format, force=force)
+    except (ConversionError, StorageError, InputError) as error:
+        spare = Path(f"{path.name or 'trained'}.{tok.fingerprint[-8:]}.tokenry")
+        spare = path.parent / spare if os.access(path.parent, os.W_OK) else spare
+        convert(tok._engine, spare, "tokenry", force=True)
+        raise type(error)(
+            f"{error}\nThe trained tokenizer is kept in {spare}, which `tokenry convert` takes."
+        ) from None

@@ -1,0 +1,134 @@
+"""Turns the options into the steps around the model: normalizers, splits and decoders."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from tokenry import patterns
+from tokenry import spec as s
+from tokenry.errors import InputError, InputTypeError
+from tokenry.formats.sentencepiece_proto import MARKER
+from tokenry.training.options import Options, choice
+
+_TIDY_SPACES = (s.Replace(s.Pattern(" {2,}"), " "), s.Strip())
+_NORMALIZATIONS: dict[str, tuple[s.Normalizer, ...]] = {
+    "none": (),
+    "nfc": (s.UnicodeForm("NFC"),),
+    "nfd": (s.UnicodeForm("NFD"),),
+    "nfkc": (s.UnicodeForm("NFKC"),),
+    "nfkd": (s.UnicodeForm("NFKD"),),
+    "lowercase": (s.Lowercase(),),
+    "strip_accents": (s.UnicodeForm("NFD"), s.StripAccents()),
+    "bert": (s.BertNormalizer(),),
+    "bert_cased": (s.BertNormalizer(lowercase=False),),
+    "sentencepiece": (s.Nmt(), s.UnicodeForm("NFKC"), *_TIDY_SPACES),
+}
+_NAMED = {**patterns.PATTERNS, "cl100k": patterns.CL100K_PORTABLE}
+_THREES = r"\p{N}{1,3}"
+_DIGITS = {
+    "single": r"\p{N}",
+    "left": _THREES,
+    # Only the first group of a number looks ahead, which keeps a long one linear.
+    "right": r"(?<!\p{N})\p{N}{1,2}(?=(?:\p{N}{3})*(?!\p{N}))|\p{N}{3}",
+}
+_DIGIT_BRANCH = re.compile(r"(?<=\|)\\p\{N\}(\{1,3\})?(?=\|)")
+_SPELL = s.ByteLevel(use_regex=False)
+
+
+class Pipeline(NamedTuple):
+    normalizers: tuple[s.Normalizer, ...]
+    pre_tokenizers: tuple[s.PreTokenizer, ...]
+    decoders: tuple[s.Decoder, ...] | None
+
+
+def build(options: Options, *, on_bytes: bool) -> Pipeline:
+    algorithm, digits = options.algorithm, options.digits
+    normalization, pattern = _defaults(options)
+    normalizers = _normalizers(normalization)
+    numbers = (_split(_DIGITS[digits]),) if digits else ()
+    splits: tuple[s.PreTokenizer, ...]
+    if pattern == "bert" and (on_bytes or algorithm not in ("wordpiece", "word")):
+        raise InputError(
+            'The pattern "bert" drops spaces, which only wordpiece and word can put back, on '
+            'characters. Use "spaces" or "o200k".'
+        )
+    if algorithm == "wordpiece" or pattern == "bert":
+        splits = (s.BertPreTokenizer() if pattern == "bert" else s.WhitespaceSplit(),)
+        splits += numbers if pattern in ("bert", "spaces") else _regex_splits(pattern, digits)
+        return Pipeline(normalizers, splits, (s.WordPieceDecoder(),))
+    if pattern == "spaces" and not on_bytes:
+        return _marked(normalizers, numbers)
+    if pattern == "spaces":
+        splits = (s.Split(s.Pattern(" ", "literal"), "merged_with_next"), *numbers)
+    else:
+        splits = _regex_splits(pattern, digits)
+    if not on_bytes:
+        return Pipeline(normalizers, splits, (s.ByteFallback(), s.Fuse()))
+    # GPT-2's pattern is written as its own files have it, which every reader knows.
+    splits = (s.ByteLevel(),) if splits == (_split(_NAMED["gpt2"]),) else (*splits, _SPELL)
+    return Pipeline(normalizers, splits, (s.ByteLevelDecoder(),))
+
+
+def _marked(normalizers: tuple[s.Normalizer, ...], numbers: tuple[s.Split, ...]) -> Pipeline:
+    """Each word opens with the space marker, in the forms that SentencePiece's files can hold."""
+    unmark = s.Replace(s.Pattern(MARKER, "literal"), " ")
+    decoders = (unmark, s.ByteFallback(), s.Fuse(), s.StripDecoder(" ", start=1))
+    others = tuple(step for step in normalizers if step not in _TIDY_SPACES)
+    if others != normalizers:
+        return Pipeline(others, (s.WhitespaceSplit(), s.Metaspace(), *numbers), decoders)
+    splits = (s.Metaspace(prepend_scheme="never"), *numbers)
+    return Pipeline((*normalizers, s.Prepend(MARKER)), splits, decoders)
+
+
+def superword_splits(options: Options) -> tuple[s.PreTokenizer, ...]:
+    """SuperBPE's second stage. It sets apart numbers, runs of symbols and spare spaces."""
+    digits = _DIGITS[options.digits or "left"]
+    return _split(rf"{digits}| ?[^\s\p{{L}}\p{{N}}]{{2,}}[\r\n/]*| +(?!\S)"), _SPELL
+
+
+def _defaults(options: Options) -> tuple[str | Sequence[str], str]:
+    normalization, pattern = {
+        "bpe": ("none", "o200k"),
+        "boundless": ("none", "o200k"),
+        "superbpe": ("none", patterns.cased(_THREES, contractions=False)),
+        "wordpiece": ("bert", "bert"),
+    }.get(options.algorithm, ("sentencepiece", "spaces"))
+    return (
+        normalization if options.normalization is None else options.normalization,
+        pattern if options.pattern is None else _pattern(options.pattern),
+    )
+
+
+def _pattern(given: object) -> str:
+    """A name in its usual spelling, or a regex as it is."""
+    if not isinstance(given, str):
+        raise InputTypeError(f"pattern must be a name or a regex in a str, not {given!r}.")
+    if not re.fullmatch(r"[\w.-]*", given.strip()) or given == ".":
+        return given
+    name = given.lower().strip().removesuffix("_base").replace("-", "")
+    names = [*_NAMED, "bert", "spaces"]
+    if name not in names:
+        raise InputError(f"There is no pattern {given!r}. Give a regex, or {', '.join(names)}.")
+    return name
+
+
+def _normalizers(given: object) -> tuple[s.Normalizer, ...]:
+    names = given.split(",") if isinstance(given, str) else given
+    if not isinstance(names, Sequence):
+        raise InputTypeError(f"normalization must be a name or a list of names, not {given!r}.")
+    known = (choice("normalization", name, _NORMALIZATIONS) for name in names)
+    return tuple(step for name in known for step in _NORMALIZATIONS[name])
+
+
+def _split(regex: str) -> s.Split:
+    return s.Split(s.Pattern(regex))
+
+
+def _regex_splits(pattern: str, digits: str | None) -> tuple[s.Split, ...]:
+    regex = _NAMED.get(pattern, pattern)
+    if digits is None:
+        return (_split(regex),)
+    branch = _DIGITS[digits]
+    # A known pattern stays known, and so fast, with these branches in place of its own.
+    regex, replaced = _DIGIT_BRANCH.subn(lambda _: _THREES if digits == "right" else branch, regex)
+    return (_split(regex),) if replaced and digits != "right" else (_split(branch), _split(regex))

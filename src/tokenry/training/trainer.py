@@ -1,0 +1,253 @@
+"""`train`, and the Trainer behind it, whose two steps can also be taken apart."""
+
+import os
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields, replace
+from typing import Any
+
+from tokenry import spec as s
+from tokenry.compile.charsets import in_class
+from tokenry.corpus import CorpusSource
+from tokenry.engine import Engine
+from tokenry.errors import InputError, InputTypeError, TokenryWarning
+from tokenry.tokenizer import Tokenizer, load
+from tokenry.training import baselines, boundless, bpe, reading, superbpe, unigram
+from tokenry.training.design import Design, Result
+from tokenry.training.merging import StopReason
+from tokenry.training.options import SUPERWORDS, Algorithm, Alphabet, Digits, Options, Score
+from tokenry.training.sample import Sample
+from tokenry.training.words import Words, cores
+
+Like = Tokenizer | str | os.PathLike[str]
+
+_ALGORITHMS = {s.BPE: "bpe", s.WordPiece: "wordpiece", s.Unigram: "unigram", s.WordLevel: "word"}
+# Variation selectors and keycaps are marks too, but they follow symbols.
+_MARKS = r"[[\p{Mn}\p{Mc}]--\p{Variation_Selector}]"
+
+
+@dataclass(frozen=True)
+class Training:
+    """How a run went."""
+
+    algorithm: str
+    stopped_by: StopReason  # "corpus" if nothing was left to learn.
+    words: int  # With their sources' weights.
+    distinct_words: int
+    sample_bytes: int | None = None  # How much text the second stage saw, if there was one.
+
+
+class TrainedTokenizer(Tokenizer):
+    """A Tokenizer that also says, in `training`, how it was trained."""
+
+    def __init__(self, engine: Engine, training: Training, /) -> None:
+        super().__init__(engine)
+        self.training = training
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return TrainedTokenizer, (self._engine, self.training)
+
+
+class Trainer:
+    """A design, checked before any text is read. It takes the options of `train`, and pickles."""
+
+    def __init__(
+        self,
+        algorithm: str | None = None,
+        *,
+        like: Like | None = None,
+        threads: int | None = None,
+        progress: bool = True,
+        **options: Any,
+    ) -> None:
+        for name in sorted(options.keys() - {field.name for field in fields(Options)}):
+            raise InputTypeError(f"Training has no option {name!r}.")
+        if isinstance(like, str | os.PathLike):
+            like = load(like)
+        if not isinstance(like, Tokenizer | None):
+            raise InputTypeError(f"like must be a Tokenizer, or what load takes, not {like!r}.")
+        if algorithm is None:
+            algorithm = "bpe" if like is None else _ALGORITHMS[type(like.spec.model)]
+        cores(threads)
+        self._threads, self._show = threads, progress
+        self.options = Options(algorithm=algorithm, **options)  # type: ignore[arg-type]
+        self._design = Design.of(self.options, None if like is None else like.spec)
+        self._sampling([self.options.size])
+
+    def count(self, corpus: CorpusSource) -> Words:
+        """The words of a corpus, or of a part of one. `Words.sum` adds parts up."""
+        sources = reading.sources(corpus, None)
+        spec = self._design.spec
+        return reading.read(spec, sources, None, threads=self._threads, show=self._show)[0]
+
+    def fit(self, words: Words, corpus: CorpusSource | None = None) -> TrainedTokenizer:
+        """The superword algorithms need the `corpus` too."""
+        return self.fit_sizes(words, [self.options.size], corpus)[0]
+
+    def fit_sizes(
+        self, words: Words, sizes: Sequence[int | None], corpus: CorpusSource | None = None
+    ) -> list[TrainedTokenizer]:
+        sizes = self._checked(sizes)
+        if self.options.algorithm not in SUPERWORDS:
+            return self._fit(words, None, sizes)
+        if corpus is None:
+            raise InputError(
+                f"{self.options.algorithm} needs the text, not only its counted words."
+            )
+        return self.run(reading.sources(corpus, None), sizes)
+
+    def run(
+        self, sources: list[reading.Source], sizes: Sequence[int | None], ray: str | None = None
+    ) -> list[TrainedTokenizer]:
+        """Both steps, in one pass over the sources."""
+        sizes = self._checked(sizes)
+        words, sample = reading.read(
+            self._design.spec,
+            sources,
+            self._sampling(sizes),
+            threads=self._threads,
+            ray=ray,
+            show=self._show,
+        )
+        return self._fit(words, sample, sizes)
+
+    def _checked(self, sizes: Sequence[int | None]) -> list[int | None]:
+        if len(sizes) == 0:
+            raise InputError("Give at least one vocabulary size.")
+        return [replace(self.options, vocab_size=size).size for size in sizes]
+
+    def _sampling(self, sizes: Sequence[int | None]) -> reading.Sampling | None:
+        options = self.options
+        if options.algorithm == "boundless":
+            return reading.Sampling(options.sample_bytes or boundless.SAMPLE_BYTES, options.seed)
+        if options.algorithm == "superbpe":
+            size = max(superbpe.sample_bytes(options, size) for size in sizes)
+            return reading.Sampling(size, options.seed)
+        return None
+
+    def _fit(
+        self, words: Words, sample: Sample | None, sizes: list[int | None]
+    ) -> list[TrainedTokenizer]:
+        if len(words) == 0:
+            raise InputError(
+                "The corpus has no text to train on. Give a file with text or a list of strings; "
+                "in a table, name the column that has the text with --field (field=)."
+            )
+        if mark := _cut_mark(words):
+            _warn(
+                f"The pattern cuts words at combining marks, such as U+{ord(mark):04X}, so no "
+                'token can hold such a word. Use pattern="o200k", which keeps marks with letters.'
+            )
+        trained = []
+        for size, result in zip(sizes, self._results(words, sample, sizes), strict=True):
+            training = Training(
+                self.options.algorithm,
+                result.stopped_by,
+                int(words.counts.sum()),
+                len(words),
+                sample.kept if sample else None,
+            )
+            name = f"trained {self.options.algorithm}"
+            trained.append(TrainedTokenizer(Engine.from_spec(result.spec, name=name), training))
+            if size is not None and result.stopped_by != "vocab_size":
+                lower = ", or lower min_frequency" if result.stopped_by == "min_frequency" else ""
+                _warn(
+                    f"The corpus is too small for {size:,} tokens: training stopped at "
+                    f"{trained[-1].vocab_size:,}. Add text{lower}."
+                )
+        return trained
+
+    def _results(
+        self, words: Words, sample: Sample | None, sizes: list[int | None]
+    ) -> list[Result]:
+        design = self._design
+        running: dict[str, Any] = {"threads": self._threads, "show": self._show}
+        match self.options.algorithm:
+            case "bpe":
+                return bpe.train_bpe(design, words, sizes, show=self._show)
+            case "wordpiece":
+                return bpe.train_wordpiece(design, words, sizes, show=self._show)
+            case "unigram":
+                return [unigram.train_unigram(design, words, size, **running) for size in sizes]
+            case "word":
+                return [baselines.train_word(design, words, size) for size in sizes]
+            case "char":
+                return [baselines.train_char(design, words, size) for size in sizes]
+        assert sample is not None
+        if self.options.algorithm == "boundless":
+            return [boundless.train_boundless(design, words, sample, n, **running) for n in sizes]
+        pieces = superbpe.count_pieces(design, sample, self._threads)
+        if (mark := _cut_mark(pieces)) and not _cut_mark(words):
+            _warn(
+                f"SuperBPE's second pattern cuts words at runs of combining marks, such as "
+                f'U+{ord(mark):04X}. For this script, algorithm="boundless" keeps words whole.'
+            )
+        return [superbpe.train_superbpe(design, words, pieces, size, **running) for size in sizes]
+
+
+def _cut_mark(words: Words) -> str | None:
+    """The mark that most often opens a word, if that is usual for marks and not rare for words."""
+    first, later = words.characters()
+    marks = in_class(_MARKS).nonzero()[0]
+    opening, inner = int(first[marks].sum()), int(later[marks].sum())
+    if opening * 20 > inner and opening * 1000 > int(words.counts.sum()):
+        return chr(marks[first[marks].argmax()])
+    return None
+
+
+def _warn(message: str) -> None:
+    warnings.warn(message, TokenryWarning, stacklevel=5)
+
+
+def train(
+    corpus: CorpusSource | Words,
+    algorithm: Algorithm | None = None,
+    *,
+    vocab_size: int | None = None,
+    min_frequency: int | None = None,
+    pattern: str | None = None,
+    normalization: str | Sequence[str] | None = None,
+    digits: Digits | None = None,
+    alphabet: Alphabet | None = None,
+    byte_fallback: bool | None = None,
+    coverage: float | None = None,
+    max_token_length: int | None = None,
+    special_tokens: Sequence[str] | None = None,
+    roles: Mapping[str, str] | None = None,
+    reserved: int = 0,
+    add_bos: bool = False,
+    add_eos: bool = False,
+    like: Like | None = None,
+    score: Score | None = None,
+    deletions: float | None = None,
+    transition: int | None = None,
+    sample_bytes: int | None = None,
+    seed: int = 0,
+    weights: Sequence[float] | None = None,
+    field: str | None = None,
+    lines: bool = False,
+    threads: int | None = None,
+    ray: str | None = None,
+    progress: bool = True,
+) -> TrainedTokenizer:
+    """Train a tokenizer on a path, or on an iterable of `pathlib.Path` files and `str` documents.
+
+    `algorithm` is "bpe" (the default), "wordpiece", "unigram", "boundless", "superbpe", "word" or
+    "char". Training stops at `vocab_size`, or when the best pair's count falls below
+    `min_frequency`; without either they are 32,000 and 2. `training.stopped_by` says which it was.
+
+    `pattern`, `normalization`, `digits` and `alphabet` shape the pipeline, or `like` copies another
+    tokenizer's. With `weights`, the corpus is a list of corpora, one for each. The manual's page on
+    training describes every option.
+
+    >>> tok = tokenry.train(["hug pug hugs"] * 5, vocab_size=258)
+    >>> tok.tokenize("hugs").tokens, tok.training.stopped_by
+    (['hug', 's'], 'vocab_size')
+    """
+    given = locals()
+    options = {option.name: given[option.name] for option in fields(Options)}
+    trainer = Trainer(like=like, threads=threads, progress=progress, **options)
+    if isinstance(corpus, Words):
+        return trainer.fit(corpus)
+    sources = reading.sources(corpus, weights, field=field, lines=lines)
+    return trainer.run(sources, [vocab_size], ray)[0]

@@ -1,0 +1,218 @@
+"""Unigram: start from many frequent substrings, fit their probabilities by EM, drop the pieces
+whose loss costs the least likelihood, and repeat."""
+
+import math
+from collections.abc import Collection, Mapping, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tokenry import _kernel
+from tokenry import spec as s
+from tokenry.formats.sentencepiece_proto import MARKER
+from tokenry.formats.sentencepiece_rules import marker
+from tokenry.progress import progress
+from tokenry.training.design import Design, Result, covering
+from tokenry.training.words import Words, cores, explained
+
+Floats = NDArray[np.float64]
+
+MAX_LENGTH = 16
+_LENGTH_LIMIT = 255
+_SEEDS_PER_PIECE = 16
+_MOST_SEEDS = 6_000_000
+_SHRINK = 0.75
+_PASSES = 2
+_RARE = 0.5  # A piece that is expected less often is dropped.
+# Sums of such steps are exact in 32 bits as far as SentencePiece lets them run, so it and the
+# libraries that sum in 64 bits break every tie alike.
+_SCORE_STEP = 2.0**-7
+
+
+def train_unigram(
+    design: Design, words: Words, size: int | None, *, threads: int | None, show: bool
+) -> Result:
+    words, options = design.as_characters(words), design.options
+    alphabet = design.alphabet(np.add(*words.characters()))
+    alphabet = [char for char in alphabet if char not in design.opening]
+    design.check_room(size, len(alphabet))
+    pieces = _learn(
+        words,
+        (size or s.MAX_ID + 1) - len(design.opening),
+        alphabet,
+        fixed={},
+        taken=design.opening,
+        space=marker(design.spec),
+        max_length=options.max_token_length or MAX_LENGTH,
+        least=options.least,
+        fills=size is not None,
+        threads=cores(threads),
+        show=show,
+    )
+    model = s.Unigram(
+        tokens=(*design.opening, *pieces),
+        scores=(*[0.0] * len(design.opening), *pieces.values()),
+        unk_id=design.unk_id,
+        unk_score=min(pieces.values(), default=0) - 10,
+        byte_fallback=design.byte_fallback,
+        hidden=design.byte_ids,
+    )
+    if len(model.tokens) == size:
+        return design.finish(model, "vocab_size")
+    return design.finish(model, "min_frequency" if options.least > 1 else "corpus")
+
+
+def learn_pieces(
+    words: Words,
+    size: int,
+    *,
+    fixed: Mapping[str, float],
+    max_length: int = MAX_LENGTH,
+    coverage: float = 0.9995,
+    min_frequency: int = 2,
+    threads: int | None = None,
+    show: bool = True,
+) -> dict[str, float]:
+    """At most `size` new pieces with their scores, best first.
+
+    The `fixed` pieces take part, but are never dropped. The new scores are on their scale. If
+    words open with the space marker, each new piece keeps to one script.
+    """
+    first, later = words.characters()
+    counts = first + later
+    lacking = [char for char in covering(counts, coverage) if char not in fixed][:size]
+    present = [piece for piece in fixed if len(piece) == 1 and counts[ord(piece)]]
+    return _learn(
+        words,
+        size,
+        present + lacking,
+        fixed=fixed,
+        taken=(),
+        space=MARKER if first[ord(MARKER)] else None,
+        max_length=max_length,
+        least=min_frequency,
+        fills=True,
+        threads=cores(threads),
+        show=show,
+    )
+
+
+def _learn(
+    words: Words,
+    size: int,
+    alphabet: Sequence[str],
+    *,
+    fixed: Mapping[str, float],
+    taken: Collection[str],
+    space: str | None,
+    max_length: int,
+    least: int,
+    fills: bool,
+    threads: int,
+    show: bool,
+) -> dict[str, float]:
+    """No new piece is in `taken`. With `fills`, pieces that the corpus hardly uses make up the
+    size if need be; otherwise each piece is used at least `least` times."""
+    with explained(), progress("Pruning", unit="rounds", wanted=show) as report:
+        words = Words(*_kernel.cut_runs(words.arrays, "".join(alphabet), space))
+        counts, known = np.add(*words.characters()), set(alphabet)
+        given = {char: int(counts[ord(char)]) for char in sorted(known)}
+        usable = (p for p in fixed if 1 < len(p) <= _LENGTH_LIMIT and known.issuperset(p))
+        given |= dict.fromkeys(usable, 0)
+        seeds = _kernel.find_seeds(
+            words.arrays,
+            pieces=min(max(_SEEDS_PER_PIECE * size, 200_000), _MOST_SEEDS if fills else 1 << 20),
+            length=min(max_length, _LENGTH_LIMIT),
+            least=max(least, 1),
+            threads=threads,
+        )
+        pieces = _joined(given, Words(*seeds), taken)
+        old = [row for row, piece in enumerate(given) if piece in fixed]
+        fit = _Fit(_kernel.Lattice(words.arrays, pieces.arrays, threads), pieces, len(given))
+        goal = size + len(old)
+
+        rounds = 0
+        while len(fit.rows) > goal:
+            report(rounds, rounds + math.ceil(math.log(goal / len(fit.rows), _SHRINK)))
+            fit.estimate(fewest=goal)
+            fit.prune(max(goal, int(len(fit.rows) * _SHRINK)))
+            rounds += 1
+        fit.estimate(fewest=goal if fills else 0, rare=_RARE if fills else max(least - 0.5, _RARE))
+
+    scores = fit.scores
+    if old:  # Nothing before them was dropped, so they are still in their rows.
+        wanted = np.array([fixed[piece] for piece in given if piece in fixed])
+        scores = scores + np.average(wanted - scores[old], weights=np.exp(scores[old]))
+    scores = np.round(scores / _SCORE_STEP) * _SCORE_STEP
+    ranked = sorted(zip((-scores).tolist(), pieces.texts(fit.rows), strict=True))
+    return {piece: -cost for cost, piece in ranked if piece not in fixed}
+
+
+def _joined(given: Mapping[str, int], seeds: Words, taken: Collection[str]) -> Words:
+    """The given pieces, then the other seeds that are not taken."""
+    clashing = {piece for piece in (*given, *taken) if len(piece) > 1}
+    if not clashing:
+        return Words.of(given) + seeds
+    firsts = list({piece.encode()[0] for piece in clashing})
+    suspects = np.flatnonzero(np.isin(seeds.blob[seeds.bounds[:-1]], firsts))
+    found = zip(suspects.tolist(), seeds.texts(suspects), strict=True)
+    clashes = {row: text for row, text in found if text in clashing}
+    given = {**given, **{text: seeds.counts[row] for row, text in clashes.items() if text in given}}
+    kept, widths = np.ones(len(seeds), np.bool_), np.diff(seeds.bounds)
+    kept[list(clashes)] = False
+    bounds = np.append(0, np.cumsum(widths[kept]))
+    return Words.of(given) + Words(seeds.blob[np.repeat(kept, widths)], bounds, seeds.counts[kept])
+
+
+class _Fit:
+    """The pieces that are left, and their scores. The first `required` are never dropped."""
+
+    def __init__(self, lattice: _kernel.Lattice, pieces: Words, required: int) -> None:
+        self._lattice, self._required = lattice, required
+        self.rows = np.arange(len(pieces))
+        covered = np.maximum(pieces.counts * pieces.lengths().astype(np.float64), _RARE)
+        self._score(np.log(covered / covered.sum()))
+
+    def _score(self, scores: Floats) -> None:
+        self.scores = scores
+        self._lattice.score(scores)
+
+    def _keep(self, merit: Floats, count: int) -> NDArray[np.bool_]:
+        """Keeps the `count` pieces of most merit; of equals, the most likely."""
+        merit = np.append(np.full(self._required, np.inf), merit[self._required :])
+        kept = np.zeros(len(merit), np.bool_)
+        kept[np.lexsort((-self.scores, -merit))[: max(count, self._required)]] = True
+        self._lattice.keep(kept)
+        self.rows, self.scores = self.rows[kept], self.scores[kept]
+        return kept
+
+    def estimate(self, *, fewest: int, rare: float = _RARE) -> None:
+        """Passes of EM. Pieces that are expected less than `rare` times go, down to `fewest`."""
+        for _ in range(_PASSES):
+            expected = self._lattice.expected()
+            common = self._required + int(np.count_nonzero(expected[self._required :] >= rare))
+            if max(common, fewest) < len(expected):
+                expected = expected[self._keep(expected, max(common, fewest))]
+            expected = np.maximum(expected, _RARE)
+            self._score(_digamma(expected) - _digamma(expected.sum(keepdims=True)))
+
+    def prune(self, count: int) -> None:
+        """Keeps the pieces whose uses would cost the most likelihood if their substitutes took
+        them over."""
+        used = self._lattice.used().astype(np.float64)
+        rows = self._required + np.flatnonzero(used[self._required :])
+        ids, bounds = self._lattice.substitutes(rows.astype(np.uint32))
+        own, parts, total = used[rows], np.diff(bounds), used.sum()
+        after = np.add.reduceat(np.log(used[ids] + np.repeat(own, parts)), bounds[:-1])
+        after -= parts * np.log(total + own * (parts - 1))
+        loss = np.full(len(used), -np.inf)
+        loss[rows] = own * (np.log(own / total) - after)
+        self._keep(loss, count)
+
+
+def _digamma(x: Floats) -> Floats:
+    """By its recurrence up to x + 6, and its asymptotic series from there."""
+    far = x + 6
+    series = np.log(far) - 1 / (2 * far) - 1 / (12 * far**2) + 1 / (120 * far**4)
+    result: Floats = series - sum(1 / (x + step) for step in range(6))
+    return result
