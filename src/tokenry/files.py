@@ -101,5 +101,10 @@ def _merge(draft: Path, target: Path, force: bool) -> None:
         (draft / name).replace(target / name)
 
 
+def is_draft(name: str) -> bool:
+    """Whether a file of this name is what a killed writer left."""
+    return name.startswith(".tokenry-") and name.endswith(".partial")
+
+
 def _draft_in(folder: Path) -> Path:
     return folder / f".tokenry-{os.urandom(8).hex()}.partial"

@@ -40,10 +40,11 @@ def read_jsonl(stream: io.BufferedReader, file: File, columns: Columns) -> Itera
 
 def _plain_texts(block: bytes, columns: Columns) -> list[Any] | None:
     """Each line's text, or None for a line in any doubt. The kernel parses without the GIL."""
-    if columns.others or columns.whole_rows or not hasattr(_kernel, "json_strings"):
+    if columns.others or columns.whole_rows or not columns.text_field.isprintable():
         return None
-    key = columns.text_field.encode(errors="surrogatepass")
-    return _kernel.json_strings(block, key, columns.as_bytes)
+    if not hasattr(_kernel, "json_strings"):
+        return None
+    return _kernel.json_strings(block, columns.text_field, columns.as_bytes)
 
 
 def _parse(line: bytes) -> Any:

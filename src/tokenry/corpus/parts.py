@@ -63,12 +63,12 @@ def shared_files(corpus: Corpus) -> list[File]:
 
 
 @contextmanager
-def counting_from(piece: Piece, first_line: int = 1) -> Iterator[None]:
+def counting_from(piece: Piece | None, first_line: int = 1) -> Iterator[None]:
     """Keeps the line in an error true, where the lines before the piece were not counted."""
     try:
         yield
     except TooLongError as error:
-        if not (piece.is_lines and piece.start and first_line == 1):
+        if not (piece and piece.is_lines and piece.start and first_line == 1):
             raise
         raise TooLongError(
             f"{error} Line 1 is the first that starts at or after byte {piece.start:,}."

@@ -1,0 +1,110 @@
+import re
+from decimal import Decimal
+from typing import Annotated, Literal
+
+from typer import BadParameter, Option
+
+from tokenry.cli import output
+from tokenry.cli.cluster import Ray
+from tokenry.cli.conversations import Chats
+from tokenry.cli.options import Inputs, Json, Specials, Threads, Tokenizers
+from tokenry.progress import progress
+
+SECTION = "Use"
+EXAMPLES = [
+    "tokenry pack -t openai-community/gpt2 web/ -o shards",
+    "tokenry pack -t o200k_base web.jsonl.zst -o shards --row-length 4096 --on-error skip",
+    "tokenry pack -t HuggingFaceTB/SmolLM2-135M-Instruct chats.jsonl -o shards --layout chat",
+    "tokenry pack -t o200k_base 's3://corpus/*.parquet' -o s3://corpus/shards --ray auto",
+]
+
+_AMOUNT = re.compile(r"(\d{1,20}(?:\.\d{1,9})?(?:e\d\d?)?)([kmgb]?)")
+_SCALES = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "b": 10**9}
+
+
+def command(
+    tokenizers: Tokenizers,
+    inputs: Inputs,
+    folder: Annotated[
+        str, Option("--output", "-o", metavar="FOLDER", help="Where to write: a folder or a URL.")
+    ],
+    specials: Specials,
+    layout: Annotated[
+        Literal["flat", "rows", "chat", "megatron"] | None,
+        Option(
+            case_sensitive=False,
+            help="Flat arrays (the default), rows of one length, conversations with their "
+            "assistant masks, or Megatron's .bin and .idx.",
+        ),
+    ] = None,
+    shard_tokens: Annotated[
+        str, Option(metavar="N", help="About this many tokens in a shard, as in 500K or 1B.")
+    ] = "100M",
+    row_length: Annotated[
+        int | None, Option(min=1, metavar="N", help="Write rows of N tokens.")
+    ] = None,
+    end_token: Annotated[
+        str | None,
+        Option(metavar="TOKEN", help="The token or ID that follows each document, if not EOS."),
+    ] = None,
+    no_end_token: Annotated[
+        bool, Option("--no-end-token", help="Put nothing after each document.")
+    ] = False,
+    template: Annotated[
+        str | None,
+        Option(metavar="NAME", help="For conversations: a chat template's name, or its file."),
+    ] = None,
+    threads: Threads = None,
+    ray: Ray = None,
+    force: Annotated[
+        bool, Option("--force", help="Start again, and replace the shards in the folder.")
+    ] = False,
+    as_json: Json = False,
+) -> None:
+    """Pack a corpus into shards for training.
+
+    After a failure, the same command resumes and gives the same bytes.
+    """
+    from tokenry.shards.packing import pack
+
+    if end_token is not None and no_end_token:
+        raise BadParameter("it contradicts --no-end-token.", param_hint="--end-token")
+    end: str | int | bool = not no_end_token if end_token is None else end_token
+    if end_token and end_token.isdecimal() and len(end_token) < 20:
+        end = int(end_token)
+    tokens, tok = _amount(shard_tokens), tokenizers.one()
+    with progress("Packing") as report:
+        manifest = pack(
+            tok,
+            inputs.corpus(conversations=True, on_progress=report),
+            folder,
+            layout=layout,
+            shard_tokens=tokens,
+            row_length=row_length,
+            end_token=end,
+            template=Chats(template)._template,
+            on_error=inputs.on_error,
+            threads=threads,
+            ray=ray,
+            force=force,
+            **specials.keywords,
+        ).manifest
+    if manifest["skipped"]:
+        output.warn(
+            f"Bad rows skipped: {manifest['skipped']:,}. They are listed in "
+            f"{folder.rstrip('/')}/skipped.jsonl."
+        )
+    summary = {key: manifest[key] for key in ("rows", "skipped", "documents", "tokens")}
+    summary |= {"shards": len(manifest["shards"]), "type": manifest["options"]["dtype"]}
+    if as_json:
+        output.print_json(summary)
+    else:
+        output.print_table([key.capitalize() for key in summary], [list(summary.values())])
+
+
+def _amount(text: str) -> int:
+    found = _AMOUNT.fullmatch(re.sub(r"(?<=\d)[,_](?=\d{3})", "", text.strip().lower()))
+    amount = Decimal(found[1]) * _SCALES[found[2]] if found else Decimal(0)
+    if amount < 1 or amount != int(amount):
+        raise BadParameter("write it as in 100000000, 100M or 1e8.", param_hint="--shard-tokens")
+    return int(amount)

@@ -1,0 +1,120 @@
+"""Cuts the stream of chunks into shards, and accounts for every row.
+
+A shard ends once it is full and another token follows: after a document, or with rows at the exact
+token. Where the chunks themselves end therefore decides nothing.
+"""
+
+import json
+from bisect import bisect_left
+from collections.abc import Callable, Sequence
+from functools import partial
+from tempfile import SpooledTemporaryFile
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tokenry.corpus import BadRow, Corpus
+from tokenry.corpus.pieces import Piece
+from tokenry.errors import InputError
+from tokenry.shards.encoding import Chunk, Ending
+from tokenry.shards.journal import Journal, identity
+from tokenry.shards.manifest import COUNTS, Record
+from tokenry.shards.options import Options
+from tokenry.shards.runners import Runner
+
+
+class Cutter:
+    """Goes on from the journal's last entry. `on_bad_row` may raise, to stop the job."""
+
+    def __init__(
+        self,
+        options: Options,
+        pieces: Sequence[Piece | Corpus],
+        journal: Journal,
+        runner: Runner,
+        on_bad_row: Callable[[BadRow], object],
+    ) -> None:
+        self._options, self._pieces, self._journal = options, pieces, journal
+        self._runner, self._on_bad_row = runner, on_bad_row
+        place = journal.place
+        self._tally = {key: place.get(key, 0) for key in COUNTS}  # Of the piece being read.
+        self._lines_before: int = place.get("lines_before", 0)  # In the same file.
+        self._packed: int = place.get("offset", 0)  # Tokens of the next row that a shard has.
+        self._shard = len(journal.entries)
+        self._open_shard()
+
+    def _open_shard(self) -> None:
+        self._filled = self._skipped = 0
+        self._bounds: list[NDArray[np.int64]] = [np.zeros(1, np.int64)]
+        self._finished: list[Record] = []
+        self._bad_rows = SpooledTemporaryFile(8 << 20)  # noqa: SIM115 (the journal closes it)
+
+    def add(self, chunk: Chunk, tokens: Any) -> None:
+        ends = chunk.ends
+        total, row = int(ends[-1]) if len(ends) else 0, 0
+        at, self._packed = self._packed, 0
+        while True:
+            stop = min(at + max(self._options.shard_tokens - self._filled, 0), total)
+            if stop > at and not self._options.row_length:
+                stop = int(ends[ends.searchsorted(stop)])
+            next_row = int(ends.searchsorted(stop, "right"))
+            self._take_rows(chunk, row, next_row, at)
+            if stop > at:
+                self._runner.add(self._shard, tokens, at, stop)
+                self._filled += stop - at
+                self._tally["tokens"] += stop - at
+            if stop == total:
+                break
+            row, at = next_row, stop
+            place = {"piece": chunk.piece, **identity(self._pieces[chunk.piece]), **self._tally}
+            offset = at - (int(ends[row - 1]) if row else 0)
+            self._end_shard(place | {"offset": offset, "lines_before": self._lines_before})
+            self._open_shard()
+        if chunk.ending:
+            self._end_piece(self._pieces[chunk.piece], chunk.ending)
+
+    def finish(self) -> None:
+        self._end_shard(None)
+        self._runner.wait()
+
+    def _take_rows(self, chunk: Chunk, start: int, stop: int, at: int) -> None:
+        """Rows `start:stop` end in this shard, which goes on with the chunk's token `at`."""
+        first, last = (bisect_left(chunk.bad_rows, (row,)) for row in (start, stop))
+        bounds = chunk.ends[start:stop] + (self._filled - at)
+        if bad_rows := chunk.bad_rows[first:last]:
+            bounds = np.delete(bounds, [row - start for row, _ in bad_rows])
+        for _, bad in bad_rows:
+            line = bad.line + self._lines_before
+            self._on_bad_row(bad._replace(line=line))
+            noted = {"file": bad.origin.name, "line": line, "reason": bad.reason}
+            self._bad_rows.write(json.dumps(noted).encode() + b"\n")
+        self._bounds.append(bounds)
+        self._skipped += len(bad_rows)
+        self._tally["rows"] += stop - start
+        self._tally["documents"] += len(bounds)
+        self._tally["skipped"] += len(bad_rows)
+
+    def _end_piece(self, piece: Piece | Corpus, ending: Ending) -> None:
+        record = identity(piece) | self._tally
+        record |= ending.checksum.record if ending.checksum else {"bytes": None, "crc32": None}
+        if ending.rows != self._tally["documents"] + self._tally["skipped"]:
+            raise changed_meanwhile(record["name"])
+        goes_on = isinstance(piece, Piece) and piece.is_lines and piece.stop is not None
+        self._lines_before = self._lines_before + ending.lines if goes_on else 0
+        self._finished.append(record)
+        self._tally = dict.fromkeys(COUNTS, 0)
+
+    def _end_shard(self, place: Record | None) -> None:
+        entry = {"pieces": self._finished, "skipped": self._skipped, "place": place}
+        self._journal.keep_skipped(self._shard, self._bad_rows)
+        bounds = np.concatenate(self._bounds)
+        if self._filled or len(bounds) > 1:
+            self._runner.end_shard(self._shard, bounds, partial(self._journal.add, entry))
+        else:  # There is no document at all.
+            self._journal.add(entry, None)
+        self._shard += 1
+
+
+def changed_meanwhile(name: str) -> InputError:
+    return InputError(f"{name} changed while it was read. Run the same command again.")

@@ -1,0 +1,194 @@
+"""The first unit of work: reads pieces of the input, and gives their rows as chunks of IDs.
+
+The caller's thread reads, so that its iterables stay on it. Other threads encode a block each.
+"""
+
+import os
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tokenry.corpus import BadRow, Conversation, Corpus
+from tokenry.corpus.documents import Block, Origin, Unreadable
+from tokenry.corpus.parts import counting_from
+from tokenry.corpus.pieces import Piece
+from tokenry.errors import InputError, InputTypeError, TokenryError
+from tokenry.shards.checksums import Checksum
+from tokenry.shards.options import Options
+from tokenry.tokenizer import Tokenizer
+
+_MOST_THREADS = 8  # More than one reader can feed.
+_AHEAD_BYTES = 32 << 20
+_LARGE_BYTES = 8 << 20  # A block this large holds one long document, which all cores share.
+
+
+class Tokens(NamedTuple):
+    ids: NDArray[Any]
+    mask: NDArray[np.bool_] | None = None
+
+    def part(self, start: int, stop: int) -> "Tokens":
+        return Tokens(self.ids[start:stop], None if self.mask is None else self.mask[start:stop])
+
+
+class Ending(NamedTuple):
+    """What is known once a piece is read to its end."""
+
+    rows: int
+    lines: int
+    checksum: Checksum | None
+
+
+class Chunk(NamedTuple):
+    """Some rows of one piece. Their tokens travel beside it."""
+
+    piece: int
+    ends: NDArray[np.int64]  # Where each row's tokens end. A bad row has none.
+    bad_rows: list[tuple[int, BadRow]]  # With each one's place among the rows, in order.
+    bytes_read: int  # Of the piece, so far.
+    ending: Ending | None
+
+
+class Task(NamedTuple):
+    index: int  # Of the piece.
+    piece: Piece | Corpus  # A corpus that is not made of files is one piece.
+    done_rows: int = 0  # An earlier run has packed these.
+
+
+class _Read(NamedTuple):
+    piece: int
+    block: Block
+    bytes_read: int
+    ending: Ending | None = None
+
+
+@dataclass(frozen=True)
+class Encoder:
+    tok: Tokenizer
+    options: Options
+    reading: dict[str, Any]
+    threads: int | None
+
+    def __call__(self, tasks: Iterable[Task]) -> Iterator[tuple[Chunk, Tokens]]:
+        # Templates run in Python, where more threads gain nothing.
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+        count = 1 if self.options.layout == "chat" else self.threads or cores or 1
+        count = min(count, _MOST_THREADS)
+        started: deque[tuple[int, Future[tuple[Chunk, Tokens]]]] = deque()
+        ahead, failure = 0, None
+        reads = (read for task in tasks for read in self._read(task))
+        with ThreadPoolExecutor(count) as pool:
+            while True:
+                try:
+                    read = next(reads)
+                except StopIteration:
+                    break
+                except TokenryError as error:  # The rows before it are still good.
+                    failure = error
+                    break
+                size = sum(len(row) for row in read.block.rows if not isinstance(row, Unreadable))
+                started.append((size, pool.submit(self._encode, read, size)))
+                ahead += size
+                while len(started) > 2 * count + 1 or ahead > _AHEAD_BYTES:
+                    size, future = started.popleft()
+                    ahead -= size
+                    yield future.result()
+            while started:
+                yield started.popleft()[1].result()
+        if failure:
+            raise failure
+
+    def _read(self, task: Task) -> Iterator[_Read]:
+        index, piece, done_rows = task
+        corpus, checksum = (piece, None) if isinstance(piece, Corpus) else self._open(piece)
+        rows, held = 0, Block(Origin(""), [], [])
+        with counting_from(piece if isinstance(piece, Piece) else None):
+            for block in corpus.rows():
+                start = max(done_rows - rows, 0)
+                rows += len(block.rows)
+                if start < len(block.rows):
+                    if held.rows:  # The last is held back, so that a small file is one chunk.
+                        yield _Read(index, held, corpus.bytes_read)
+                    held = Block(block.origin, block.lines[start:], block.rows[start:])
+        yield _Read(index, held, corpus.bytes_read, Ending(rows, corpus.last_line, checksum))
+
+    def _open(self, piece: Piece) -> tuple[Corpus, Checksum]:
+        file = piece.to_read()
+        corpus = Corpus.part([file], self.reading)
+        if file.path and corpus.format_of(file) == "parquet":  # Only some columns are read.
+            return corpus, Checksum.of_piece(piece)
+        checksum = Checksum()
+        tapped = replace(file, open=lambda: checksum.tapped(file.open()))
+        return Corpus.part([tapped], self.reading), checksum
+
+    def _encode(self, read: _Read, size: int) -> tuple[Chunk, Tokens]:
+        origin, lines, rows, _ = read.block
+        reasons = {at: reason for at, row in enumerate(rows) if (reason := self._refusal(row))}
+        places = [at for at in range(len(rows)) if at not in reasons]
+        lengths, parts = np.zeros(len(rows), np.int64), []
+        threads = self.threads if size > _LARGE_BYTES else 1
+        is_chat = self.options.layout == "chat"
+        groups = [[at] for at in reversed(places)] if is_chat else [places]
+        while groups:  # A group that is refused is halved, until the row at fault stands alone.
+            group = groups.pop()
+            try:
+                counts, tokens = (
+                    self._conversation(rows[group[0]])
+                    if is_chat
+                    else self._texts([rows[at] for at in group], threads)
+                )
+            except (InputError, InputTypeError) as error:
+                if len(group) == 1:
+                    reasons[group[0]] = str(error)
+                else:
+                    groups += [group[len(group) // 2 :], group[: len(group) // 2]]
+            else:
+                lengths[group] = counts
+                parts.append(tokens)
+        bad_rows = [(at, BadRow(origin, lines[at], reasons[at])) for at in sorted(reasons)]
+        chunk = Chunk(read.piece, lengths.cumsum(), bad_rows, read.bytes_read, read.ending)
+        return chunk, self.joined(parts)
+
+    def _refusal(self, row: object) -> str | None:
+        if isinstance(row, Unreadable):
+            return row.reason
+        if isinstance(row, Conversation) == (self.options.layout == "chat"):
+            return None
+        if isinstance(row, Conversation):
+            return "the row is a conversation. Pack conversations with --layout chat (layout=)."
+        return "the row is plain text, and the layout chat takes conversations."
+
+    def _texts(self, texts: list[str | bytes], threads: int | None) -> tuple[Any, Tokens]:
+        options = self.options
+        batch = self.tok.encode_batch(
+            texts,
+            add_special_tokens=options.add_special_tokens,
+            special=options.special,
+            threads=threads,
+        )
+        ids = batch.ids.astype(options.dtype, copy=False)
+        if options.end_id is None:
+            return batch.lengths, Tokens(ids)
+        return batch.lengths + 1, Tokens(np.insert(ids, batch.bounds[1:], options.end_id))
+
+    def _conversation(self, row: Conversation) -> tuple[Any, Tokens]:
+        options = self.options
+        chat = self.tok.chat(
+            row.messages, tools=row.tools, template=options.template, special=options.special
+        )
+        end = [] if options.end_id is None else [options.end_id]
+        mask = np.array(chat.assistant_mask + [0] * len(end), np.bool_)
+        return len(mask), Tokens(np.array(chat.ids + end, options.dtype), mask)
+
+    def joined(self, parts: Sequence[Tokens]) -> Tokens:
+        if len(parts) == 1:
+            return parts[0]
+        ids = np.concatenate([np.empty(0, self.options.dtype), *(part.ids for part in parts)])
+        if self.options.layout != "chat":
+            return Tokens(ids)
+        masks = [part.mask for part in parts if part.mask is not None]
+        return Tokens(ids, np.concatenate([np.empty(0, np.bool_), *masks]))

@@ -1,0 +1,198 @@
+"""The record of an unfinished job, from which the same command goes on.
+
+Each shard but the last gets an entry once its files are complete. An entry has the shard's record,
+the pieces of input that were finished meanwhile, and the place of the next token. Nothing is forced
+to the disk, so resuming checks the shards against their entries.
+"""
+
+import json
+import shutil
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from itertools import takewhile
+from typing import IO, Any
+
+from tokenry.corpus import Corpus
+from tokenry.corpus.pieces import Piece
+from tokenry.errors import StorageError, TokenryWarning
+from tokenry.files import is_draft
+from tokenry.shards import folders, manifest
+from tokenry.shards.checksums import Checksum
+from tokenry.shards.folders import Folder, LocalFolder
+from tokenry.shards.manifest import MANIFEST, OWN_NAME, PROGRESS, SKIPPED, Record
+
+_VERSION = 1
+_JOB = f"{PROGRESS}/job.json"
+_RECENT_BYTES = 8 << 30  # More than a system keeps unwritten, and so loses with its power.
+
+Map = Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]]
+
+
+def identity(piece: Piece | Corpus) -> Record:
+    if isinstance(piece, Corpus):
+        return {"name": "the texts", "start": 0, "stop": None, "stamp": None, "again": False}
+    file = piece.file
+    return {
+        "name": file.name,
+        "start": piece.start,
+        "stop": piece.stop,
+        "stamp": file.stamp and f"{file.size} {file.stamp}",
+        "again": bool(file.path),  # Whether it can be read a second time.
+    }
+
+
+def other_job(folder: Folder, difference: str) -> StorageError:
+    return StorageError(
+        f"{folder.name} holds another job's shards: {difference}. Name another folder, "
+        "or start again in this one with --force (force=True)."
+    )
+
+
+def check_same_job(folder: Folder, old: Record, new: Record, skipped: int) -> None:
+    """`on_error` may change, unless the old job has skipped rows."""
+    if old["tokenizer"]["fingerprint"] != new["tokenizer"]["fingerprint"]:
+        raise other_job(folder, f"the tokenizer was {old['tokenizer']['name']}, which differs")
+    for key, value in new["options"].items():
+        if (before := old["options"].get(key)) != value and (key != "on_error" or skipped):
+            raise other_job(folder, f"{key} was {before!r}, and is now {value!r}")
+
+
+class Journal:
+    def __init__(self, folder: Folder, job: Record, check_lock: Callable[[], None]) -> None:
+        self._folder, self._job, self._check_lock = folder, job, check_lock
+        self.entries: list[Record] = []
+
+    @property
+    def place(self) -> Record:
+        return self.entries[-1]["place"] if self.entries else {}
+
+    @property
+    def pieces(self) -> list[Record]:
+        return [piece for entry in self.entries for piece in entry["pieces"]]
+
+    @property
+    def skipped(self) -> int:
+        return sum(entry["skipped"] for entry in self.entries)
+
+    def load(self) -> bool:
+        """Takes the entries whose shards are sound. False if no job has begun here."""
+        names = self._folder.sizes(PROGRESS)
+        if (old := self._read(_JOB) if "job.json" in names else None) is None:
+            return False
+        if old.get("version") != _VERSION:
+            raise other_job(self._folder, "a later release of tokenry began it")
+        wanted = takewhile(names.__contains__, (f"{index:05}.json" for index in range(len(names))))
+        with ThreadPoolExecutor(16) as pool:
+            found = list(pool.map(self._read, (f"{PROGRESS}/{name}" for name in wanted)))
+        self.entries = [entry for entry in takewhile(bool, found) if entry]
+        if self.entries:
+            check_same_job(self._folder, old, self._job, self.skipped)
+        self._drop_damaged(names)
+        return True
+
+    def _read(self, name: str) -> Record | None:
+        try:
+            record = json.loads(folders.read(self._folder, name))
+        except ValueError:
+            return None
+        return record if isinstance(record, dict) else None
+
+    def _drop_damaged(self, progress: dict[str, int]) -> None:
+        sizes = self._folder.sizes()
+        unchecked = _RECENT_BYTES if isinstance(self._folder, LocalFolder) else 0
+        for index, entry in reversed(list(enumerate(self.entries))):
+            sound = not entry["skipped"] or progress.get(f"{index:05}.skipped", 0) > 0
+            for name, record in entry["shard"]["files"].items():
+                sound = sound and sizes.get(name) == record["bytes"]
+                if sound and unchecked > 0:
+                    unchecked -= record["bytes"]
+                    with self._folder.open(name) as file:
+                        sound = Checksum.of_file(file).record == record
+            if not sound:
+                del self.entries[index:]
+
+    def check_inputs(self, pieces: Sequence[Piece | Corpus], map: Map) -> None:
+        """Refuses if finished input has changed, and goes back if the piece under way may have.
+
+        Input that was not reached is free to change, so that a bad row can be mended.
+        """
+        if not self.entries:
+            return
+        known, doubted, back = [*self.pieces, self.place], [], None
+        for index, old in enumerate(known):
+            piece = pieces[index] if index < len(pieces) else None
+            new = identity(piece) if piece else {"name": None}
+            if new["name"] != old["name"]:
+                raise other_job(self._folder, f"it read {old['name']} at this point of the input")
+            if old["stamp"] and all(old[key] == value for key, value in new.items()):
+                continue
+            if old is self.place or not (old["again"] and new["again"]):
+                back = index
+                break
+            if (old["start"], old["stop"]) != (new["start"], new["stop"]):
+                raise other_job(self._folder, f"{old['name']} has changed")
+            doubted.append((old, piece))
+        checksums = map(Checksum.of_piece, [piece for _, piece in doubted])
+        for (old, _), checksum in zip(doubted, checksums, strict=True):
+            if checksum != Checksum.of_record(old):
+                raise other_job(self._folder, f"{old['name']} has changed")
+        if back is not None:
+            self.entries = [entry for entry in self.entries if entry["place"]["piece"] < back]
+            warnings.warn(
+                f"{known[back]['name']} may have changed since the job stopped, so the job goes "
+                f"back to shard {len(self.entries)}.",
+                TokenryWarning,
+                stacklevel=4,
+            )
+
+    def begin(self) -> None:
+        """Removes all that lies past the entries. A kill meanwhile leaves a sound journal."""
+        folder, count = self._folder, len(self.entries)
+        folder.make(PROGRESS)
+        kept = {f"{index:05}.{kind}" for index in range(count) for kind in ("json", "skipped")}
+        stale = sorted(folder.sizes(PROGRESS).keys() - kept - {"job.json"})
+        folder.delete([f"{PROGRESS}/{name}" for name in stale])
+        folder.delete([MANIFEST])
+        kept = {name for entry in self.entries for name in entry["shard"]["files"]}
+        self._delete_drafts()
+        folders.write(folder, _JOB, json.dumps({"version": _VERSION, **self._job}).encode())
+        folder.delete([name for name in folder.sizes().keys() - kept if OWN_NAME.fullmatch(name)])
+
+    def keep_skipped(self, index: int, rows: IO[bytes]) -> None:
+        with rows:
+            if rows.tell():
+                rows.seek(0)
+                with self._folder.new_file(f"{PROGRESS}/{index:05}.skipped") as file:
+                    shutil.copyfileobj(rows, file)
+
+    def add(self, entry: Record, shard: Record | None) -> None:
+        entry = entry | {"shard": shard}
+        self._check_lock()
+        if entry["place"]:
+            name = f"{PROGRESS}/{len(self.entries):05}.json"
+            folders.write(self._folder, name, json.dumps(entry).encode())
+        self.entries.append(entry)
+
+    def finish(self, inputs: list[Record]) -> None:
+        shards = [entry["shard"] for entry in self.entries if entry["shard"]]
+        files = {SKIPPED: self._join_skipped().record} if self.skipped else {}
+        manifest.write(self._folder, self._job, inputs, shards, files)
+        self.clear()
+
+    def clear(self) -> None:
+        self._delete_drafts()
+        self._folder.delete_folder(PROGRESS)
+
+    def _join_skipped(self) -> Checksum:
+        checksum = Checksum()
+        with self._folder.new_file(SKIPPED) as joined:
+            for index, entry in enumerate(self.entries):
+                if entry["skipped"]:
+                    opening = self._folder.open(f"{PROGRESS}/{index:05}.skipped")
+                    with checksum.tapped(opening) as file:
+                        shutil.copyfileobj(file, joined)
+        return checksum
+
+    def _delete_drafts(self) -> None:
+        self._folder.delete([name for name in self._folder.sizes() if is_draft(name)])

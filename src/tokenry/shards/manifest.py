@@ -1,0 +1,105 @@
+"""The names of a pack's files, and its manifest, which is written last."""
+
+import json
+import re
+from collections.abc import Iterable
+from typing import Any
+
+from tokenry.errors import FormatError, NotFoundError
+from tokenry.shards import folders
+from tokenry.shards.checksums import Checksum
+from tokenry.shards.folders import Folder
+
+FORMAT, VERSION = "tokenry-shards", 1
+MANIFEST, SKIPPED, PROGRESS = "manifest.json", "skipped.jsonl", ".progress"
+COUNTS = ("rows", "documents", "skipped", "tokens")
+
+OWN_NAME = re.compile(
+    r"(shard|bounds|mask)-\d{5,}\.npy|shard-\d{5,}\.(bin|idx)|manifest\.json|skipped\.jsonl"
+)
+
+Record = dict[str, Any]
+
+
+def file_name(kind: str, index: int, layout: str) -> str:
+    """Of a shard's "shard", "bounds" or "mask"."""
+    if layout == "megatron":
+        return f"shard-{index:05}.{'bin' if kind == 'shard' else 'idx'}"
+    return f"{kind}-{index:05}.npy"
+
+
+def inputs_of(pieces: Iterable[Record]) -> list[Record]:
+    """One record for each file, from those of its pieces."""
+    inputs: list[Record] = []
+    for piece in pieces:
+        if not piece["start"]:
+            inputs.append({key: piece[key] for key in ("name", "bytes", "crc32", *COUNTS)})
+            continue
+        whole = inputs[-1]
+        whole |= (Checksum.of_record(whole) + Checksum.of_record(piece)).record
+        whole |= {key: whole[key] + piece[key] for key in COUNTS}
+    return inputs
+
+
+def files_of(manifest: Record) -> Record:
+    """The size and checksum of every file but the manifest, by name."""
+    groups = [*(shard["files"] for shard in manifest["shards"]), manifest["files"]]
+    return {name: record for files in groups for name, record in files.items()}
+
+
+def write(
+    folder: Folder, job: Record, inputs: list[Record], shards: list[Record], files: Record
+) -> None:
+    totals = {key: sum(each[key] for each in inputs) for key in COUNTS}
+    for key in ("documents", "tokens"):
+        if totals[key] != sum(shard[key] for shard in shards):
+            raise AssertionError(f"the shards do not hold the inputs' {key}")
+    manifest = {"format": FORMAT, "version": VERSION, **job, **totals}
+    manifest |= {"inputs": inputs, "shards": shards, "files": files}
+    folders.write(folder, MANIFEST, json.dumps(manifest, indent=1).encode() + b"\n")
+
+
+def read(folder: Folder) -> Record:
+    place = f"{folder.name}/{MANIFEST}"
+    if folder.size(MANIFEST) is None:
+        if folder.sizes(PROGRESS):
+            raise NotFoundError(
+                f"The job that writes {folder.name} has not finished. "
+                "Wait for it, or run the same command again."
+            )
+        raise NotFoundError(f"There is no {place}. Name a folder that `tokenry pack` wrote.")
+    content = folders.read(folder, MANIFEST)
+    try:
+        manifest: Record = json.loads(content)
+        if manifest["format"] != FORMAT:
+            raise ValueError("it has another format")
+        if (version := manifest["version"]) == VERSION:
+            _check(manifest)
+            return manifest
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
+        raise FormatError(
+            f"{place} is damaged, or is not a pack's manifest ({error!r}). Copy or pack it again."
+        ) from error
+    raise FormatError(f"{place} has version {version!r} of the format. Upgrade tokenry to read it.")
+
+
+def _check(manifest: Record) -> None:
+    options, shards = manifest["options"], manifest["shards"]
+    if options["dtype"] not in ("uint8", "uint16", "uint32", "int32"):
+        raise ValueError("the type of the IDs is unknown")
+    numbers = [manifest[key] for key in COUNTS] + [options["row_length"] or 0]
+    numbers += [each[key] for each in manifest["inputs"] for key in COUNTS]
+    numbers += [shard[key] for shard in shards for key in ("documents", "tokens", "padding")]
+    numbers += [Checksum.of_record(record).size for record in files_of(manifest).values()]
+    if not all(type(number) is int and 0 <= number < 1 << 62 for number in numbers):
+        raise ValueError("a count is not a whole number")
+    if any(sum(shard[key] for shard in shards) != manifest[key] for key in ("documents", "tokens")):
+        raise ValueError("the shards do not add up to the totals")
+    if not all(map(OWN_NAME.fullmatch, files_of(manifest))):
+        raise ValueError("it names a file that no pack has")
+    kinds = ("shard", "bounds", "mask") if options["layout"] == "chat" else ("shard", "bounds")
+    for index, shard in enumerate(shards):
+        if set(shard["files"]) != {file_name(kind, index, options["layout"]) for kind in kinds}:
+            raise ValueError(f"shard {index} has the wrong files")
+    if not isinstance(manifest["tokenizer"]["fingerprint"], str):
+        raise TypeError("the fingerprint is not text")

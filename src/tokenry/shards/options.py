@@ -1,0 +1,130 @@
+"""The options that decide a pack's bytes, checked, with each token resolved to its ID."""
+
+import hashlib
+from dataclasses import asdict, dataclass
+from numbers import Integral
+from typing import Any, Literal, get_args
+
+from tokenry.engine import Special
+from tokenry.errors import InputError
+from tokenry.tokenizer import Tokenizer
+
+Layout = Literal["flat", "rows", "chat", "megatron"]
+
+MAX_ROW_LENGTH = 1 << 26
+_MEGATRON_NARROW = 65500  # Its own threshold. Data sets of different types cannot be merged.
+
+
+@dataclass(frozen=True)
+class Options:
+    layout: Layout
+    dtype: str
+    shard_tokens: int  # A whole number of rows, if there are rows.
+    row_length: int | None
+    end_id: int | None  # Added after each document, beyond what the tokenizer inserts.
+    pad_id: int | None
+    add_special_tokens: bool
+    special: Special
+    template: str | None
+
+    def described(self, tok: Tokenizer) -> dict[str, Any]:
+        """For the manifest. A fingerprint leaves chat templates out, so they are hashed here."""
+        digest = None
+        if self.layout == "chat":
+            known = tok._engine.chat_templates
+            used = (
+                [known.get(self.template, self.template)]
+                if self.template
+                else sorted(known.items())
+            )
+            digest = hashlib.sha256(ascii(used).encode()).hexdigest()[:32]
+        return asdict(self) | {"template": digest}
+
+
+def resolve(
+    tok: Tokenizer,
+    *,
+    layout: Layout | None,
+    shard_tokens: int,
+    row_length: int | None,
+    end_token: str | int | bool | None,
+    add_special_tokens: bool,
+    special: Special,
+    template: str | None,
+) -> Options:
+    layout = layout or ("flat" if row_length is None else "rows")
+    _check_layout(layout, row_length, template)
+    shard_tokens = _count("--shard-tokens (shard_tokens=)", shard_tokens, 1 << 60)
+    if row_length is not None:
+        row_length = _count("--row-length (row_length=)", row_length, MAX_ROW_LENGTH)
+        shard_tokens = max(shard_tokens // row_length, 1) * row_length
+    # A mistake in these would otherwise pass for a fault of every row.
+    tok.encode("", special=special)
+    if layout == "chat":
+        _check_template(tok, template)
+    end_id = _end_id(tok, end_token, layout, add_special_tokens)
+    fillers = (id for id in (tok.pad_id, end_id, tok.eos_id, 0) if id is not None)
+    return Options(
+        layout,
+        _dtype(tok.vocab_size, layout),
+        shard_tokens,
+        row_length,
+        end_id,
+        next(fillers) if row_length else None,
+        bool(add_special_tokens),
+        special,
+        template,
+    )
+
+
+def _check_layout(layout: Layout, row_length: int | None, template: str | None) -> None:
+    if layout not in get_args(Layout):
+        raise InputError(f"There is no layout {layout!r}. Use {', '.join(get_args(Layout))}.")
+    if layout == "rows" and row_length is None:
+        raise InputError("The layout rows needs --row-length (row_length=).")
+    if layout in ("flat", "megatron") and row_length is not None:
+        raise InputError(f"The layout {layout} has no rows. Leave out --row-length (row_length=).")
+    if layout != "chat" and template is not None:
+        raise InputError("A template is for conversations. Add --layout chat (layout=).")
+
+
+def _count(option: str, value: Any, most: int) -> int:
+    if isinstance(value, float) and value.is_integer():  # As in 1e8.
+        value = int(value)
+    if isinstance(value, bool) or not isinstance(value, Integral) or not 0 < int(value) <= most:
+        raise InputError(f"{option} must be a whole number from 1 to {most:,}, not {value!r}.")
+    return int(value)
+
+
+def _check_template(tok: Tokenizer, template: str | None) -> None:
+    from tokenry.chat.layout import Layout as ChatLayout
+
+    ChatLayout(tok._engine, template, None, None, {})
+
+
+def _end_id(tok: Tokenizer, token: Any, layout: Layout, framed: bool) -> int | None:
+    if token is None or token is False:
+        return None
+    closing = tok._engine.plan.meta["pipeline"]["after"] if framed and layout != "chat" else []
+    if token is True:
+        if layout == "chat" or (closing and tok.eos_id is None):
+            return None
+        if (id := tok.eos_id) is None:
+            raise InputError(
+                f"{tok._engine.name} has no EOS to put after each document. Name a token with "
+                "--end-token (end_token=), or use --no-end-token (end_token=None)."
+            )
+    else:
+        id = tok.token_to_id(token) if isinstance(token, str) else token
+        if not isinstance(id, Integral | int) or tok.id_to_token(id) is None:
+            raise InputError(
+                f"{tok._engine.name} has no token {token!r} to put after each document. "
+                "Give a token as the vocabulary spells it, or its ID."
+            )
+    return None if closing and closing[-1] == id else int(id)
+
+
+def _dtype(vocab_size: int, layout: Layout) -> str:
+    if layout == "megatron":
+        return "uint16" if vocab_size < _MEGATRON_NARROW else "int32"
+    return "uint8" if vocab_size <= 1 << 8 else "uint16" if vocab_size <= 1 << 16 else "uint32"

@@ -1,0 +1,204 @@
+"""Reads a pack by document and by window. Files are mapped into memory when first needed."""
+
+import operator
+from bisect import bisect_right
+from collections.abc import Iterator
+from functools import lru_cache
+from itertools import accumulate
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tokenry.errors import FormatError, InputError, InputTypeError, TokenryError
+from tokenry.files import StrPath, storage_errors
+from tokenry.shards import manifest
+from tokenry.shards.checksums import Checksum
+from tokenry.shards.folders import LocalFolder, RemoteFolder, folder_at
+from tokenry.tokenizer import Tokenizer
+
+__all__ = ["Shards"]
+
+_OPEN_FILES = 128
+_IGNORED = -100  # The label that PyTorch's losses pass over.
+
+
+class _OutOfRangeError(TokenryError, IndexError):
+    pass
+
+
+class Shards:
+    """The documents that `pack` wrote to a folder or URL, as a sequence of int64 arrays.
+
+    With `tokenizer`, the shards of any other are refused. It pickles, and serves as a PyTorch
+    dataset. `manifest` holds the manifest's JSON.
+    """
+
+    def __init__(self, folder: StrPath, tokenizer: Tokenizer | None = None) -> None:
+        self._folder = folder_at(folder)
+        self.manifest: dict[str, Any] = manifest.read(self._folder)
+        if tokenizer is not None:
+            self._check_tokenizer(tokenizer)
+        shards, self._options = self.manifest["shards"], self.manifest["options"]
+        self._sizes = [shard["tokens"] + shard["padding"] for shard in shards]
+        self._first_tokens = list(accumulate(self._sizes, initial=0))
+        self._first_documents = list(accumulate((s["documents"] for s in shards), initial=0))
+        self._array = lru_cache(_OPEN_FILES)(self._open)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {key: value for key, value in vars(self).items() if key != "_array"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._array = lru_cache(_OPEN_FILES)(self._open)
+
+    def __repr__(self) -> str:
+        tokens = self.manifest["tokens"]
+        return f"<Shards {self._folder.name!r}, {len(self):,} documents, {tokens:,} tokens>"
+
+    def __len__(self) -> int:
+        return self._first_documents[-1]
+
+    def __iter__(self) -> Iterator[NDArray[np.int64]]:
+        return map(self.__getitem__, range(len(self)))
+
+    def __getitem__(self, document: int) -> NDArray[np.int64]:
+        return self._between("shard", *self._span(document))
+
+    def assistant_mask(self, document: int) -> NDArray[np.int64]:
+        """1 for each token of a conversation's replies, and 0 for the rest."""
+        if self._options["layout"] != "chat":
+            raise InputError(f"{self._folder.name} has no masks. Pack with --layout chat.")
+        return self._between("mask", *self._span(document))
+
+    def windows(self, length: int | None = None, *, stride: int | None = None) -> "Windows":
+        """A dataset of every `length` tokens that start at a multiple of `stride`.
+
+        Windows run across documents and shards. Each is a dict of `input_ids` and `labels`, which
+        are -100 for padding and outside replies. By default a window is a row, and `stride` is
+        `length`. Tokens after the last whole window are left out.
+        """
+        length = self._options["row_length"] if length is None else length
+        if length is None:
+            raise InputError(f"{self._folder.name} has no rows, so give the windows' length.")
+        stride = length if stride is None else stride
+        if not all(isinstance(each, int | np.integer) and each > 0 for each in (length, stride)):
+            raise InputError(f"length and stride must be above 0, not {length!r} and {stride!r}.")
+        return Windows(self, int(length), int(stride))
+
+    def verify(self) -> None:
+        """Read every file, and raise if one differs from its size or checksum in the manifest."""
+        sizes, damaged = self._folder.sizes(), []
+        for name, record in manifest.files_of(self.manifest).items():
+            if sizes.get(name) == record["bytes"]:
+                with self._folder.open(name) as file:
+                    if Checksum.of_file(file) == Checksum.of_record(record):
+                        continue
+            damaged.append(name)
+        if damaged:
+            more = f" and {len(damaged) - 10:,} more" if len(damaged) > 10 else ""
+            raise self._damaged(", ".join(damaged[:10]) + more)
+
+    def _check_tokenizer(self, tokenizer: Tokenizer) -> None:
+        if not isinstance(tokenizer, Tokenizer):
+            raise InputTypeError(f"tokenizer must be a Tokenizer, not {type(tokenizer).__name__}.")
+        packed = self.manifest["tokenizer"]
+        if tokenizer.fingerprint != packed["fingerprint"]:
+            raise FormatError(
+                f"{self._folder.name} was packed with {packed.get('name')} "
+                f"({packed['fingerprint']}), and {tokenizer._engine.name} "
+                f"({tokenizer.fingerprint}) may give other IDs. Use the first, or pack again."
+            )
+
+    def _damaged(self, names: str) -> FormatError:
+        return FormatError(
+            f"{self._folder.name} has missing or damaged files: {names}. Copy or pack them again."
+        )
+
+    def _span(self, document: int) -> tuple[int, int]:
+        document = _index(document, len(self), "document")
+        return self._end_of(document - 1) if document else 0, self._end_of(document)
+
+    def _end_of(self, document: int) -> int:
+        shard = bisect_right(self._first_documents, document) - 1
+        at = document - self._first_documents[shard] + 1
+        bounds = self._array("bounds", shard)
+        if self._options["layout"] != "megatron":
+            end = int(bounds[at : at + 1][0])
+        elif at < self.manifest["shards"][shard]["documents"]:
+            end = int(bounds[at : at + 1][0]) // np.dtype(self._options["dtype"]).itemsize
+        else:
+            end = self._sizes[shard]
+        if not 0 <= end <= self._sizes[shard]:
+            raise self._damaged(manifest.file_name("bounds", shard, self._options["layout"]))
+        return self._first_tokens[shard] + end
+
+    def _between(self, kind: str, start: int, stop: int) -> NDArray[np.int64]:
+        parts = [np.empty(0, np.int64)]
+        while start < stop:
+            shard = bisect_right(self._first_tokens, start) - 1
+            first, end = self._first_tokens[shard], min(stop, self._first_tokens[shard + 1])
+            parts.append(self._array(kind, shard)[start - first : end - first])
+            start = end
+        return np.concatenate(parts, dtype=np.int64)
+
+    def _open(self, kind: str, shard: int) -> Any:
+        """The numbers of one file, which end it. Of Megatron's index, the byte offsets."""
+        layout, record = self._options["layout"], self.manifest["shards"][shard]
+        name = manifest.file_name(kind, shard, layout)
+        types = {"shard": self._options["dtype"], "mask": "bool", "bounds": "int64"}
+        dtype = np.dtype(types[kind]).newbyteorder("<")
+        count = self._sizes[shard]
+        if kind == "bounds":
+            count = record["documents"] * (2 if layout == "megatron" else 1) + 1
+        size = record["files"][name]["bytes"]
+        if self._folder.size(name) != size or (offset := size - count * dtype.itemsize) < 0:
+            raise self._damaged(name)
+        if not isinstance(self._folder, LocalFolder):
+            return _RemoteArray(self._folder, name, dtype, offset)
+        with storage_errors("read", self._folder.path / name):
+            return np.memmap(self._folder.path / name, dtype, "r", offset).view(np.ndarray)
+
+
+class Windows:
+    """What `Shards.windows` gives."""
+
+    def __init__(self, shards: Shards, length: int, stride: int) -> None:
+        self._shards, self._length, self._stride = shards, length, stride
+
+    def __len__(self) -> int:
+        return max((self._shards._first_tokens[-1] - self._length) // self._stride + 1, 0)
+
+    def __iter__(self) -> Iterator[dict[str, NDArray[np.int64]]]:
+        return map(self.__getitem__, range(len(self)))
+
+    def __getitem__(self, window: int) -> dict[str, NDArray[np.int64]]:
+        shards, start = self._shards, _index(window, len(self), "window") * self._stride
+        ids = shards._between("shard", start, start + self._length)
+        labels = ids.copy()
+        labels[max(shards.manifest["tokens"] - start, 0) :] = _IGNORED
+        if shards._options["layout"] == "chat":
+            labels[shards._between("mask", start, start + self._length) == 0] = _IGNORED
+        return {"input_ids": ids, "labels": labels}
+
+
+class _RemoteArray:
+    """Fetches each slice with one request."""
+
+    def __init__(self, folder: RemoteFolder, name: str, dtype: np.dtype[Any], offset: int) -> None:
+        self._folder, self._name, self._dtype, self._offset = folder, name, dtype, offset
+
+    def __getitem__(self, span: slice) -> NDArray[Any]:
+        start, stop = (self._offset + at * self._dtype.itemsize for at in (span.start, span.stop))
+        with self._folder.reach("read", self._name) as (system, path):
+            return np.frombuffer(system.cat_file(path, start=start, end=stop), self._dtype)
+
+
+def _index(index: int, count: int, unit: str) -> int:
+    try:
+        index = operator.index(index)
+    except TypeError:
+        raise InputTypeError(f"A {unit}'s index is an integer, not {index!r}.") from None
+    if not -count <= index < count:
+        raise _OutOfRangeError(f"There is no {unit} {index:,}, of {count:,}.")
+    return index % count

@@ -1,0 +1,100 @@
+"""The second unit of work: streams tokens into the files of one shard."""
+
+import io
+import struct
+from contextlib import ExitStack
+from typing import Any, BinaryIO
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tokenry.shards.checksums import Checksum
+from tokenry.shards.encoding import Tokens
+from tokenry.shards.folders import Folder
+from tokenry.shards.manifest import Record, file_name
+from tokenry.shards.options import Options
+
+_MEGATRON_TYPES = {"int32": 4, "uint16": 8}
+
+
+class ShardWriter(ExitStack):
+    """The files take their names when the block ends without an error."""
+
+    def __init__(self, folder: Folder, options: Options, index: int) -> None:
+        super().__init__()
+        self._folder, self._options, self._index = folder, options, index
+        self._arrays: dict[str, _Array] = {}
+
+    def add(self, tokens: Tokens) -> None:
+        self._array("shard", self._options.dtype).add(tokens.ids)
+        if tokens.mask is not None:
+            self._array("mask", "bool").add(tokens.mask)
+
+    def finish(self, bounds: NDArray[np.int64]) -> Record:
+        """`bounds` is 0, and then the end of each document that ends in the shard."""
+        options = self._options
+        count = self._array("shard", options.dtype).count
+        padding = -count % (options.row_length or 1)
+        mask = np.zeros(padding, np.bool_) if options.layout == "chat" else None
+        self.add(Tokens(np.full(padding, options.pad_id or 0, options.dtype), mask))
+        if options.layout == "megatron":
+            self._write_index(bounds)
+        else:
+            self._array("bounds", "int64").add(bounds)
+        files = {
+            file_name(kind, self._index, options.layout): array.finish().record
+            for kind, array in self._arrays.items()
+        }
+        return {"documents": len(bounds) - 1, "tokens": count, "padding": padding, "files": files}
+
+    def _write_index(self, bounds: NDArray[np.int64]) -> None:
+        """Megatron's: each document is one sequence, with a length and a byte offset."""
+        dtype, count, index = self._options.dtype, len(bounds) - 1, self._array("bounds", "uint8")
+        index.write(
+            b"MMIDIDX\0\0" + struct.pack("<QBQQ", 1, _MEGATRON_TYPES[dtype], count, count + 1)
+        )
+        index.write(np.diff(bounds).astype("<i4"))
+        index.write((bounds[:-1] * np.dtype(dtype).itemsize).astype("<i8", copy=False))
+        index.write(np.arange(count + 1, dtype="<i8"))
+
+    def _array(self, kind: str, dtype: str) -> "_Array":
+        if kind not in self._arrays:
+            options = self._options
+            name = file_name(kind, self._index, options.layout)
+            file = self.enter_context(self._folder.new_file(name))
+            width = None if kind == "bounds" else options.row_length
+            self._arrays[kind] = _Array(file, dtype, width, headed=name.endswith(".npy"))
+        return self._arrays[kind]
+
+
+class _Array:
+    """A file of numbers. NumPy pads a header so that the number of rows can be filled in last."""
+
+    def __init__(self, file: BinaryIO, dtype: str, width: int | None, *, headed: bool) -> None:
+        self._file, self._width, self._headed = file, width, headed
+        self._dtype, self._checksum = np.dtype(dtype).newbyteorder("<"), Checksum()
+        self.count = 0
+        file.write(self._header())
+
+    def add(self, values: NDArray[Any]) -> None:
+        self.write(np.ascontiguousarray(values, self._dtype))
+        self.count += len(values)
+
+    def write(self, data: Any) -> None:
+        self._checksum.update(data)
+        self._file.write(data)
+
+    def finish(self) -> Checksum:
+        header = self._header()
+        assert self._file.tell() == len(header) + self._checksum.size
+        self._file.seek(0)
+        self._file.write(header)
+        return Checksum.of_file(io.BytesIO(header)) + self._checksum
+
+    def _header(self) -> bytes:
+        header = io.BytesIO()
+        if self._headed:
+            shape = (self.count // self._width, self._width) if self._width else (self.count,)
+            fields = {"descr": self._dtype.str, "fortran_order": False, "shape": shape}
+            np.lib.format.write_array_header_1_0(header, fields)
+        return header.getvalue()
