@@ -44,9 +44,27 @@ def test_internals_are_out_of_reach(expression):
         bytewise().chat(HELLO, template="{{ " + expression + " }}", picture=Picture())
 
 
-def test_no_file_can_be_included():
-    with pytest.raises(TokenryError, match="no loader"):
-        bytewise().chat(HELLO, template="{% include 'pyproject.toml' %}")
+@pytest.mark.parametrize(
+    "tag",
+    ["include 'a'", "extends 'a'", "import 'a' as b", "from 'a' import b", "block a %}{% endblock"],
+)
+def test_no_file_can_be_included(tag):
+    with pytest.raises(FormatError, match="line 1 has a tag for templates of several files"):
+        bytewise().chat(HELLO, template="{% " + tag + " %}")
+
+
+@pytest.mark.parametrize(
+    ("template", "words"),
+    [
+        ("{{a}}" * 32_000, "tags come to .* 32,000"),
+        ("{{" + "[" * 40 + "1," * 15_000 + "]" * 40 + "}}", "depths .* 500,000"),
+        ("".join(f"{{%if v{i}%}}{{%endif%}}" for i in range(2001)), "names .* 4,000,000"),
+    ],
+    ids=["wide", "deep", "branching"],
+)
+def test_a_template_that_is_slow_to_compile_is_refused(template, words):
+    with pytest.raises(FormatError, match=words):
+        bytewise().chat(HELLO, template=template)
 
 
 BIG = "{% set big = 'a' * 1000000 %}{% set ns = namespace(v=big) %}"
@@ -136,6 +154,7 @@ GREEDY = [
     "{% macro f() %}{{ varargs | length }}{{ f(varargs, varargs) }}{% endmacro %}{{ f() }}",
     "{% macro f() %}{{ f() }}{% endmacro %}{{ f() }}",
     "{{ " + "(" * 9999 + "1" + ")" * 9999 + " }}",
+    "{% if 0 %}" + "{% elif 0 %}" * 7000 + "{% endif %}",
     "a" * limits.MAX_SOURCE,
 ]
 

@@ -11,6 +11,9 @@ from collections.abc import Callable, ItemsView, KeysView, Mapping, Sequence, Va
 from typing import Any
 
 MAX_SOURCE = 500_000  # Characters in a template.
+MAX_NODES = 32_000  # In its syntax tree.
+MAX_DEPTHS = 500_000  # The sum of their depths.
+MAX_CHOICES = 4_000_000  # Its `if` tags times its names.
 BASE_SIZE = 2_000_000  # Characters in one value, beyond GROWTH times the conversation's.
 GROWTH = 16
 BASE_SECONDS = 2.0

@@ -47,8 +47,8 @@ class Chat:
         mask = self._learned()
         if not mask.any():
             raise InputError(
-                "The conversation has no reply, so there is no assistant mask. A reply is a "
-                'message whose role is "assistant".'
+                "The conversation has no reply, or none that yields a token, so there is no "
+                'assistant mask. A reply is a message whose role is "assistant".'
             )
         flags: list[int] = mask.astype(np.uint8).tolist()
         return flags

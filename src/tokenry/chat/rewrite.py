@@ -11,12 +11,13 @@ from jinja2.ext import Extension
 from jinja2.parser import Parser
 from jinja2.visitor import NodeTransformer
 
-from tokenry.chat.limits import check_bits
+from tokenry.chat.limits import MAX_CHOICES, MAX_DEPTHS, MAX_NODES, LimitError, check_bits
 
 HOOK = "hook "
 """Starts the name of each hook. No template can spell a filter that has a space in its name."""
 
 _CONSTANT = (nodes.Literal, nodes.Pair)
+_OTHER_FILES = (nodes.Block, nodes.Extends, nodes.FromImport, nodes.Import, nodes.Include)
 _QUICK_TESTS = {"defined", "false", "iterable", "mapping", "none", "string", "true", "undefined"}
 
 
@@ -29,6 +30,33 @@ class GenerationBlocks(Extension):
         line = next(parser.stream).lineno
         body = parser.parse_statements(("name:endgeneration",), drop_needle=True)
         return nodes.FilterBlock(body, _hook("mark", None), lineno=line)
+
+
+def check_size(tree: nodes.Template) -> None:
+    """Refuse a template that would take too long, or too much memory, to compile.
+
+    No clock can stop Jinja's compiler. It walks a node again for each one around it, and copies its
+    table of names at each branch.
+    """
+    count = depths = branches = 0
+    names: set[str] = set()
+    unseen: list[tuple[nodes.Node, int]] = [(tree, 0)]
+    while unseen:
+        node, depth = unseen.pop()
+        if isinstance(node, _OTHER_FILES):
+            raise LimitError(f"line {node.lineno} has a tag for templates of several files")
+        if isinstance(node, nodes.Name):
+            names.add(node.name)
+        count, depths = count + 1, depths + depth
+        branches += isinstance(node, nodes.If)
+        unseen += [(child, depth + 1) for child in node.iter_child_nodes()]
+        for amount, limit, what in (
+            (count, MAX_NODES, "its expressions and tags"),
+            (depths, MAX_DEPTHS, "the depths of its expressions and tags"),
+            (branches * len(names), MAX_CHOICES, "its branches times its names"),
+        ):
+            if amount > limit:
+                raise LimitError(f"{what} come to more than the limit of {limit:,}")
 
 
 def _hook(name: str, subject: Any, *others: Any) -> nodes.Filter:

@@ -20,7 +20,7 @@ from tokenry.chat.conversation import Data, ToolResult, is_reply
 from tokenry.chat.labels import CONTEXT, NO_TURN, OTHER_TURN, REPLY_TURNS, Text
 from tokenry.chat.limits import ITEM, MAX_SOURCE, LimitError, Meter
 from tokenry.chat.operations import Operations
-from tokenry.chat.rewrite import HOOK, GenerationBlocks, Rewriter
+from tokenry.chat.rewrite import HOOK, GenerationBlocks, Rewriter, check_size
 from tokenry.errors import FormatError, InputError
 
 # Filters that hand on values which exist already, with the labels that they have.
@@ -288,13 +288,16 @@ class _Sandbox(ImmutableSandboxedEnvironment):
 
 
 _SANDBOX = _Sandbox()
+_TOO_DEEP = (RecursionError, MemoryError)  # Python's parser raises either.
+_COMPILE_ERRORS = (jinja2.TemplateSyntaxError, LimitError, SyntaxError, ValueError, *_TOO_DEEP)
 
 
 @lru_cache(maxsize=128)
 def _compiled(source: str) -> jinja2.Template:
     if len(source) > MAX_SOURCE:
         raise LimitError(f"it is longer than the limit of {MAX_SOURCE:,} characters")
-    tree = Rewriter().visit(_SANDBOX.parse(source))
+    check_size(tree := _SANDBOX.parse(source))
+    tree = Rewriter().visit(tree)
     return _SANDBOX.from_string(tree.set_environment(_SANDBOX))
 
 
@@ -306,7 +309,7 @@ def render(source: str, name: str, variables: Mapping[str, Any], data: Data) -> 
     remedy = "Pass another with template=."
     try:
         template = _compiled(source)
-    except (jinja2.TemplateSyntaxError, LimitError, RecursionError, SyntaxError, ValueError) as e:
+    except _COMPILE_ERRORS as e:
         line = f"line {e.lineno}: " if isinstance(e, jinja2.TemplateSyntaxError) else ""
         raise FormatError(f"{name} cannot be compiled: {line}{_brief(e)}. {remedy}") from None
     token = _current.set(_Run(data, len(variables["messages"])))
@@ -327,8 +330,8 @@ def render(source: str, name: str, variables: Mapping[str, Any], data: Data) -> 
 
 
 def _brief(error: Exception) -> str:
-    if isinstance(error, RecursionError):
-        return "it nests too deeply"
+    if isinstance(error, _TOO_DEEP):
+        return "it nests too deeply, or needs too much memory"
     message = error.message if isinstance(error, jinja2.TemplateError) else str(error)
     message = (message or type(error).__name__).replace("tokenry.chat.labels.Text", "str")
     return "".join(c if c.isprintable() else " " for c in message[:500]).rstrip(". ")
