@@ -1,9 +1,7 @@
 """Random chains of decoders, over one vocabulary that gives each of them something to do."""
 
-import json
-
 import tokenry
-from tokenry.formats import tokenizer_json
+from tests.formats.support import read
 
 WORDS = [
     *("a", "b", "ab", "do not", "n't", "'s", "'", ".", "?", ",", " ", "  ", " a ", "\n", "é", "中"),
@@ -78,7 +76,7 @@ def file(decoders):
 
 
 def load(content):
-    return tokenry.Tokenizer(tokenizer_json.read(json.dumps(content).encode(), "tokenizer.json"))
+    return tokenry.Tokenizer(read(content))
 
 
 def of(*decoders):

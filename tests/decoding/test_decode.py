@@ -169,6 +169,20 @@ def test_a_batch_of_the_wrong_type(rows):
         real.load("gpt2").decode_batch(rows)
 
 
+@pytest.mark.parametrize("before", [[], [{"type": "Fuse"}]])
+@pytest.mark.parametrize("kind", ["String", "Regex"])
+def test_a_chain_that_could_fill_memory_is_refused(before, kind):
+    doubling = {"type": "Replace", "pattern": {kind: "a"}, "content": "aa"}
+    assert chains.of(*before, *[doubling] * 3).decode(chains.ids_of("a")) == "a" * 8
+    with pytest.raises(tokenry.FormatError, match="100 times as long"):
+        chains.of(*before, *[doubling] * 60)
+
+
+def test_a_chain_of_too_many_steps_is_refused():
+    with pytest.raises(tokenry.FormatError, match="200 steps"):
+        chains.of(*[{"type": "WordPiece", "prefix": "##", "cleanup": True}] * 20)
+
+
 def test_a_tokenizer_that_has_decoded_still_pickles():
     tok = chains.of({"type": "Fuse"})
     assert tok.decode([0, 1]) == "ab"

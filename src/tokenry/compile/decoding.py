@@ -30,6 +30,10 @@ from tokenry.compile.decode_steps import (
     dump,
     form,
 )
+from tokenry.errors import FormatError
+
+MAX_STEPS = 200
+MAX_GROWTH = 100
 
 # Stands before every token. No token holds a lone surrogate, and this one is written as the byte
 # FF, which UTF-8 never uses.
@@ -52,6 +56,7 @@ def lower(
 ) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
     """The plan's part for decoding. `tokens` is indexed by ID and includes the added tokens."""
     steps, after = _reduce(spec, tokens)
+    _check_growth([*steps, *after])
     tabular = _is_tabular(steps)
     flags = np.zeros(len(tokens), np.uint8)
     flags[[token.id for token in spec.added_tokens if token.special]] = SPECIAL
@@ -150,6 +155,25 @@ def _never_spelled(spec: s.Spec, tokens: Sequence[str | None]) -> list[str]:
         if not in_model or (added.special and len(token) > 1):
             found.append(token)
     return found
+
+
+def _check_growth(steps: list[Step]) -> None:
+    """Refuse a chain that could fill memory, in the table or on some later text."""
+    growth = 1.0
+    for step in steps:
+        if isinstance(step, Swap):
+            growth *= max(len(step.new) / max(len(step.old), 1), 1)
+        elif isinstance(step, Regex):
+            growth *= 1 + len(step.new)  # It may match between any two characters.
+        elif isinstance(step, Space):
+            growth *= 2
+    if len(steps) > MAX_STEPS:
+        raise FormatError(f"its decoder has more than {MAX_STEPS} steps, which is the limit.")
+    if growth > MAX_GROWTH:
+        raise FormatError(
+            f"its decoder could make a text more than {MAX_GROWTH} times as long, which is the "
+            "limit. Check its Replace steps."
+        )
 
 
 def _is_tabular(steps: list[Step]) -> bool:
