@@ -1,5 +1,6 @@
 """Each tokenizer of the zoo, ours and the references', loaded once for all these tests."""
 
+import re
 from functools import cache
 
 import tokenizers
@@ -18,6 +19,19 @@ def reference(name):
     found.no_truncation()
     found.no_padding()
     return found
+
+
+def comparable(source, documents):
+    """The documents, less the characters that give `source` wrong offsets: those that a charsmap
+    deletes at the start of a text, after an added token, or after a character that it expands."""
+    if "Precompiled" not in str(source.normalizer)[:200]:
+        return documents
+    sizes = {c: len(source.normalizer.normalize_str(c)) for c in set("".join(documents))}
+    deleted = "".join(c for c, size in sizes.items() if not size)
+    before = [token.content for token in source.get_added_tokens_decoder().values()]
+    before += [c for c, size in sizes.items() if size > 1]
+    pattern = re.compile(f"(^|{'|'.join(map(re.escape, before))})[\x01{re.escape(deleted)}]+")
+    return [pattern.sub(r"\1", document) for document in documents]
 
 
 @cache

@@ -4,12 +4,13 @@ import pytest
 
 import tokenry
 from tests import texts
-from tests.inputs.shelf import ours, transformers_tokenizer
+from tests.inputs.shelf import comparable, ours, transformers_tokenizer
+from tokenry.spec import Slot, Spec, Template, WordLevel
 
 
 @pytest.mark.parametrize("name", ["bert-base-uncased", "roberta-base", "t5-small"])
 def test_look_ups_equal_those_of_tokenizers(name):
-    strings = texts.awkward(5, 80)
+    strings = comparable(transformers_tokenizer(name).backend_tokenizer, texts.awkward(5, 80))
     for pair in zip(strings[::2], strings[1::2], strict=True):
         found = ours(name).tokenize(*pair, special="parse")
         [expected] = transformers_tokenizer(name)(*pair).encodings
@@ -34,6 +35,19 @@ def test_a_span_of_characters_gives_its_tokens():
     assert encoding.span_to_tokens(3, 3) is None
     with pytest.raises(tokenry.TokenryError, match="no sequence 1"):
         encoding.char_to_token(0, 1)
+
+
+def test_a_character_is_looked_up_in_the_words_that_have_it():
+    options = {"is_split_into_words": True, "truncation_side": "left", "max_length": 5}
+    encoding = ours("bert-base-uncased")(["tokenizers", "a"], **options).encoding()
+    assert encoding.offsets[1:4] == [(5, 9), (9, 10), (0, 1)]
+    assert [encoding.char_to_token(char) for char in (0, 3, 5)] == [3, None, 1]
+
+
+def test_an_inserted_id_with_no_token_has_an_empty_name():
+    model, template = WordLevel(tokens=("a",), unk_id=0), Template((Slot((9,)), Slot("A")))
+    encoding = tokenry.Tokenizer(Spec(model=model, template=template)).tokenize("a")
+    assert (encoding.ids, encoding.tokens) == ([9, 0], ["", "a"])
 
 
 def test_tokenize_takes_one_text():

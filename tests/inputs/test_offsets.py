@@ -6,7 +6,7 @@ import pytest
 
 import tokenry
 from tests import texts, zoo
-from tests.inputs.shelf import ours, reference
+from tests.inputs.shelf import comparable, ours, reference
 
 
 @pytest.mark.parametrize("name", zoo.JSON_NAMES)
@@ -14,10 +14,11 @@ def test_offsets_and_words_equal_those_of_tokenizers(name):
     documents = texts.awkward(3, 400)
     for kind in ("prose", "code", "world"):
         documents += texts.sample(kind)[:12]
-    tok = ours(name)
+    tok, source = ours(name), reference(name)
+    documents = comparable(source, documents)
     batch = tok.encode_batch(documents, special="parse", offsets=True)
     inputs = tok(documents, special="parse")
-    for row, expected in enumerate(reference(name).encode_batch(documents)):
+    for row, expected in enumerate(source.encode_batch(documents)):
         offsets = batch.offsets[batch.bounds[row] : batch.bounds[row + 1]]
         assert batch[row].tolist() == expected.ids, documents[row]
         assert list(map(tuple, offsets.tolist())) == expected.offsets, documents[row]
@@ -31,6 +32,21 @@ def test_byte_offsets_mark_the_same_text(name):
         in_chars = ours(name).tokenize(text).offsets
         in_bytes = ours(name).tokenize(text, offsets="byte").offsets
         assert in_bytes == [(starts[start], starts[end]) for start, end in in_chars], text
+
+
+@pytest.mark.parametrize("before", ["", "a</s>"])
+def test_offsets_after_a_deleted_opening(before):
+    text = before + "\x01\x02Hi you"
+    for name in ("t5-small", "xlm-roberta-base"):
+        offsets = ours(name).tokenize(text, special="parse").offsets
+        assert [text[start:end] for start, end in offsets[-3:-1]] == ["Hi", "you"]
+    start, end = reference("t5-small").encode(text).offsets[-3]
+    assert text[start:end] == "\x01\x02"
+
+
+def test_offsets_before_a_deleted_character():
+    assert ours("t5-small").tokenize("½\x01").offsets[:3] == [(0, 1)] * 3
+    assert reference("t5-small").encode("½\x01").offsets[2] == (1, 2)
 
 
 def test_offset_after_an_added_token(tmp_path):

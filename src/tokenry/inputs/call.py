@@ -213,8 +213,9 @@ class Call:
 def _spell(engine: Engine, ids: NDArray[Any]) -> list[str]:
     """`id_to_token` for many IDs at once."""
     blob, bounds = engine.plan.arrays["token_blob"].data, engine.plan.arrays["token_bounds"]
-    spans = zip(bounds.take(ids).tolist(), bounds[1:].take(ids).tolist(), strict=True)
-    return [str(blob[start:end], "utf-8") for start, end in spans]
+    # A template may insert an ID past the vocabulary. Clipped, its span is empty.
+    edges = bounds.take(np.add.outer((0, 1), ids), mode="clip").tolist()
+    return [str(blob[start:end], "utf-8") for start, end in zip(*edges, strict=True)]
 
 
 def optional(numbers: NDArray[Any]) -> list[int | None]:

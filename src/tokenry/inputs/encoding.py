@@ -77,10 +77,11 @@ class Encoding:
     def span_to_tokens(self, start: int, end: int, sequence: int = 0) -> tuple[int, int] | None:
         """The span of the tokens that hold any of the characters `start:end`."""
         index = self._index(sequence)
-        first, last = bisect_right(index.reach, start), bisect_left(index.onset, end) - 1
-        if first > last or start >= end:
-            return None
-        return index.tokens[first], index.tokens[last] + 1
+        first, last = bisect_right(index.reach, start), bisect_left(index.onset, end)
+        # In text that came split, offsets start again in each word, so these need not all overlap.
+        spans = ((token, *self.offsets[token]) for token in index.tokens[first:last])
+        found = [token for token, low, high in spans if max(low, start) < min(high, end)]
+        return (found[0], found[-1] + 1) if found else None
 
     def word_to_tokens(self, word: int, sequence: int = 0) -> tuple[int, int] | None:
         return self._index(sequence).words.get(word)
