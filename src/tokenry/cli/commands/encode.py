@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 from typer import BadParameter, Option
 
 from tokenry.cli import output
-from tokenry.cli.batches import each_batch
 from tokenry.cli.conversations import Chats
 from tokenry.cli.options import Inputs, Specials, Threads, Tokenizers
 from tokenry.corpus import Batch
@@ -57,7 +56,7 @@ def command(
 
     origin, line = None, 0
     with inputs.read(streaming=True, conversations=True) as corpus:
-        for batch, rows in each_batch(corpus, work):
+        for batch, rows in corpus.each(work):
             lines = []
             for document, (ids, spans) in zip(batch, rows, strict=True):
                 if as_json:
