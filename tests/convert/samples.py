@@ -91,6 +91,15 @@ EVERYTHING = {
         chat_templates={"default": "{{ messages }}"},
         stored={"truncation": {"max_length": 128, "sides": [None, 0.5]}},
     ),
+    "later stages": s.Spec(
+        model=s.BPE(
+            tokens=_TOKENS,
+            merges=(("a", "b"),),
+            deletions=((0, "ab"),),
+            supermerges=(("a", "b"),),
+            residues=frozenset({5}),
+        )
+    ),
     "wordpiece": s.Spec(model=s.WordPiece(tokens=_TOKENS, prefix="@@", max_chars=None)),
     "wordlevel": s.Spec(model=s.WordLevel(tokens=_TOKENS, fuse_unk=True, byte_fallback=True)),
     "unigram": s.Spec(

@@ -43,6 +43,15 @@ def test_files_and_fingerprints_of_version_1_still_hold(name):
     assert fingerprint(spec) == STORED[name]["fingerprint"]
 
 
+def test_a_file_saved_by_the_first_release_opens():
+    tok = tokenry.load(
+        Path(__file__).with_name("version_1.tokenry"),
+        fingerprint="v1-f5cd08d1fddedbdfb4bcf8034f28c66b",
+    )
+    assert tok.encode("ABC ab</s>", special="parse") == [258, 257, 32, 256, 259]
+    assert (tok.eos_id, tok.decode([257, 259])) == (259, "abc</s>")
+
+
 def test_no_default_has_changed():
     """A fingerprint leaves defaults out, so a new one would give other IDs the old hash."""
     for name, defaults in STORED["defaults"].items():
@@ -121,6 +130,9 @@ def test_every_truncation_and_flipped_bit_is_noticed():
             assert "a.tokenry" in str(error)
 
 
+HUGE_TYPE = {"type": "Slot", "content": "A", "type_id": 2**70}
+
+
 def spec_with(**model):
     return {"type": "Spec", "model": {"type": "BPE", "tokens": ["a"], **model}}
 
@@ -137,9 +149,13 @@ def spec_with(**model):
         (packed(spec_with(type="os.system")), "spec.model cannot be 'os.system'"),
         (packed(spec_with(colour=1)), "unknown field 'colour'"),
         (packed(spec_with(tokens=["a", 5])), r"spec.model.tokens\[1\] cannot be 5"),
-        (packed(spec_with(unk_id=True)), "spec.model.unk_id cannot be True"),
+        (packed(spec_with(unk_id=True)), "spec.model.unk_id cannot be true"),
         (packed(spec_with(merges=[["a", "a", "a"]])), r"merges\[0\] must have 2 items"),
-        (packed(spec_with(merges=[["a", None]])), r"merges\[0\]\[1\] cannot be None"),
+        (
+            packed(spec_with() | {"template": {"type": "Template", "single": [HUGE_TYPE]}}),
+            r"single\[0\].type_id cannot be 1180591620717411303424",
+        ),
+        (packed(spec_with(merges=[["a", None]])), r"merges\[0\]\[1\] cannot be null"),
         (packed(spec_with(scores=[10**400])), "damaged"),
         (packed(spec_with() | {"padding_side": "up"}), "padding_side cannot be 'up'"),
         (

@@ -135,8 +135,8 @@ def without_json(path, name):
 @pytest.mark.parametrize("name", ["bert-base-uncased", "bert-base-cased", "gpt2", "roberta-base"])
 def test_vocabulary_files_give_what_tokenizer_json_gives(tmp_path, name):
     ours, expected = spec_of(without_json(tmp_path, name)), spec_of(zoo.path(name))
-    assert {t.id: t.content for t in ours.added_tokens} == {
-        t.id: t.content for t in expected.added_tokens
+    assert {t.id: (t.content, t.lstrip) for t in ours.added_tokens} == {
+        t.id: (t.content, t.lstrip) for t in expected.added_tokens
     }
     assert dataclasses.replace(ours, added_tokens=expected.added_tokens) == expected
 

@@ -65,6 +65,12 @@ def test_what_can_only_be_a_path_is_looked_for_nowhere_else(source, monkeypatch,
         formats.locate(source)
 
 
+@pytest.mark.parametrize("name", ["anthropic:claude-sonnet-4-5", "claude-opus-4"])
+def test_claude_is_refused_by_name(name):
+    with pytest.raises(InputError, match="not published"):
+        formats.locate(name)
+
+
 def test_refusals(tmp_path):
     with pytest.raises(InputTypeError, match="not by int"):
         formats.locate(3)

@@ -21,6 +21,7 @@ class Family:
     single: str = "A"
     pair: str = "A | B"
     padding_side: Literal["left", "right"] = "right"
+    mask_takes_space: bool = False  # The mask stands for a word with the space before it.
 
 
 _END = "<|endoftext|>"
@@ -62,6 +63,7 @@ FAMILIES = (
         _ROBERTA,
         "merges",
         *_LIKE_ROBERTA,
+        mask_takes_space=True,
     ),
     Family("deberta", "Deberta", "deberta", _DEBERTA, "merges", *_LIKE_BERT),
     Family(

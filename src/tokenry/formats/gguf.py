@@ -72,7 +72,7 @@ def read(data: bytes, name: str) -> Spec:
         invalid_text="replace",
         roles=spec.roles or tokens.roles,
         stop_ids=() if model == "bert" else tokens.stop_ids,
-        max_length=length if length > 0 else None,
+        max_length=length if 0 < length < 1 << 31 else None,
         chat_templates=_chat_templates(file),
         origins={field.name: name for field in fields(Spec) if field.compare},
     )

@@ -131,12 +131,6 @@ def _normalizers(step: s.Normalizer) -> Iterator[s.Normalizer]:
             yield replace(step, pattern=_oniguruma(step.pattern))
         case s.SentencePieceNormalizer():
             yield from _sentencepiece_steps(step)
-        case s.CharMap():
-            sources: dict[str, list[str]] = {}
-            for character, replacement in step.table:
-                sources.setdefault(replacement, []).append(rf"\x{{{ord(character):X}}}")
-            for replacement, characters in sources.items():
-                yield s.Replace(s.Pattern(f"[{''.join(characters)}]"), replacement)
         case _:
             yield step
 

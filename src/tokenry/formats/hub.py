@@ -25,14 +25,27 @@ class _NoProgress(tqdm):
         super().__init__(*args, **{**options, "disable": True})  # type: ignore[no-untyped-call]
 
 
-def download(repo: str, *, revision: str | None, token: str | bool | None) -> str:
-    """The local folder that holds the repository's tokenizer."""
-    options: dict[str, Any] = {"revision": revision, "token": token, "tqdm_class": _NoProgress}
-    first = ["tokenizer.json", *SIDE_FILES, f"{TEMPLATE_FOLDER}/*.jinja"]
+def download(
+    repo: str,
+    *,
+    revision: str | None,
+    token: str | bool | None,
+    subfolder: str = "",
+    **options: Any,
+) -> str:
+    """The local folder that holds the repository's tokenizer. `options` are the hub's own."""
+    options |= {"revision": revision, "token": token, "tqdm_class": _NoProgress}
+    prefix = f"{subfolder.strip('/')}/" if subfolder else ""
+
+    def fetch(names: list[str], **more: Any) -> str:
+        patterns = [prefix + name for name in names]
+        root: str = snapshot_download(repo, allow_patterns=patterns, **options, **more)
+        return os.path.join(root, prefix) if prefix else root
+
     try:
-        folder: str = snapshot_download(repo, allow_patterns=first, **options)
+        folder = fetch(["tokenizer.json", *SIDE_FILES, f"{TEMPLATE_FOLDER}/*.jinja"])
         if not os.path.exists(os.path.join(folder, "tokenizer.json")):
-            snapshot_download(repo, allow_patterns=_OTHER_FILES, ignore_patterns="*/*", **options)
+            fetch(_OTHER_FILES, ignore_patterns=f"{prefix}*/*")
     except errors.GatedRepoError as error:
         raise StorageError(
             f"{repo} is a gated repository. Accept its terms on the hub, then run `hf auth login` "

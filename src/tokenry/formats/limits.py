@@ -3,6 +3,7 @@
 Each lies far above what a real tokenizer needs, and bounds work that grows faster than the file.
 """
 
+import re
 from collections.abc import Sequence
 
 from tokenry.errors import FormatError
@@ -11,7 +12,8 @@ from tokenry.spec import Replace, Spec, Split
 MAX_FILE_BYTES = 256 << 20
 MAX_DEPTH = 64
 MAX_TOKEN_CHARS = 8192  # SentencePiece allows 7,999 bytes.
-MAX_REGEX_CHARS = 200_000  # Of all patterns together. A class such as \p{L} compiles to 5 KB.
+MAX_REGEX_CHARS = 200_000  # Of all patterns together, as is the next.
+MAX_REGEX_CLASSES = 1000  # One such as (?i)[\w] compiles to about 50 KB.
 MAX_TEMPLATE_IDS = 4096
 MAX_IMPLIED_TOKENS = 65_536  # Those that a file gives only the number of.
 
@@ -22,11 +24,17 @@ def check(spec: Spec, name: str) -> None:
         if len(token.content) > MAX_TOKEN_CHARS:
             raise _too_long(token.id, token.content, name)
     steps = (*spec.normalizers, *spec.pre_tokenizers, *(spec.decoders or ()))
-    size = sum(len(step.pattern.source) for step in steps if isinstance(step, Split | Replace))
-    if size > MAX_REGEX_CHARS:
+    patterns = "".join(step.pattern.source for step in steps if isinstance(step, Split | Replace))
+    _check_patterns(len(patterns), MAX_REGEX_CHARS, "characters", name)
+    if len(patterns) > MAX_REGEX_CLASSES:
+        classes = filter(None, re.findall(r"(\[|\\[pPwWdDX])|\\.", patterns))
+        _check_patterns(len(list(classes)), MAX_REGEX_CLASSES, "character classes", name)
+
+
+def _check_patterns(found: int, limit: int, unit: str, name: str) -> None:
+    if found > limit:
         raise FormatError(
-            f"{name}: its patterns have {size:,} characters, and the limit is "
-            f"{MAX_REGEX_CHARS:,}. Shorten them; a list of words belongs in the added tokens."
+            f"{name}: its patterns have {found:,} {unit}, and the limit is {limit:,}. Shorten them."
         )
 
 

@@ -17,6 +17,7 @@ from types import NoneType, UnionType
 from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
 from tokenry.errors import ConversionError, FormatError
+from tokenry.formats.fields import show
 from tokenry.formats.limits import MAX_FILE_BYTES
 from tokenry.spec import Spec
 
@@ -104,6 +105,8 @@ def _fits(hint: Any, value: Any) -> bool:
         return value in get_args(hint)
     if kind is float:
         return type(value) in (int, float)
+    if kind is int:
+        return type(value) is int and 0 <= value < 1 << 31
     return kind is object or type(value) is _JSON_TYPES.get(kind, kind)
 
 
@@ -112,7 +115,7 @@ def _build(hint: Any, value: Any, place: str) -> Any:
     chosen = next((choice for choice in _choices(hint) if _fits(choice, value)), None)
     if chosen is None:
         found = value.get("type", value) if isinstance(value, dict) else value
-        raise _Invalid(f"{place} cannot be {found!r:.60}. {_NEWER}")
+        raise _Invalid(f"{place} cannot be {show(found)}. {_NEWER}")
     if isinstance(chosen, type) and is_dataclass(chosen):
         return _instance(chosen, value, place)
     kind, inner = get_origin(chosen) or chosen, get_args(chosen)

@@ -76,7 +76,7 @@ def fetch(encoding: str) -> dict[str, bytes]:
     """The encoding's file by its name, from the cache if it is there and sound."""
     path, digest = FILES[encoding]
     url = PUBLISHER + path
-    folder = _cache_folder()
+    folder = cache_folder()
     cached = folder and os.path.join(folder, hashlib.sha1(url.encode()).hexdigest())
     try:
         with open(cached, "rb") as file:
@@ -90,7 +90,7 @@ def fetch(encoding: str) -> dict[str, bytes]:
     return {path.rpartition("/")[2]: data}
 
 
-def _cache_folder() -> str:
+def cache_folder() -> str:
     """As in tiktoken, an empty variable turns the cache off."""
     for variable in ("TIKTOKEN_CACHE_DIR", "DATA_GYM_CACHE_DIR"):
         if variable in os.environ:

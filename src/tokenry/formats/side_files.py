@@ -61,8 +61,16 @@ class SideFiles:
                         isinstance(value, dict) and "content" in value
                     )
                     if role != key and (role in ROLES or is_token):
-                        found[role] = (_special(group, key, value), file)
+                        token = _special(group, key, value)
+                        if token and isinstance(value, str):
+                            token = self._as_class_has_it(role, token)
+                        found[role] = (token, file)
         return {role: found[role] for role in (*ROLES, *found) if role in found}
+
+    def _as_class_has_it(self, role: str, token: AddedToken) -> AddedToken:
+        """A token whose flags no file gives."""
+        strips = role == "mask" and self.family is not None and self.family.mask_takes_space
+        return replace(token, lstrip=strips)
 
     def _listed(self) -> Iterator[tuple[AddedToken, Fields]]:
         """The special tokens that have no role."""
@@ -124,7 +132,8 @@ class SideFiles:
         for role, content in self.family.roles.items() if self.family else ():
             if role not in named and (id := added.id_of(content)) is not None:
                 if not complete and not added.get(content):
-                    added.add(AddedToken(id, content, special=True), self.config)
+                    token = self._as_class_has_it(role, AddedToken(id, content, special=True))
+                    added.add(token, self.config)
                 roles[role] = id
                 origins[f"roles.{role}"] = self.class_origin
         for role, (token_or_none, file) in named.items():
