@@ -1,29 +1,26 @@
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import asdict, astuple, dataclass
 from itertools import groupby
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
-import numpy as np
-from numpy.typing import NDArray
 from typer import Option
 
 from tokenry.cli import output
-from tokenry.cli.batches import each_batch, unknown_id
 from tokenry.cli.conversations import Chats
 from tokenry.cli.options import Inputs, Json, Specials, Threads, Tokenizers
+from tokenry.cli.reporting import encoding_options, sources_of
 from tokenry.corpus import Batch
 
 if TYPE_CHECKING:
-    from tokenry.tokenizer import Tokenizer
+    from tokenry.analysis.meters import Measured
 
 SECTION = "Use"
 EXAMPLES = [
     "tokenry count -t gpt-4o notes.txt",
     "tokenry count -t cl100k_base -t o200k_base tickets.csv --field body",
     "tokenry count -t HuggingFaceTB/SmolLM2-135M-Instruct chats.jsonl --json",
+    "tokenry count -t anthropic:claude-sonnet-4-5 requests.jsonl",
 ]
-
-Counts = tuple[NDArray[np.int64], NDArray[np.int64]]  # Each document's tokens, and unknown ones.
 
 
 @dataclass
@@ -44,69 +41,82 @@ def command(
 ) -> None:
     """Count the tokens of texts or conversations.
 
-    With one tokenizer it prints the number alone, and with several a table.
+    With one tokenizer it prints the number alone, and with several a table. -t also takes
+    anthropic:MODEL, which sends the text to Anthropic's API to be counted.
     """
-    loaded = tokenizers.all()
+    from tokenry.analysis.meters import Documents, Options, batch_size, meters_of
 
-    def work(batch: Batch) -> dict[str, Counts]:
-        return {name: _count(tok, batch, specials, chats, threads) for name, tok in loaded.items()}
+    options = Options(threads=threads, **encoding_options(specials, chats))
+    meters = meters_of(sources_of(tokenizers), options)
 
-    files: dict[str, dict[str, Total]] = {name: defaultdict(Total) for name in loaded}
+    def work(batch: Batch) -> dict[str, "Measured"]:
+        documents = Documents(batch)
+        return {name: meter.measure(documents, detail=False) for name, meter in meters.items()}
+
+    files: dict[str, dict[str, Total]] = {name: defaultdict(Total) for name in meters}
+    notes: dict[str, Counter[str]] = {name: Counter() for name in meters}
     with inputs.read(conversations=True) as corpus:
-        for batch, results in each_batch(corpus, work):
-            start = 0
-            for origin, run in groupby(batch.origins):
-                stop = start + len(list(run))
-                for name, (tokens, unknown) in results.items():
-                    total = files[name][origin.name]
-                    total.documents += stop - start
-                    total.tokens += int(tokens[start:stop].sum())
-                    total.unknown += int(unknown[start:stop].sum())
-                start = stop
+        for batch, results in corpus.each(work, batch_size(meters)):
+            for name, measured in results.items():
+                notes[name] += measured.notes
+                _add(files[name], batch, measured)
 
+    hosted = {name for name, meter in meters.items() if meter.tok is None}
+    reports = [_report(name, files[name], notes[name], by_file, name in hosted) for name in meters]
     if as_json:
-        reports = [_report(name, totals, by_file) for name, totals in files.items()]
         output.print_json({"skipped": corpus.skipped, "counts": reports})
-    elif by_file or len(loaded) > 1:
-        _print_table(files, by_file)
+        return
+    if by_file or len(meters) > 1:
+        _print_table(reports, by_file)
     else:
-        [total] = (_sum(totals) for totals in files.values())
-        print(total.tokens)
-        if total.unknown:
+        [total] = reports
+        print(total["tokens"], flush=True)
+        if unknown := total["unknown"]:
             output.warn(
-                f"{total.unknown:,} of these tokens ({total.unknown / total.tokens:.1%}) stand for "
+                f"{unknown:,} of these tokens ({unknown / total['tokens']:.1%}) stand for "
                 "text that the tokenizer does not know. `tokenry show` marks where."
             )
+    _print_notes(reports)
 
 
-def _count(
-    tok: "Tokenizer", batch: Batch, specials: Specials, chats: Chats, threads: int | None
-) -> Counts:
-    if (unk := unknown_id(tok)) is None:
-        tokens = tok._engine.counts(batch.texts, threads=threads, **specials.keywords)
-        unknown = np.zeros_like(tokens)
-    else:
-        rows = tok.encode_batch(batch.texts, threads=threads, **specials.keywords)
-        tokens = np.diff(rows.bounds)
-        unknown = np.diff(np.flatnonzero(rows.ids == unk).searchsorted(rows.bounds))
-    for index, ids in chats.ids_in(tok, batch, specials):
-        tokens[index], unknown[index] = len(ids), ids.count(unk) if unk is not None else 0
-    return tokens, unknown
+def _add(totals: dict[str, Total], batch: Batch, measured: "Measured") -> None:
+    start = 0
+    for origin, run in groupby(batch.origins):
+        stop = start + len(list(run))
+        total = totals[origin.name]
+        total.documents += stop - start
+        total.tokens += int(measured.tokens[start:stop].sum())
+        total.unknown += int(measured.unknown[start:stop].sum())
+        start = stop
 
 
-def _sum(totals: dict[str, Total]) -> Total:
-    return Total(*map(sum, zip(*map(astuple, totals.values()), strict=True)))
+def _report(
+    name: str, totals: dict[str, Total], notes: Counter[str], by_file: bool, hosted: bool
+) -> dict[str, Any]:
+    unseen = {"unknown": None} if hosted else {}  # An API says nothing of unknown text.
+    whole = Total(*map(sum, zip(*map(astuple, totals.values()), strict=True)))
+    report = {"tokenizer": name, **asdict(whole), **unseen}
+    if by_file:
+        report["files"] = [{"file": file, **asdict(t), **unseen} for file, t in totals.items()]
+    if notes:
+        report["notes"] = [{"note": note, "count": n} for note, n in sorted(notes.items())]
+    return report
 
 
-def _report(name: str, totals: dict[str, Total], by_file: bool) -> dict[str, object]:
-    files = [{"file": file, **asdict(total)} for file, total in totals.items()]
-    return {"tokenizer": name, **asdict(_sum(totals)), **({"files": files} if by_file else {})}
+def _print_table(reports: list[dict[str, Any]], by_file: bool) -> None:
+    keys = [*["file"] * by_file, "documents", "tokens", "unknown"]
+    rows = [
+        [report["tokenizer"], *map(row.get, keys)]
+        for report in reports
+        for row in [*report.get("files", ()), report | {"file": "total"}]
+    ]
+    output.print_table(["Tokenizer", *map(str.capitalize, keys)], rows)
 
 
-def _print_table(files: dict[str, dict[str, Total]], by_file: bool) -> None:
-    rows: list[list[object]] = []
-    for name, totals in files.items():
-        if by_file:
-            rows += [[name, file, *astuple(total)] for file, total in totals.items()]
-        rows.append([name, *["total"] * by_file, *astuple(_sum(totals))])
-    output.print_table(["Tokenizer", *["File"] * by_file, "Documents", "Tokens", "Unknown"], rows)
+def _print_notes(reports: list[dict[str, Any]]) -> None:
+    for report in reports:
+        if "notes" in report:
+            from tokenry.web.reports.layout import note_lines
+
+            for line in note_lines(report["tokenizer"], report["notes"]):
+                output.note(line)

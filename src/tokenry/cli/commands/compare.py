@@ -1,0 +1,143 @@
+import json
+import os
+import sys
+from contextlib import nullcontext
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import BadParameter, Option
+
+from tokenry import files
+from tokenry.cli.conversations import Chats
+from tokenry.cli.id_rows import id_rows
+from tokenry.cli.options import Inputs, Specials, Threads, Tokenizers
+from tokenry.cli.reporting import Billing, By, Context, Reporting, encoding_options
+from tokenry.corpus import Corpus
+from tokenry.errors import InputError
+
+if TYPE_CHECKING:
+    from tokenry.tokenizer import Tokenizer
+
+SECTION = "Judge"
+EXAMPLES = [
+    "tokenry compare -t cl100k_base -t o200k_base",
+    "tokenry compare -t gpt-4 -t gpt-4o tickets.csv --by language --price 30 --price 2.50",
+    """tokenry compare -t gpt-4 -t gpt-4o --logit-bias '{"9906": -100}'""",
+    "tokenry compare -t gpt-4 -t gpt-4o --ids old.jsonl --save-ids new.jsonl",
+]
+
+_LISTED = 1000
+
+
+def command(
+    tokenizers: Tokenizers,
+    inputs: Inputs,
+    specials: Specials,
+    chats: Chats,
+    *,
+    by: By = None,
+    context: Context = None,
+    billing: Billing,
+    logit_bias: Annotated[
+        str | None, Option(metavar="JSON", help="A logit bias to translate, or its file.")
+    ] = None,
+    save_logit_bias: Annotated[
+        Path | None, Option(metavar="FILE", help="Save the translated logit bias.")
+    ] = None,
+    ids: Annotated[
+        str | None, Option(metavar="FILE", help="Stored IDs to translate, as `decode` reads them.")
+    ] = None,
+    save_ids: Annotated[
+        Path | None, Option(metavar="FILE", help="Save the translated IDs as JSON Lines.")
+    ] = None,
+    threads: Threads = None,
+    reporting: Reporting,
+) -> None:
+    """Report what changes from one tokenizer to another.
+
+    The first -t is the old one, and the second the new. With no text, it compares the vocabularies,
+    the special tokens and the splitting of digits.
+    """
+    from tokenry.analysis import compare
+    from tokenry.analysis.survey import columns_of
+    from tokenry.web.reports.compare import report
+
+    if len(tokenizers.sources) != 2:
+        raise BadParameter("name two: the old one, then the new one.", param_hint="-t")
+    if save_logit_bias and logit_bias is None:
+        raise BadParameter("it needs --logit-bias.", param_hint="--save-logit-bias")
+    if save_ids and ids is None:
+        raise BadParameter("it needs --ids.", param_hint="--save-ids")
+    reporting.prepare(save_logit_bias, save_ids)
+    bias = None if logit_bias is None else _read_bias(logit_bias, inputs.encoding)
+    old, new = map(tokenizers.load, tokenizers.sources)
+
+    has_text = inputs.paths or inputs.texts or (bias is None and ids is None and _is_piped())
+    columns = columns_of(by, billing.reply_field)
+    with inputs.read(conversations=True, columns=columns) if has_text else nullcontext() as corpus:
+        data = compare(
+            old,
+            new,
+            corpus,
+            by=by,
+            context=context,
+            logit_bias=bias,
+            threads=threads,
+            **billing.keywords,
+            **encoding_options(specials, chats),
+        )
+    if ids is not None:
+        stored = Inputs(paths=[ids], lines=True, input_format="text", encoding=inputs.encoding)
+        with stored.read(on_bad_row=None) as lines:
+            data["stored_ids"] = _translate(old, new, lines, save_ids, reporting.force)
+    if save_logit_bias:
+        content = json.dumps(data["logit_bias"]["bias"]) + "\n"
+        files.write_file(save_logit_bias, content.encode(), force=reporting.force)
+    reporting.finish(data, report)
+
+
+def _is_piped() -> bool:
+    """Whether standard input has text. A script's empty one is no corpus."""
+    stream: Any = sys.stdin and sys.stdin.buffer
+    return bool(stream and not stream.isatty() and (not hasattr(stream, "peek") or stream.peek(1)))
+
+
+def _read_bias(given: str, encoding: str) -> Any:
+    """A map, or a whole request that holds one."""
+    name, text = "--logit-bias", given
+    if os.path.exists(given) or not given.lstrip().startswith("{"):
+        name = given
+        text = "".join(each.text for each in Corpus(given, format="text", encoding=encoding))
+    try:
+        found = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        example = '{"9906": -100}'
+        raise InputError(f"{name} is not valid JSON ({error}). Write it as {example}.") from None
+    if not isinstance(found, dict):
+        raise InputError(f'{name} must be a JSON object of IDs and biases, as {{"9906": -100}}.')
+    return found.get("logit_bias") or {} if "logit_bias" in found else found
+
+
+def _translate(
+    old: "Tokenizer", new: "Tokenizer", lines: Corpus, path: Path | None, force: bool
+) -> dict[str, Any]:
+    from tokenry.analysis import translate_ids
+
+    found: dict[str, Any] = dict.fromkeys(("rows", "old_tokens", "new_tokens", "missing_count"), 0)
+    found |= {"missing": [], "first": [], "saved": path and str(path)}
+    with files.new_file(path, force=force) if path else nullcontext() as file:
+        for row in id_rows(lines):
+            try:
+                result = translate_ids(old, new, row.ids)
+            except InputError as error:
+                raise InputError(f"{row.start.where}: {error}") from error
+            if file:
+                file.write(json.dumps(result).encode() + b"\n")
+            found["first"] = found["first"] if found["rows"] else result["ids"]
+            found["rows"] += 1
+            found["old_tokens"] += len(row.ids)
+            found["new_tokens"] += len(result["ids"])
+            found["missing_count"] += len(result["missing"])
+            listed = result["missing"][: _LISTED - len(found["missing"])]
+            found["missing"] += [{"where": row.start.where, **each} for each in listed]
+    return found

@@ -1,0 +1,82 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from tokenry.cli.cluster import Ray
+from tokenry.cli.conversations import Chats
+from tokenry.cli.options import Inputs, Specials, Threads, Tokenizers
+from tokenry.cli.reporting import Billing, By, Context, Reporting, encoding_options, sources_of
+
+SECTION = "Judge"
+EXAMPLES = [
+    "tokenry stats -t gpt-4o tickets.csv --field body --by language --price 2.50",
+    "tokenry stats -t o200k_base -t google-t5/t5-small web.jsonl --by script --html report.html",
+    "tokenry stats -t cl100k_base --lines en.txt de.txt hi.txt --parallel en",
+    "tokenry stats -t gpt-4o -t anthropic:claude-sonnet-4-5 requests.jsonl --rows counts.csv",
+]
+
+
+def command(
+    tokenizers: Tokenizers,
+    inputs: Inputs,
+    specials: Specials,
+    chats: Chats,
+    *,
+    by: By = None,
+    parallel: Annotated[
+        str | None,
+        Option(metavar="GROUP", help="The other groups translate this one; give their premiums."),
+    ] = None,
+    context: Context = None,
+    billing: Billing,
+    loss: Annotated[
+        list[float] | None,
+        Option(metavar="NATS", help="Each model's mean loss on this text, for its bits per byte."),
+    ] = None,
+    perplexity: Annotated[
+        list[float] | None, Option(metavar="N", help="The same, as each model's perplexity.")
+    ] = None,
+    alpha: Annotated[
+        float, Option("--alpha", metavar="ORDER", help="The order of the Rényi efficiency.")
+    ] = 2.5,
+    rows: Annotated[
+        Path | None, Option(metavar="FILE", help="Save each document's counts as CSV.")
+    ] = None,
+    keep: Annotated[
+        list[str] | None, Option(metavar="COLUMN", help="Copy this column into --rows.")
+    ] = None,
+    threads: Threads = None,
+    ray: Ray = None,
+    reporting: Reporting,
+) -> None:
+    """Measure tokenizers on your text: tokens, cost, lengths and coverage.
+
+    -t also takes anthropic:MODEL, which sends the text to Anthropic's API to be counted.
+    """
+    from tokenry.analysis import stats
+    from tokenry.analysis.survey import columns_of
+    from tokenry.web.reports.stats import report
+
+    reporting.prepare(rows)
+    sources = sources_of(tokenizers)
+    columns = columns_of(by, billing.reply_field, *keep or ())
+    with inputs.read(conversations=True, columns=columns) as corpus:
+        data = stats(
+            sources,
+            corpus,
+            by=by,
+            parallel=parallel,
+            context=context,
+            loss=loss,
+            perplexity=perplexity,
+            alpha=alpha,
+            rows=rows,
+            keep=keep or (),
+            force=reporting.force,
+            threads=threads,
+            ray=ray,
+            **billing.keywords,
+            **encoding_options(specials, chats),
+        )
+    reporting.finish(data, report)
