@@ -1,0 +1,193 @@
+"""The Backend: what transformers keeps in `_tokenizer`, where it expects a tokenizers.Tokenizer.
+
+transformers edits a tokenizer in place, and a Tokenizer never changes. So the Backend collects the
+edits, and compiles a new Tokenizer when one is next needed. It holds no option of any call.
+"""
+
+import tempfile
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+import tokenizers
+
+from tokenry import files
+from tokenry.compat.errors import refuse_overflow
+from tokenry.errors import InputError, InputTypeError
+from tokenry.formats import components, hf_writer
+from tokenry.formats.fields import parse
+from tokenry.spec import AddedToken, SentencePieceNormalizer, Spec, Template
+from tokenry.tokenizer import Tokenizer
+
+_FLAGS = ("special", "normalized", "single_word", "lstrip", "rstrip")
+
+# Each component that may be assigned: its field in the Spec, and its reader.
+_COMPONENTS = {
+    "normalizer": ("normalizers", components.normalizers),
+    "pre_tokenizer": ("pre_tokenizers", components.pre_tokenizers),
+    "post_processor": ("template", components.template),
+    "decoder": ("decoders", components.decoders),
+}
+_FROM_TWIN = {*_COMPONENTS, "model", "encode", "encode_batch", "decode_batch", "post_process"}
+_DERIVED = ("tokenizer", "twin", "_file", "_size")
+
+
+class Backend:
+    def __init__(self, base: Tokenizer) -> None:
+        self._base = base
+        self._added = {token.content: token for token in base._engine.added_tokens}
+        self._edits: dict[str, Any] = {}  # Fields of the Spec.
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Nothing that use leaves behind, because datasets hashes this to find its cache."""
+        return {"_base": self._base, "_added": self._added, "_edits": self._edits}
+
+    def __deepcopy__(self, memo: object) -> Self:
+        other = type(self)(self._base)
+        vars(other).update(vars(self), _added=dict(self._added), _edits=dict(self._edits))
+        return other
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in _FROM_TWIN:
+            raise AttributeError(
+                f"tokenry's backend has no {name!r}. Options go to each call of the tokenizer."
+            )
+        return getattr(self.twin, name)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in _COMPONENTS:
+            field, read = _COMPONENTS[name]
+            state = b"null" if value is None else value.__getstate__()
+            self.edit(**{field: read(parse(b'{"%b": %b}' % (name.encode(), state), name))})
+        elif name.startswith("_"):
+            super().__setattr__(name, value)
+        else:
+            raise InputError(f"{name} cannot be set on tokenry's backend.")
+
+    def edit(self, **fields: Any) -> None:
+        self._edits |= fields
+        for name in _DERIVED:
+            vars(self).pop(name, None)
+
+    @property
+    def spec(self) -> Spec:
+        return replace(self._base.spec, **self._edits, added_tokens=tuple(self._added.values()))
+
+    @property
+    def template(self) -> Template:
+        template: Template = self._edits.get("template", self._base._engine.template)
+        return template
+
+    @cached_property
+    def tokenizer(self) -> Tokenizer:
+        is_edited = self._edits or tuple(self._added.values()) != self._base._engine.added_tokens
+        return Tokenizer(self.spec) if is_edited else self._base
+
+    @cached_property
+    def twin(self) -> tokenizers.Tokenizer:
+        """A copy in the tokenizers library, for code that looks inside or accepts nothing else."""
+        return tokenizers.Tokenizer.from_buffer(hf_writer.write(self.spec)["tokenizer.json"])
+
+    def to_str(self, pretty: bool = False) -> str:
+        return self.twin.to_str(pretty=pretty)
+
+    @cached_property
+    def _file(self) -> bytes:
+        if self._base.spec.stored.get("format") in ("tokenizer.json", "vocab.txt", "vocab.json"):
+            return hf_writer.write(self.spec)["tokenizer.json"]
+        # A conversion, which `save` proves. A loss only warns, so that a checkpoint is not lost.
+        with tempfile.TemporaryDirectory() as folder:
+            self.tokenizer.save(folder, "hf", allow_loss=True)
+            return Path(folder, "tokenizer.json").read_bytes()
+
+    def save(self, path: files.StrPath, pretty: bool = True) -> None:
+        files.write_file(path, self._file, force=True)
+
+    @cached_property
+    def _vocabulary(self) -> dict[str, int]:
+        tokens = enumerate(self._base.spec.model.tokens)
+        return {token: id for id, token in tokens if token is not None}
+
+    @cached_property
+    def _size(self) -> int:
+        return len(self._vocabulary) + sum(token not in self._vocabulary for token in self._added)
+
+    def get_vocab(self, with_added_tokens: bool = True) -> dict[str, int]:
+        added = self._added.values() if with_added_tokens else ()
+        return self._vocabulary | {token.content: token.id for token in added}
+
+    def get_vocab_size(self, with_added_tokens: bool = True) -> int:
+        return self._size if with_added_tokens else len(self._vocabulary)
+
+    def token_to_id(self, token: str) -> int | None:
+        if not isinstance(token, str):
+            raise InputTypeError(f"A token is a str, not {type(token).__name__}.")
+        return self._added[token].id if token in self._added else self._vocabulary.get(token)
+
+    def id_to_token(self, id: int) -> str | None:
+        if (token := self.tokenizer.id_to_token(id)) is None:
+            refuse_overflow([id])
+        return token
+
+    def decode(self, ids: Sequence[int], skip_special_tokens: bool = True) -> str:
+        """IDs with no token are skipped, since many models have more rows than tokens."""
+        try:
+            return self.tokenizer.decode(ids, skip_special_tokens=skip_special_tokens)
+        except InputError:
+            known = [id for id in ids if self.id_to_token(id) is not None]
+        return self.tokenizer.decode(known, skip_special_tokens=skip_special_tokens)
+
+    def num_special_tokens_to_add(self, is_pair: bool) -> int:
+        slots = self.template.pair if is_pair else self.template.single
+        return sum(len(slot.content) for slot in slots if isinstance(slot.content, tuple))
+
+    def get_added_tokens_decoder(self) -> dict[int, tokenizers.AddedToken]:
+        return {
+            token.id: tokenizers.AddedToken(token.content, **_flags(token))
+            for token in sorted(self._added.values(), key=lambda token: token.id)
+        }
+
+    def add_tokens(self, tokens: Iterable[str | tokenizers.AddedToken]) -> int:
+        """Numbers new tokens on from the last ID, and counts those that are new or changed."""
+        return self._add(tokens, special=False)
+
+    def add_special_tokens(self, tokens: Iterable[str | tokenizers.AddedToken]) -> int:
+        return self._add(tokens, special=True)
+
+    def _add(self, tokens: Iterable[str | tokenizers.AddedToken], *, special: bool) -> int:
+        entries = [_as_added(token, special) for token in tokens]
+        end = max([self._base.vocab_size, *(token.id + 1 for token in self._added.values())])
+        count = 0
+        for entry in entries:
+            id = self.token_to_id(entry.content)
+            token = AddedToken(end if id is None else id, entry.content, **_flags(entry))
+            if not token.content or token == (earlier := self._added.get(token.content)):
+                continue
+            # SentencePiece's normalizer would put a space marker into the token itself.
+            is_raw = any(
+                isinstance(s, SentencePieceNormalizer) for s in self._base.spec.normalizers
+            )
+            self._added[token.content] = replace(
+                token,
+                special=token.special or bool(earlier and earlier.special),
+                normalized=token.normalized and not is_raw,
+            )
+            end, count = end + (id is None), count + 1
+        if count:
+            self.edit()
+        return count
+
+
+def _flags(token: AddedToken | tokenizers.AddedToken) -> dict[str, bool]:
+    return {flag: getattr(token, flag) for flag in _FLAGS}
+
+
+def _as_added(token: object, special: bool) -> tokenizers.AddedToken:
+    if isinstance(token, str):
+        return tokenizers.AddedToken(token, special=special)
+    if not isinstance(token, tokenizers.AddedToken):
+        raise InputTypeError(f"A token to add is a str or an AddedToken, not {token!r}.")
+    token.special |= special  # In place, since `normalized` follows it unless that was given.
+    return token

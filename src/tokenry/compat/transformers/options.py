@@ -1,0 +1,67 @@
+"""The options of `from_pretrained` that change the pipeline.
+
+Only a caller's apply. The same keys in tokenizer_config.json do not, because tokenizer.json already
+says what the model was trained with.
+"""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from tokenry import spec as s
+from tokenry.patterns import PATTERNS
+
+_BERT = {
+    "do_lower_case": "lowercase",
+    "strip_accents": "strip_accents",
+    "tokenize_chinese_chars": "handle_chinese_chars",
+}
+
+PIPELINE_OPTIONS = {*_BERT, "add_prefix_space", "trim_offsets", "legacy", "fix_mistral_regex"}
+
+
+def edits(spec: s.Spec, options: Mapping[str, Any]) -> dict[str, Any]:
+    """The fields of `spec` that the options change."""
+    given = {key: value for key, value in options.items() if value is not None}
+    prefix = given.get("add_prefix_space")
+    template = replace(
+        spec.template, trim_offsets=given.get("trim_offsets", spec.template.trim_offsets)
+    )
+    if prefix is not None and any(isinstance(step, s.ByteLevel) for step in spec.pre_tokenizers):
+        template = replace(template, keep_first_space=prefix)
+    steps = spec.pre_tokenizers
+    if given.get("fix_mistral_regex") and steps and isinstance(steps[0], s.Split):
+        steps = (s.Split(s.Pattern(PATTERNS["tekken"])), *steps[1:])
+    fields = {
+        "normalizers": _changed(spec.normalizers, given),
+        "pre_tokenizers": _changed(steps, given),
+        "decoders": spec.decoders and _changed(spec.decoders, given),
+        "template": template,
+    }
+    return {name: value for name, value in fields.items() if value != getattr(spec, name)}
+
+
+def _changed(steps: tuple[Any, ...], given: Mapping[str, Any]) -> tuple[Any, ...]:
+    changed = (_step(step, given) for step in steps)
+    return tuple(step for step in changed if step is not None)
+
+
+def _step(step: Any, given: Mapping[str, Any]) -> Any:
+    prefix = given.get("add_prefix_space")
+    match step:
+        case s.BertNormalizer():
+            return replace(step, **{_BERT[key]: given[key] for key in _BERT if key in given})
+        # After a Split, the space would go before every word.
+        case s.ByteLevel(use_regex=True) if prefix is not None:
+            return replace(step, add_prefix_space=prefix)
+        case s.SentencePieceNormalizer() | s.SentencePieceDecoder() if prefix is not None:
+            return replace(step, add_dummy_prefix=prefix)
+        case s.Prepend(prefix="▁") | s.StripDecoder(content=" ", start=1) if prefix is False:
+            return None
+        case s.Metaspace() if prefix is False:
+            return replace(step, prepend_scheme="never")
+        case s.Metaspace() if step.prepend_scheme == "never" and not prefix:
+            return step
+        case s.Metaspace() if "legacy" in given or step.prepend_scheme == "never":
+            return replace(step, prepend_scheme="always" if given.get("legacy") else "first")
+    return step
