@@ -7,12 +7,13 @@ use std::num::NonZero;
 use std::ops::Range;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use crate::collect::Collector;
 use crate::encode::{Options, Output, Part, Pipeline, Scratch, Unit};
-use crate::error::Error;
+use crate::error::{Error, Stop};
 use crate::piece::Span;
 use crate::text::Text;
 
@@ -99,6 +100,7 @@ impl Batch<'_> {
         &self,
         pipeline: &Pipeline,
         options: Options,
+        stop: &Stop,
         portions: &[Portion],
         worker: &mut Worker,
     ) -> Result<(), Failure> {
@@ -113,6 +115,7 @@ impl Batch<'_> {
         let parts: Vec<Part> = (portions.iter().zip(&converted))
             .map(|(portion, text)| Part {
                 text: text.get(buffer),
+                number: portion.text,
                 opens: portion.opens,
                 closes: portion.closes,
                 position: portion.range.start,
@@ -120,7 +123,7 @@ impl Batch<'_> {
             })
             .collect();
         pipeline
-            .encode(&parts, options, scratch, out)
+            .encode(&parts, options, stop, scratch, out)
             .map_err(|(index, error)| (portions[index].text, error))
     }
 
@@ -141,40 +144,53 @@ impl Batch<'_> {
 
         let (next, failure, tasks) =
             (AtomicUsize::new(0), Mutex::new(None::<Failure>), ends.len() - 1);
-        let work = |interrupted: &mut dyn FnMut() -> bool| {
+        let (stop, mut polled) = (Stop::default(), Instant::now());
+        let mut poll = || {
+            if polled.elapsed() >= POLL {
+                if stop.check().is_ok() && interrupted() {
+                    stop.set();
+                }
+                polled = Instant::now();
+            }
+        };
+        let work = |poll: &mut dyn FnMut()| {
             Worker::with(|worker| {
-                let mut polled = Instant::now();
                 while let task = next.fetch_add(1, Relaxed)
                     && task < tasks
                 {
                     let own = &portions[ends[task]..ends[task + 1]];
-                    let mut done = self.encode(pipeline, options, own, worker);
-                    if polled.elapsed() > POLL {
-                        done = if interrupted() { Err((0, Error::Interrupted)) } else { done };
-                        polled = Instant::now();
-                    }
-                    let Err(error) = done else {
+                    if let Err(error) = self.encode(pipeline, options, &stop, own, worker) {
+                        next.store(tasks, Relaxed);
+                        let mut first = failure.lock().expect("no holder panics");
+                        if first.as_ref().is_none_or(|first| error.0 < first.0) {
+                            *first = Some(error);
+                        }
+                    } else {
                         collector.add(task, own, &mut worker.out);
-                        continue;
-                    };
-                    next.store(tasks, Relaxed);
-                    let mut first = failure.lock().expect("no holder panics");
-                    if first
-                        .as_ref()
-                        .is_none_or(|first| error.0 < first.0 || error.1 == Error::Interrupted)
-                    {
-                        *first = Some(error);
                     }
+                    poll();
                 }
             });
         };
+        // Between tasks is too seldom to ask if one is very long, so then this thread only watches.
+        let watches = portions.iter().any(|portion| portion.range.len() > 8 * LARGEST_TASK);
+        let (busy, idle) = mpsc::channel::<()>();
         thread::scope(|scope| {
-            for _ in 1..threads.min(tasks) {
+            for _ in usize::from(!watches)..threads.min(tasks) {
+                let busy = busy.clone();
                 // If the system gives no more threads, the others do the work.
-                _ = thread::Builder::new().spawn_scoped(scope, || work(&mut || false));
+                _ = thread::Builder::new().spawn_scoped(scope, || {
+                    work(&mut || {});
+                    drop(busy);
+                });
             }
-            work(interrupted);
+            drop(busy);
+            while watches && idle.recv_timeout(POLL) == Err(RecvTimeoutError::Timeout) {
+                poll();
+            }
+            work(&mut poll);
         });
+        stop.check().map_err(|error| (0, error))?;
         failure.into_inner().expect("no holder panics").map_or(Ok(()), Err)
     }
 }

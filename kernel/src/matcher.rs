@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use aho_corasick::{AhoCorasick, MatchKind};
 use memchr::memmem;
 use onig::{MatchParam, Region, SearchOptions};
 
@@ -9,11 +10,15 @@ use crate::chars::CharSet;
 use crate::error::{Error, Result};
 use crate::piece::char_after;
 
+/// The backtracking allowed in one search, besides a little for each byte.
+const MOST_RETRIES: usize = 100_000_000;
+
 pub enum Matcher {
     Literal(Box<memmem::Finder<'static>>),
     /// Each character of the set is a match of its own.
     Set(CharSet),
-    Oniguruma(onig::Regex),
+    /// With the texts of which every match starts with one, if those are known.
+    Oniguruma(onig::Regex, Option<AhoCorasick>),
     Fancy(Box<fancy_regex::Regex>),
 }
 
@@ -28,10 +33,19 @@ impl Matcher {
             "literal" if !source.is_empty() => {
                 Self::Literal(Box::new(memmem::Finder::new(source).into_owned()))
             }
-            "literal" | "oniguruma" => Self::Oniguruma(onig::Regex::new(source).map_err(failed)?),
+            "literal" | "oniguruma" => {
+                Self::Oniguruma(onig::Regex::new(source).map_err(failed)?, None)
+            }
             "fancy" => Self::Fancy(Box::new(fancy_regex::Regex::new(source).map_err(failed)?)),
             _ => return Err(Error::BadPlan("dialect")),
         })
+    }
+
+    /// Tells it that every match starts with one of `texts`, so that it tries nowhere else.
+    pub fn starting_with(self, texts: &[String]) -> Result<Self> {
+        let Self::Oniguruma(regex, _) = self else { return Ok(self) };
+        let finder = AhoCorasick::builder().match_kind(MatchKind::LeftmostFirst).build(texts);
+        Ok(Self::Oniguruma(regex, Some(finder.map_err(failed)?)))
     }
 
     pub fn each(
@@ -51,7 +65,9 @@ impl Matcher {
             Self::Fancy(regex) => {
                 regex.find_iter(text).try_for_each(|hit| found(hit.map_err(failed)?.range()))
             }
-            Self::Oniguruma(regex) => each_oniguruma(regex, text, &mut found),
+            Self::Oniguruma(regex, starts) => {
+                each_oniguruma(regex, starts.as_ref(), text, &mut found)
+            }
         }
     }
 }
@@ -59,15 +75,33 @@ impl Matcher {
 /// The library's own iterator panics when a search exceeds its limits; this reports it.
 fn each_oniguruma(
     regex: &onig::Regex,
+    starts: Option<&AhoCorasick>,
     text: &str,
     found: &mut dyn FnMut(Range<usize>) -> Result<()>,
 ) -> Result<()> {
     let (mut region, mut from, mut last_end) = (Region::new(), 0, None);
     while from <= text.len() {
         let (options, limits) = (SearchOptions::SEARCH_OPTION_NONE, MatchParam::default());
-        let hit =
-            regex.search_with_param(text, from, text.len(), options, Some(&mut region), limits);
-        let Some((start, end)) = hit.map_err(failed)?.and(region.pos(0)) else { break };
+        let most = (MOST_RETRIES + 32 * text.len()).min(u32::MAX as usize);
+        // SAFETY: the pointer is to the live parameters that `limits` owns.
+        unsafe {
+            onig_sys::onig_set_retry_limit_in_search_of_match_param(limits.as_raw(), most as _)
+        };
+        let hit = if let Some(starts) = starts {
+            let Some(candidate) = starts.find(&text[from..]) else { break };
+            from += candidate.start();
+            regex.match_with_param(text, from, options, Some(&mut region), limits)
+        } else {
+            regex.search_with_param(text, from, text.len(), options, Some(&mut region), limits)
+        };
+        let (start, end) = match hit.map_err(failed)?.and(region.pos(0)) {
+            Some(range) => range,
+            None if starts.is_some() => {
+                from = char_after(text, from).end;
+                continue;
+            }
+            None => break,
+        };
         if !text.is_char_boundary(start) || !text.is_char_boundary(end) {
             return Err(failed("a match ends inside a character"));
         }

@@ -12,6 +12,8 @@ pub const OPENS: u16 = 1 << 5;
 pub const CLOSES: u16 = 1 << 6;
 /// Position 0 of the piece's origin is the start of the whole text.
 pub const FIRST: u16 = 1 << 7;
+/// The piece counts as the start of the whole text, although something before it was deleted.
+const PINNED: u16 = 1 << 15;
 
 #[derive(Clone, Copy)]
 pub enum Origin<'a> {
@@ -39,7 +41,8 @@ impl<'a> Piece<'a> {
             Origin::At(at) => Origin::At(at + range.start as u32),
             Origin::Mapped(spans) => Origin::Mapped(&spans[range.clone()]),
         };
-        Self { text: &self.text[range], origin, edges: self.edges | OPENS | CLOSES }
+        let edges = self.edges & !(PINNED * u16::from(range.start > 0)) | OPENS | CLOSES;
+        Self { text: &self.text[range], origin, edges }
     }
 
     /// A part that keeps this piece's edges where it shares them.
@@ -51,8 +54,7 @@ impl<'a> Piece<'a> {
     }
 
     pub fn starts_the_text(&self) -> bool {
-        self.edges & FIRST != 0
-            && matches!(self.origin, Origin::At(0) | Origin::Mapped([(0, _), ..]))
+        self.edges & PINNED != 0 || self.edges & FIRST != 0 && self.span(0..0).0 == 0
     }
 
     /// Where the characters that `range` touches came from.
@@ -93,12 +95,16 @@ pub struct Editor<'a> {
     pub piece: Piece<'a>,
     out: &'a mut Rewritten,
     track: bool,
+    /// Nothing is inserted once the result is longer than this.
+    limit: usize,
     copied: Option<usize>,
+    /// The result starts the text if the piece did, whatever is deleted.
+    pub keeps_start: bool,
 }
 
 impl<'a> Editor<'a> {
-    pub fn new(piece: Piece<'a>, out: &'a mut Rewritten, track: bool) -> Self {
-        Self { piece, out, track, copied: None }
+    pub fn new(piece: Piece<'a>, out: &'a mut Rewritten, track: bool, limit: usize) -> Self {
+        Self { piece, out, track, limit, copied: None, keeps_start: false }
     }
 
     /// Drops `range`. Whatever is inserted next takes its place.
@@ -124,6 +130,9 @@ impl<'a> Editor<'a> {
     /// Inserts `text` where the last deletion was, as if it came from `source`.
     #[inline]
     pub fn insert(&mut self, text: &str, source: Range<usize>) {
+        if self.out.text.len() > self.limit {
+            return;
+        }
         self.out.text.push_str(text);
         if self.track {
             self.align(source, text.len());
@@ -132,6 +141,9 @@ impl<'a> Editor<'a> {
 
     #[inline]
     pub fn insert_char(&mut self, c: char, source: Range<usize>) {
+        if self.out.text.len() > self.limit {
+            return;
+        }
         self.out.text.push(c);
         if self.track {
             self.align(source, c.len_utf8());
@@ -146,6 +158,9 @@ impl<'a> Editor<'a> {
 
     /// Takes `suffix` off the end of the result so far, as often as it is there.
     pub fn trim_end(&mut self, suffix: &str) {
+        if self.out.text.len() > self.limit {
+            return;
+        }
         let len = self.out.text.trim_end_matches(suffix).len();
         self.out.text.truncate(len);
         self.out.spans.truncate(len);
@@ -161,7 +176,12 @@ impl<'a> Editor<'a> {
         }
         self.delete(self.piece.text.len()..self.piece.text.len());
         let origin = if self.track { Origin::Mapped(&self.out.spans) } else { self.piece.origin };
-        Piece { text: &self.out.text, origin, edges: self.piece.edges }
+        let mut result = Piece { text: &self.out.text, origin, edges: self.piece.edges };
+        if self.track && result.span(0..0).0 != self.piece.span(0..0).0 {
+            let pinned = self.keeps_start && self.piece.starts_the_text();
+            result.edges = result.edges & !PINNED | (PINNED * u16::from(pinned));
+        }
+        result
     }
 }
 

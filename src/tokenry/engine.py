@@ -1,20 +1,25 @@
 """The Engine: a compiled tokenizer, with the policy around each call into the kernel."""
 
+from __future__ import annotations
+
 import contextlib
 import gc
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import Any, Literal, NamedTuple, Self
+from itertools import starmap
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tokenry import _kernel, formats, invalid
-from tokenry.compile import Plan, Switches, compile_spec, compiler, store
+from tokenry.compile import Plan, Switches, store
 from tokenry.errors import FormatError, InputError, InputTypeError, TokenryError
 from tokenry.source import Source
-from tokenry.spec import AddedToken, Slot, Spec, Template
+
+if TYPE_CHECKING:  # A stored plan needs neither the Spec nor the compiler, which are slow to import.
+    from tokenry.spec import AddedToken, Spec, Template
 
 Special = Literal["text", "parse", "error"]
 Unit = Literal["char", "byte"]
@@ -23,6 +28,7 @@ Spans = Sequence[tuple[int, int]]
 MODES = {"text": 0, "parse": 1, "error": 2}
 _UNITS = {None: 0, "byte": 1, "char": 2}
 _WORD_CACHE_BYTES = 80 << 20
+_GROWTH = "its normalizers make text over 100 times as long, which is the limit"
 _ALL_ON = Switches()
 
 
@@ -45,7 +51,8 @@ def _loading(name: str) -> Iterator[None]:
         yield
     except _kernel.Failure as failure:
         kind, detail, _ = failure.args
-        cause = f"a pattern is invalid: {detail}" if kind == "regex" else f"its {detail} is damaged"
+        causes = {"regex": f"a pattern is invalid: {detail}", "growth": _GROWTH}
+        cause = causes.get(kind, f"its {detail} is damaged")
         raise FormatError(f"{name}: {cause}.") from None
     except UnicodeEncodeError as error:
         raise FormatError(f"{name}: {error.object[:60]!r} has a lone surrogate.") from None
@@ -95,9 +102,7 @@ class Engine:
             return engine
 
     def __reduce__(self) -> tuple[Any, ...]:
-        if isinstance(self._origin, Source):
-            return Engine.from_source, (self._origin,)
-        return Engine.from_spec, (self._origin, self._switches, self.name)
+        return _restore, (self._origin, self._switches, self.name)
 
     @cached_property
     def spec(self) -> Spec:
@@ -107,18 +112,37 @@ class Engine:
 
     @cached_property
     def added_tokens(self) -> tuple[AddedToken, ...]:
+        from tokenry.spec import AddedToken
+
         return tuple(AddedToken(*fields) for fields in self.plan.meta["added_tokens"])
 
     @cached_property
     def template(self) -> Template:
+        from tokenry.spec import Slot, Template
+
+        def slot(content: Any, type_id: int) -> Slot:
+            return Slot(tuple(content) if isinstance(content, list) else content, type_id)
+
         single, pair, *options = self.plan.meta["template"]
-        single, pair = (
-            tuple(
-                Slot(ids if isinstance(ids, str) else tuple(ids), type_id) for ids, type_id in row
-            )  # type: ignore[arg-type]
-            for row in (single, pair)
-        )
-        return Template(single, pair, *options)
+        return Template(tuple(starmap(slot, single)), tuple(starmap(slot, pair)), *options)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Stored beside the plan, because working it out means parsing the source."""
+        key = f"{store.key(self._origin)}-hash" if isinstance(self._origin, Source) else None
+        if key and (stored := store.fetch(key)):
+            return str(stored.meta["fingerprint"])
+        from tokenry.fingerprint import fingerprint
+
+        found = fingerprint(self.spec)
+        if key:
+            store.keep(key, Plan({"fingerprint": found}, {}))
+        return found
+
+    @cached_property
+    def unpruned(self) -> Engine:
+        """The engine that can choose at random. It takes each piece whole and remembers none."""
+        return Engine.from_spec(self.spec, Switches(False, False, pruning=False), self.name)
 
     def encode(self, text: str | bytes, *, add_special_tokens: bool, special: Special) -> list[int]:
         try:
@@ -139,9 +163,11 @@ class Engine:
         threads: int | None = None,
         protected: Sequence[Spans] | None = None,
         ids: bool = True,
+        noise: tuple[float, int] | None = None,
     ) -> Rows:
         """`protected` gives, for each text, sorted character spans. An added token's text that
-        overlaps one stays text, and the model itself yields no control ID."""
+        overlaps one stays text, and the model itself yields no control ID. `noise` is the
+        strength and the seed of a random choice."""
         texts = _as_texts(texts)
         _check_options(special, offsets, threads)
         if protected is not None:
@@ -153,6 +179,7 @@ class Engine:
             "words": bool(words),
             "threads": threads and int(threads),
             "protected": protected,
+            "noise": noise,
         }
         try:
             try:
@@ -210,23 +237,30 @@ class Engine:
 
     def _explain(self, kind: str, detail: Any, index: int, *, several: bool) -> TokenryError:
         text = f"Text {index}" if several else "The text"
-        error = InputError(
-            {
-                "special": f"{text} contains the special token {self.id_to_token(detail)!r}. Pass "
+        if kind == "special":
+            message = (
+                f"{text} contains the special token {self.id_to_token(detail)!r}. Pass "
                 'special="text" to keep it as text, or special="parse" to give its ID.'
-                if kind == "special"
-                else "",
-                "no unknown": f"{self.name} has no token for part of the text, and no unknown token "
-                "to stand for it. Give its model one.",
-                "too long": f"{text} runs for 2 GB with no place to cut it. Split it into documents.",
-                "regex": f"The pattern of {self.name} gave up on this text: {detail}.",
-            }[kind]
-        )
+            )
+        elif kind == "no unknown":
+            message = (
+                f"{self.name} has no token for part of the text, and no unknown token to stand "
+                "for it. Give its model one."
+            )
+        elif kind == "too long":
+            message = f"{text} runs for 2 GB with no place to cut it. Split it into documents."
+        elif kind == "growth":
+            message = f"{self.name}: {_GROWTH}."
+        else:
+            message = f"The pattern of {self.name} gave up on this text: {detail}."
+        error = InputError(message)
         error.index = index  # type: ignore[attr-defined]
         return error
 
     def trace(self, text: str) -> list[tuple[str, list[str]]]:
         """Each stage before the model, with the pieces that it leaves."""
+        from tokenry.compile import compiler
+
         self.encode(text, add_special_tokens=False, special="parse")
         done: list[Any] = []
         found = []
@@ -254,13 +288,26 @@ class Engine:
     def _ids(self) -> dict[str | None, int]:
         ids = dict(zip(self.tokens, range(self.vocab_size), strict=True))
         ids.pop(None, None)
+        for token in self.added_tokens:
+            # An added token is listed as it is after normalization, which may hide another.
+            if (spelling := self.tokens[token.id]) != token.content:
+                ids[spelling] = self.tokens.index(spelling)
         return ids | {token.content: token.id for token in self.added_tokens}
 
     def token_to_id(self, token: str) -> int | None:
         return self._ids.get(token)
 
 
+def _restore(origin: Source | Spec, switches: Switches, name: str) -> Engine:
+    """A plain function, because dill pickles a bound method by value, with all its globals."""
+    if isinstance(origin, Source):
+        return Engine.from_source(origin)
+    return Engine.from_spec(origin, switches, name)
+
+
 def _compile(name: str, spec: Spec, switches: Switches) -> Plan:
+    from tokenry.compile.compiler import compile_spec
+
     try:
         return compile_spec(spec, switches)
     except FormatError as error:

@@ -3,8 +3,7 @@
 import operator
 import os
 from collections.abc import Mapping
-from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tokenry import _kernel, formats
 from tokenry.chat.methods import ChatMethods
@@ -12,8 +11,11 @@ from tokenry.decoding.methods import DecodingMethods
 from tokenry.engine import MODES, Engine, Special
 from tokenry.errors import FormatError, InputTypeError
 from tokenry.inputs.methods import InputMethods
+from tokenry.sampling import SamplingMethods
 from tokenry.saving.methods import SavingMethods
-from tokenry.spec import Spec
+
+if TYPE_CHECKING:
+    from tokenry.spec import Spec
 
 
 def _role(name: str) -> property:
@@ -22,19 +24,22 @@ def _role(name: str) -> property:
     )
 
 
-class Tokenizer(InputMethods, DecodingMethods, ChatMethods, SavingMethods):
+class Tokenizer(InputMethods, DecodingMethods, ChatMethods, SamplingMethods, SavingMethods):
     """A tokenizer, from `load`, `train` or an edit.
 
     It never changes and every option is per call, so threads can share one. It pickles, and works
     after a fork.
     """
 
-    def __init__(self, description: Spec | Engine, /) -> None:
-        if not isinstance(description, Spec | Engine):
-            raise InputTypeError("Get a Tokenizer from tokenry.load(...) or tokenry.train(...).")
-        engine = description if isinstance(description, Engine) else Engine.from_spec(description)
-        self._engine = engine
-        self._encode = engine.kernel.encode
+    def __init__(self, description: "Spec | Engine", /) -> None:
+        if not isinstance(description, Engine):
+            from tokenry.spec import Spec
+
+            if not isinstance(description, Spec):
+                raise InputTypeError("Get a Tokenizer from tokenry.load() or tokenry.train().")
+            description = Engine.from_spec(description)
+        self._engine = description
+        self._encode = description.kernel.encode
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Tokenizer, (self._engine,)
@@ -100,16 +105,14 @@ class Tokenizer(InputMethods, DecodingMethods, ChatMethods, SavingMethods):
         return self._engine.vocab_size
 
     @property
-    def spec(self) -> Spec:
+    def spec(self) -> "Spec":
         """The tokenizer's description. It is there to be read, and its fields may change."""
         return self._engine.spec
 
-    @cached_property
+    @property
     def fingerprint(self) -> str:
         """A stable hash of everything that decides the IDs."""
-        from tokenry.fingerprint import fingerprint
-
-        return fingerprint(self.spec)
+        return self._engine.fingerprint
 
     @property
     def max_length(self) -> int | None:

@@ -1,5 +1,6 @@
 """Puts what tokenry and tokenizers make of a text into one shape."""
 
+import contextlib
 import json
 
 import tokenizers
@@ -37,13 +38,20 @@ def reference_of(file):
     return tokenizers.Tokenizer.from_str(json.dumps(file))
 
 
-def expect(reference, text, *, add_special_tokens=True):
-    """What `observe` should give for one text, or None if the reference breaks on it."""
+@contextlib.contextmanager
+def unless_it_breaks():
+    """Leaves a block in which the reference panics or fails."""
     try:
-        encoding = reference.encode(text, add_special_tokens=add_special_tokens)
+        yield
     except BaseException as error:
         if type(error).__name__ not in ("PanicException", "Exception"):
             raise
-        return None
-    words = [-1 if word is None else word for word in encoding.word_ids]
-    return {"ids": encoding.ids, "offsets": encoding.offsets, "words": words}
+
+
+def expect(reference, text, *, add_special_tokens=True):
+    """What `observe` should give for one text, or None if the reference breaks on it."""
+    with unless_it_breaks():
+        encoding = reference.encode(text, add_special_tokens=add_special_tokens)
+        words = [-1 if word is None else word for word in encoding.word_ids]
+        return {"ids": encoding.ids, "offsets": encoding.offsets, "words": words}
+    return None

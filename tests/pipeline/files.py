@@ -11,6 +11,7 @@ import tokenizers
 
 from tests import texts, zoo
 from tests.decoding import chains
+from tests.pipeline.compare import unless_it_breaks
 from tokenry.patterns import DEEPSEEK, PATTERNS
 
 BEHAVIORS = ["Removed", "Isolated", "MergedWithPrevious", "MergedWithNext", "Contiguous"]
@@ -107,8 +108,9 @@ def post_processor(rng):
 def _pieces(file, samples):
     reference = tokenizers.Tokenizer.from_str(json.dumps(file))
     for text in samples:
-        text = reference.normalizer.normalize_str(text)
-        yield from (piece for piece, _ in reference.pre_tokenizer.pre_tokenize_str(text) if piece)
+        with unless_it_breaks():
+            text = reference.normalizer.normalize_str(text)
+            yield from (part for part, _ in reference.pre_tokenizer.pre_tokenize_str(text) if part)
 
 
 def _grow(rng, pieces, prefix, suffix):
@@ -195,3 +197,14 @@ def case(rng):
         for content in contents
     ]
     return file, ["", *samples]
+
+
+def is_sound(file):
+    """Whether the reference has one answer. An added token that normalizes to nothing makes it
+    loop, and of two that normalize alike it gives either."""
+    normalizer = tokenizers.Tokenizer.from_str(json.dumps({**file, "added_tokens": []})).normalizer
+    late = [token["content"] for token in file["added_tokens"] if token["normalized"]]
+    with unless_it_breaks():
+        late = list(map(normalizer.normalize_str, late)) if normalizer else late
+        return all(late) and len(set(late)) == len(late)
+    return False

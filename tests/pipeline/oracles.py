@@ -36,6 +36,8 @@ def bpe(model, piece):
     vocab = visible(model)
     if model.ignore_merges and piece in vocab:
         return [vocab[piece]]
+    if model.deletions:
+        return [vocab[symbol] for symbol in replay(model, piece)]
     frozen = sorted((model.tokens[id] for id in model.frozen), key=len, reverse=True)
     symbols, rest = [], piece
     while rest:
@@ -45,11 +47,13 @@ def bpe(model, piece):
     if model.unk_id is None and not model.byte_fallback:
         symbols = [symbol for symbol in symbols if symbol in vocab]
 
+    ranks = {pair: rank for rank, pair in enumerate(model.merges or ())}
+
     def priority(left, right):
         if left in frozen or right in frozen:
             return None
         if model.merges is not None:
-            return {pair: rank for rank, pair in enumerate(model.merges)}.get((left, right))
+            return ranks.get((left, right))
         if left + right not in vocab or not (model.late_unknown or {left, right} <= set(vocab)):
             return None
         return -model.scores[vocab[left + right]] if model.scores else vocab[left + right]
@@ -60,6 +64,61 @@ def bpe(model, piece):
             return resolve(model, symbols, model.fuse_unk)
         at = min(ranked)[1]
         symbols[at : at + 2] = [symbols[at] + symbols[at + 1][len(model.prefix) :]]
+
+
+def replay(model, piece):
+    """Each merge has one turn, and so has each deletion after it."""
+    symbols = list(piece)
+    for index, pair in enumerate(model.merges):
+        at = 0
+        while at < len(symbols):
+            if tuple(symbols[at : at + 2]) == pair:
+                symbols[at : at + 2] = ["".join(pair)]
+            at += 1
+        for token in (token for after, token in model.deletions if after == index):
+            symbols = [part for s in symbols for part in (s if s == token else [s])]
+    return symbols
+
+
+def superwords(model, pieces):
+    """Merges neighbouring pieces that are one token each."""
+    groups = [bpe(model, piece) for piece in pieces]
+    while True:
+        ranked = [
+            (model.supermerges.index(pair), at)
+            for at, (left, right) in enumerate(pairwise(groups))
+            if len(left) == len(right) == 1
+            and (pair := (model.tokens[left[0]], model.tokens[right[0]])) in model.supermerges
+        ]
+        if not ranked:
+            return [id for group in groups for id in group]
+        rank, at = min(ranked)
+        groups[at : at + 2] = [[visible(model)["".join(model.supermerges[rank])]]]
+
+
+def without_residues(model, piece):
+    """Splits each residue into what formed it, then joins what spells the earliest other token."""
+    ranks = {pair: rank for rank, pair in enumerate(model.merges)}
+
+    def merge(symbols, rank_of, formed):
+        while ranked := [(rank_of(p), at) for at, p in enumerate(pairwise(symbols)) if rank_of(p)]:
+            rank, at = min(ranked)
+            formed["".join(symbols[at : at + 2])] = rank, symbols[at : at + 2]
+            symbols[at : at + 2] = ["".join(symbols[at : at + 2])]
+        return symbols
+
+    def split(symbol):
+        return [s for part in formed[symbol][1] for s in split(part)] if symbol in gone else [symbol]
+
+    def listed(pair):
+        return pair in ranks and (ranks[pair],)
+
+    formed, gone = {}, {model.tokens[id] for id in model.residues}
+    for token in filter(None, model.tokens):
+        merge(list(token), listed, formed)
+    symbols = [part for symbol in merge(list(piece), listed, {}) for part in split(symbol)]
+    kept = {token: rank for token, (rank, _) in formed.items() if token not in gone}
+    return [visible(model)[s] for s in merge(symbols, lambda p: kept.get("".join(p)), {})]
 
 
 def wordpiece(model, piece):

@@ -6,7 +6,7 @@ import pytest
 
 from tests.decoding import chains, real
 from tests.pipeline import files
-from tests.pipeline.compare import reference_of
+from tests.pipeline.compare import expect, reference_of
 from tokenry.errors import InputError
 
 BARE = {"add_special_tokens": False}
@@ -32,9 +32,9 @@ def check(seed):
         else:
             assert strict == plain, (seed, text)
             assert contents & in_model or parsed == plain, (seed, text)
-        if not contents & in_model and files.is_sound_on(file, text):
-            reference.encode_special_tokens = True
-            assert plain == reference.encode(text, **BARE).ids, (seed, text)
+        reference.encode_special_tokens = True
+        if not contents & in_model and (expected := expect(reference, text, **BARE)):
+            assert plain == expected["ids"], (seed, text)
     return len(samples)
 
 

@@ -1,21 +1,21 @@
 //! The calls that encode.
 
-use std::sync::OnceLock;
-
 use numpy::PyArray1;
-use pyo3::ffi;
 use pyo3::prelude::*;
 use pyo3::types::{PyList, PyTuple};
 
+use super::lists::list;
 use super::plan::Node;
 use super::{failure, strings};
 use crate::batch::{Batch, SMALLEST_TASK, Worker};
 use crate::chars::Escape;
 use crate::collect::{Arrays, Collector, Layout};
 use crate::encode::{Options, Part, Pipeline, Unit};
-use crate::error::Error;
+use crate::error::{Error, Stop};
+use crate::model::Model;
 use crate::piece::Span;
 use crate::split::Special;
+use crate::steps;
 use crate::text::Text;
 
 /// A text this short is encoded sooner than the interpreter's lock could change hands.
@@ -27,9 +27,6 @@ pub struct Encoder {
     pub seams: Vec<char>,
     before: Vec<u32>,
     after: Vec<u32>,
-    vocab_size: usize,
-    /// Each ID as a Python integer, made on first use.
-    integers: OnceLock<Box<[OnceLock<Py<PyAny>>]>>,
 }
 
 fn special_mode(mode: u8) -> Special {
@@ -53,8 +50,6 @@ impl Encoder {
             seams: plan.get::<String>("seams")?.chars().collect(),
             before: plan.get("before")?,
             after: plan.get("after")?,
-            vocab_size: plan.get("vocab_size")?,
-            integers: OnceLock::new(),
         })
     }
 
@@ -66,17 +61,12 @@ impl Encoder {
         special: u8,
     ) -> PyResult<Bound<'py, PyList>> {
         let (py, text, special) = (object.py(), strings::text(object, 0)?, special_mode(special));
-        let options = Options {
-            special,
-            guard: special != Special::Parse,
-            spans: None,
-            escape: Escape(None),
-        };
+        let options = Options::new(special);
         let (before, after) = self.frame(framed);
         if text.len() >= 2 * SMALLEST_TASK {
             let batch = Batch { texts: &[text], protected: &[], seams: &self.seams, threads: None };
             let layout = Layout { ids: true, spans: false, words: false, before, after };
-            return self.list(py, [&self.run(py, &batch, options, layout)?.ids, &[], &[]]);
+            return list(py, [&self.run(py, &batch, options, layout)?.ids, &[], &[]]);
         }
         Worker::with(|worker| {
             let shared = Unshared(worker);
@@ -85,18 +75,18 @@ impl Encoder {
                 buffer.clear();
                 let utf8 = text.utf8(0..text.len(), buffer)?;
                 self.pipeline
-                    .encode(&[Part::whole(utf8.get(buffer))], options, scratch, out)
+                    .encode(&[Part::whole(utf8.get(buffer))], options, Stop::never(), scratch, out)
                     .map_err(|failed| failed.1)
             };
             if text.len() <= KEEPS_LOCK { encode() } else { py.detach(encode) }?;
-            self.list(py, [before, &worker.out.ids, after])
+            list(py, [before, &worker.out.ids, after])
         })
     }
 
     /// IDs, row bounds, spans and words of many texts. `unit` is 0 for no spans, 1 for bytes and 2
     /// for characters. Arrays that are not asked for are empty.
     #[allow(clippy::too_many_arguments)]
-    #[pyo3(signature = (texts, *, framed, special, ids, unit, words, threads, protected, escape))]
+    #[pyo3(signature = (texts, *, framed, special, ids, unit, words, threads, protected, escape, noise))]
     fn rows<'py>(
         &self,
         texts: &Bound<'py, PyTuple>,
@@ -108,6 +98,7 @@ impl Encoder {
         threads: Option<usize>,
         protected: Option<Vec<Vec<Span>>>,
         escape: Option<u32>,
+        noise: Option<(f64, u64)>,
     ) -> PyResult<Rows<'py>> {
         let (py, special) = (texts.py(), special_mode(special));
         let objects: Vec<_> = texts.iter().collect();
@@ -117,9 +108,8 @@ impl Encoder {
             .map(|(index, object)| strings::text(object, index))
             .collect::<PyResult<Vec<Text>>>()?;
         let spans = (unit > 0 || words).then_some(if unit == 2 { Unit::Char } else { Unit::Byte });
-        if let Some(index) = texts
-            .iter()
-            .position(|text| spans.is_some() && text.len() > crate::steps::LONGEST_PIECE)
+        if let Some(index) =
+            texts.iter().position(|text| spans.is_some() && text.len() > steps::LONGEST_PIECE)
         {
             return Err(failure(index, Error::TooLong));
         }
@@ -128,9 +118,11 @@ impl Encoder {
             guard: special != Special::Parse || protected.is_some(),
             spans,
             escape: Escape(escape),
+            noise,
         };
-        // Word numbers and protected spans count from the start of a text, so it stays whole.
-        let seams = if words || protected.is_some() { &[] } else { &self.seams[..] };
+        // Word numbers, protected spans and dice run from the start of a text, so it stays whole.
+        let whole = words || protected.is_some() || noise.is_some();
+        let seams = if whole { &[] } else { &self.seams[..] };
         let batch =
             Batch { texts: &texts, protected: protected.as_deref().unwrap_or(&[]), seams, threads };
         let (before, after) = self.frame(framed);
@@ -143,6 +135,22 @@ impl Encoder {
             spans,
             PyArray1::from_vec(py, arrays.words),
         ))
+    }
+
+    /// The IDs and score of a Unigram's `count` best segmentations. The plan must have no cuts.
+    fn best_paths(
+        &self,
+        py: Python,
+        text: &str,
+        count: usize,
+        special: u8,
+    ) -> PyResult<Vec<(Vec<u32>, f64)>> {
+        let Model::Unigram(model) = &self.pipeline.model else { Err(Error::BadPlan("model"))? };
+        let Options { special, guard, .. } = Options::new(special_mode(special));
+        Ok(py.detach(|| {
+            let pieces = steps::pieces(&self.pipeline.head, text, special)?;
+            model.best_paths(&pieces, count, guard)
+        })?)
     }
 }
 
@@ -181,29 +189,6 @@ impl Encoder {
         match if estimate <= KEEPS_LOCK { run() } else { py.detach(run) } {
             Ok(()) => Ok(collector.finish()),
             Err((index, error)) => Err(signal.unwrap_or_else(|| failure(index, error))),
-        }
-    }
-
-    fn list<'py>(&self, py: Python<'py>, parts: [&[u32]; 3]) -> PyResult<Bound<'py, PyList>> {
-        let integers =
-            self.integers.get_or_init(|| (0..self.vocab_size).map(|_| OnceLock::new()).collect());
-        let make = |id: u32| pyo3::types::PyInt::new(py, id).into_any().unbind();
-        let len: usize = parts.iter().map(|part| part.len()).sum();
-        // SAFETY: the list is new, each index is below its length, and it takes each reference.
-        unsafe {
-            let list = Bound::from_owned_ptr_or_err(py, ffi::PyList_New(len as isize))?;
-            let mut index = 0;
-            for part in parts {
-                for &id in part {
-                    let integer = integers.get(id as usize).map_or_else(
-                        || make(id),
-                        |made| made.get_or_init(|| make(id)).clone_ref(py),
-                    );
-                    ffi::PyList_SetItem(list.as_ptr(), index, integer.into_ptr());
-                    index += 1;
-                }
-            }
-            Ok(list.cast_into_unchecked())
         }
     }
 }

@@ -3,6 +3,7 @@
 mod decode;
 mod encode;
 mod json;
+mod lists;
 mod plan;
 mod strings;
 mod tables;
@@ -31,6 +32,7 @@ fn failure(index: usize, error: Error) -> PyErr {
         Error::Special(id) => Failure::new_err(("special", id, index)),
         Error::NoUnknown => Failure::new_err(("no unknown", 0, index)),
         Error::TooLong => Failure::new_err(("too long", 0, index)),
+        Error::Growth => Failure::new_err(("growth", 0, index)),
         Error::Regex(message) => Failure::new_err(("regex", message, index)),
         Error::BadMerge(rank) => Failure::new_err(("bad merge", rank, index)),
         Error::BadPlan(part) => Failure::new_err(("bad plan", part, index)),
@@ -65,6 +67,7 @@ fn _kernel(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_class::<plan::Steps>()?;
     module.add_function(wrap_pyfunction!(json::json_strings, module)?)?;
     module.add_function(wrap_pyfunction!(decode::replace, module)?)?;
+    module.add_function(wrap_pyfunction!(lists::lists, module)?)?;
     train::register(module)?;
     tables::register(module)
 }

@@ -6,11 +6,12 @@ use pyo3::prelude::*;
 
 use super::array;
 use crate::cache::Cache;
-use crate::chars::{CharSet, Escape};
+use crate::chars::CharSet;
 use crate::encode::{Pipeline, Trim};
 use crate::error::Error;
 use crate::matcher::Matcher;
 use crate::memory::Array;
+use crate::model::bpe::events::Events;
 use crate::model::bpe::pairs::Pairs;
 use crate::model::bpe::{Bpe, Bytes, Chars, Start};
 use crate::model::trie::Trie;
@@ -78,7 +79,12 @@ impl<'py> Node<'py> {
     }
 
     fn matcher(&self) -> PyResult<Matcher> {
-        Ok(Matcher::new(&self.get::<String>("pattern")?, &self.get::<String>("dialect")?)?)
+        let matcher =
+            Matcher::new(&self.get::<String>("pattern")?, &self.get::<String>("dialect")?)?;
+        if !self.fields.contains("starts")? {
+            return Ok(matcher);
+        }
+        Ok(matcher.starting_with(&self.get::<Vec<String>>("starts")?)?)
     }
 
     fn step(&self) -> PyResult<Step> {
@@ -223,11 +229,10 @@ impl<'py> Node<'py> {
             }),
             "bpe" => Model::Bpe(Box::new(Bpe {
                 start: self.start()?,
-                pairs: Pairs {
-                    seed: self.get("seed")?,
-                    pilots: self.array("pilots")?,
-                    slots: self.array("slots")?,
-                },
+                pairs: self.child("pairs", Self::pairs)?.ok_or(Error::BadPlan("merges"))?,
+                events: self.child("events", |events| Ok(Events::new(array(&events.fields)?)))?,
+                rejoins: self.child("rejoins", Self::pairs)?,
+                supermerges: self.child("supermerges", Self::pairs)?,
                 whole: trie,
                 joins: self.array("joins")?,
                 token_count: self.get("token_count")?,
@@ -237,6 +242,11 @@ impl<'py> Node<'py> {
             })),
             _ => Err(Error::BadPlan("model"))?,
         })
+    }
+
+    fn pairs(&self) -> PyResult<Pairs> {
+        let (pilots, slots) = (self.array("pilots")?, self.array("slots")?);
+        Ok(Pairs { seed: self.get("seed")?, pilots, slots })
     }
 
     fn start(&self) -> PyResult<Start> {
@@ -273,14 +283,7 @@ impl Steps {
 
     /// The pieces that the steps leave of `text`, each with its ID if it is an added token.
     fn pieces(&self, text: &str) -> PyResult<Vec<(String, Option<u32>)>> {
-        let context =
-            Context { special: Special::Parse, protected: &[], track: true, escape: Escape(None) };
-        let mut pieces = Vec::new();
-        steps::run(&self.0, Piece::whole(text), &context, &mut Vec::new(), &mut |piece, id| {
-            pieces.push((piece.text.into(), id));
-            Ok(())
-        })?;
-        Ok(pieces)
+        Ok(steps::pieces(&self.0, text, Special::Parse)?)
     }
 
     /// The first and the last character that the steps make of each code point alone: 0 for none.
@@ -289,8 +292,7 @@ impl Steps {
         py: Python<'py>,
         codes: numpy::PyReadonlyArray1<u32>,
     ) -> PyResult<Bound<'py, numpy::PyArray1<u32>>> {
-        let context =
-            Context { special: Special::Text, protected: &[], track: false, escape: Escape(None) };
+        let context = Context::new(Special::Text, false);
         let codes = codes.as_slice()?;
         let (mut ends, mut buffers) = (Vec::with_capacity(2 * codes.len()), Vec::new());
         for &code in codes {

@@ -8,12 +8,14 @@ use super::{array, to_numpy};
 use crate::chars;
 use crate::error::Error;
 use crate::model::bpe::build::{self, Input, Merges};
+use crate::model::bpe::pairs::Pairs;
 use crate::model::trie;
 use crate::normalize::Charsmap;
 use crate::simd::Level;
 
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(build_bpe, module)?)?;
+    module.add_function(wrap_pyfunction!(build_pairs, module)?)?;
     module.add_function(wrap_pyfunction!(build_trie, module)?)?;
     module.add_function(wrap_pyfunction!(charsmap_contexts, module)?)?;
     module.add_function(wrap_pyfunction!(class_ranges, module)?)?;
@@ -85,7 +87,7 @@ fn build_trie<'py>(
 /// BPE's tables, by name. The merges are pairs of `tokens`, or else follow from `ranks`.
 #[allow(clippy::too_many_arguments)]
 #[pyfunction]
-#[pyo3(signature = (blob, bounds, control, *, tokens, merges, ranks, prefix, bytes, affixed, whole, complete, undone))]
+#[pyo3(signature = (blob, bounds, control, *, tokens, merges, ranks, prefix, bytes, affixed, whole, complete, undone, rejoin))]
 fn build_bpe<'py>(
     blob: &Bound<'py, PyAny>,
     bounds: &Bound<PyAny>,
@@ -99,7 +101,8 @@ fn build_bpe<'py>(
     whole: bool,
     complete: bool,
     undone: Vec<u32>,
-) -> PyResult<(u64, Bound<'py, PyDict>)> {
+    rejoin: bool,
+) -> PyResult<Bound<'py, PyDict>> {
     let (py, all) = (blob.py(), array::<u8>(blob)?);
     let merges = match merges {
         Some(merges) => {
@@ -128,17 +131,32 @@ fn build_bpe<'py>(
         whole,
         complete,
         undone: &undone,
+        rejoin,
     })?;
     let arrays = PyDict::new(py);
-    arrays.set_item("pilots", to_numpy(py, &tables.pairs.pilots))?;
-    arrays.set_item("slots", to_numpy(py, &tables.pairs.slots))?;
+    arrays.set_item("pairs", describe(py, &tables.pairs)?)?;
+    arrays.set_item("rejoins", tables.rejoins.map(|pairs| describe(py, &pairs)).transpose()?)?;
     arrays.set_item("trie", to_numpy(py, &tables.whole))?;
     arrays.set_item("joins", to_numpy(py, &tables.joins))?;
     arrays.set_item("undo", to_numpy(py, &tables.undo))?;
     arrays.set_item("first_symbols", to_numpy(py, &tables.first_symbols))?;
     arrays.set_item("whole_chars", to_numpy(py, &tables.whole_chars))?;
     arrays.set_item("all_symbols", to_numpy(py, &tables.all_symbols))?;
-    Ok((tables.pairs.seed, arrays))
+    Ok(arrays)
+}
+
+/// The table of rows of left, right, rank and result, in which no pair repeats.
+#[pyfunction]
+fn build_pairs<'py>(merges: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyDict>> {
+    describe(merges.py(), &Pairs::build(&array(merges)?)?)
+}
+
+fn describe<'py>(py: Python<'py>, pairs: &Pairs) -> PyResult<Bound<'py, PyDict>> {
+    let fields = PyDict::new(py);
+    fields.set_item("seed", pairs.seed)?;
+    fields.set_item("pilots", to_numpy(py, &pairs.pilots))?;
+    fields.set_item("slots", to_numpy(py, &pairs.slots))?;
+    Ok(fields)
 }
 
 /// Of a charsmap's rules for several characters: the characters that some rule has before another,

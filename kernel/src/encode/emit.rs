@@ -8,6 +8,7 @@ use super::spans::{self, Traced};
 use super::{Encoder, State};
 use crate::cache::{INLINE, Table, Value};
 use crate::error::Result;
+use crate::model::NONE;
 use crate::piece::OPENS;
 use crate::simd::dispatch;
 
@@ -28,19 +29,19 @@ impl Output {
         self.ends.clear();
     }
 
-    /// Makes one token of each run of `id` within a row.
-    pub fn fuse(&mut self, id: u32) {
+    /// Removes each ID that is NONE, and gives its span to the token before it.
+    pub fn close_gaps(&mut self) {
         let (mut from, mut kept, traced) = (0, 0, !self.spans.is_empty());
         for end in &mut self.ends {
             for at in from..*end {
-                let fuses = at > from && self.ids[at] == id && self.ids[kept - 1] == id;
-                if fuses && traced {
+                let absorbed = self.ids[at] == NONE;
+                if traced && absorbed {
                     self.spans[kept - 1][1] = self.spans[at][1];
                 } else if traced {
                     (self.spans[kept], self.words[kept]) = (self.spans[at], self.words[at]);
                 }
                 self.ids[kept] = self.ids[at];
-                kept += usize::from(!fuses);
+                kept += usize::from(!absorbed);
             }
             from = std::mem::replace(end, kept);
         }

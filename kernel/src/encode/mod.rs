@@ -15,11 +15,11 @@ pub use spans::{Trim, Unit};
 
 use crate::cache::{Cache, Table};
 use crate::chars::Escape;
-use crate::error::Result;
-use crate::model::Model;
+use crate::error::{Error, Result, Stop};
+use crate::model::{Dice, Model};
 use crate::piece::{CLOSES, FIRST, OPENS, Origin, Piece, Span};
 use crate::scan::{Rule, Scanner, Window};
-use crate::simd::Level;
+use crate::simd::{Level, fold};
 use crate::split::Special;
 use crate::steps::{self, Buffer, Context, Step};
 use queue::Queue;
@@ -57,12 +57,23 @@ pub struct Options {
     /// Give each token's span in this unit, and its word.
     pub spans: Option<Unit>,
     pub escape: Escape,
+    /// The strength and the seed of the model's dice, if it is to choose at random.
+    pub noise: Option<(f64, u64)>,
+}
+
+impl Options {
+    pub fn new(special: Special) -> Self {
+        let guard = special != Special::Parse;
+        Self { special, guard, spans: None, escape: Escape(None), noise: None }
+    }
 }
 
 /// A text, or a part of one between two safe cuts.
 #[derive(Clone, Copy)]
 pub struct Part<'a> {
     pub text: &'a str,
+    /// Which text of the call it belongs to.
+    pub number: usize,
     pub opens: bool,
     pub closes: bool,
     /// Where it starts in its text, in the unit of the spans.
@@ -72,7 +83,7 @@ pub struct Part<'a> {
 
 impl<'a> Part<'a> {
     pub fn whole(text: &'a str) -> Self {
-        Self { text, opens: true, closes: true, position: 0, protected: &[] }
+        Self { text, number: 0, opens: true, closes: true, position: 0, protected: &[] }
     }
 
     pub fn piece(&self) -> Piece<'a> {
@@ -120,20 +131,23 @@ impl Pipeline {
         &self,
         parts: &[Part],
         options: Options,
+        stop: &Stop,
         scratch: &mut Scratch,
         out: &mut Output,
-    ) -> std::result::Result<(), (usize, crate::error::Error)> {
+    ) -> std::result::Result<(), (usize, Error)> {
         let track = options.spans.is_some() || self.tracks;
         let context =
-            Context { special: options.special, protected: &[], track, escape: options.escape };
+            Context { escape: options.escape, stop, ..Context::new(options.special, track) };
         // An escape stands for another byte in each call, so such words are not remembered.
-        let table = options.escape.0.is_none().then(|| self.cache.table(0)).flatten();
+        let repeatable = options.escape.0.is_none() && options.noise.is_none();
+        let table = repeatable.then(|| self.cache.table(0)).flatten();
         let Scratch { head, state, largest_part } = scratch;
         *largest_part =
             parts.iter().fold(*largest_part, |largest, part| largest.max(part.text.len()));
         out.clear();
         state.queue.clear();
         state.traced.clear();
+        (state.tail.work.guard, state.tail.work.dice) = (options.guard, None);
         let mut encoder = Encoder { pipeline: self, options, context, table, state, out };
         for (index, part) in parts.iter().enumerate() {
             let context = Context {
@@ -141,6 +155,12 @@ impl Pipeline {
                 track: track || !part.protected.is_empty(),
                 ..context
             };
+            if let Some((strength, seed)) = options.noise {
+                encoder.flush().map_err(|error| (index.saturating_sub(1), error))?;
+                let seed = fold(seed ^ 0x243F_6A88_85A3_08D3, 0x9E37_79B9_7F4A_7C15);
+                let rng = fastrand::Rng::with_seed(seed.wrapping_add(part.number as u64)).fork();
+                encoder.state.tail.work.dice = Some(Dice { rng, strength });
+            }
             let done = steps::run(&self.head, part.piece(), &context, head, &mut |piece, id| {
                 encoder.push(piece, id)
             });
@@ -151,8 +171,11 @@ impl Pipeline {
         if let Some(unit) = options.spans {
             spans::write(parts, &state.traced, unit, self.trim.as_ref(), &mut state.ranks, out);
         }
-        if let Some(unknown) = self.model.fused_across_pieces() {
-            out.fuse(unknown);
+        if self.model.joins_pieces() {
+            let tail::Tail { work, model, .. } = &mut state.tail;
+            let done = self.model.join_pieces(&mut out.ids, &out.ends, work, stop, model);
+            done.map_err(|error| (0, error))?;
+            out.close_gaps();
         }
         Ok(())
     }
@@ -201,6 +224,7 @@ impl Encoder<'_> {
     }
 
     fn flush(&mut self) -> Result<()> {
+        self.context.stop.check()?;
         self.state.queue.pad();
         self.look_up()?;
         self.emit()?;

@@ -17,8 +17,8 @@ use crate::steps::{self, Buffer, Context};
 #[derive(Default)]
 pub struct Tail {
     buffers: Vec<Buffer>,
-    work: Work,
-    model: model::Scratch,
+    pub work: Work,
+    pub model: model::Scratch,
     items: Vec<Item>,
     spans: Vec<Span>,
     /// Where each word's items end, and then where its cells do.
@@ -86,7 +86,7 @@ impl Tail {
             }
             ends.push(items.len());
         }
-        pipeline.model.encode(&mut self.work, &mut self.model)?;
+        pipeline.model.encode(&mut self.work, context.stop, &mut self.model)?;
         self.write_cells(options.spans.is_some(), pipeline.model.running_sum().is_some());
         Ok(self.work.sum)
     }

@@ -2,6 +2,7 @@
 //! waits on memory can overlap with another's.
 
 pub mod bpe;
+mod nbest;
 pub mod trie;
 pub mod unigram;
 mod word;
@@ -11,11 +12,21 @@ use std::ops::Range;
 pub use word::{WordLevel, WordPiece};
 
 use crate::chars::Escape;
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, Stop};
 use crate::memory::Array;
 
 /// No token.
 pub const NONE: u32 = u32::MAX;
+
+/// Marks the ID of a piece's only token, until the model has joined pieces.
+pub const ALONE: u32 = 1 << 24;
+
+/// Makes a model choose at random. `strength` is BPE's chance of skipping a merge, or the factor on
+/// Unigram's scores.
+pub struct Dice {
+    pub rng: fastrand::Rng,
+    pub strength: f64,
+}
 
 /// A token, and the bytes of its piece that it covers.
 #[derive(Clone, Copy, Default)]
@@ -40,6 +51,7 @@ pub struct Work {
     /// Never give a control token.
     pub guard: bool,
     pub escape: Escape,
+    pub dice: Option<Dice>,
     /// For a model with a running sum: the sum before the pieces, and then after them. If it is not
     /// known, each piece gets a limit instead: its tokens hold for any sum of smaller magnitude.
     pub sum: Option<f32>,
@@ -122,13 +134,13 @@ pub struct Scratch {
 }
 
 impl Model {
-    pub fn encode(&self, work: &mut Work, scratch: &mut Scratch) -> Result<()> {
+    pub fn encode(&self, work: &mut Work, stop: &Stop, scratch: &mut Scratch) -> Result<()> {
         let guard = work.guard;
         match self {
-            Self::Bpe(model) => model.encode(work, &mut scratch.bpe),
+            Self::Bpe(model) => model.encode(work, stop, &mut scratch.bpe),
             Self::WordPiece(model) => work.each(|piece, tokens| model.encode(piece, guard, tokens)),
             Self::WordLevel(model) => work.each(|piece, tokens| model.encode(piece, guard, tokens)),
-            Self::Unigram(model) => model.encode(work, &mut scratch.lattice),
+            Self::Unigram(model) => model.encode(work, stop, &mut scratch.lattice),
         }
     }
 
@@ -140,11 +152,34 @@ impl Model {
         }
     }
 
-    /// The unknown token, if neighbouring pieces share one.
-    pub fn fused_across_pieces(&self) -> Option<u32> {
+    /// Whether a token may cover several pieces.
+    pub fn joins_pieces(&self) -> bool {
         match self {
-            Self::WordLevel(model) if model.unknown.fuse => Some(model.unknown.id),
-            _ => None,
+            Self::WordLevel(model) => model.unknown.fuse,
+            Self::Bpe(model) => model.supermerges.is_some(),
+            _ => false,
         }
     }
+
+    /// Forms such tokens in rows of IDs. An ID that the one before it absorbs becomes NONE.
+    pub fn join_pieces(
+        &self,
+        ids: &mut [u32],
+        row_ends: &[usize],
+        work: &mut Work,
+        stop: &Stop,
+        scratch: &mut Scratch,
+    ) -> Result<()> {
+        match self {
+            Self::Bpe(model) => model.join_pieces(ids, row_ends, work, stop, &mut scratch.bpe)?,
+            Self::WordLevel(model) => between(row_ends).for_each(|row| model.fuse(&mut ids[row])),
+            _ => {}
+        }
+        Ok(())
+    }
+}
+
+/// The ranges that end at `ends`, the first from 0.
+fn between(ends: &[usize]) -> impl Iterator<Item = Range<usize>> {
+    ends.iter().scan(0, |start, &end| Some(std::mem::replace(start, end)..end))
 }

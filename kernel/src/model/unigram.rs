@@ -6,8 +6,8 @@
 //! That gives the word a *limit* on the sum; past it, the word is encoded in place.
 
 use super::trie::Trie;
-use super::{NONE, Token, Unknown, Work};
-use crate::error::Result;
+use super::{Dice, NONE, Token, Unknown, Work};
+use crate::error::{Result, Stop};
 use crate::memory::Array;
 
 /// A running sum starts again from zero once it is further out than this.
@@ -29,20 +29,25 @@ pub struct Node {
     score: f64,
     runner_up: f64,
     /// Where its last token starts, and that token, or NONE for an unknown character.
-    start: u32,
-    id: u32,
+    pub start: u32,
+    pub id: u32,
 }
 
-const UNREACHED: Node =
+pub const UNREACHED: Node =
     Node { score: f64::NEG_INFINITY, runner_up: f64::NEG_INFINITY, start: NONE, id: NONE };
 
 impl Unigram {
-    pub fn encode(&self, work: &mut Work, lattice: &mut Vec<Node>) -> Result<()> {
+    pub fn encode(&self, work: &mut Work, stop: &Stop, lattice: &mut Vec<Node>) -> Result<()> {
         for range in &work.pieces {
             let piece = &work.text[range.clone()];
-            match &mut work.sum {
-                Some(sum) => *sum = self.search::<true>(piece, *sum, work.guard, lattice) as f32,
-                None => _ = self.search::<false>(piece, 0.0, work.guard, lattice),
+            let guard = work.guard;
+            lattice.clear();
+            lattice.resize(piece.len() + 1, UNREACHED);
+            lattice[0].score = work.sum.unwrap_or(0.0).into();
+            match (&mut work.dice, &mut work.sum) {
+                (Some(dice), _) => self.sample(piece, guard, dice, stop, lattice)?,
+                (_, Some(sum)) => *sum = self.search::<true>(piece, guard, stop, lattice)? as f32,
+                _ => _ = self.search::<false>(piece, guard, stop, lattice)?,
             }
             let lead = self.trace_back(piece, lattice, &mut work.tokens)?;
             work.ends.push(work.tokens.len());
@@ -62,54 +67,104 @@ impl Unigram {
     }
 
     #[inline(always)]
-    fn score(&self, id: u32) -> f64 {
+    pub fn score(&self, id: u32) -> f64 {
         self.scores.get(id as usize).copied().unwrap_or(self.unknown_score)
+    }
+
+    /// Calls `offer` with the length and ID of each token that starts with `c`, at `start`. If `c`
+    /// alone is none, it is offered as NONE.
+    #[inline(always)]
+    pub fn each_token(
+        &self,
+        piece: &str,
+        (start, c): (usize, char),
+        guard: bool,
+        mut offer: impl FnMut(usize, u32),
+    ) {
+        let mut single = false;
+        for (len, id) in self.trie.prefixes(self.trie.root(), &piece.as_bytes()[start..], guard) {
+            single |= len == c.len_utf8();
+            offer(len, id);
+        }
+        if !single {
+            offer(c.len_utf8(), NONE);
+        }
+    }
+
+    /// Gives each node the total weight of the paths to it, and a last token drawn in proportion to
+    /// its share of that. So the path back from the end is a fair draw among all paths.
+    fn sample(
+        &self,
+        piece: &str,
+        guard: bool,
+        dice: &mut Dice,
+        stop: &Stop,
+        lattice: &mut [Node],
+    ) -> Result<()> {
+        for (start, c) in piece.char_indices() {
+            stop.check()?;
+            let before = lattice[start].score;
+            self.each_token(piece, (start, c), guard, |len, id| {
+                let (node, own) =
+                    (&mut lattice[start + len], before + dice.strength * self.score(id));
+                node.score = node.score.max(own) + (-(node.score - own).abs()).exp().ln_1p();
+                if node.start == NONE || dice.rng.f64() < (own - node.score).exp() {
+                    (node.start, node.id) = (start as u32, id);
+                }
+            });
+        }
+        Ok(())
     }
 
     /// Fills the lattice and gives the best sum. `NARROW` sums in 32 bits.
     fn search<const NARROW: bool>(
         &self,
         piece: &str,
-        sum: f32,
         guard: bool,
-        lattice: &mut Vec<Node>,
-    ) -> f64 {
-        lattice.clear();
-        lattice.resize(piece.len() + 1, UNREACHED);
-        lattice[0].score = sum.into();
-        let (root, mut frontier) = (self.trie.root(), 0);
+        stop: &Stop,
+        lattice: &mut [Node],
+    ) -> Result<f64> {
+        let mut frontier = 0;
         for (start, c) in piece.char_indices() {
+            stop.check()?;
             if NARROW && lattice[start].score.abs() > REBASE.into() {
                 let offset = lattice[start].score as f32;
                 lattice[start..=frontier.max(start)]
                     .iter_mut()
                     .for_each(|node| node.score = (node.score as f32 - offset).into());
             }
-            let (before, mut single) = (lattice[start].score, false);
-            let mut offer = |len: usize, id: u32| {
-                let score = before + self.score(id);
-                let score = if NARROW { (score as f32).into() } else { score };
-                let node = &mut lattice[start + len];
-                let wins = (score > node.score) | (node.start == NONE);
-                let rival = if score > node.runner_up { score } else { node.runner_up };
-                let best = Node { score, runner_up: node.score, start: start as u32, id };
-                *node =
-                    std::hint::select_unpredictable(wins, best, Node { runner_up: rival, ..*node });
-                frontier = frontier.max(start + len);
-            };
-            for (len, id) in self.trie.prefixes(root, &piece.as_bytes()[start..], guard) {
-                single |= len == c.len_utf8();
-                offer(len, id);
-            }
-            if !single {
-                offer(c.len_utf8(), NONE);
-            }
+            let before = lattice[start].score;
+            self.each_token(
+                piece,
+                (start, c),
+                guard,
+                #[inline(always)]
+                |len, id| {
+                    let score = before + self.score(id);
+                    let score = if NARROW { (score as f32).into() } else { score };
+                    let node = &mut lattice[start + len];
+                    let wins = (score > node.score) | (node.start == NONE);
+                    let rival = if score > node.runner_up { score } else { node.runner_up };
+                    let best = Node { score, runner_up: node.score, start: start as u32, id };
+                    *node = std::hint::select_unpredictable(
+                        wins,
+                        best,
+                        Node { runner_up: rival, ..*node },
+                    );
+                    frontier = frontier.max(start + len);
+                },
+            );
         }
-        lattice[piece.len()].score
+        Ok(lattice[piece.len()].score)
     }
 
     /// Appends the best path's tokens, and gives its smallest lead: none if it has unknown text.
-    fn trace_back(&self, piece: &str, lattice: &[Node], tokens: &mut Vec<Token>) -> Result<f64> {
+    pub fn trace_back(
+        &self,
+        piece: &str,
+        lattice: &[Node],
+        tokens: &mut Vec<Token>,
+    ) -> Result<f64> {
         let is_unknown = |node: &Node| node.id == NONE || node.id == self.unknown.id;
         let (first, mut end, mut lead) = (tokens.len(), piece.len(), f64::INFINITY);
         while end > 0 {

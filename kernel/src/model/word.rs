@@ -1,7 +1,7 @@
 //! The two models that only look text up.
 
 use super::trie::Trie;
-use super::{Token, Unknown};
+use super::{NONE, Token, Unknown};
 use crate::error::Result;
 
 /// One token for each piece.
@@ -17,6 +17,17 @@ impl WordLevel {
         };
         tokens.push(Token::new(id, 0..piece.len()));
         Ok(())
+    }
+
+    /// Leaves the first of each run of unknown tokens, and makes the others NONE.
+    pub fn fuse(&self, row: &mut [u32]) {
+        let mut after_unknown = false;
+        for id in row {
+            let unknown = *id == self.unknown.id;
+            if std::mem::replace(&mut after_unknown, unknown) && unknown {
+                *id = NONE;
+            }
+        }
     }
 }
 

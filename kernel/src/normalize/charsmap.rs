@@ -107,6 +107,7 @@ impl Charsmap {
     /// The shortest rule replaces a whole short grapheme; other graphemes go by character.
     pub fn apply_by_grapheme(&self, edit: &mut Editor) {
         let text = edit.piece.text;
+        edit.keeps_start = true;
         let by_char = |edit: &mut Editor, range: Range<usize>| {
             for (at, c) in text[range.clone()].char_indices() {
                 self.rewrite(edit, range.start + at..range.start + at + c.len_utf8());

@@ -88,7 +88,8 @@ impl Added {
             }
             part(at..start.max(at), None)?;
             at = end;
-            part(start.min(end)..end, Some(token.id))
+            // A token may lie wholly in the white space that the one before it absorbed.
+            if start < end { part(start..end, Some(token.id)) } else { Ok(()) }
         };
         if self.longest_first {
             let found = self.automaton.find_overlapping_iter(text).filter(counts);

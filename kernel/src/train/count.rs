@@ -9,7 +9,6 @@ use std::sync::Mutex;
 use super::tally::{List, Tally};
 use super::{Poll, spread};
 use crate::batch::{Batch, Failure, LARGEST_TASK, SMALLEST_TASK};
-use crate::chars::Escape;
 use crate::encode::{Part, Pipeline};
 use crate::error::Result;
 use crate::piece::{CLOSES, FIRST, OPENS, Origin, Piece};
@@ -42,7 +41,7 @@ struct Own {
 }
 
 fn context(pipeline: &Pipeline) -> Context<'static> {
-    Context { special: Special::Text, protected: &[], track: pipeline.tracks, escape: Escape(None) }
+    Context::new(Special::Text, pipeline.tracks)
 }
 
 impl Own {

@@ -15,7 +15,8 @@ def check(spec: s.Spec) -> None:
     if len(spec.normalizers) + len(spec.pre_tokenizers) > MOST_STEPS:
         raise FormatError(f"it has more than {MOST_STEPS} normalizers and pre-tokenizers.")
     named = {"unk_id": () if model.unk_id is None else (model.unk_id,), "frozen": model.frozen}
-    for field, ids in (named | {"unused": getattr(model, "unused", ())}).items():
+    named |= {field: getattr(model, field, ()) for field in ("unused", "residues")}
+    for field, ids in named.items():
         for id in ids:
             if not 0 <= id < size or model.tokens[id] is None:
                 raise FormatError(f"the model's {field} names ID {id}, which it does not have.")

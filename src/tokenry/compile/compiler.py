@@ -27,7 +27,7 @@ def compile_spec(spec: s.Spec, switches: Switches) -> Plan:
         lowered = grammars.recognise(lowered)
 
     special_ids = sorted({token.id for token in added if token.special})
-    model = models.lower(spec.model, special_ids, on_bytes=on_bytes)
+    model = models.lower(spec.model, special_ids, on_bytes=on_bytes, pruning=switches.pruning)
     frozen = steps.added(s.AddedToken(id, spec.model.tokens[id] or "") for id in spec.model.frozen)
     if switches.cuts:
         layout = cuts.find(lowered, frozen, model)
@@ -44,7 +44,7 @@ def compile_spec(spec: s.Spec, switches: Switches) -> Plan:
         "model": model.node,
         "edges": cuts.tells_edges(layout.tail, model.node),
         "tracks": _asks_for_origin(lowered),
-        "seams": cuts.seams(layout, model.node),
+        "seams": cuts.seams(layout, model.node, getattr(spec.model, "supermerges", ())),
         "trim": _trim(spec.template, tokens, added),
         "before": [id for ids in single[:text_at] for id in ids],
         "after": [id for ids in single[text_at + 1 :] for id in ids],

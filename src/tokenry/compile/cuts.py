@@ -5,12 +5,15 @@ for a word that the cache lacks. There are three proofs: the pattern itself is a
 space is dropped anyway (`_at_separators`); or the model never joins the two sides (`_at_markers`).
 """
 
+from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tokenry import _kernel
+from tokenry.alphabet import ALPHABET
 from tokenry.compile import joins
 from tokenry.compile.charsets import CODE_POINTS, codes, in_class
 from tokenry.compile.models import Lowered
@@ -32,6 +35,9 @@ def find(steps: list[Node], frozen: list[Node], model: Lowered) -> Layout:
     """`frozen` is the step that belongs to the model, if it has one."""
     for at in range(len(steps) + 1):
         head, rest = steps[:at], steps[at:]
+        rewritten = any(step["op"] != "added" for step in head)
+        if rewritten and any(step.get("only_first") for step in rest):
+            continue  # Several words might stem from the text's first character.
         if rest and rest[0]["op"] == "grammar":
             return Layout(head, rest[0], rest[1:] + frozen)
         if any(map(splits, head)) or any(step["op"] == "added" for step in rest):
@@ -122,9 +128,10 @@ def _at_separators(rewrites: _Rewrites, later: list[Node]) -> Node | None:
         return None
     if rewrites.ops & {"prepend", "spacing"} or (rewrites.has_edges and "table" in rewrites.ops):
         return None
-    if any(s["op"] == "replace" and _has_space(s["pattern"], " ") for s in rewrites.steps):
-        if any(s["op"] == "replace" and not s["content"].isspace() for s in rewrites.steps):
-            return None
+    replaces = [step for step in rewrites.steps if step["op"] == "replace"]
+    touches_spaces = any(_has_space(step["pattern"], " ") for step in replaces)
+    if touches_spaces and not all(step["content"].isspace() for step in replaces):
+        return None
     if rewrites.unsafe_before_space(" ") is None:
         return None
 
@@ -191,7 +198,7 @@ def _at_markers(
     return joins.scanner(model, frozen, space, chars[usable], first[usable], last[usable])
 
 
-def seams(layout: Layout, model: Node) -> str:
+def seams(layout: Layout, model: Node, supermerges: Sequence[tuple[str, str]]) -> str:
     """The characters before which threads may share a text, after a letter or digit."""
     head, scanner, tail = layout
     ops = {step["op"] for step in head}
@@ -201,12 +208,14 @@ def seams(layout: Layout, model: Node) -> str:
     if "form" in ops and scanner["op"] != "grammar":
         return ""
     allowed = set(" " if "form" in ops else _SEAMS)
+    if supermerges and (tail or not model["bytes"]):
+        return ""
+    allowed -= {c for c in allowed if any(r[0] == ALPHABET[c.encode()[0]] for _, r in supermerges)}
     # A token beside a seam would hide from the other side that a segment starts or ends there.
     edges_matter = "prepend" in ops or tells_edges(tail, model)
     for step in head:
         for content, _, _, single_word, _, rstrip in step.get("tokens", ()):
-            pairs = zip(content, content[1:], strict=False)
-            allowed -= {after for before, after in pairs if not before.isspace()}
+            allowed -= {after for before, after in pairwise(content) if not before.isspace()}
             if single_word or edges_matter:
                 allowed.discard(content[0])
             if (rstrip or edges_matter) and (content[-1].isalnum() or not content[-1].isascii()):

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from tokenry import _kernel
 from tokenry.alphabet import ALPHABET
 from tokenry.compile.charsets import CODE_POINTS, Codes, codes, paint
-from tokenry.compile.models import NONE, Lowered
-from tokenry.compile.plan import Node
+from tokenry.compile.models import Lowered
+from tokenry.compile.plan import NONE, Node
 
 # Classes of character. LONE ones are in no longer token, and OPAQUE ones are never cut from.
 OPAQUE, SPACE, LONE, LETTER, DIGIT, SYMBOL, BREAK, MIXED = range(8)
@@ -27,6 +27,8 @@ def _is_local(model: Node) -> bool:
         )
     if model["op"] != "bpe" or model["affixed"] or model["trie"].size > _EMPTY_TRIE:
         return False
+    if model["events"] is not None or model["supermerges"]:
+        return False
     if model["bytes"]:
         return bool(model["late"] or NONE not in model["first_symbols"].view(np.uint32))
     return bool(model["late"] or model["unknown"] is not None or _spells_all(model))
@@ -40,7 +42,7 @@ def _neighbours(model: Lowered, frozen: list[Node]) -> tuple[Codes, Codes]:
     """Every two characters, or bytes, that stand side by side in a token that can be given."""
     node, tokens = model
     if node["op"] == "bpe":
-        results = node["slots"].view(np.uint32)[3::4]
+        results = node["pairs"]["slots"].view(np.uint32)[3::4]
         tokens = tuple(map(tokens.__getitem__, results[results != NONE].tolist()))
     texts = [*filter(None, tokens), *(token[0] for step in frozen for token in step["tokens"])]
     if node.get("bytes"):

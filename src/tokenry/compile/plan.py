@@ -4,6 +4,9 @@ from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
 
+NONE = 0xFFFFFFFF
+"""No token."""
+
 Node = dict[str, Any]
 """A step, scanner or model, as the kernel reads it. Its "op" says which."""
 
@@ -19,3 +22,4 @@ class Switches(NamedTuple):
     cache: bool = True
     cuts: bool = True
     simd: str | None = None  # A level of `_kernel.SIMD_LEVELS`, "off" for regexes, or the best.
+    pruning: bool = True  # Leaves out what only a random choice could reach.

@@ -1,5 +1,6 @@
 """Lowers added tokens, normalizers and pre-tokenizers to the kernel's few primitives."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import assert_never
 
@@ -18,6 +19,9 @@ _NMT_BLANKED = [9, 10, 12, 13, 0x1680, *range(0x200B, 0x2010), 0x2028, 0x2029, 0
 _NMT = {chr(code): "" for code in _NMT_DELETED} | {
     chr(code): " " for code in [*_NMT_BLANKED, 0xFEFF, 0xFFFD]
 }
+# A choice of literal words between two look-arounds. A match can start only where one of them does.
+_LITERAL = r"(?:\\[ -/:-@\[-`{-~]|[^\\^$.|?*+()\[\]{}])++"
+_WORD_LIST = re.compile(rf"\(\?<!\\w\)\(\?:({_LITERAL}(?:\|{_LITERAL})*+)\)(?:\\K)?\(\?!\\w\)")
 _SPELL = {"op": "spell", "alphabet": ALPHABET}
 
 
@@ -30,7 +34,11 @@ def _table(table: Mapping[str, str]) -> Node:
 
 
 def _replace(pattern: str, dialect: str, content: str) -> Node:
-    return {"op": "replace", "pattern": pattern, "dialect": dialect, "content": content}
+    step: Node = {"op": "replace", "pattern": pattern, "dialect": dialect, "content": content}
+    if dialect == "oniguruma" and (listed := _WORD_LIST.fullmatch(pattern)):
+        words = re.findall(_LITERAL, listed[1], re.DOTALL)
+        step["starts"] = [re.sub(r"\\(.)", r"\1", word, flags=re.DOTALL) for word in words]
+    return step
 
 
 def _prepend(prefix: str, *, unless_present: bool = True, only_first: bool = False) -> Node:

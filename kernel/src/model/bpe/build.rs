@@ -25,8 +25,10 @@ pub struct Input<'a> {
     pub whole: bool,
     /// Keep the pairs that never merge, because merges will be skipped at random.
     pub complete: bool,
-    /// The symbols to split again if they are left.
+    /// The symbols to split again if they are left, sorted.
     pub undone: &'a [u32],
+    /// Then join any neighbours that spell a token that is formed and not undone.
+    pub rejoin: bool,
 }
 
 pub enum Merges<'a> {
@@ -37,6 +39,7 @@ pub enum Merges<'a> {
 
 pub struct Tables {
     pub pairs: Pairs,
+    pub rejoins: Option<Pairs>,
     pub whole: Vec<u64>,
     pub joins: Vec<u64>,
     pub undo: Vec<[u32; 3]>,
@@ -112,11 +115,12 @@ pub fn build(input: Input) -> Result<Tables> {
             symbols.push(Token::new(Some(symbol).filter(|&symbol| symbol != NONE)?, at..end));
             at = end;
         }
-        heap.merge(
-            symbols,
-            |left, right| all.get(&(left, right)).copied().unwrap_or((NONE, NONE)),
-            steps,
-        );
+        let rank = |left, right| all.get(&(left, right)).copied().unwrap_or((NONE, NONE));
+        let merged = |left, right, rank| {
+            steps(left, right, rank);
+            Ok(())
+        };
+        heap.merge(symbols, rank, || false, merged).ok()?;
         symbols
             .first()
             .filter(|only| only.id as usize == id && only.end as usize == text.len())
@@ -163,15 +167,25 @@ pub fn build(input: Input) -> Result<Tables> {
             [merge.left, merge.right, texts[merge.left as usize].len() as u32];
     }
     let joins = if input.affixed { Vec::new() } else { joined_bytes(texts, &merges) };
-    merges
-        .iter_mut()
-        .filter(|merge| is_control(merge.result))
-        .for_each(|merge| merge.rank |= CONTROL);
+    let table = |merges: &mut [Merge]| {
+        merges
+            .iter_mut()
+            .for_each(|merge| merge.rank |= CONTROL * u32::from(is_control(merge.result)));
+        Pairs::build(merges)
+    };
+    let is_undone = |id: u32| input.undone.binary_search(&id).is_ok();
+    let rejoins = input.rejoin.then(|| {
+        let rank = |(last, id): (&Option<Option<Merge>>, u32)| {
+            last.flatten().filter(|_| !is_undone(id)).map_or(NONE, |merge| merge.rank)
+        };
+        table(&mut splits(texts, &formed.iter().zip(0..).map(rank).collect::<Vec<_>>()))
+    });
     let unreached =
-        |&(_, id): &(&[u8], u32)| input.whole && (input.complete || formed[id as usize].is_none());
+        |&(_, id): &(&[u8], u32)| input.whole && formed[id as usize].is_none() && !is_undone(id);
     let symbols = entries().filter(|entry| !input.bytes && (input.affixed || is_first(entry.0)));
     Ok(Tables {
-        pairs: Pairs::build(&merges)?,
+        pairs: table(&mut merges)?,
+        rejoins: rejoins.transpose()?,
         whole: trie::build(entries().filter(unreached).collect(), is_control),
         all_symbols: trie::build(symbols.collect(), is_control),
         joins,
@@ -181,7 +195,7 @@ pub fn build(input: Input) -> Result<Tables> {
     })
 }
 
-/// Every way to spell a symbol as two others.
+/// Every way to spell a symbol that has a rank as two others.
 fn splits(texts: &[&[u8]], ranks: &[u32]) -> Vec<Merge> {
     let ids: HashMap<&[u8], u32> = texts.iter().copied().zip(0..).collect();
     let of_symbol = |(): &mut (), id: usize| {
@@ -190,7 +204,7 @@ fn splits(texts: &[&[u8]], ranks: &[u32]) -> Vec<Merge> {
             Some(Merge {
                 left: *ids.get(&text[..at])?,
                 right: *ids.get(&text[at..])?,
-                rank: *ranks.get(id)?,
+                rank: *ranks.get(id).filter(|&&rank| rank != NONE)?,
                 result: id as u32,
             })
         };

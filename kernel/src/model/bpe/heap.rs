@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
+use crate::error::Result;
 use crate::model::{NONE, Token};
 
 #[derive(Clone, Copy)]
@@ -20,18 +21,21 @@ pub struct Heap {
     /// The first pairs, sorted once with the least last. Only pairs that merges create need a heap.
     first: Vec<Reverse<u64>>,
     later: BinaryHeap<Reverse<u64>>,
+    skipped: Vec<Reverse<u64>>,
 }
 
 impl Heap {
     /// Merges `symbols` in place: one that is absorbed becomes NONE. `rank` gives a pair's rank
-    /// and result, and `merged` hears of each merge's two parts and rank.
+    /// and result, and `merged` hears of each merge's two parts and rank. A pair at which `skips`
+    /// says so is set aside, and returns after the next one at which it does not.
     pub fn merge(
         &mut self,
         symbols: &mut [Token],
         rank: impl Fn(u32, u32) -> (u32, u32),
-        mut merged: impl FnMut(Token, Token, u32),
-    ) {
-        let Self { links, first, later } = self;
+        mut skips: impl FnMut() -> bool,
+        mut merged: impl FnMut(Token, Token, u32) -> Result<()>,
+    ) -> Result<()> {
+        let Self { links, first, later, skipped } = self;
         let entry = |link: &Link, at: usize| {
             (link.rank != NONE).then_some(Reverse(u64::from(link.rank) << 32 | at as u64))
         };
@@ -39,6 +43,9 @@ impl Heap {
             symbols.get(next as usize).map_or((NONE, NONE), |right| rank(symbols[at].id, right.id))
         };
         links.clear();
+        first.clear();
+        later.clear();
+        skipped.clear();
         links.extend((0..symbols.len() as u32).map(|at| {
             let (rank, result) = pair(symbols, at as usize, at + 1);
             Link { previous: at.wrapping_sub(1), next: at + 1, rank, result }
@@ -48,13 +55,20 @@ impl Heap {
         while let Some(Reverse(least)) =
             if first.last() > later.peek() { first.pop() } else { later.pop() }
         {
+            if skips() {
+                skipped.push(Reverse(least));
+                continue;
+            }
+            if !skipped.is_empty() {
+                later.extend(skipped.drain(..));
+            }
             let at = least as u32 as usize;
             let link = links[at];
             if link.rank != (least >> 32) as u32 {
                 continue;
             }
             let absorbed = link.next as usize;
-            merged(symbols[at], symbols[absorbed], link.rank);
+            merged(symbols[at], symbols[absorbed], link.rank)?;
             (symbols[at].id, symbols[at].end, symbols[absorbed].id) =
                 (link.result, symbols[absorbed].end, NONE);
             let next = links[absorbed].next;
@@ -68,5 +82,6 @@ impl Heap {
                 later.extend(entry(link, at));
             }
         }
+        Ok(())
     }
 }

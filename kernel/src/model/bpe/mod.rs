@@ -2,8 +2,10 @@
 //! first, until none is left.
 
 pub mod build;
+pub mod events;
 mod heap;
 mod lanes;
+mod merger;
 pub mod pairs;
 mod start;
 
@@ -12,10 +14,12 @@ use std::ops::Range;
 pub use start::{Bytes, Chars, Start};
 
 use super::trie::Trie;
-use super::{NONE, Token, Unknown, Work};
-use crate::error::Result;
+use super::{ALONE, NONE, Token, Unknown, Work, between};
+use crate::error::{Result, Stop};
 use crate::memory::Array;
 use crate::simd::Level;
+use events::Events;
+use merger::{Merger, Rules};
 use pairs::Pairs;
 
 /// The symbol of a character with no token, when that is only settled after merging.
@@ -24,6 +28,8 @@ const STRANGER: u32 = NONE - 1;
 pub struct Bpe {
     pub start: Start,
     pub pairs: Pairs,
+    /// In place of `pairs`, if tokens are also deleted.
+    pub events: Option<Events>,
     /// Tokens that a whole piece gives at once although merging does not reach them.
     pub whole: Trie,
     /// One bit for each pair of bytes that some merge joins.
@@ -32,6 +38,10 @@ pub struct Bpe {
     pub token_count: u32,
     /// For a symbol that is split again if it is left: its two parts and the first one's length.
     pub undo: Array<[u32; 3]>,
+    /// The merges of a second round, after that splitting.
+    pub rejoins: Option<Pairs>,
+    /// The merges between pieces that are one token each.
+    pub supermerges: Option<Pairs>,
     pub unknown: Unknown,
     pub level: Level,
 }
@@ -40,44 +50,72 @@ pub struct Bpe {
 pub struct Scratch {
     symbols: Vec<Token>,
     ends: Vec<usize>,
-    runs: Vec<Range<usize>>,
-    lanes: Vec<lanes::Lane>,
-    heap: heap::Heap,
+    merger: Merger,
+    events: events::Scratch,
 }
 
 impl Bpe {
-    pub fn encode(&self, work: &mut Work, scratch: &mut Scratch) -> Result<()> {
-        let Scratch { symbols, ends, runs, lanes, heap } = scratch;
+    pub fn encode(&self, work: &mut Work, stop: &Stop, scratch: &mut Scratch) -> Result<()> {
+        let Scratch { symbols, ends, merger, events } = scratch;
         symbols.clear();
         ends.clear();
-        runs.clear();
+        merger.runs.clear();
+        let uncut = work.escape.0.is_some() || work.dice.is_some();
         for range in &work.pieces {
             let (piece, first) = (&work.text[range.clone()], symbols.len());
-            match self.whole.get(piece.as_bytes(), work.guard) {
+            match self.whole.get(piece.as_bytes(), work.guard).filter(|_| work.dice.is_none()) {
                 Some(id) => symbols.push(Token::new(id, 0..piece.len())),
                 None => self.start.push(piece, work, &self.unknown, symbols),
             }
             ends.push(symbols.len());
-            if symbols.len() - first <= lanes::WIDTH || work.escape.0.is_some() {
-                runs.push(first..symbols.len());
+            if let Some(list) = &self.events {
+                list.replay(&mut symbols[first..], work.guard, work.dice.as_mut(), stop, events)?;
+            } else if symbols.len() - first <= lanes::WIDTH || uncut {
+                merger.runs.push(first..symbols.len());
             } else {
-                self.cut_apart(piece.as_bytes(), first, symbols, runs);
+                self.cut_apart(piece.as_bytes(), first, symbols, &mut merger.runs);
             }
         }
-        runs.retain(|run| {
-            if run.len() > lanes::WIDTH {
-                let rank = |left, right| self.pairs.get(left, right, work.guard);
-                heap.merge(&mut symbols[run.clone()], rank, |_, _, _| {});
-            }
-            (2..=lanes::WIDTH).contains(&run.len())
-        });
-        lanes::merge(self.level, &self.pairs, work.guard, runs, symbols, lanes);
-        let mut first = 0;
-        for (range, &end) in work.pieces.iter().zip(ends.iter()) {
-            self.gather(&work.text[range.clone()], &mut symbols[first..end], &mut work.tokens)?;
-            work.ends.push(work.tokens.len());
-            first = end;
+        let rules = Rules { pairs: &self.pairs, guard: work.guard, level: self.level, stop };
+        merger.merge(&rules, work.dice.as_mut(), symbols)?;
+        self.gather_all(work, symbols, ends)?;
+        if let Some(pairs) = &self.rejoins {
+            std::mem::swap(symbols, &mut work.tokens);
+            std::mem::swap(ends, &mut work.ends);
+            merger.runs.extend(between(ends));
+            merger.merge(&Rules { pairs, ..rules }, work.dice.as_mut(), symbols)?;
+            self.gather_all(work, symbols, ends)?;
         }
+        if self.supermerges.is_some() {
+            for alone in between(&work.ends).filter(|own| own.len() == 1) {
+                work.tokens[alone.start].id |= ALONE;
+            }
+        }
+        Ok(())
+    }
+
+    /// Merges the IDs marked ALONE within each row, and unmarks them. An absorbed one becomes NONE.
+    pub fn join_pieces(
+        &self,
+        ids: &mut [u32],
+        row_ends: &[usize],
+        work: &mut Work,
+        stop: &Stop,
+        Scratch { symbols, merger, .. }: &mut Scratch,
+    ) -> Result<()> {
+        let Some(pairs) = &self.supermerges else { return Ok(()) };
+        merger.runs.clear();
+        for row in between(row_ends) {
+            let mut start = row.start;
+            for at in row.clone().filter(|&at| ids[at] & ALONE == 0).chain([row.end]) {
+                merger.runs.push(std::mem::replace(&mut start, at + 1)..at);
+            }
+        }
+        symbols.clear();
+        symbols.extend(ids.iter().enumerate().map(|(at, id)| Token::new(id & !ALONE, at..at + 1)));
+        let rules = Rules { pairs, guard: work.guard, level: self.level, stop };
+        merger.merge(&rules, work.dice.as_mut(), symbols)?;
+        ids.iter_mut().zip(symbols).for_each(|(id, symbol)| *id = symbol.id);
         Ok(())
     }
 
@@ -106,17 +144,28 @@ impl Bpe {
         runs.push(start..symbols.len());
     }
 
+    fn gather_all(&self, work: &mut Work, symbols: &mut [Token], ends: &[usize]) -> Result<()> {
+        work.tokens.clear();
+        work.ends.clear();
+        for (range, own) in work.pieces.iter().zip(between(ends)) {
+            self.gather(&work.text[range.clone()], &mut symbols[own], &mut work.tokens)?;
+            work.ends.push(work.tokens.len());
+        }
+        Ok(())
+    }
+
     /// Appends the symbols that merging left.
     #[inline]
     fn gather(&self, piece: &str, symbols: &mut [Token], tokens: &mut Vec<Token>) -> Result<()> {
-        let (mut kept, mut plain) = (0, self.undo.is_empty());
+        let (mut kept, mut plain) = (0, true);
         for at in 0..symbols.len() {
             let symbol = symbols[at];
             symbols[kept] = symbol;
             kept += usize::from(symbol.id != NONE);
             plain &= (symbol.id < self.token_count) | (symbol.id == NONE);
         }
-        if plain {
+        let stays = |symbol: &Token| self.undo.get(symbol.id as usize).is_none_or(|u| u[2] == 0);
+        if plain && (self.undo.is_empty() || symbols[..kept].iter().all(stays)) {
             tokens.extend_from_slice(&symbols[..kept]);
             return Ok(());
         }

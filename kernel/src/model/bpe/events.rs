@@ -1,0 +1,107 @@
+//! BPE with deletions. Merges and deletions form one numbered list of events, and each has one
+//! turn, at which it applies everywhere from left to right. A deletion breaks a token back into the
+//! symbols that it started from.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+use foldhash::HashMap;
+
+use super::pairs::{CONTROL, Merge};
+use crate::error::{Result, Stop};
+use crate::memory::Array;
+use crate::model::{Dice, NONE, Token};
+
+pub struct Events {
+    /// Sorted by pair, then by rank: the event's number. A deletion has NONE on its right.
+    list: Array<Merge>,
+    first_of_pair: HashMap<(u32, u32), usize>,
+}
+
+#[derive(Default)]
+pub struct Scratch {
+    originals: Vec<Token>,
+    /// For each symbol that is not absorbed: the places of those before and after it.
+    links: Vec<(u32, u32)>,
+    due: BinaryHeap<Reverse<(u32, u32)>>,
+}
+
+impl Events {
+    pub fn new(list: Array<Merge>) -> Self {
+        let pairs =
+            list.iter().enumerate().rev().map(|(at, merge)| ((merge.left, merge.right), at));
+        Self { first_of_pair: pairs.collect(), list }
+    }
+
+    /// The number and result of the pair's first event from `from` on.
+    fn next(&self, pair: (u32, u32), from: u32, guard: bool) -> Option<(u32, u32)> {
+        let own = self.list[*self.first_of_pair.get(&pair)?..].iter();
+        own.take_while(|event| (event.left, event.right) == pair)
+            .filter(|event| !guard || event.rank & CONTROL == 0)
+            .map(|event| (event.rank & !CONTROL, event.result))
+            .find(|event| event.0 >= from)
+    }
+
+    /// Merges `symbols` in place: one that is absorbed becomes NONE.
+    pub fn replay(
+        &self,
+        symbols: &mut [Token],
+        guard: bool,
+        mut dice: Option<&mut Dice>,
+        stop: &Stop,
+        Scratch { originals, links, due }: &mut Scratch,
+    ) -> Result<()> {
+        let count = symbols.len() as u32;
+        originals.clear();
+        originals.extend_from_slice(symbols);
+        links.clear();
+        links.extend((0..count).map(|at| (at.wrapping_sub(1), at + 1)));
+        due.clear();
+        // The next merge with the following symbol, and the next deletion.
+        let events = |symbols: &[Token], links: &[(u32, u32)], at: u32, from: u32| {
+            let (id, following) = (symbols[at as usize].id, links[at as usize].1);
+            let right = symbols.get(following as usize);
+            let merge = right.and_then(|right| self.next((id, right.id), from, guard));
+            [merge, self.next((id, NONE), from, false)]
+        };
+        let (mut changed, mut now) = (0..count, 0);
+        loop {
+            let mut at = changed.start;
+            while at < changed.end {
+                let own = events(symbols, links, at, now).into_iter().flatten();
+                due.extend(own.map(|event| Reverse((event.0, at))));
+                at = links[at as usize].1;
+            }
+            let Some(Reverse((number, at))) = due.pop() else { return Ok(()) };
+            while due.peek() == Some(&Reverse((number, at))) {
+                due.pop();
+            }
+            stop.check()?;
+            let (previous, following) = links[at as usize];
+            let [merge, deletion] = events(symbols, links, at, number)
+                .map(|event| event.filter(|event| event.0 == number));
+            let skips = |dice: &mut &mut Dice| dice.rng.f64() < dice.strength;
+            let (last, end) = if deletion.is_some() {
+                for at in at..following {
+                    symbols[at as usize] = originals[at as usize];
+                    links[at as usize] = (at.wrapping_sub(1), at + 1);
+                }
+                (following - 1, following)
+            } else if let Some((_, result)) = merge
+                && !dice.as_mut().is_some_and(skips)
+            {
+                (symbols[at as usize].id, symbols[following as usize].id) = (result, NONE);
+                symbols[at as usize].end = symbols[following as usize].end;
+                (at, links[following as usize].1)
+            } else {
+                changed = 0..0;
+                continue;
+            };
+            (links[at as usize].0, links[last as usize].1) = (previous, end);
+            if let Some(link) = links.get_mut(end as usize) {
+                link.0 = last;
+            }
+            (changed, now) = (at.min(previous)..end, number + 1);
+        }
+    }
+}

@@ -1,0 +1,99 @@
+//! Merges runs of symbols, each by the method that suits its length.
+//!
+//! A long run is merged a window at a time. A sequence of tokens is the answer exactly when every
+//! two neighbours in it, merged on their own, come out as they are. So a window may replace the
+//! end of what is done whenever both agree on the token at which it starts.
+
+use std::ops::Range;
+
+use super::heap::Heap;
+use super::lanes::{self, Lane};
+use super::pairs::Pairs;
+use crate::error::{Result, Stop};
+use crate::model::{Dice, NONE, Token};
+use crate::simd::Level;
+
+const WINDOW: usize = 1024;
+/// The tokens that a window goes back over at its first attempt.
+const OVERLAP: usize = 8;
+
+/// What a merge depends on besides its symbols.
+pub struct Rules<'a> {
+    pub pairs: &'a Pairs,
+    pub guard: bool,
+    pub level: Level,
+    pub stop: &'a Stop,
+}
+
+#[derive(Default)]
+pub struct Merger {
+    /// The runs that `merge` is to take.
+    pub runs: Vec<Range<usize>>,
+    lanes: Vec<Lane>,
+    heap: Heap,
+    window: Vec<Token>,
+    /// The tokens of a long run so far, each with the place of its first symbol.
+    done: Vec<(u32, Token)>,
+}
+
+impl Merger {
+    /// Merges each run in place, and forgets it. A symbol that is absorbed becomes NONE.
+    pub fn merge(
+        &mut self,
+        rules: &Rules,
+        mut dice: Option<&mut Dice>,
+        symbols: &mut [Token],
+    ) -> Result<()> {
+        let rank = |left, right| rules.pairs.get(left, right, rules.guard);
+        let (mut runs, mut short) = (std::mem::take(&mut self.runs), 0);
+        for at in 0..runs.len() {
+            let run = runs[at].clone();
+            if let Some(dice) = &mut dice {
+                let skips = || dice.rng.f64() < dice.strength;
+                self.heap.merge(&mut symbols[run], rank, skips, |_, _, _| rules.stop.check())?;
+            } else if run.len() > lanes::WIDTH {
+                self.merge_long(&mut symbols[run], rank, rules.stop)?;
+            } else {
+                runs[short] = run.clone();
+                short += usize::from(run.len() > 1);
+            }
+        }
+        let Rules { level, pairs, guard, .. } = *rules;
+        lanes::merge(level, pairs, guard, &runs[..short], symbols, &mut self.lanes);
+        runs.clear();
+        self.runs = runs;
+        Ok(())
+    }
+
+    fn merge_long(
+        &mut self,
+        run: &mut [Token],
+        rank: impl Fn(u32, u32) -> (u32, u32) + Copy,
+        stop: &Stop,
+    ) -> Result<()> {
+        let Self { heap, window, done, .. } = self;
+        let (mut reached, mut overlap) = (0, OVERLAP);
+        done.clear();
+        while reached < run.len() {
+            stop.check()?;
+            let kept = done.len().saturating_sub(overlap);
+            let from = done.get(kept).map_or(0, |entry| entry.0 as usize);
+            let to = run.len().min(reached + WINDOW.max(2 * (reached - from)));
+            window.clear();
+            window.extend_from_slice(&run[from..to]);
+            heap.merge(window, rank, || false, |_, _, _| Ok(()))?;
+            if kept > 0 && (window[0].id, window[0].end) != (done[kept].1.id, done[kept].1.end) {
+                overlap *= 4;
+                continue;
+            }
+            done.truncate(kept);
+            done.extend((from as u32..).zip(window.iter().copied()).filter(|at| at.1.id != NONE));
+            (reached, overlap) = (to, OVERLAP);
+        }
+        run.iter_mut().for_each(|symbol| symbol.id = NONE);
+        for &(at, token) in done.iter() {
+            run[at as usize] = token;
+        }
+        Ok(())
+    }
+}

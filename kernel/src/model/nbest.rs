@@ -1,0 +1,70 @@
+//! Unigram's several best segmentations of a whole text, by keeping that many paths to each place.
+
+use super::unigram::{UNREACHED, Unigram};
+use super::{NONE, Token};
+use crate::error::Result;
+
+/// The last token of a path.
+#[derive(Clone, Copy)]
+struct Step {
+    score: f64,
+    /// The step before it, or NONE.
+    previous: u32,
+    start: u32,
+    id: u32,
+}
+
+impl Unigram {
+    /// The IDs and score of at most `count` paths, best first. A piece with an ID is that token.
+    pub fn best_paths(
+        &self,
+        pieces: &[(String, Option<u32>)],
+        count: usize,
+        guard: bool,
+    ) -> Result<Vec<(Vec<u32>, f64)>> {
+        let mut steps = vec![Step { score: 0.0, previous: NONE, start: 0, id: NONE }];
+        let mut best = 0..1;
+        for (piece, _) in pieces.iter().filter(|piece| piece.1.is_none()) {
+            let mut arrivals = vec![Vec::new(); piece.len() + 1];
+            for (start, c) in piece.char_indices() {
+                self.each_token(piece, (start, c), guard, |len, id| {
+                    arrivals[start + len].extend(best.clone().map(|at| Step {
+                        score: steps[at].score + self.score(id),
+                        previous: at as u32,
+                        start: start as u32,
+                        id,
+                    }));
+                });
+                let mut here = std::mem::take(&mut arrivals[start + c.len_utf8()]);
+                here.sort_by(|a, b| b.score.total_cmp(&a.score));
+                best = steps.len()..steps.len() + here.len().min(count);
+                steps.extend_from_slice(&here[..best.len()]);
+            }
+        }
+        best.map(|last| Ok((self.ids_of(pieces, &steps, last)?, steps[last].score))).collect()
+    }
+
+    fn ids_of(
+        &self,
+        pieces: &[(String, Option<u32>)],
+        steps: &[Step],
+        mut at: usize,
+    ) -> Result<Vec<u32>> {
+        let (mut ids, mut tokens) = (Vec::new(), Vec::<Token>::new());
+        for (piece, id) in pieces.iter().rev() {
+            ids.extend(id);
+            let mut end = if id.is_some() { 0 } else { piece.len() };
+            let mut lattice = vec![UNREACHED; end + 1];
+            let own = &piece[..end];
+            while end > 0 {
+                let Step { previous, start, id, .. } = steps[at];
+                (lattice[end].start, lattice[end].id) = (start, id);
+                (end, at) = (start as usize, previous as usize);
+            }
+            self.trace_back(own, &lattice, &mut tokens)?;
+            ids.extend(tokens.drain(..).rev().map(|token| token.id));
+        }
+        ids.reverse();
+        Ok(ids)
+    }
+}

@@ -1,0 +1,83 @@
+"""Random tokenizer.json files, with every component of the format, against tokenizers."""
+
+import json
+import random
+import re
+
+import pytest
+
+from tests.decoding import chains
+from tests.pipeline import files, shrink
+from tests.pipeline.compare import SWITCHES, expect, observe, reference_of
+from tokenry import FormatError, InputError, Tokenizer
+from tokenry.engine import Engine
+from tokenry.spec import AddedToken, Pattern, Replace, Spec, WordLevel
+
+
+def has_right_offsets(file):
+    """Whether the reference's offsets can be trusted. See the table in docs/compatibility.md."""
+    model, steps = file["model"], json.dumps([file["normalizer"], file["pre_tokenizer"]])
+    loses_place = model["type"] == "BPE" and (model["byte_fallback"] or not model["unk_token"])
+    trims = '"trim_offsets": true' in json.dumps(file["post_processor"])
+    return not (loses_place or trims or "Precompiled" in steps or steps.count("ByteLevel") > 1)
+
+
+def differences(file, samples, switches=None):
+    if not files.is_sound(file):
+        return []
+    reference, engine = reference_of(file), chains.load(file)._engine
+    engine = Engine.from_spec(engine.spec, switches) if switches else engine
+    keys = ["ids", "words", *["offsets"] * has_right_offsets(file)]
+    known = [(text, row) for text in samples if (row := expect(reference, text))]
+    found = observe(engine, [text for text, _ in known])
+    return [
+        text
+        for (text, theirs), ours in zip(known, found, strict=True)
+        if any(ours[key] != theirs[key] for key in keys)
+    ]
+
+
+def test_random_files():
+    for seed in range(400):
+        file, samples = files.case(random.Random(seed))
+        switches = SWITCHES[seed // 4 % len(SWITCHES)] if seed % 4 == 3 else None
+        for text in differences(file, samples, switches)[:1]:
+            model = file["model"]
+            file, text = shrink.shrink(
+                {**file, "model": None},
+                text,
+                lambda less, text: differences({**less, "model": model}, [text], switches),  # noqa: B023
+            )
+            pytest.fail(f"seed {seed}: {text!r} under {shrink.describe(file)}")
+
+
+def test_a_list_of_words_matches_as_its_regex_does():
+    rng = random.Random(0)
+    for _ in range(100):
+        words = ["".join(rng.choices("ab-é ", k=rng.randint(1, 4))) for _ in range(rng.randint(1, 5))]
+        source = rf"(?<!\w)(?:{'|'.join(map(re.escape, words))})\K(?!\w)"
+        text = "".join(rng.choices([*words, *"ab- "], k=30))
+        quick, plain = (
+            Engine.from_spec(replacing(Replace(Pattern(pattern), "#")))
+            for pattern in (source, f"(?:{source})")
+        )
+        assert "starts" in quick.plan.meta["pipeline"]["tail"][0]
+        assert quick.trace(text) == plain.trace(text)
+
+
+def replacing(*normalizers, added=()):
+    model = WordLevel(tokens=("?",), unk_id=0)
+    return Spec(model=model, normalizers=normalizers, added_tokens=added)
+
+
+def test_runaway_growth_is_refused():
+    doublings = [Replace(Pattern("ab", "literal"), "abab")] * 60
+    with pytest.raises(InputError, match="100 times as long"):
+        Tokenizer(replacing(*doublings)).encode("cab")
+    with pytest.raises(FormatError, match="100 times as long"):
+        Tokenizer(replacing(*doublings, added=(AddedToken(1, "ab", normalized=True),)))
+
+
+def test_a_regex_that_backtracks_without_end_is_stopped():
+    with pytest.raises(InputError, match="gave up on this text"):
+        Tokenizer(replacing(Replace(Pattern(r"(a|aa)+\d"), ""))).encode("a" * 100 + "-1")
