@@ -18,7 +18,9 @@ from tokenry.compile import Plan, Switches, store
 from tokenry.errors import FormatError, InputError, InputTypeError, TokenryError
 from tokenry.source import Source
 
-if TYPE_CHECKING:  # A stored plan needs neither the Spec nor the compiler, which are slow to import.
+if (
+    TYPE_CHECKING
+):  # A stored plan needs neither the Spec nor the compiler, which are slow to import.
     from tokenry.spec import AddedToken, Spec, Template
 
 Special = Literal["text", "parse", "error"]

@@ -108,7 +108,9 @@ def without_residues(model, piece):
         return symbols
 
     def split(symbol):
-        return [s for part in formed[symbol][1] for s in split(part)] if symbol in gone else [symbol]
+        return (
+            [s for part in formed[symbol][1] for s in split(part)] if symbol in gone else [symbol]
+        )
 
     def listed(pair):
         return pair in ranks and (ranks[pair],)

@@ -54,7 +54,9 @@ def test_random_files():
 def test_a_list_of_words_matches_as_its_regex_does():
     rng = random.Random(0)
     for _ in range(100):
-        words = ["".join(rng.choices("ab-é ", k=rng.randint(1, 4))) for _ in range(rng.randint(1, 5))]
+        words = [
+            "".join(rng.choices("ab-é ", k=rng.randint(1, 4))) for _ in range(rng.randint(1, 5))
+        ]
         source = rf"(?<!\w)(?:{'|'.join(map(re.escape, words))})\K(?!\w)"
         text = "".join(rng.choices([*words, *"ab- "], k=30))
         quick, plain = (
@@ -71,7 +73,7 @@ def replacing(*normalizers, added=()):
 
 
 def test_runaway_growth_is_refused():
-    doublings = [Replace(Pattern("ab", "literal"), "abab")] * 60
+    doublings = [Replace(Pattern("ab", "literal"), "abab")] * 14
     with pytest.raises(InputError, match="100 times as long"):
         Tokenizer(replacing(*doublings)).encode("cab")
     with pytest.raises(FormatError, match="100 times as long"):

@@ -33,13 +33,18 @@ def segmentations(text):
 def distance(draws, weights):
     """The total variation between the draws and a distribution."""
     found, total = Counter(map(tuple, draws)), sum(weights.values())
-    return sum(abs(found[k] / len(draws) - weights.get(k, 0) / total) for k in {*found, *weights}) / 2
+    return (
+        sum(abs(found[k] / len(draws) - weights.get(k, 0) / total) for k in {*found, *weights}) / 2
+    )
 
 
 @pytest.mark.parametrize("alpha", [0, 0.5, 3])
 def test_unigram_draws_in_proportion(alpha):
     weights = {ids: math.exp(alpha * score) for ids, score in segmentations("abab ba")}
-    assert distance(TINY.sample_batch(["abab ba"] * 20_000, alpha=alpha, seed=1).tolist(), weights) < 0.02
+    assert (
+        distance(TINY.sample_batch(["abab ba"] * 20_000, alpha=alpha, seed=1).tolist(), weights)
+        < 0.02
+    )
 
 
 def test_nbest_lists_the_best_and_samples_among_them():

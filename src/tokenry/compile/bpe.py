@@ -19,7 +19,9 @@ def lower(model: BPE, texts: tuple[NDArray[Any], ...], *, on_bytes: bool, prunin
     """`texts` are the symbols' bytes, their bounds, and whether each is a control token."""
     control = texts[2]
     affixed = bool(model.prefix or model.suffix) or _merges_stand_ins(model)
-    if (model.residues or model.deletions) and (affixed or model.late_unknown and model.deletions):
+    if (model.residues or model.deletions) and (
+        affixed or (model.late_unknown and model.deletions)
+    ):
         raise FormatError("residues and deletions need a BPE whose tokens spell just their text.")
     if model.residues and model.deletions:
         raise FormatError("a BPE can have residues or deletions, but not both.")

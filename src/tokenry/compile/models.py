@@ -13,7 +13,6 @@ from tokenry.compile import bpe
 from tokenry.compile.plan import NONE, Node
 
 
-
 class Lowered(NamedTuple):
     node: Node
     tokens: tuple[str | None, ...]  # What each symbol matches: None for a hidden one.
@@ -27,7 +26,9 @@ def takes_bytes(model: s.Model) -> bool:
     return drops or set(ALPHABET).issubset(model.tokens)
 
 
-def lower(model: s.Model, control_ids: Sequence[int], *, on_bytes: bool, pruning: bool = True) -> Lowered:
+def lower(
+    model: s.Model, control_ids: Sequence[int], *, on_bytes: bool, pruning: bool = True
+) -> Lowered:
     """`control_ids` are the tokens that plain text must never give."""
     tokens = model.tokens
     if model.hidden:
