@@ -10,7 +10,7 @@ export PYO3_PYTHON := $(abspath $(BIN)/python)
 # The tests start many processes, and each would compile its imports again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint build peers race test-llama-tokenize
+.PHONY: demo test lint build peers race test-llama-tokenize test-package
 
 demo: build
 	@$(BIN)/python examples/demo.py
@@ -27,6 +27,10 @@ endif
 # Compares the GGUF reader with llama.cpp's own program, which it installs with micromamba.
 test-llama-tokenize: build .venv/.test
 	$(BIN)/pytest -q tests/natives/against_llama_tokenize.py
+
+# Options go in PACKAGE, as in: make test-package PACKAGE='--pythons python3.11 python3.14'
+test-package: | $(BIN)/uv
+	$(BIN)/python -m tests.package.install $(PACKAGE)
 
 lint: build .venv/.test .venv/.lint
 	$(BIN)/ruff check

@@ -3,6 +3,7 @@
 import copy
 import hashlib
 import inspect
+import json
 import os
 import pickle
 import random
@@ -18,6 +19,7 @@ import pytest
 import tiktoken as real
 import tiktoken.load
 
+from benchmarks import dropins
 from tests import texts, zoo
 from tests.compat.support import same, same_result
 from tokenry import TokenryError
@@ -310,3 +312,10 @@ print(named.encode("hello"), plugged.encode("ab"))
         [sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True
     )
     assert done.stdout == "[15339] [256]\n", done.stderr
+
+
+def test_the_benchmark_runs_and_its_ids_agree(write, capsys):
+    corpus = write("few.jsonl", json.dumps({"text": texts.sample("world")[0][:2000]}))
+    options = "--tokenizers cl100k_base --jobs sentences --runs 1 --corpus"
+    assert dropins.main([*options.split(), str(corpus)]) == 0
+    assert "| tiktoken | cl100k_base | sentences |" in capsys.readouterr().out
