@@ -42,8 +42,6 @@ def _plain_texts(block: bytes, columns: Columns) -> list[Any] | None:
     """Each line's text, or None for a line in any doubt. The kernel parses without the GIL."""
     if columns.others or columns.whole_rows or not columns.text_field.isprintable():
         return None
-    if not hasattr(_kernel, "json_strings"):
-        return None
     return _kernel.json_strings(block, columns.text_field, columns.as_bytes)
 
 

@@ -8,6 +8,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,6 +25,7 @@ from tokenry.tokenizer import Tokenizer
 
 _MOST_THREADS = 8  # More than one reader can feed.
 _AHEAD_BYTES = 32 << 20
+_LONG_TEXT = 1500  # From this many tokens a text, copying each beats one pass with a mask.
 _LARGE_BYTES = 8 << 20  # A block this large holds one long document, which all cores share.
 
 
@@ -80,6 +82,7 @@ class Encoder:
         count = min(count, _MOST_THREADS)
         started: deque[tuple[int, Future[tuple[Chunk, Tokens]]]] = deque()
         ahead, failure = 0, None
+        _keep_freed_memory()
         reads = (read for task in tasks for read in self._read(task))
         with ThreadPoolExecutor(count) as pool:
             while True:
@@ -127,11 +130,12 @@ class Encoder:
 
     def _encode(self, read: _Read, size: int) -> tuple[Chunk, Tokens]:
         origin, lines, rows, _ = read.block
-        reasons = {at: reason for at, row in enumerate(rows) if (reason := self._refusal(row))}
+        is_chat = self.options.layout == "chat"
+        doubted = rows if is_chat or not set(map(type, rows)) <= {str, bytes} else []
+        reasons = {at: reason for at, row in enumerate(doubted) if (reason := self._refusal(row))}
         places = [at for at in range(len(rows)) if at not in reasons]
         lengths, parts = np.zeros(len(rows), np.int64), []
         threads = self.threads if size > _LARGE_BYTES else 1
-        is_chat = self.options.layout == "chat"
         groups = [[at] for at in reversed(places)] if is_chat else [places]
         while groups:  # A group that is refused is halved, until the row at fault stands alone.
             group = groups.pop()
@@ -170,10 +174,8 @@ class Encoder:
             special=options.special,
             threads=threads,
         )
-        ids = batch.ids.astype(options.dtype, copy=False)
-        if options.end_id is None:
-            return batch.lengths, Tokens(ids)
-        return batch.lengths + 1, Tokens(np.insert(ids, batch.bounds[1:], options.end_id))
+        lengths = batch.lengths + (options.end_id is not None)
+        return lengths, Tokens(_narrowed(batch.ids, batch.bounds, options))
 
     def _conversation(self, row: Conversation) -> tuple[Any, Tokens]:
         options = self.options
@@ -192,3 +194,19 @@ class Encoder:
             return Tokens(ids)
         masks = [part.mask for part in parts if part.mask is not None]
         return Tokens(ids, np.concatenate([np.empty(0, np.bool_), *masks]))
+
+
+def _narrowed(ids: NDArray[np.uint32], bounds: NDArray[np.int64], options: Options) -> NDArray[Any]:
+    """The IDs in the shards' type, with the end token after each text."""
+    if options.end_id is None:
+        return ids.astype(options.dtype, copy=False)
+    if len(ids) < _LONG_TEXT * len(bounds):
+        return np.insert(ids.astype(options.dtype, copy=False), bounds[1:], options.end_id)
+    parts = [np.array([options.end_id], options.dtype)] * (2 * len(bounds) - 2)
+    parts[::2] = [ids[start:stop] for start, stop in pairwise(bounds.tolist())]
+    return np.concatenate(parts, dtype=options.dtype, casting="unsafe")
+
+
+def _keep_freed_memory() -> None:
+    """Once it has freed a block of this size, glibc reuses smaller ones, and maps no fresh pages."""
+    np.empty(16 << 20, np.uint8)
