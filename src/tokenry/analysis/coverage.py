@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from tokenry.analysis.text_sizes import characters, code_points
+from tokenry.analysis.text_sizes import code_points
 from tokenry.engine import Rows
-from tokenry.inputs.ragged import Ints, bounds_of, ranks
+from tokenry.inputs.ragged import Ints, bounds_of
 
 if TYPE_CHECKING:
     from tokenry.tokenizer import Tokenizer
@@ -39,13 +39,11 @@ def unknown_texts(tok: "Tokenizer", texts: Sequence[str], rows: Rows, at: Ints) 
     Other models give one unknown token for a whole run, and few runs ever repeat.
     """
     assert rows.offsets is not None
-    shifts = bounds_of(characters(texts))[rows.bounds.searchsorted(at, "right") - 1]
-    starts, ends = rows.offsets[at].T + shifts
-    joined = "".join(texts)
+    owners = map(texts.__getitem__, (rows.bounds.searchsorted(at, "right") - 1).tolist())
+    spans = zip(owners, *rows.offsets[at].T.tolist(), strict=True)
     if tok._engine.plan.meta["pipeline"]["model"]["op"] not in ("bpe", "unigram"):
-        ends = np.minimum(ends, starts + _LONGEST_WORD)
-        return Counter(map(joined.__getitem__, map(slice, starts.tolist(), ends.tolist())))
-    codes = code_points(joined)[starts.repeat(ends - starts) + ranks(ends - starts)]
+        return Counter([text[start:end][:_LONGEST_WORD] for text, start, end in spans])
+    codes = code_points("".join([text[start:end] for text, start, end in spans]))
     return _counted(codes[codes != ord(" ")])
 
 

@@ -16,7 +16,7 @@ from tokenry.analysis.chat_logs import Notes
 from tokenry.analysis.coverage import Fallback, unknown_id, unknown_texts
 from tokenry.analysis.openai_framing import Framing
 from tokenry.corpus import Batch, Conversation
-from tokenry.engine import Special
+from tokenry.engine import Rows, Special, Unit
 from tokenry.errors import InputError, InputTypeError
 from tokenry.inputs.ragged import Ints, bounds_of
 from tokenry.tokenizer import Tokenizer, load
@@ -99,6 +99,7 @@ class LocalMeter:
         self._fallback = Fallback(tok)
         self._framing = None if options.template else Framing.of(tok)
         self._unk = unknown_id(tok)
+        self._often_unknown = False  # In the last batch. It changes the speed, never a result.
         self._count([])  # Refuses bad options now, before they could pass for a bad row.
 
     def measure(self, documents: Documents, *, detail: bool) -> Measured:
@@ -130,15 +131,15 @@ class LocalMeter:
         return self.tok._engine.counts(texts, **self._keywords)
 
     def _encode(self, documents: Documents, found: Measured, detail: bool) -> None:
-        rows = self.tok._engine.rows(documents.texts, **self._keywords)
+        offsets: Unit | None = "char" if detail and self._often_unknown else None
+        rows = self.tok._engine.rows(documents.texts, offsets=offsets, **self._keywords)
         bounds = rows.bounds[documents.bounds]
         found.text_tokens = np.diff(bounds)
         if self._unk is not None:
             unknown = np.flatnonzero(rows.ids == self._unk)
             found.unknown = np.diff(unknown.searchsorted(bounds))
-            if detail and len(unknown):
-                having = np.flatnonzero(np.diff(unknown.searchsorted(rows.bounds))).tolist()
-                found.unknown_texts = self._unknown([documents.texts[at] for at in having])
+            if detail:
+                found.unknown_texts = self._unknown(documents.texts, rows, unknown)
         if detail:
             fallback = self._fallback.places(rows.ids)
             found.fallback = np.diff(fallback.searchsorted(bounds))
@@ -146,9 +147,15 @@ class LocalMeter:
                 found.fallback_texts = self._fallback.characters(rows.ids[fallback])
             found.ids = rows.ids
 
-    def _unknown(self, texts: list[str]) -> Counter[str]:
-        rows = self.tok._engine.rows(texts, offsets="char", **self._keywords)
-        return unknown_texts(self.tok, texts, rows, np.flatnonzero(rows.ids == self._unk))
+    def _unknown(self, texts: Sequence[str], rows: Rows, at: Ints) -> Counter[str]:
+        """It takes offsets. They cost less than a second encoding only if most texts need them."""
+        having = np.flatnonzero(np.diff(at.searchsorted(rows.bounds)))
+        self._often_unknown = bool(3 * np.diff(rows.bounds)[having].sum() > len(rows.ids))
+        if rows.offsets is None:
+            texts = [texts[index] for index in having.tolist()]
+            rows = self.tok._engine.rows(texts, offsets="char", **self._keywords)
+            at = np.flatnonzero(rows.ids == self._unk)
+        return unknown_texts(self.tok, texts, rows, at)
 
     def _frame(self, documents: Documents, found: Measured, framing: Framing) -> None:
         found.notes += documents.notes

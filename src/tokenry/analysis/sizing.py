@@ -17,6 +17,7 @@ from tokenry.analysis.text_sizes import utf8_bytes
 from tokenry.corpus import Corpus, CorpusSource
 from tokenry.errors import InputError
 from tokenry.inputs.ragged import Ints
+from tokenry.progress import progress
 from tokenry.spec import MAX_ID
 from tokenry.tokenizer import Tokenizer
 
@@ -60,7 +61,7 @@ def sweep(
     rare_below = int(number("rare_below", rare_below, 1))
     if "vocab_size" in design:
         raise InputError("A sweep takes a list of sizes, as sizes=, in place of vocab_size.")
-    trainer = Trainer(vocab_size=wanted[-1], **design)
+    trainer = Trainer(vocab_size=wanted[-1], threads=threads, **design)
     for size in wanted if output is not None else ():
         files.refuse_existing(f"{output}/{size}/tokenizer.json", force=force)
 
@@ -68,10 +69,8 @@ def sweep(
     documents = Corpus.of(corpus, columns=columns_of(by) if share else (), **reading)
     others = None if held_out is None else Corpus.of(held_out, columns=columns_of(by), **reading)
     split = Split(documents, share)
-    words = trainer.count(split, threads=threads)
-    trained = dict(
-        zip(wanted, trainer.fit_sizes(words, wanted, split, threads=threads), strict=True)
-    )
+    words = trainer.count(split)
+    trained = dict(zip(wanted, trainer.fit_sizes(words, wanted, split), strict=True))
     # Sizes that the text cannot fill give the same tokenizer, which is measured once.
     by_size = {tok.vocab_size: (size, tok) for size, tok in reversed(trained.items())}
     reached = dict(sorted(by_size.values(), key=lambda pair: pair[0]))
@@ -79,7 +78,9 @@ def sweep(
     options = Options(add_special_tokens=False, threads=threads)
     survey = Survey(meters_of({str(size): tok for size, tok in reached.items()}, options), by)
     tally = survey.empty() if others is None else survey(others)
-    uses, training_bytes = _read_again(split, survey, tally, reached, threads)
+    with progress("Measuring") as shown:
+        documents.on_progress = shown
+        uses, training_bytes = _read_again(split, survey, tally, reached, threads)
     report = summarise(survey, tally, dict.fromkeys(survey.meters, Judge()), documents.skipped)
     if not report["bytes"]:
         raise InputError(

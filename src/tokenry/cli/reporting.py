@@ -139,7 +139,7 @@ def _print_part(part: "Part") -> None:
 
     width = min(shutil.get_terminal_size((_WIDEST, 0)).columns, _WIDEST)
     if isinstance(part, Table):
-        output.print_table(part.header, part.rows[: part.brief])
+        output.print_table([*map(output.printable, part.header)], part.rows[: part.brief])
         if (rest := len(part.rows) - part.brief) > 0:
             print(output.styled(f"and {rest:,} more; see --json or --html", "2", sys.stdout))
     elif isinstance(part, Items):

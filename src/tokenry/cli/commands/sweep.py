@@ -5,6 +5,7 @@ from typing import Annotated
 from typer import BadParameter, Option
 
 from tokenry.cli.options import Inputs, Threads
+from tokenry.cli.output import warn
 from tokenry.cli.reporting import By, Reporting
 
 SECTION = "Judge"
@@ -74,24 +75,26 @@ def command(
     reporting.prepare()
     columns = columns_of(by)
     others = inputs.corpus_of(held_out, parts=True, columns=columns) if held_out else None
-    with inputs.read(parts=True, columns=() if held_out else columns) as corpus:
-        data = sweep(
-            corpus,
-            wanted,
-            by=by,
-            held_out=others,
-            held_out_share=held_out_share,
-            rare_below=rare_below,
-            parameters=model,
-            width=width,
-            tied=tied,
-            flops=flops,
-            output=output,
-            force=reporting.force,
-            threads=threads,
-            algorithm=algorithm,
-            pattern=pattern,
-        )
+    corpus = inputs.corpus(parts=True, columns=() if held_out else columns)
+    data = sweep(
+        corpus,
+        wanted,
+        by=by,
+        held_out=others,
+        held_out_share=held_out_share,
+        rare_below=rare_below,
+        parameters=model,
+        width=width,
+        tied=tied,
+        flops=flops,
+        output=output,
+        force=reporting.force,
+        threads=threads,
+        algorithm=algorithm,
+        pattern=pattern,
+    )
+    if data["skipped"]:
+        warn(f"Bad rows skipped: {data['skipped']:,}.")
     reporting.finish(data, report)
 
 

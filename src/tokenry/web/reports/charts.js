@@ -88,6 +88,7 @@ function draw(element) {
   return Plotly.react(element, traces, layout, { responsive: true, displayModeBar: false });
 }
 
-const drawAll = () => document.querySelectorAll("[data-chart]").forEach(draw);
+// One task a chart, so that the tables can be read meanwhile.
+const drawAll = () => document.querySelectorAll("[data-chart]").forEach((each) => setTimeout(draw, 0, each));
 matchMedia("(prefers-color-scheme: dark)").addEventListener("change", drawAll);
 drawAll();

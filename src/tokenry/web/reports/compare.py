@@ -76,10 +76,11 @@ def _counts(data: Json, corpus: Json) -> Iterator[Part]:
         for kind in ("tokens", "cost")
         if corpus[f"{kind}_change"] is not None
     ]
+    names = {s: write.with_unknown(data[s], corpus[s]["unknown_rate"]) for s in _SIDES}
     if groups and series:
-        yield Chart(f"Change from {data['old']} to {data['new']}", "bars", series, "+.0%")
+        yield Chart(f"Change from {names['old']} to {names['new']}", "bars", series, "+.0%")
     else:
-        totals = [Series(data[side], [data[side]], [corpus[side]["tokens"]]) for side in _SIDES]
+        totals = [Series(name, [name], [corpus[side]["tokens"]]) for side, name in names.items()]
         yield Chart("Tokens", "bars", totals, ",d")
 
 

@@ -88,6 +88,11 @@ def note_lines(name: str, notes: Iterable[Json]) -> list[str]:
     return [f"{name}: {note['note']} (×{note['count']:,})." for note in notes]
 
 
+def with_unknown(name: str, rate: float | None) -> str:
+    """For a chart, in which a tokenizer that loses text would look cheap."""
+    return f"{name} ({percent(rate)} unknown)" if rate else name
+
+
 def group_label(by: str) -> str:
     name = by.removeprefix("column:")
     return name[:1].upper() + name[1:]

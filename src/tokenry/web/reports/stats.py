@@ -82,16 +82,20 @@ def _overview(entries: list[Json]) -> Table:
     return Table(["", *(entry["tokenizer"] for entry in entries)], rows)
 
 
+def _name(entry: Json) -> str:
+    return write.with_unknown(entry["tokenizer"], entry["unknown_rate"])
+
+
 def _charts(data: Json) -> Iterator[Chart]:
     entries = data["tokenizers"]
     if not data["documents"]:
         return
     if len(entries) > 1:
-        bars = [Series(e["tokenizer"], [e["tokenizer"]], [e["tokens"]]) for e in entries]
+        bars = [Series(_name(e), [_name(e)], [e["tokens"]]) for e in entries]
         yield Chart("Tokens", "bars", bars, ",d")
     curves = [
         Series(
-            entry["tokenizer"],
+            _name(entry),
             [point["tokens"] for point in entry["length_curve"]],
             [point["documents"] / data["documents"] for point in entry["length_curve"]],
         )
@@ -109,10 +113,10 @@ def _groups(data: Json) -> Iterator[Section]:
     key, title = (
         ("premium", f"Premium over {base}") if base else ("bytes_per_token", "Bytes per token")
     )
-    shown = {entry["tokenizer"]: entry["groups"][:CHARTED_GROUPS] for entry in entries}
+    shown = [(_name(entry), entry["groups"][:CHARTED_GROUPS]) for entry in entries]
     series = [
         Series(name, [each["group"] for each in groups], [each[key] for each in groups])
-        for name, groups in shown.items()
+        for name, groups in shown
     ]
     if len(entries[0]["groups"]) > CHARTED_GROUPS:
         title += f", in the {CHARTED_GROUPS} largest groups"
