@@ -22,7 +22,7 @@ from tokenry.errors import InputError, TokenryWarning
 from tokenry.formats.sentencepiece_rules import marker
 from tokenry.tokenizer import Tokenizer
 from tokenry.training.merging import APART, Sequences, learn_merges
-from tokenry.training.words import count_words
+from tokenry.training.words import Words, count_words, ends_in_bytes
 
 _LONGEST_PIECE = 16  # SentencePiece's default.
 _ONE_SCRIPT = {"HIRAGANA": "CJK", "KATAKANA": "CJK", "IDEOGRAPHIC": "CJK"}
@@ -60,7 +60,7 @@ def extend(
     if not len(words):
         raise InputError("The corpus has no text to learn from. Check the files and the field.")
 
-    found, total = _candidates(spec, size, words.texts(), words.counts, wanted, least)
+    found, total = _candidates(spec, size, words, wanted, least)
     if isinstance(spec.model, s.BPE) and spec.model.merges is None:
         # Ranks also merge pairs that training passed over, which can cut a later token off.
         grown = _grown(spec.model, size, found, total)
@@ -85,15 +85,15 @@ def extend(
 
 
 def _candidates(
-    spec: s.Spec, size: int, words: list[str], counts: np.ndarray, wanted: int, least: int
+    spec: s.Spec, size: int, words: Words, wanted: int, least: int
 ) -> tuple[list[_New], int]:
     """New characters and merges, the most useful first, and the corpus's number of tokens."""
-    model, spells = spec.model, vocabulary.ends_in_spelling(spec)
+    model, counts = spec.model, words.counts
     taken = {*model.tokens, *(token.content for token in spec.added_tokens)}
-    missing = [] if vocabulary.is_byte_level(spec) else _characters(model, words, counts, taken)
+    missing = [] if vocabulary.is_byte_level(spec) else _characters(model, words, taken)
     missing = [new for new in missing if new.uses >= least]
     model = vocabulary.appended(model, size, [new.token for new in missing])
-    rows = vocabulary.model_rows(model, words, spell=spells)
+    rows = vocabulary.model_rows(model, words.texts(), spell=ends_in_bytes(spec))
 
     symbols = np.arange(max(size, len(model.tokens)), dtype=np.uint32)
     apart = vocabulary.named_ids(replace(spec, roles={}, stop_ids=(), template=s.Template()))
@@ -113,6 +113,7 @@ def _candidates(
         min_frequency=least,
         prefix=prefix,
         allow=allow,
+        show=False,
     )
     merged: dict[str, _New] = {}
     for (left, right), count in zip(learned.merges, learned.counts, strict=True):
@@ -123,24 +124,16 @@ def _candidates(
     return found, int(np.diff(rows.bounds) @ counts.astype(np.int64))
 
 
-def _characters(
-    model: s.Model, words: list[str], counts: np.ndarray, taken: set[str | None]
-) -> list[_New]:
+def _characters(model: s.Model, words: Words, taken: set[str | None]) -> list[_New]:
     """The characters that are unknown, or that fall back to several bytes."""
     if isinstance(model, s.BPE) and (model.prefix or model.suffix):
         return []
-    lengths = np.fromiter(map(len, words), np.int64, len(words))
-    codes = np.frombuffer("".join(words).encode("utf-32-le"), np.uint32)
-    weights = np.repeat(counts.astype(np.float64), lengths)
-    groups = {"": np.ones(len(codes), np.bool_)}
-    if isinstance(model, s.WordPiece) and model.prefix:
-        inner = groups[""]
-        inner[(np.cumsum(lengths) - lengths)[lengths > 0]] = False
-        groups = {"": ~inner, model.prefix: inner}
+    first, later = words.characters()
+    marks_later = isinstance(model, s.WordPiece) and model.prefix
+    groups = {"": first, marks_later: later} if marks_later else {"": first + later}
     falls_back = getattr(model, "byte_fallback", False)
     found = []
-    for prefix, chosen in groups.items():
-        uses = np.bincount(codes[chosen], weights[chosen]).astype(np.int64)
+    for prefix, uses in groups.items():
         for code in np.flatnonzero(uses).tolist():
             each = len(chr(code).encode()) - 1 if falls_back else 1
             if each and chr(code) not in (MARK, "\0") and prefix + chr(code) not in taken:

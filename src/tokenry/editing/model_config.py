@@ -43,8 +43,8 @@ def renumbered(config: Json, id_map: Ids, file: str) -> Json:
             return {name: mapped(id, key) for name, id in ids.items()}
         if not survives(ids):
             raise InputError(
-                f"{file}: {key} names the ID {ids}, which the edit removes. Prune to a larger size, "
-                "or first give that token a role."
+                f"{file}: {key} names the ID {ids}, which the edit removes. Prune to a larger "
+                "size, or first give that token a role."
             )
         return int(id_map[ids]) if type(ids) is int and 0 <= ids < len(id_map) else ids
 

@@ -190,7 +190,7 @@ class ModelFolder:
                     tensors = {name: stored.get_tensor(name) for name in names}
                 except (AttributeError, TypeError) as error:
                     raise InputError(
-                        f"{self._folder / shard} is quantized in a type that NumPy lacks ({error}). "
+                        f"{self._folder / shard} is quantized ({error}). "
                         "Edit the model first, and quantize it afterwards."
                     ) from None
             for name, axis in axes.items():

@@ -74,10 +74,11 @@ def _shrink(tokenizer: Tokenizer, corpus: Corpus, size: int, threads: int | None
         found = trees.parents(model)[: len(alive)]
         pairs[: len(found)] = found
         edges = _edges(model, pairs)
+        protected[_looked_up_words(model)] = True
         protected = _with_ancestors(protected, edges)
     if size > (count := int(alive.sum())):
         raise InputError(
-            f"{name} has {count:,} tokens, so it cannot be pruned to {size:,}. To grow it, extend it."
+            f"{name} has {count:,} tokens, so it cannot be pruned to {size:,}. Use extend."
         )
     if size < (least := int(protected.sum())):
         raise InputError(
@@ -122,6 +123,14 @@ def _base_symbols(model: s.Model) -> list[int]:
         return not (spellable or (opens and inner.issuperset(body[1:])))
 
     return [id for token, id in tokens.items() if is_base(token)]
+
+
+def _looked_up_words(model: s.BPE) -> list[int]:
+    """The entries that `add_tokens` makes: found as a whole piece, and the result of no merge."""
+    if not model.ignore_merges or model.merges is None:
+        return []
+    merged = {left + right[len(model.prefix) :] for left, right in model.merges}
+    return [id for id, token in enumerate(model.tokens) if token and token not in merged]
 
 
 def _edges(model: s.BPE, pairs: Ids) -> Ids:

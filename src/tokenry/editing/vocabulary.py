@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -66,11 +67,6 @@ def splitter(spec: s.Spec) -> Callable[[str], list[str]]:
     return lambda text: [piece for piece, _ in steps.pieces(text)]
 
 
-def ends_in_spelling(spec: s.Spec) -> bool:
-    """Whether the last step before the model spells bytes in the byte-level alphabet."""
-    return any(stage[-1]["op"] == "spell" for _, stage in compiler.stages(spec)[-1:])
-
-
 def model_rows(model: s.Model, pieces: Iterable[str], *, spell: bool = False) -> Rows:
     """What the model alone makes of each piece. Without `spell`, pieces are spelled like tokens."""
     alone = s.Spec(model=model, pre_tokenizers=(s.ByteLevel(use_regex=False),) * spell)
@@ -80,7 +76,7 @@ def model_rows(model: s.Model, pieces: Iterable[str], *, spell: bool = False) ->
 
 def lists(rows: Rows) -> list[list[int]]:
     ids, bounds = rows.ids.tolist(), rows.bounds.tolist()
-    return [ids[start:stop] for start, stop in zip(bounds, bounds[1:], strict=False)]
+    return [ids[start:stop] for start, stop in pairwise(bounds)]
 
 
 def byte_token_ids(model: s.Model) -> set[int]:
