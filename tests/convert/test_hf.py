@@ -49,7 +49,8 @@ def test_cl100k_keeps_every_number_and_every_special_id(tmp_path):
 
 def test_sentencepiece_bpe_merges_by_score_and_keeps_user_defined_pieces(tmp_path):
     tok = tokenry.load(zoo.path("mistral-v7") / "tokenizer.model")
-    tok.save(tmp_path)
+    with pytest.warns(TokenryWarning, match="the role unk"):
+        tok.save(tmp_path)
     more = ["a  b", "if a:\n    return b", " a", "a" + " " * 37, "a[REF]b[/REF]<0x41>", "a[INST]b"]
     auto = assert_auto_agrees(tok, tmp_path, more)
     assert (auto.bos_token_id, auto.backend_tokenizer.model.unk_token) == (1, "<unk>")
@@ -178,8 +179,12 @@ def test_named_chat_templates_and_stop_ids_survive(tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["out"]
 
 
-def test_a_role_on_an_ordinary_token_is_dropped_rather_than_change_ids(tmp_path):
-    tok = tokenry.Tokenizer(byte_bpe("a b", roles={"pad": ord("a")}))
+def test_a_role_on_an_ordinary_token_is_kept_from_transformers(tmp_path):
+    image = s.AddedToken(257, "<i>", special=True)
+    roles = {"pad": ord("a"), "image": 257}
+    tok = tokenry.Tokenizer(byte_bpe("a b", added_tokens=(image,), roles=roles))
     with pytest.warns(TokenryWarning, match="the role pad"):
         tok.save(tmp_path)
-    assert AutoTokenizer.from_pretrained(tmp_path).encode("ab") == [256]
+    auto = AutoTokenizer.from_pretrained(tmp_path)
+    assert (auto.encode("ab"), auto.image_token_id) == ([256], 257)
+    assert tokenry.load(tmp_path).spec.roles == roles

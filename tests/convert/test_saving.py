@@ -70,6 +70,9 @@ def test_our_format_holds_what_the_others_cannot(tmp_path):
 
 
 NORMALIZED = byte_bpe(normalizers=(s.UnicodeForm("NFC"),))
+WHOLE_WORD = byte_bpe("a b", "c d", extra=["ab", "cd", "abcd"])
+WHOLE_WORD = replace(WHOLE_WORD, model=replace(WHOLE_WORD.model, ignore_merges=True))
+MARKED = byte_bpe(normalizers=(s.Replace(s.Pattern(r"ab\K"), "\ufdd0"),))
 TEMPLATED = byte_bpe(template=s.Template(single=(s.Slot((0,)), s.Slot("A"))))
 
 
@@ -84,9 +87,20 @@ TEMPLATED = byte_bpe(template=s.Template(single=(s.Slot((0,)), s.Slot("A"))))
             "is ' <w>', with special=\"parse\"",
         ),
         (NORMALIZED, r"is '.' \(U\+"),
+        (WHOLE_WORD, "is '.?abcd.?'"),
+        (MARKED, "only as whole words"),
         (TEMPLATED, "Only the tokens that the template inserts differ, as for ''"),
     ],
-    ids=["merge order", "unreachable", "added", "lstrip", "normalizer", "template"],
+    ids=[
+        "merge order",
+        "unreachable",
+        "added",
+        "lstrip",
+        "normalizer",
+        "whole",
+        "marked",
+        "template",
+    ],
 )
 def test_a_difference_is_shown_and_nothing_is_written(spec, shown, tmp_path):
     with pytest.raises(ConversionError, match=shown):

@@ -40,6 +40,7 @@ CASES = {
     "compressed": gzip.compress(b"{}"),
     "archive or a pickle": b"PK\x03\x04",
     "holds weights": b'\x10\0\0\0\0\0\0\0{"__metadata__":1}',
+    "comment or a code fence": f"```json\n{json.dumps(document())}\n```",
     "not UTF-8": json.dumps(document()).encode("utf-16"),
     "no format that tokenry reads": "Dear reader,\n",
     "holds only merges": "#version: 0.2\na b\n",

@@ -155,9 +155,10 @@ def test_lines_that_end_in_a_carriage_return():
         assert read(content.replace(b"\n", b"\r"), **options) == read(content, **options)
 
 
-def test_merges_txt_as_windows_saves_it(tmp_path):
+@pytest.mark.parametrize("end", ["\r\n\r\n", "\r"])
+def test_merges_txt_with_other_line_ends(tmp_path, end):
     text = (zoo.path("gpt2") / "merges.txt").read_text("utf-8")
-    merges = {"merges.txt": "\ufeff" + text.replace("\n", "\r\n\r\n")}
+    merges = {"merges.txt": "\ufeff" + text.replace("\n", end)}
     ours = spec_of(folder(tmp_path, merges, like="gpt2", only=["vocab.json"]))
     assert ours.model == spec_of(zoo.path("gpt2")).model
 

@@ -21,6 +21,9 @@ _STRANGERS = {
     rb"\x1f\x8b|\x28\xb5\x2f\xfd|\xfd7zXZ|BZh\d1AY": "is compressed. Unpack it first.",
     rb"PK\x03\x04|\x80[\x02-\x05]": f"is an archive or a pickle, not a tokenizer. {_NAME_FOLDER}",
     rb'(?s).{4}\0{4}\{"': f"holds weights, not a tokenizer. {_NAME_FOLDER}",
+    _START + rb'(?:```|//|/\*).*\n\s*\{\s*"\w+"': (
+        "has a comment or a code fence above its JSON. Keep only what lies from { to }."
+    ),
     _START + rb"\Z": f"is empty. {RESTORE}",
 }
 

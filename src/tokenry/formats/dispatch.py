@@ -115,8 +115,7 @@ def _ranks(source: Source, file: str, name: str) -> Spec:
 
 
 def _companion(saved: Fields) -> dict[str, Any]:
-    if saved.get("version", int) != 1:
-        raise saved.error("version", "is not 1", "Upgrade tokenry to read this file.")
+    saved.check_version()
     specials = saved.child("special_tokens")
     return {
         "pattern": saved.get("pattern", str),

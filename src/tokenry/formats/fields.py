@@ -67,6 +67,11 @@ class Fields:
     def error(self, key: str, problem: str, remedy: str = RESTORE) -> FormatError:
         return FormatError(f"{self.file}: {self._place(key)} {problem}. {remedy}")
 
+    def check_version(self) -> None:
+        """Of an object that `save` wrote."""
+        if self.get("version", int) != 1:
+            raise self.error("version", "is not 1", "Upgrade tokenry to read this file.")
+
     def has(self, key: str) -> bool:
         return self.values.get(key) is not None
 

@@ -19,7 +19,6 @@ from tokenry.formats.scores import score_of, scores_of
 
 Json = dict[str, Any]
 
-_ROLES = ("bos", "eos", "unk", "sep", "pad", "cls", "mask")
 _NO_LIMIT = (1 << 32) - 1
 
 # Written field by field: the type in the file, and the fields that it names otherwise.
@@ -122,16 +121,25 @@ def _tokenizer(spec: s.Spec) -> Json:
     }
 
 
+def own_roles(spec: s.Spec) -> dict[str, int]:
+    """The roles that only tokenry will read. transformers makes an added token of whatever has a
+    role, which would change the IDs if it is not one."""
+    added = {token.id for token in spec.added_tokens}
+    return {
+        role: id for role, id in spec.roles.items() if id not in added or not role.isidentifier()
+    }
+
+
 def _config(spec: s.Spec) -> Json:
-    # transformers turns whatever has a role into an added token, which would change the IDs.
     added = {token.id: token.content for token in spec.added_tokens}
-    roles = {role: id for role in _ROLES if (id := spec.roles.get(role)) in added}
+    own = own_roles(spec)
+    roles = {role: id for role, id in spec.roles.items() if role not in own}
     inputs = ["input_ids", "attention_mask"]
     if "cls" in spec.roles and any(slot.type_id for slot in spec.template.pair):
         inputs.insert(1, "token_type_ids")
     config: Json = {
         "tokenizer_class": "PreTrainedTokenizerFast",
-        **{f"{role}_token": added[id] for role, id in roles.items() if id is not None},
+        **{f"{role}_token": added[id] for role, id in roles.items()},
         "padding_side": spec.padding_side,
         "truncation_side": spec.truncation_side,
         "model_input_names": inputs,
@@ -142,6 +150,8 @@ def _config(spec: s.Spec) -> Json:
     others = [t.content for t in spec.added_tokens if t.special and t.id not in roles.values()]
     if others:
         config["additional_special_tokens"] = others
+    if own:
+        config["tokenry"] = {"version": 1, "roles": own}
     config["added_tokens_decoder"] = {str(token.id): _added(token) for token in spec.added_tokens}
     return config
 

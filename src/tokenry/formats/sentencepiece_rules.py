@@ -10,13 +10,11 @@ from tokenry import spec as steps
 from tokenry.errors import ConversionError
 from tokenry.formats import sentencepiece_charsmap as charsmaps
 from tokenry.formats.sentencepiece_proto import MARKER
+from tokenry.formats.vocabulary import WHITE_SPACE
 from tokenry.spec import SentencePieceNormalizer, Spec
 
 Rewrite = Callable[[str], str]
 
-_WHITE_SPACE = "\t\n\v\f\r\x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000" + "".join(
-    map(chr, range(0x2000, 0x200B))
-)
 _NMT = dict.fromkeys(
     [*range(1, 9), 0x0B, *range(0x0E, 0x20), 0x7F, 0x8F, 0x9F], ""
 ) | dict.fromkeys(
@@ -100,7 +98,7 @@ def _rewrites(step: object) -> Iterator[Rewrite]:
             if step.lowercase:
                 yield str.lower
         case _ if isinstance(step, _DROP_WHITE_SPACE):
-            yield _translation(dict.fromkeys(map(ord, _WHITE_SPACE), " "))
+            yield _translation(dict.fromkeys(map(ord, WHITE_SPACE), " "))
 
 
 def _replace(step: steps.Replace, text: str) -> str:

@@ -9,7 +9,7 @@ from tokenry.formats.added import AddedTokens, added_token
 from tokenry.formats.classes import family_of
 from tokenry.formats.fields import Fields, parse, plain, show, text_of
 from tokenry.formats.layout import TEMPLATE_FOLDER
-from tokenry.spec import AddedToken, SentencePieceNormalizer, Spec
+from tokenry.spec import MAX_ID, AddedToken, SentencePieceNormalizer, Spec
 
 ROLES = ("bos", "eos", "unk", "sep", "pad", "cls", "mask")  # In the order that they are added.
 
@@ -100,6 +100,15 @@ class SideFiles:
         found = [(replace(t, special=t.special or t.content in specials), f) for t, f in found]
         return sorted(found, key=lambda pair: pair[0].id)
 
+    def _own_roles(self) -> dict[str, int]:
+        """The roles of ordinary tokens, which `save` keeps under a key of its own."""
+        if not self.config.has("tokenry"):
+            return {}
+        saved = self.config.child("tokenry")
+        saved.check_version()
+        roles = saved.child("roles")
+        return {role: roles.number(role, most=MAX_ID) for role in roles.values}
+
     def add_tokens(self, spec: Spec, *, complete: bool) -> Spec:
         """`spec` with the added tokens and roles of these files.
 
@@ -142,6 +151,9 @@ class SideFiles:
             elif role != "unk" or spec.model.unk_id is None:
                 roles.pop(role, None)
                 origins.pop(f"roles.{role}", None)
+        for role, id in self._own_roles().items():
+            if not named.get(role, (None,))[0]:
+                roles[role], origins[f"roles.{role}"] = id, _file_name(self.config)
         if sources := [origins[f"roles.{role}"] for role in roles if f"roles.{role}" in origins]:
             origins["roles"] = ", ".join(dict.fromkeys(sources))
         return replace(

@@ -10,7 +10,7 @@ from typing import Any
 
 from tokenry.formats import components
 from tokenry.formats.added import AddedTokens, added_token
-from tokenry.formats.fields import Fields, parse, plain, show
+from tokenry.formats.fields import Fields, plain, show
 from tokenry.formats.vocabulary import TEXT_BYTES, Merges, Tokens, by_id, split_merges
 from tokenry.spec import (
     BPE,
@@ -23,10 +23,6 @@ from tokenry.spec import (
     WordLevel,
     WordPiece,
 )
-
-
-def read(data: bytes, name: str) -> Spec:
-    return from_fields(parse(data, name))
 
 
 def from_fields(root: Fields) -> Spec:

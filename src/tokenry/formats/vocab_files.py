@@ -11,18 +11,19 @@ from tokenry import spec
 from tokenry.errors import FormatError
 from tokenry.formats.fields import RESTORE, parse, show, text_of
 from tokenry.formats.side_files import SideFiles
-from tokenry.formats.vocabulary import Merges, Tokens, by_id, split_merges
+from tokenry.formats.vocabulary import WHITE_SPACE, Merges, Tokens, by_id, split_merges
 from tokenry.patterns import PATTERNS
 from tokenry.spec import MAX_ID, Pattern, Spec, Split
 
-# Unicode's white space. Python's also has U+001C to U+001F, which a token may end in.
-_WHITE_SPACE = "\t\n\v\f\r \x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000" + "".join(
-    map(chr, range(0x2000, 0x200B))
-)
 _CLIP = (
     r"<\|startoftext\|>|<\|endoftext\|>|'s|'t|'re|'ve|'m|'ll|'d|[\p{L}]+|[\p{N}]|[^\s\p{L}\p{N}]+"
 )
 _ORPHANS = 64
+
+
+def _lines(text: str) -> list[str]:
+    """Not `splitlines`, which also cuts at characters that a token may hold."""
+    return text.split("\n" if "\n" in text else "\r")
 
 
 def _unknown_id(tokens: Tokens, side: SideFiles, name: str) -> int:
@@ -36,7 +37,7 @@ def _unknown_id(tokens: Tokens, side: SideFiles, name: str) -> int:
 def wordpiece(data: bytes, name: str, side: SideFiles) -> Spec:
     """vocab.txt, in which a token's ID is its line's number, from 0."""
     text = text_of(data, name).rstrip("\r\n \t")
-    lines = list(map(str.rstrip, text.split("\n" if "\n" in text else "\r"), repeat("\r \t")))
+    lines = list(map(str.rstrip, _lines(text), repeat("\r \t")))
     if len(lines) > MAX_ID + 1:
         raise FormatError(f"{name} has over {MAX_ID + 1:,} lines, too many for a vocabulary.")
     if "" in lines and len(lines) != side.model.values.get("vocab_size"):
@@ -44,7 +45,7 @@ def wordpiece(data: bytes, name: str, side: SideFiles) -> Spec:
             f"{name}: line {lines.index('') + 1} is empty, which moves every later token's ID. "
             "Remove it or, if the model counts it, write a placeholder such as [empty] on it."
         )
-    tokens = tuple(map(str.rstrip, lines, repeat(_WHITE_SPACE)))
+    tokens = tuple(map(str.rstrip, lines, repeat(WHITE_SPACE)))
     if " " in tokens[0] or "\t" in tokens[0]:
         raise FormatError(
             f"{name}: line 1 is {show(tokens[0])}, which is not one token. Remove any title or "
@@ -75,7 +76,7 @@ def bpe(vocab: bytes, merges: bytes, vocab_name: str, merges_name: str, side: Si
     """vocab.json with merges.txt."""
     entries = parse(vocab, vocab_name).values
     tokens = by_id(entries, list(entries.values()), vocab_name)
-    lines = list(map(str.strip, text_of(merges, merges_name).split("\n"), repeat("\r \t")))
+    lines = list(map(str.strip, _lines(text_of(merges, merges_name)), repeat("\r \t")))
     pairs = split_merges(lines, f"{merges_name}: line", first=1)
     _check_complete(tokens, pairs, merges_name)
     model = spec.BPE(tokens=tokens, merges=pairs)

@@ -17,7 +17,7 @@ from tokenry.saving.losses import describe, settings_lost, special_unknown
 from tokenry.saving.methods import Format
 from tokenry.saving.probes import probes
 from tokenry.source import Source
-from tokenry.spec import Spec
+from tokenry.spec import Replace, Spec
 
 _ENDINGS: dict[str, Format] = {
     ".tiktoken": "tiktoken",
@@ -29,6 +29,7 @@ _LATER_STAGES = {
     "supermerges": "merges whole words with each other",
     "residues": "splits removed tokens again after merging",
 }
+_WORD_END = "\ufdd0"  # What `add_tokens` writes after a whole word.
 _EXACT = "The tokenry format holds any tokenizer exactly."
 
 
@@ -99,6 +100,11 @@ def convert(
         others = sorted(source.files.keys() - {file.name for file in drafts})
         beside = f" Its other files also count: {', '.join(others)}." if others else ""
         warnings.append(f"{target} differs from {engine.name} in: {'; '.join(lost)}.{beside}")
+    if format == "hf" and (own := hf_writer.own_roles(engine.spec)):
+        warnings.append(
+            f"transformers will not see the role {', '.join(own)} in {target}: it would cut that "
+            "token out of every text, which changes IDs. tokenry keeps the role."
+        )
     _write(drafts, target if format == "hf" else None, force)
     return Conversion(format, list(drafts), loaded, len(texts), compared, difference, warnings)
 
@@ -130,6 +136,13 @@ def _draft(spec: Spec, target: Path, format: Format) -> tuple[dict[Path, bytes],
     name = str(target)
     if format != "tokenry":
         _refuse_later_stages(spec)
+    if format in ("tiktoken", "sentencepiece") and any(
+        isinstance(step, Replace) and step.content == _WORD_END for step in spec.normalizers
+    ):
+        raise ConversionError(
+            f"its added words match only as whole words, and {format} has no such rule. Add them "
+            "with --anywhere (whole_words=False)"
+        )
     if format == "hf":
         written = hf_writer.write(spec)
         present = _side_files(target)

@@ -31,6 +31,11 @@ def probes(a: s.Spec, b: s.Spec) -> list[str]:
         words,
         _joined(list(words)),
         map(_reader(a), islice(_contested_merges(a.model, b.model), _MAX_OVERLAPS)),
+        (
+            f.format(text)
+            for text in map(_reader(a), _unmerged(a.model))
+            for f in ("{}q", "{}s", "q{}")
+        ),
         *map(_around_marked_tokens, (a, b)),
         *map(_from_patterns, (a, b)),
     )
@@ -78,6 +83,14 @@ def _joined(words: list[str]) -> Iterator[str]:
     for start in range(0, len(words), 4):
         yield "".join(words[start : start + 4])
     yield "".join(words[:5000])
+
+
+def _unmerged(model: s.Model) -> list[str]:
+    """The tokens that no listed merge makes. A model without a list may form them inside words."""
+    if not isinstance(model, s.BPE) or model.merges is None:
+        return []
+    made = set(map("".join, model.merges))
+    return [token for token in model.tokens if token and len(token) > 1 and token not in made]
 
 
 def _preferences(model: s.BPE) -> list[str]:
