@@ -1,0 +1,39 @@
+"""A row of IDs with the text that they spell, for prompts that are known only by their IDs."""
+
+import codecs
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Self
+
+from tokenry.decoding.ids import Ids, flatten
+
+if TYPE_CHECKING:
+    from tokenry.tokenizer import Tokenizer
+
+
+def common_length(a: Sequence[object], b: Sequence[object]) -> int:
+    """How many characters, or IDs, the two begin with alike."""
+    pairs = enumerate(zip(a, b, strict=False))
+    return next((at for at, (x, y) in pairs if x != y), min(len(a), len(b)))
+
+
+@dataclass(frozen=True)
+class Spelled:
+    ids: list[int]
+    text: str  # With special tokens written out.
+    ends: list[int]  # For each count of tokens from 0, how many whole characters they spell.
+
+    @classmethod
+    def of(cls, tok: "Tokenizer", ids: Ids) -> Self:
+        """An ID that the tokenizer lacks is an error."""
+        row = list(map(int, flatten(ids)))
+        contents = {id: tok.token_bytes(id) for id in dict.fromkeys(row)}
+        for token in tok._engine.added_tokens:
+            if token.special and token.id in contents:  # Some decoders drop these.
+                contents[token.id] = token.content.encode()
+        decode = codecs.getincrementaldecoder("utf-8")("replace").decode
+        parts, ends = [], [0]
+        for id in row:
+            parts.append(decode(contents[id]))
+            ends.append(ends[-1] + len(parts[-1]))
+        return cls(row, "".join(parts) + decode(b"", True), ends)

@@ -1,0 +1,133 @@
+import sys
+from collections import Counter
+from contextlib import nullcontext
+from dataclasses import asdict, dataclass
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Option
+
+from tokenry.cli import output
+from tokenry.cli.conversations import Chats
+from tokenry.cli.given_ids import read_ids
+from tokenry.cli.options import Inputs, Json, Reading, Specials, Tokenizers
+from tokenry.cli.paragraphs import print_paragraph
+
+if TYPE_CHECKING:
+    from tokenry.analysis.lints.findings import Check
+    from tokenry.tokenizer import Tokenizer
+
+SECTION = "Judge"
+EXAMPLES = [
+    "tokenry check -t HuggingFaceTB/SmolLM2-135M-Instruct",
+    "tokenry check -t my-model --weights my-model corpus.jsonl",
+    "tokenry check -t my-model --ids '[1, 1, 733, 16289]'",
+    "tokenry check -t trained-model --against served-model.gguf",
+]
+
+_MOST_ALIKE = 5
+_STYLES = {"error": "1;31", "warning": "1;33", "note": "1;36"}
+
+
+@dataclass(frozen=True)
+class Prompts:
+    prompt: Annotated[
+        str | None,
+        Option(metavar="TEXT", help="A prompt to check, with its special tokens written out."),
+    ] = None
+    prompt_file: Annotated[
+        str | None, Option(metavar="FILE", help="The same, from a file; - for standard input.")
+    ] = None
+    ids: Annotated[
+        str | None,
+        Option(metavar="IDS", help="A prompt's IDs, or a file with one prompt's on each line."),
+    ] = None
+    add_special_tokens: Annotated[
+        bool,
+        Option(
+            "--add-special-tokens/--no-special-tokens",
+            show_default=False,
+            help="Encode the prompt's text with BOS and the like, as servers do, or without.",
+        ),
+    ] = True
+
+    def read(self, tok: "Tokenizer", encoding: str) -> dict[str, list[int]]:
+        """The IDs of each prompt, by what findings should call it."""
+        texts = {} if self.prompt is None else {"The prompt": self.prompt}
+        if self.prompt_file is not None:
+            reading = Reading(input_format="text", encoding=encoding)
+            texts |= {doc.where: doc.text for doc in reading.corpus_of([self.prompt_file])}
+        options = Specials("parse", self.add_special_tokens).keywords
+        prompts = {name: tok.encode(text, **options) for name, text in texts.items()}
+        if self.ids is not None:
+            rows = read_ids(self.ids, encoding)
+            prompts |= rows if len(rows) > 1 or prompts else {"The prompt": rows.popitem()[1]}
+        return prompts
+
+
+def command(
+    tokenizers: Tokenizers,
+    inputs: Inputs,
+    prompts: Prompts,
+    weights: Annotated[
+        str | None,
+        Option(metavar="MODEL", help="The model's safetensors: a file, a folder or a hub ID."),
+    ] = None,
+    against: Annotated[
+        str | None, Option(metavar="SOURCE", help="A tokenizer that should give the same IDs.")
+    ] = None,
+    template: Annotated[
+        str | None, Option(metavar="NAME", help="The chat template to check: a name, or a file.")
+    ] = None,
+    ignore: Annotated[
+        list[str] | None, Option(metavar="CODE", help="Skip a lint, such as pad-is-eos.")
+    ] = None,
+    strict: Annotated[bool, Option("--strict", help="Warnings fail the check too.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Find what is wrong with a tokenizer, a prompt, or a pair that should agree.
+
+    Each finding has a severity, an example and a remedy, and an error makes the exit code 1. Each
+    FILE is a corpus to try the tokenizer on. Standard input is read only if you give - as a FILE.
+    """
+    import tokenry
+    from tokenry.analysis.lints.run import run
+
+    tok = tokenizers.one()
+    other = None if against is None else tokenry.load(against)
+    given = prompts.read(tok, inputs.encoding)
+    codes = [code for each in ignore or () for code in each.split(",") if code.strip()]
+    named = inputs.paths or inputs.texts
+    with inputs.read(conversations=True) if named else nullcontext() as corpus:
+        found = run(tok, corpus, weights, given, other, Chats(template)._template, codes)
+    failing = ("error", "warning") if strict else ("error",)
+    ok = not any(finding.severity in failing for finding in found.findings)
+    if as_json:
+        output.print_json({"ok": ok, **asdict(found)})
+    else:
+        _print(found, against)
+    if not ok:
+        raise typer.Exit(1)
+
+
+def _print(found: "Check", against: str | None) -> None:
+    times: Counter[str] = Counter()
+    for finding in found.findings:
+        times[finding.code] += 1
+        if times[finding.code] > _MOST_ALIKE:
+            continue
+        severity = output.styled(finding.severity, _STYLES[finding.severity], sys.stdout)
+        print(severity, output.styled(finding.code, "1", sys.stdout))
+        print_paragraph(finding.message)
+        print_paragraph(finding.example, "Example: ")
+        print_paragraph(finding.remedy, "Remedy:  ")
+        print()
+    for code, count in times.items():
+        if count > _MOST_ALIKE:
+            print(f"{code} was found {count:,} times. --json lists them all.")
+    if against is not None and "mismatch-ids" in set(found.ran) - set(times):
+        print(f"No text was found on which {output.printable(against)} gives other IDs.")
+    counts = Counter(finding.severity for finding in found.findings)
+    totals = ", ".join(f"{n} {severity}{'s' * (n != 1)}" for severity, n in counts.items())
+    name = output.printable(found.tokenizer)
+    print(f"{name}: {totals or 'nothing found'}, in {len(found.ran)} checks.")

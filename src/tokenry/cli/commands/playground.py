@@ -1,0 +1,43 @@
+from typing import Annotated
+
+from typer import Option
+
+from tokenry.cli import output
+from tokenry.cli.conversations import Chats
+from tokenry.cli.options import Tokenizers
+
+SECTION = "Use"
+EXAMPLES = [
+    "tokenry playground -t gpt-4o -t HuggingFaceTB/SmolLM2-135M-Instruct --open",
+    "tokenry playground -t my-tokenizer --template chat.jinja --port 9000",
+]
+
+
+def command(
+    tokenizers: Tokenizers,
+    port: Annotated[
+        int, Option(min=0, max=65535, metavar="N", help="The port; 0 for any that is free.")
+    ] = 8470,
+    template: Annotated[
+        str | None,
+        Option(metavar="NAME", help="For the chat view: a chat template's name, or its file."),
+    ] = None,
+    opened: Annotated[bool, Option("--open", help="Open the page in your browser.")] = False,
+) -> None:
+    """Try tokenizers side by side, in a page on this machine.
+
+    Type or paste, and see the tokens, their IDs and bytes, a conversation as the model reads it,
+    and how a word is merged. Only this machine can reach the page, and no text leaves it.
+    """
+    from tokenry.web.playground.server import Playground
+
+    playground = Playground(tokenizers.all(), port, Chats(template)._template)
+    print(playground.url, flush=True)
+    output.note("The playground is running. Ctrl-C stops it.")
+    if opened:
+        import threading
+        import webbrowser
+
+        # Some browsers return only when they are closed.
+        threading.Thread(target=webbrowser.open, args=[playground.url], daemon=True).start()
+    playground.serve()

@@ -1,0 +1,1 @@
+"""Pages: the playground and the reports. Presentation only."""

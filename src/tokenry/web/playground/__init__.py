@@ -1,0 +1,1 @@
+"""The playground: a local page that shows tokenizers side by side."""
