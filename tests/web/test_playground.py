@@ -255,14 +255,8 @@ def test_a_port_that_is_taken_and_a_missing_extra(monkeypatch):
 def test_the_pieces_hold_every_token_and_every_character(name):
     tok = tokenry.load(zoo.path(name))
     views = Views(name, tok)
-    for text in [
-        "",
-        " ",
-        "[CLS] a  b ",
-        "<s> 1 😀\n\n x",
-        "e\u0301 ﬁ 中文\x00",
-        *texts.awkward(0, 150),
-    ]:
+    chosen = ["", " ", "[CLS] a  b ", "<s> 1 😀\n\n x", "e\u0301 ﬁ 中文\x00", "ﷺ한 a"]
+    for text in [*chosen, *texts.awkward(0, 150)]:
         view = views.text(text, add_special_tokens=True, special="text")
         assert view["ids"] == tok.encode(text) and sum(view["counts"]) == len(view["ids"])
         spans = zip(view["texts"], [0, *view["ends"]], view["ends"], strict=False)

@@ -11,8 +11,8 @@ from functools import cached_property
 from typing import Any
 
 from tokenry.analysis import inspection
+from tokenry.analysis.coverage import unknown_id
 from tokenry.cli import colouring
-from tokenry.cli.batches import unknown_id
 from tokenry.cli.colouring import Kind, Piece
 from tokenry.engine import Engine, Special
 from tokenry.errors import InputError, TokenryError
