@@ -32,7 +32,6 @@ def test_a_spec_survives_whole(name):
     copy = native.read(native.write(spec), "a.tokenry")
     assert copy == spec
     assert copy.stored == spec.stored
-    assert copy.origins["model"] == "a.tokenry"
     assert native.write(copy) == native.write(spec)
 
 

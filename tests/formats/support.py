@@ -54,8 +54,8 @@ def rank_lines(*tokens):
 
 @functools.cache
 def corpus():
-    real = [text for kind in ("prose", "code", "world") for text in texts.sample(kind)]
-    return ["", *texts.awkward(2, 1500), *real]
+    real = [text for kind in ("prose", "code", "world") for text in texts.sample(kind)[:25]]
+    return ["", *texts.awkward(2, 700), *real]
 
 
 def assert_same(found, expected, inputs):

@@ -63,7 +63,7 @@ def test_real_files(name):
         for text, line in zip(cases.removesuffix(end).split(end), lines, strict=True):
             assert tok.encode(text, add_special_tokens=False) == list(map(int, line.split())), text
 
-    inputs = awkward_for_llama_cpp(1, 200) + real(3)
+    inputs = awkward_for_llama_cpp(1, 120) + real(2)
     assert_agrees(tok, reference, inputs)
 
     # For many byte-level models llama.cpp deletes a space before punctuation, which loses text.

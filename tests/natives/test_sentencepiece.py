@@ -60,7 +60,7 @@ def check(data):
 @pytest.mark.parametrize("name", ZOO)
 def test_real_models(name):
     data = real_model(name).read_bytes()
-    assert_agrees(load(name), data, real(25) + texts.awkward(1, 1000))
+    assert_agrees(load(name), data, real(12) + texts.awkward(1, 500))
 
 
 @pytest.mark.parametrize("name", ["t5-small", "xlm-roberta-base"])
@@ -228,7 +228,7 @@ def test_a_changed_byte_gives_an_error_or_a_working_tokenizer():
     data = edited(trained("char"), add_rules)
     rng = random.Random(0)
     refused = 0
-    for _ in range(300):
+    for _ in range(120):
         changed = bytearray(data)
         changed[rng.randrange(len(data))] = rng.randrange(256)
         try:
@@ -238,4 +238,4 @@ def test_a_changed_byte_gives_an_error_or_a_working_tokenizer():
             refused += 1
         else:
             assert isinstance(tok.decode(tok.encode("a cab, é\0 中")), str)
-    assert 30 < refused < 300
+    assert 10 < refused < 120

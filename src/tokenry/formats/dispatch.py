@@ -54,6 +54,9 @@ def _refuse_options(source: Source) -> None:
 def _stamped(spec: Spec, format: str, file: str) -> Spec:
     """`spec` with its format recorded, and `file` as the origin of all that it has."""
     fields = [*_ALWAYS, *(field for field in _IF_SET if getattr(spec, field))]
+    fields += [
+        side for side in ("padding_side", "truncation_side") if getattr(spec, side) == "left"
+    ]
     fields += [f"roles.{role}" for role in spec.roles]
     origins = {**dict.fromkeys(fields, file), **spec.origins}
     return replace(spec, stored={**spec.stored, "format": format}, origins=origins)
@@ -111,6 +114,8 @@ def _ranks(source: Source, file: str, name: str) -> Spec:
         for field in spec.origins
         if field not in ("model", "template", "decoders", "normalizers")
     }
+    if spec.normalizers:
+        facts["normalizers"] = known
     return replace(spec, origins={**spec.origins, **facts})
 
 

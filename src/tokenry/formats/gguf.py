@@ -4,7 +4,7 @@ Its `parse_special` is our `special="parse"`, and its `add_special` is `add_spec
 """
 
 from collections.abc import Callable
-from dataclasses import fields, replace
+from dataclasses import replace
 from itertools import chain
 
 import numpy as np
@@ -74,7 +74,6 @@ def read(data: bytes, name: str) -> Spec:
         stop_ids=() if model == "bert" else tokens.stop_ids,
         max_length=length if 0 < length < 1 << 31 else None,
         chat_templates=_chat_templates(file),
-        origins={field.name: name for field in fields(Spec) if field.compare},
     )
 
 

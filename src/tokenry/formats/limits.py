@@ -5,9 +5,12 @@ Each lies far above what a real tokenizer needs, and bounds work that grows fast
 
 import re
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from tokenry.errors import FormatError
-from tokenry.spec import Replace, Spec, Split
+
+if TYPE_CHECKING:
+    from tokenry.spec import Spec
 
 MAX_FILE_BYTES = 256 << 20
 MAX_DEPTH = 64
@@ -18,7 +21,9 @@ MAX_TEMPLATE_IDS = 4096
 MAX_IMPLIED_TOKENS = 65_536  # Those that a file gives only the number of.
 
 
-def check(spec: Spec, name: str) -> None:
+def check(spec: "Spec", name: str) -> None:
+    from tokenry.spec import Replace, Split  # A load that finds its plan stored needs no Spec.
+
     check_tokens(spec.model.tokens, name)
     for token in spec.added_tokens:
         if len(token.content) > MAX_TOKEN_CHARS:

@@ -10,7 +10,7 @@ import gzip
 import json
 import zlib
 from collections.abc import Mapping
-from dataclasses import MISSING, fields, is_dataclass, replace
+from dataclasses import MISSING, fields, is_dataclass
 from functools import cache
 from itertools import chain
 from types import NoneType, UnionType
@@ -46,7 +46,7 @@ def read(data: bytes, name: str) -> Spec:
         raise FormatError(f"{name}: {error}") from None
     except (ValueError, OverflowError, RecursionError, zlib.error) as error:
         raise FormatError(f"{name} is damaged ({error}). Copy or save it again.") from None
-    return replace(spec, origins={field.name: name for field in fields(Spec) if field.compare})
+    return spec
 
 
 class _Invalid(Exception):

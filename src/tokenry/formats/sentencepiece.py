@@ -35,7 +35,6 @@ from tokenry.spec import (
     WordLevel,
 )
 
-_FIELDS = ("model", "normalizers", "pre_tokenizers", "added_tokens", "decoders", "roles")
 _BELOW_ZERO = -1e-60  # BPE ranks -0.0 below 0.0. In 32 bits this is -0.0 again.
 
 
@@ -55,7 +54,7 @@ def looks_like(data: bytes) -> bool:
 def read(data: bytes, name: str) -> Spec:
     """The Spec in `data`. `name` is the file's, for messages."""
     try:
-        return _spec(_parse(data), name)
+        return _spec(_parse(data))
     except _Damage as error:
         raise FormatError(
             f"{name} is not a usable SentencePiece model: {error}. Copy or download it again."
@@ -87,7 +86,7 @@ def _text(value: bytes, field: str) -> str:
         raise _Damage(f"{field} is not UTF-8 ({value[:40]!r})") from None
 
 
-def _spec(proto: Any, name: str) -> Spec:
+def _spec(proto: Any) -> Spec:
     trainer = proto.trainer_spec
     if trainer.model_type not in list(Algorithm):
         raise _Damage(f"its model_type is {trainer.model_type}, which is unknown")
@@ -119,7 +118,6 @@ def _spec(proto: Any, name: str) -> Spec:
         ),
         roles=roles,
         stop_ids=(roles["eos"],) if "eos" in roles else (),
-        origins=dict.fromkeys((*_FIELDS, "stop_ids"), name),
     )
 
 

@@ -1,3 +1,6 @@
+import shutil
+import sys
+import textwrap
 from collections.abc import Iterable, Iterator
 from typing import Annotated, Any
 
@@ -63,10 +66,12 @@ def command(
 
 def _print_description(data: Data, limit: int | None) -> None:
     origins = data["origins"]
+    facts = [(label, origins.get(key, ""), lines) for label, key, lines in _facts(data)]
+    margin = sum(max(len(fact[column]) for fact in facts) + 2 for column in (0, 1))
     rows = [
-        (label if n == 0 else "", origins.get(key, "") if n == 0 else "", line)
-        for label, key, lines in _facts(data)
-        for n, line in enumerate(lines)
+        (label if n == 0 else "", origin if n == 0 else "", line)
+        for label, origin, lines in facts
+        for n, line in enumerate(_fitted(lines, margin))
     ]
     output.print_table(["Fact", "From", "Value"], rows)
     if roles := data["roles"]:
@@ -88,6 +93,15 @@ def _print_description(data: Data, limit: int | None) -> None:
             ],
         )
         _print_rest(len(added), limit)
+
+
+def _fitted(lines: list[str], margin: int) -> list[str]:
+    """Wraps long lines within their column, on a terminal only."""
+    width = shutil.get_terminal_size().columns - margin
+    if not sys.stdout.isatty() or width < 30:
+        return lines
+    wrapper = textwrap.TextWrapper(width, subsequent_indent="    ", drop_whitespace=False)
+    return [part for line in lines for part in wrapper.wrap(output.printable(line))]
 
 
 def _facts(data: Data) -> Iterator[tuple[str, str, list[str]]]:
@@ -120,6 +134,9 @@ def _facts(data: Data) -> Iterator[tuple[str, str, list[str]]]:
 def _steps(steps: list[Data]) -> list[str]:
     lines = []
     for step in steps:
+        if step["type"] == "Replace" and step["dialect"] == "literal":
+            lines.append(f"Replace {step['pattern']!r} -> {step['content']!r}")
+            continue
         settings = (
             f"{key}={value!r}"
             for key, value in step.items()
