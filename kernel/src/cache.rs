@@ -1,10 +1,11 @@
 //! The word cache: from a word to the cells of its tokens, shared by all threads.
 //!
-//! A slot is one cache line and is written once: a thread claims it, fills it, and publishes it by
-//! storing its state. So a hit takes no lock and writes nothing. A table that fills up is replaced
-//! by a larger one or, at the budget, by an empty one; threads still reading it keep it alive.
+//! Entries lie end to end in an *arena*, in the order in which their words first came. So common
+//! words share a few pages, and memory is touched only as it fills. An *index* of small slots leads
+//! from a word's hash to its entry. An entry is written once, before any slot leads to it, so a hit
+//! takes no lock and writes nothing. A crowded index is replaced by a larger one. At the budget
+//! both are replaced by empty ones, and threads still reading the old keep them alive.
 
-use std::cell::UnsafeCell;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
@@ -13,260 +14,226 @@ use arc_swap::ArcSwapOption;
 use memmap2::{MmapMut, MmapRaw};
 
 use crate::memory::prefer_huge_pages;
-use crate::simd::{Key, Level, Simd, dispatch};
+use crate::simd::{KEY_BYTES, Level, Simd, dispatch};
 
-/// The most cells that a slot holds itself.
-pub const INLINE: usize = 7;
-/// Cells of overflow space for each slot.
-const SPARE: usize = 4;
+/// The low bits of a slot are an entry's place in the arena. The others are those of its hash.
+const PLACE: u32 = (1 << 25) - 1;
 const PROBES: usize = 8;
-const SMALLEST: usize = 1 << 11;
+/// Slots for each word, at least, while the index can still grow.
+const SPARSENESS: usize = 4;
+const SMALLEST: usize = 1 << 13;
+/// Cells that may be read, but mean nothing, after any entry.
+pub const SLACK: usize = KEY_BYTES / 4;
 
-/// The states of a slot. 1 to `INLINE + 1` is one more than the number of cells in it.
-const EMPTY: u32 = 0;
-/// The slot has a start and a count in the overflow space, where a long word's text follows.
-pub const SPILLED: u32 = INLINE as u32 + 2;
-/// Plus a number that its claimant chose.
-const CLAIMED: u32 = 1 << 31;
+/// The address of a count of cells, which lie just before it. In an arena the word's label and
+/// text come after it. `SLACK` more cells can be read after either.
+#[derive(Clone, Copy)]
+pub struct Entry(pub *const u32);
 
-/// A word's cells, or where to find them.
-#[derive(Clone, Copy, Default)]
-#[repr(C, align(32))]
-pub struct Value {
-    pub cells: [u32; INLINE],
-    pub state: u32,
-}
-
-/// A key and then a Value.
-#[repr(C, align(64))]
-pub struct Slot {
-    key: UnsafeCell<Key>,
-    cells: UnsafeCell<[u32; INLINE]>,
-    state: AtomicU32,
-}
-
-/// No word has this key, because a word is never empty.
-static NO_KEY: Key = Key([0; 4]);
-
-impl Slot {
-    /// Whether the slot is published and has this key. It does not branch.
+impl Entry {
+    /// # Safety
+    /// The entry's memory must be alive and unchanged for `'a`.
     #[inline(always)]
-    pub fn holds(&self, simd: impl Simd, key: &Key) -> bool {
-        let published = self.state.load(Acquire).wrapping_sub(1) < SPILLED;
-        let own = std::hint::select_unpredictable(
-            published,
-            self.key.get().cast_const(),
-            &raw const NO_KEY,
-        );
-        // SAFETY: a published slot is never written again, and the load above ordered its writes.
-        simd.same(unsafe { &*own }, key)
+    pub unsafe fn cells<'a>(self) -> &'a [u32] {
+        // SAFETY: the caller's promise, and the layout above.
+        unsafe { std::slice::from_raw_parts(self.0.sub(*self.0 as usize), *self.0 as usize) }
     }
 
-    /// The address of the value, which may be read once the slot `holds` a key.
+    /// The label and the first bytes of the text.
+    ///
+    /// # Safety
+    /// As for `cells`, and the entry must be in an arena.
     #[inline(always)]
-    pub fn value(&self) -> *const Value {
-        std::ptr::from_ref(self).cast::<Value>().wrapping_add(1)
+    pub unsafe fn key<'a>(self) -> (u32, &'a [u8; KEY_BYTES]) {
+        // SAFETY: the caller's promise, and the layout above.
+        unsafe { (*self.0.add(1), &*self.0.add(2).cast()) }
+    }
+
+    /// Safety is as for `key`.
+    #[inline(always)]
+    unsafe fn text<'a>(self) -> &'a [u8] {
+        // SAFETY: the label holds the length of the text.
+        unsafe { std::slice::from_raw_parts(self.0.add(2).cast(), self.key().0 as usize >> 16) }
     }
 }
 
-pub enum Probe {
-    Found(*const Value),
-    /// Some thread holds this slot under this number; the caller knows its own.
-    Claimed(usize, u32),
-    /// The slot is now the caller's to `publish`.
-    Vacant(usize),
-    Other,
+/// A word to look up or to store. Its label is its length, then 16 bits of flags.
+#[derive(Clone, Copy)]
+pub struct Word<'a> {
+    pub text: &'a [u8],
+    pub label: u32,
+    pub hash: u32,
+}
+
+struct Arena {
+    memory: MmapRaw,
+    /// In cells. The first few stay zero: an entry that matches no word, to which empty slots lead.
+    used: AtomicUsize,
 }
 
 pub struct Table {
-    /// The slots, then the overflow space.
-    memory: MmapRaw,
-    len: usize,
+    index: MmapRaw,
+    arena: Arc<Arena>,
     filled: AtomicUsize,
-    spare_used: AtomicUsize,
+    most_words: usize,
 }
 
-const SLOT_BYTES: usize = size_of::<Slot>() + 4 * SPARE;
+fn zeros(bytes: usize, small_pages: usize) -> Option<MmapRaw> {
+    let memory = MmapRaw::from(MmapMut::map_anon(bytes).ok()?);
+    prefer_huge_pages(memory.as_ptr().wrapping_add(small_pages), bytes.saturating_sub(small_pages));
+    Some(memory)
+}
 
 impl Table {
-    fn new(len: usize) -> Option<Self> {
-        let memory = MmapRaw::from(MmapMut::map_anon(len * SLOT_BYTES).ok()?);
-        prefer_huge_pages(memory.as_ptr(), memory.len());
-        Some(Self { memory, len, filled: 0.into(), spare_used: 0.into() })
-    }
-
     /// A power of two of them.
     #[inline(always)]
-    pub fn slots(&self) -> &[Slot] {
-        // SAFETY: the mapping is page-aligned and long enough, and zeros are an empty slot.
-        unsafe { std::slice::from_raw_parts(self.memory.as_ptr().cast(), self.len) }
+    pub fn slots(&self) -> &[AtomicU32] {
+        // SAFETY: the mapping is page-aligned, and any bytes are a slot.
+        unsafe { std::slice::from_raw_parts(self.index.as_ptr().cast(), self.index.len() / 4) }
+    }
+
+    /// Gives the entry that the content of a slot leads to, if that was loaded with `Acquire`.
+    #[inline(always)]
+    pub fn entries(&self) -> impl Fn(u32) -> Entry {
+        let start = self.arena.memory.as_ptr().cast::<u32>();
+        move |slot| Entry(start.wrapping_add((slot & PLACE) as usize))
     }
 
     #[inline(always)]
-    fn spare(&self, start: u32) -> *mut u32 {
-        self.memory
-            .as_mut_ptr()
-            .wrapping_add(self.len * size_of::<Slot>())
-            .cast::<u32>()
-            .wrapping_add(start as usize)
+    fn probe(&self, hash: u32) -> impl Iterator<Item = &AtomicU32> {
+        let slots = self.slots();
+        (0..PROBES).map(move |step| &slots[(hash as usize + step) & (slots.len() - 1)])
     }
 
-    /// The cells of a value.
-    ///
-    /// # Safety
-    /// `value` must be that of a published slot of this table.
     #[inline(always)]
-    pub unsafe fn cells<'a>(&'a self, value: &'a Value) -> &'a [u32] {
-        if value.state != SPILLED {
-            return &value.cells[..value.state as usize - 1];
+    pub fn find(&self, word: Word) -> Option<Entry> {
+        let slots = self.probe(word.hash).map(|slot| slot.load(Acquire));
+        let alike = slots.take_while(|&slot| slot != 0).filter(|slot| slot ^ word.hash <= PLACE);
+        // SAFETY: a slot leads to a finished entry of this table's arena.
+        let same =
+            |entry: &Entry| unsafe { entry.key().0 == word.label && entry.text() == word.text };
+        alike.map(self.entries()).find(same)
+    }
+
+    /// Two threads may take one slot at once. One word is then forgotten, which does no harm.
+    #[inline(always)]
+    fn link(&self, hash: u32, place: u32) {
+        if let Some(slot) = self.probe(hash).find(|slot| slot.load(Relaxed) == 0) {
+            slot.store(hash & !PLACE | place, Release);
         }
-        // SAFETY: `publish` filled this range of the overflow space, which is never reused.
-        unsafe { std::slice::from_raw_parts(self.spare(value.cells[0]), value.cells[1] as usize) }
     }
 
-    /// The text that was published with a value. Safety is as for `cells`.
-    unsafe fn text(&self, value: &Value) -> &[u8] {
-        let [start, count, len, ..] =
-            if value.state == SPILLED { value.cells } else { [0; INLINE] };
-        // SAFETY: `publish` wrote the text after the cells.
-        unsafe { std::slice::from_raw_parts(self.spare(start + count).cast(), len as usize) }
-    }
-
-    /// Tries the slots where `key` may be, and claims the first vacant one under the number
-    /// `claim`. `text` is the word if the key is only a digest of it, and otherwise empty.
-    #[inline(always)]
-    pub fn probe(
+    /// Stores words with their cells, if there is room. `places` is working memory.
+    pub fn store<'a>(
         &self,
-        simd: impl Simd,
-        key: &Key,
-        text: &[u8],
-        claim: u32,
-    ) -> impl Iterator<Item = Probe> {
-        let (home, slots) = (simd.hash(key) as usize, self.slots());
-        (0..PROBES).map(
-            #[inline(always)]
-            move |step| {
-                let index = home.wrapping_add(step) & (slots.len() - 1);
-                let slot = &slots[index];
-                match slot.state.load(Relaxed) {
-                    EMPTY
-                        if slot
-                            .state
-                            .compare_exchange(EMPTY, CLAIMED | claim, Relaxed, Relaxed)
-                            .is_ok() =>
-                    {
-                        Probe::Vacant(index)
-                    }
-                    state if state >= CLAIMED => Probe::Claimed(index, state - CLAIMED),
-                    // SAFETY: a slot that holds a key is published.
-                    _ if slot.holds(simd, key)
-                        && (text.is_empty() || unsafe { self.text(&*slot.value()) } == text) =>
-                    {
-                        Probe::Found(slot.value())
-                    }
-                    _ => Probe::Other,
-                }
-            },
-        )
-    }
-
-    /// Fills a slot. If the overflow space has run out, the slot stays claimed for good.
-    ///
-    /// # Safety
-    /// `probe` must have given this caller `Vacant(index)`, and this must be its only use.
-    #[inline]
-    pub unsafe fn publish(&self, index: usize, key: &Key, text: &[u8], cells: &[u32]) {
-        let slot = &self.slots()[index];
-        let mut value = Value { cells: [0; INLINE], state: cells.len() as u32 + 1 };
-        if cells.len() <= INLINE && text.is_empty() {
-            value.cells = std::array::from_fn(|at| cells.get(at).copied().unwrap_or(0));
-        } else {
-            let needed = cells.len() + text.len().div_ceil(4);
-            let start = self.spare_used.fetch_add(needed, Relaxed);
-            if start + needed > self.len * SPARE {
-                return;
-            }
-            value.state = SPILLED;
-            value.cells[..3]
-                .copy_from_slice(&[start, cells.len(), text.len()].map(|number| number as u32));
-            // SAFETY: the addition above gave this range, which is inside the mapping, to no one else.
-            unsafe {
-                let out = self.spare(start as u32);
-                out.copy_from_nonoverlapping(cells.as_ptr(), cells.len());
-                out.add(cells.len())
-                    .cast::<u8>()
-                    .copy_from_nonoverlapping(text.as_ptr(), text.len());
-            }
+        words: impl Iterator<Item = (Word<'a>, &'a [u32])> + Clone,
+        places: &mut Vec<(u32, u32)>,
+    ) {
+        let size = |(word, cells): (Word, &[u32])| cells.len() + 2 + word.text.len().div_ceil(4);
+        let needed = words.clone().map(size).sum::<usize>() + SLACK;
+        let start = self.arena.used.fetch_add(needed, Relaxed);
+        if start + needed > self.arena.memory.len() / 4 {
+            return;
         }
-        // SAFETY: the claim makes this the only writer, and no one reads before the store below.
-        unsafe { (*slot.key.get(), *slot.cells.get()) = (*key, value.cells) };
-        slot.state.store(value.state, Release);
+        let first = self.arena.memory.as_mut_ptr().cast::<u32>().wrapping_add(start);
+        // SAFETY: the addition above gave this range, which is inside the mapping, to no one else,
+        // and no slot leads into it before `room` is last used.
+        let room = unsafe { std::slice::from_raw_parts_mut(first, needed) };
+        let mut at = 0;
+        places.clear();
+        for (word, cells) in words {
+            let (own, count) = (&mut room[at..at + size((word, cells))], cells.len());
+            own[..count].copy_from_slice(cells);
+            (own[count], own[count + 1]) = (count as u32, word.label);
+            bytemuck::cast_slice_mut(&mut own[count + 2..])[..word.text.len()]
+                .copy_from_slice(word.text);
+            places.push((word.hash, (start + at + count) as u32));
+            at += own.len();
+        }
+        places.iter().for_each(|&(hash, place)| self.link(hash, place));
+        self.filled.fetch_add(places.len(), Relaxed);
     }
 
-    pub fn count_claims(&self, count: usize) {
-        self.filled.fetch_add(count, Relaxed);
+    fn has_space(&self) -> bool {
+        self.arena.used.load(Relaxed) <= self.arena.memory.len() / 4
     }
 
     pub fn is_full(&self) -> bool {
-        self.filled.load(Relaxed) > self.len / 8 * 5
-            || self.spare_used.load(Relaxed) > self.len * SPARE
+        self.filled.load(Relaxed) > self.most_words || !self.has_space()
     }
 
     #[inline(always)]
-    fn copy_from(&self, simd: impl Simd, old: &Self) {
-        let mut count = 0;
-        for slot in
-            old.slots().iter().filter(|slot| (1..=SPILLED).contains(&slot.state.load(Acquire)))
-        {
-            // SAFETY: the slot is published, and the new one is this caller's claim.
-            unsafe {
-                let (key, value) = (&*slot.key.get(), &*slot.value());
-                for probe in self.probe(simd, key, old.text(value), 0) {
-                    if let Probe::Vacant(index) = probe {
-                        self.publish(index, key, old.text(value), old.cells(value));
-                        count += 1;
-                        break;
-                    }
-                }
-            }
+    fn link_all(&self, simd: impl Simd, old: &Self) {
+        let mut places: Vec<_> =
+            old.slots().iter().map(|slot| slot.load(Acquire) & PLACE).collect();
+        places.retain(|&place| place != 0);
+        places.sort_unstable(); // The earliest words, which are the commonest, get their first slot.
+        for &place in &places {
+            // SAFETY: a slot led to this entry, in the arena that both tables share.
+            let (label, key) = unsafe { self.entries()(place).key() };
+            self.link(simd.hash(key, label as usize >> 16, label), place);
         }
-        self.count_claims(count);
+        self.filled.store(places.len(), Relaxed);
     }
 }
 
 pub struct Cache {
     current: ArcSwapOption<Table>,
     renewing: AtomicBool,
-    /// The most slots in a table, or 0 for no cache.
+    /// The most slots in an index, or 0 for no cache.
     largest: usize,
+    arena_bytes: usize,
     level: Level,
 }
 
 impl Cache {
-    /// `budget` is in bytes, for one table.
+    /// `budget` is in bytes, for an index and an arena together.
     pub fn new(budget: usize, level: Level) -> Self {
-        let largest =
-            (budget / SLOT_BYTES).min(1 << 28).checked_ilog2().map_or(0, |bits| 1 << bits);
-        Self { current: ArcSwapOption::empty(), renewing: false.into(), largest, level }
+        let slots = (budget / 24).min(1 << 22).checked_ilog2().map_or(0, |bits| 1 << bits);
+        let largest = if slots < 64 { 0 } else { slots };
+        let arena_bytes = (budget - 4 * largest).min(4 * PLACE as usize);
+        Self {
+            current: ArcSwapOption::empty(),
+            renewing: false.into(),
+            largest,
+            arena_bytes,
+            level,
+        }
     }
 
     /// The table to use, with room for about `words` distinct words if the budget allows.
     pub fn table(&self, words: usize) -> Option<Arc<Table>> {
         let table = self.current.load_full();
-        let wanted = words.max(SMALLEST).next_power_of_two().min(self.largest);
-        let (len, full) = table.as_ref().map_or((0, false), |table| (table.len, table.is_full()));
+        let wanted = (words * SPARSENESS).max(SMALLEST).next_power_of_two().min(self.largest);
+        let (len, full) =
+            table.as_ref().map_or((0, false), |table| (table.slots().len(), table.is_full()));
         if len >= wanted && !full || self.renewing.swap(true, Acquire) {
             return table;
         }
         let unchanged =
             self.current.load().as_ref().map(Arc::as_ptr) == table.as_ref().map(Arc::as_ptr);
-        if unchanged && let Some(new) = Table::new((len * 4).clamp(wanted, self.largest)) {
-            if let Some(old) = table.filter(|old| old.len < new.len) {
-                dispatch!(self.level, simd => new.copy_from(simd, &old));
-            }
+        let kept = table.filter(|old| len < self.largest && old.has_space());
+        if unchanged && let Some(new) = self.renewed((len * 4).clamp(wanted, self.largest), kept) {
             self.current.store(Some(Arc::new(new)));
         }
         self.renewing.store(false, Release);
         self.current.load_full()
+    }
+
+    fn renewed(&self, len: usize, kept: Option<Arc<Table>>) -> Option<Table> {
+        let arena = match &kept {
+            Some(old) => old.arena.clone(),
+            // A huge page takes longer to clear than a short text takes to encode.
+            None => Arc::new(Arena {
+                memory: zeros(self.arena_bytes, 1 << 19)?,
+                used: (2 + SLACK).into(),
+            }),
+        };
+        let most_words = len / if len < self.largest { SPARSENESS } else { 2 };
+        let new = Table { index: zeros(4 * len, 0)?, arena, filled: 0.into(), most_words };
+        if let Some(old) = kept {
+            dispatch!(self.level, simd => new.link_all(simd, &old));
+        }
+        Some(new)
     }
 }

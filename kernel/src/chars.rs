@@ -15,7 +15,7 @@ pub struct CharSet {
 
 impl CharSet {
     pub fn new(test: fn(char) -> bool) -> Self {
-        Self { test, known: (0..0x10000).map(|_| AtomicU8::new(0)).collect() }
+        Self { test, known: bytemuck::zeroed_slice_box(0x10000) }
     }
 
     pub fn named(name: &str) -> Result<Self> {

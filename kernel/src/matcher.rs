@@ -48,6 +48,17 @@ impl Matcher {
         Ok(Self::Oniguruma(regex, Some(finder.map_err(failed)?)))
     }
 
+    /// False only if no match can start with `c`, or be empty.
+    pub fn may_start(&self, c: char) -> bool {
+        match self {
+            Self::Literal(finder) => {
+                finder.needle().starts_with(c.encode_utf8(&mut [0; 4]).as_bytes())
+            }
+            Self::Set(set) => set.contains(c),
+            _ => true,
+        }
+    }
+
     pub fn each(
         &self,
         text: &str,
@@ -55,6 +66,17 @@ impl Matcher {
     ) -> Result<()> {
         match self {
             _ if text.is_empty() => Ok(()),
+            // A word is over before a search could get up to speed.
+            Self::Literal(finder)
+                if text.len() < 32 && !finder.needle()[1..].contains(&finder.needle()[0]) =>
+            {
+                let (needle, bytes) = (finder.needle(), text.as_bytes());
+                (0..bytes.len())
+                    .filter(|&at| {
+                        bytes[at] == needle[0] && bytes[at..].iter().take(needle.len()).eq(needle)
+                    })
+                    .try_for_each(|at| found(at..at + needle.len()))
+            }
             Self::Literal(finder) => finder
                 .find_iter(text.as_bytes())
                 .try_for_each(|at| found(at..at + finder.needle().len())),

@@ -1,5 +1,8 @@
 //! Runs a piece through a list of steps, depth first, so that nothing is stored between them.
 
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU16, Ordering::Relaxed};
+
 use crate::chars::Escape;
 use crate::error::{Error, Result, Stop};
 use crate::normalize::Normalizer;
@@ -13,6 +16,40 @@ pub enum Step {
     Added(Added),
 }
 
+impl Step {
+    /// False only if the step leaves whole any piece all of whose characters give false.
+    fn may_act_on(&self, c: char) -> bool {
+        match self {
+            Self::Normalize(normalizer) => normalizer.may_act_on(c),
+            Self::Split(Splitter::Pattern { matcher, invert: false, .. }) => matcher.may_start(c),
+            _ => true,
+        }
+    }
+}
+
+/// For each common character, once it has been met: one bit for each of a list's first steps that
+/// may act on it. So one pass over a word finds the few steps that it needs.
+#[derive(Default)]
+pub struct Triggers(OnceLock<Box<[AtomicU16]>>);
+
+impl Triggers {
+    const KNOWN: u16 = 1 << 15;
+
+    /// The top bit is always set, and stands for all later steps.
+    fn of(&self, steps: &[Step], text: &str) -> u16 {
+        let table = self.0.get_or_init(|| bytemuck::zeroed_slice_box(0x10000));
+        text.chars().fold(Self::KNOWN, |all, c| {
+            let Some(known) = table.get(c as usize) else { return u16::MAX };
+            if known.load(Relaxed) == 0 {
+                let bits =
+                    steps.iter().zip(0..15).map(|(step, at)| u16::from(step.may_act_on(c)) << at);
+                known.store(bits.sum::<u16>() | Self::KNOWN, Relaxed);
+            }
+            all | known.load(Relaxed)
+        })
+    }
+}
+
 /// The options of one call that the steps depend on.
 #[derive(Clone, Copy)]
 pub struct Context<'a> {
@@ -22,11 +59,14 @@ pub struct Context<'a> {
     pub track: bool,
     pub escape: Escape,
     pub stop: &'a Stop,
+    /// Of the steps that are run, if it pays to skip them.
+    pub triggers: Option<&'a Triggers>,
 }
 
 impl Context<'_> {
     pub fn new(special: Special, track: bool) -> Self {
-        Self { special, protected: &[], track, escape: Escape(None), stop: Stop::never() }
+        let (escape, stop) = (Escape(None), Stop::never());
+        Self { special, protected: &[], track, escape, stop, triggers: None }
     }
 }
 
@@ -55,8 +95,8 @@ pub fn run(
     if buffers.len() < steps.len() {
         buffers.resize_with(steps.len(), Buffer::default);
     }
-    let room = &mut (MOST_GROWTH * piece.text.len() + 4096);
-    descend(steps, piece, context, room, buffers, sink)
+    let mut descent = Descent { steps, context, room: MOST_GROWTH * piece.text.len() + 4096, sink };
+    descent.from(0, piece, descent.needed(piece), buffers)
 }
 
 /// The pieces that the steps leave of `text`, each with its ID if it is an added token.
@@ -69,42 +109,65 @@ pub fn pieces(steps: &[Step], text: &str, special: Special) -> Result<Vec<(Strin
     Ok(pieces)
 }
 
-/// `room` is how many more bytes rewriting may add.
-fn descend(
-    steps: &[Step],
-    piece: Piece,
-    context: &Context,
-    room: &mut usize,
-    buffers: &mut [Buffer],
-    sink: Sink,
-) -> Result<()> {
-    if piece.text.is_empty() {
-        return Ok(());
+struct Descent<'a> {
+    steps: &'a [Step],
+    context: &'a Context<'a>,
+    /// How many more bytes rewriting may add.
+    room: usize,
+    sink: Sink<'a>,
+}
+
+impl Descent<'_> {
+    fn needed(&self, piece: Piece) -> u16 {
+        self.context.triggers.map_or(u16::MAX, |triggers| triggers.of(self.steps, piece.text))
     }
-    if piece.text.len() > LONGEST_PIECE {
-        return Err(Error::TooLong);
-    }
-    context.stop.check()?;
-    let ([step, steps @ ..], [buffer, buffers @ ..]) = (steps, buffers) else {
-        return sink(piece, None);
-    };
-    match step {
-        Step::Normalize(normalizer) => {
-            let limit = piece.text.len() + *room;
-            let mut edit = Editor::new(piece, &mut buffer.rewritten, context.track, limit);
-            normalizer.apply(&mut edit, context.escape)?;
-            let result = edit.finish();
-            *room = limit.checked_sub(result.text.len()).ok_or(Error::Growth)?.min(*room);
-            descend(steps, result, context, room, buffers, sink)
+
+    /// Runs the steps from `depth` on.
+    fn from(
+        &mut self,
+        mut depth: usize,
+        mut piece: Piece,
+        needed: u16,
+        buffers: &mut [Buffer],
+    ) -> Result<()> {
+        if piece.text.is_empty() {
+            return Ok(());
         }
-        Step::Split(splitter) => splitter.apply(piece.text, &mut buffer.window, &mut |range| {
-            descend(steps, piece.part(range), context, room, buffers, sink)
-        }),
-        Step::Added(added) => {
-            added.apply(piece, context.special, context.protected, &mut |range, id| match id {
-                Some(_) => sink(piece.part(range), id),
-                None => descend(steps, piece.segment(range), context, room, buffers, sink),
-            })
+        if piece.text.len() > LONGEST_PIECE {
+            return Err(Error::TooLong);
+        }
+        let (steps, context) = (self.steps, self.context);
+        context.stop.check()?;
+        while let Some(idle) = steps.get(depth).filter(|_| needed >> depth.min(15) & 1 == 0) {
+            if matches!(idle, Step::Split(_)) {
+                piece = piece.part(0..piece.text.len());
+            }
+            depth += 1;
+        }
+        let (Some(step), [buffer, buffers @ ..]) = (steps.get(depth), buffers) else {
+            return (self.sink)(piece, None);
+        };
+        match step {
+            Step::Normalize(normalizer) => {
+                let limit = piece.text.len() + self.room;
+                let mut edit = Editor::new(piece, &mut buffer.rewritten, context.track, limit);
+                normalizer.apply(&mut edit, context.escape)?;
+                let result = edit.finish();
+                self.room =
+                    limit.checked_sub(result.text.len()).ok_or(Error::Growth)?.min(self.room);
+                let unchanged = std::ptr::eq(result.text, piece.text) || depth + 1 == steps.len();
+                let needed = if unchanged { needed } else { self.needed(result) };
+                self.from(depth + 1, result, needed, buffers)
+            }
+            Step::Split(splitter) => splitter.apply(piece.text, &mut buffer.window, &mut |range| {
+                self.from(depth + 1, piece.part(range), needed, buffers)
+            }),
+            Step::Added(added) => {
+                added.apply(piece, context.special, context.protected, &mut |range, id| match id {
+                    Some(_) => (self.sink)(piece.part(range), id),
+                    None => self.from(depth + 1, piece.segment(range), needed, buffers),
+                })
+            }
         }
     }
 }

@@ -29,7 +29,7 @@ Spans = Sequence[tuple[int, int]]
 
 MODES = {"text": 0, "parse": 1, "error": 2}
 _UNITS = {None: 0, "byte": 1, "char": 2}
-_WORD_CACHE_BYTES = 80 << 20
+_WORD_CACHE_BYTES = 112 << 20
 _GROWTH = "its normalizers make text over 100 times as long, which is the limit"
 _ALL_ON = Switches()
 

@@ -22,7 +22,7 @@ use crate::piece::{CLOSES, FIRST, OPENS, Piece};
 use crate::scan::{Family, Grammar, Rule, Scanner};
 use crate::simd::Level;
 use crate::split::{Added, AddedToken, Behavior, Scripts, Special, Splitter};
-use crate::steps::{self, Context, Step};
+use crate::steps::{self, Context, Step, Triggers};
 
 /// One dictionary of a plan.
 #[derive(Clone)]
@@ -69,6 +69,7 @@ impl<'py> Node<'py> {
             head: self.steps(&self.get("head")?)?,
             scanner: self.child("scanner", Self::scanner)?,
             tail: self.steps(&self.get("tail")?)?,
+            triggers: Triggers::default(),
             model: self.child("model", Self::model)?.ok_or(Error::BadPlan("model"))?,
             edges: if self.get("edges")? { OPENS | CLOSES | FIRST } else { 0 },
             tracks: self.get("tracks")?,

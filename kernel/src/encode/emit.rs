@@ -1,12 +1,11 @@
-//! Writes out the values that the look-up found.
+//! Writes out the entries that the look-up found.
 
 use std::ops::Range;
 
-use super::lookup::FRESH;
 use super::queue::Source;
 use super::spans::{self, Traced};
 use super::{Encoder, State};
-use crate::cache::{INLINE, Table, Value};
+use crate::cache::{Entry, SLACK};
 use crate::error::Result;
 use crate::model::NONE;
 use crate::piece::OPENS;
@@ -51,47 +50,27 @@ impl Output {
     }
 }
 
+/// Appends the cells of `entries`.
+///
 /// # Safety
-/// `value` must be one that the last look-up found, with this table and these fresh cells.
+/// They must be the ones that the last look-up found.
 #[inline(always)]
-unsafe fn cells<'a>(value: *const Value, table: Option<&'a Table>, fresh: &'a [u32]) -> &'a [u32] {
-    // SAFETY: the value is a fresh one, or else in a published slot of the table.
-    unsafe {
-        let value = &*value;
-        match table {
-            _ if value.state == FRESH => {
-                &fresh[value.cells[0] as usize..][..value.cells[1] as usize]
-            }
-            Some(table) if value.state as usize > INLINE + 1 => table.cells(value),
-            _ => &value.cells[..value.state as usize - 1],
-        }
-    }
-}
-
-/// Appends the cells of `values`. Safety is as for `cells`.
-#[inline(always)]
-unsafe fn copy_ids(
-    values: &[*const Value],
-    table: Option<&Table>,
-    fresh: &[u32],
-    ids: &mut Vec<u32>,
-) {
-    const WHOLE: usize = INLINE + 1;
-    ids.reserve(values.len() * WHOLE);
+unsafe fn copy_ids(entries: &[Entry], ids: &mut Vec<u32>) {
+    ids.reserve(entries.len() * SLACK);
     let (mut start, mut len) = (ids.as_mut_ptr(), ids.len());
-    for (index, &value) in values.iter().enumerate() {
-        // SAFETY: there is always room for a whole value for each word left. Each is stored whole,
-        // and the length advances only over its cells.
+    for (index, entry) in entries.iter().enumerate() {
+        // SAFETY: `SLACK` cells can be read from any entry, and there is always room for as many
+        // for each word left. The length advances only over the word's own.
         unsafe {
-            start.add(len).cast::<Value>().write_unaligned(*value);
-            let count = (*value).state as usize - 1;
-            if count <= INLINE {
+            let count = *entry.0 as usize;
+            if count <= SLACK {
+                start.add(len).copy_from_nonoverlapping(entry.0.sub(count), SLACK);
                 len += count;
                 continue;
             }
             ids.set_len(len);
-            ids.extend_from_slice(cells(value, table, fresh));
-            ids.reserve((values.len() - index) * WHOLE);
+            ids.extend_from_slice(entry.cells());
+            ids.reserve((entries.len() - index) * SLACK);
             (start, len) = (ids.as_mut_ptr(), ids.len());
         }
     }
@@ -107,18 +86,18 @@ impl Encoder<'_> {
             let (end, source) = self.state.queue.runs[run];
             let (words, before) =
                 (std::mem::replace(&mut first, end)..end, self.state.traced.len());
-            let State { queue, lookup, tail, traced: tokens, .. } = self.state;
-            let (values, table) = (&lookup.values[words.clone()], self.table.as_deref());
+            let State { queue, lookup, traced: tokens, .. } = self.state;
+            let entries = &lookup.entries[words.clone()];
             if self.pipeline.model.running_sum().is_some() {
                 self.emit_with_sum(words)?;
             } else if traced {
-                for (&value, &start) in values.iter().zip(&queue.bounds[words]) {
-                    // SAFETY: these are the last look-up's values, table and cells.
-                    push_traced(unsafe { cells(value, table, &tail.cells) }, start, tokens);
+                for (entry, &start) in entries.iter().zip(&queue.bounds[words]) {
+                    // SAFETY: these are the last look-up's entries.
+                    push_traced(unsafe { entry.cells() }, start, tokens);
                 }
             } else {
                 // SAFETY: as above.
-                dispatch!(self.pipeline.level, _simd => unsafe { copy_ids(values, table, &tail.cells, &mut self.out.ids) });
+                dispatch!(self.pipeline.level, _simd => unsafe { copy_ids(entries, &mut self.out.ids) });
             }
             let State { queue, traced: tokens, .. } = self.state;
             spans::map_to_source(&mut tokens[before..], source, &queue.spans);
@@ -132,15 +111,15 @@ impl Encoder<'_> {
     /// Follows the model's running sum, and encodes a word again wherever the sum could decide it.
     fn emit_with_sum(&mut self, words: Range<usize>) -> Result<()> {
         let Some(model) = self.pipeline.model.running_sum() else { return Ok(()) };
-        let State { queue, lookup, tail, retry, traced: tokens, sum, .. } = self.state;
-        let (table, traced) = (self.table.as_deref(), self.options.spans.is_some());
+        let State { queue, lookup, retry, traced: tokens, sum, .. } = self.state;
+        let traced = self.options.spans.is_some();
         for word in words {
             let (label, start) = (queue.labels[word], queue.bounds[word]);
             if label & OPENS != 0 {
                 *sum = 0.0;
             }
-            // SAFETY: these are the last look-up's values, table and cells.
-            let mut own = unsafe { cells(lookup.values[word], table, &tail.cells) };
+            // SAFETY: these are the last look-up's entries.
+            let mut own = unsafe { lookup.entries[word].cells() };
             let ids = own[1..].iter().step_by(if traced { 3 } else { 1 }).copied();
             *sum = match model.advance(*sum, f32::from_bits(own[0]), ids) {
                 Some(after) => after,
@@ -153,7 +132,7 @@ impl Encoder<'_> {
                         alone,
                         Some(*sum),
                     )?;
-                    own = &retry.cells;
+                    own = retry.cells_of(0);
                     after.unwrap_or(0.0)
                 }
             };

@@ -21,14 +21,14 @@ use crate::piece::{CLOSES, FIRST, OPENS, Origin, Piece, Span};
 use crate::scan::{Rule, Scanner, Window};
 use crate::simd::{Level, fold};
 use crate::split::Special;
-use crate::steps::{self, Buffer, Context, Step};
+use crate::steps::{self, Buffer, Context, Step, Triggers};
 use queue::Queue;
 
 /// How much text is scanned and looked up at once: enough to overlap the waits on memory, and
 /// little enough to stay in the processor's nearest caches.
 const WINDOW: usize = 4096;
 
-// A word's label is its length, the edges of `piece`, and these. It is part of the cache key.
+// A word's label is the edges of `piece`, and these. It is part of the cache key.
 /// The word is the ID of an added token.
 const ADDED: u16 = 1 << 8;
 const GUARDED: u16 = 1 << 9;
@@ -39,6 +39,8 @@ pub struct Pipeline {
     /// Without one, each piece that the head leaves is a word.
     pub scanner: Option<Scanner>,
     pub tail: Vec<Step>,
+    /// Of the tail's steps.
+    pub triggers: Triggers,
     pub model: Model,
     /// The edges that the tail or the model tell apart.
     pub edges: u16,

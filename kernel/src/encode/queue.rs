@@ -4,9 +4,6 @@ use super::ADDED;
 use crate::piece::{Origin, Piece, Span};
 use crate::scan::{Scanner, Window};
 
-/// A key is loaded as this many bytes, however short its word.
-pub const PADDING: usize = 32;
-
 /// Where a run of words came from.
 #[derive(Clone, Copy)]
 pub enum Source {

@@ -4,11 +4,10 @@
 //! end with a flag for a token that opens a pre-token. A model with a running sum puts the word's
 //! limit in a cell before them all.
 
-use std::ops::Range;
-
 use super::queue::added_id;
 use super::spans::OPENS_WORD;
 use super::{ADDED, Options, Pipeline};
+use crate::cache::{Entry, SLACK};
 use crate::error::Result;
 use crate::model::{self, NONE, Work};
 use crate::piece::{CLOSES, FIRST, OPENS, Origin, Piece, Span};
@@ -23,7 +22,8 @@ pub struct Tail {
     spans: Vec<Span>,
     /// Where each word's items end, and then where its cells do.
     ends: Vec<usize>,
-    pub cells: Vec<u32>,
+    /// Each word's cells, followed by their count.
+    cells: Vec<u32>,
 }
 
 /// What the steps left of a word.
@@ -37,8 +37,16 @@ enum Item {
 }
 
 impl Tail {
-    pub fn cells_of(&self, word: usize) -> Range<usize> {
-        word.checked_sub(1).map_or(0, |before| self.ends[before])..self.ends[word]
+    #[inline]
+    pub fn cells_of(&self, word: usize) -> &[u32] {
+        let end = self.ends[word];
+        &self.cells[end - self.cells[end] as usize..end]
+    }
+
+    /// It is valid until the next call of `encode`.
+    #[inline]
+    pub fn entry(&self, word: usize) -> Entry {
+        Entry(self.cells.as_ptr().wrapping_add(self.ends[word]))
     }
 
     /// Encodes words, given with their labels. `sum` is the model's running sum before them, if it
@@ -71,6 +79,7 @@ impl Tail {
             items.push(Item::Piece { origin, opens: piece.edges & OPENS != 0 });
             work.push(piece.text);
         };
+        let context = &Context { triggers: Some(&pipeline.triggers), ..*context };
         for (text, label) in words {
             let word =
                 Piece { text, origin: Origin::At(0), edges: label & (OPENS | CLOSES | FIRST) };
@@ -97,6 +106,7 @@ impl Tail {
         let (mut first, mut piece) = (0, 0);
         for end in ends {
             let own = &items[std::mem::replace(&mut first, *end)..*end];
+            let start = cells.len();
             if running {
                 cells.push(if let [Item::Piece { .. }] = own {
                     work.limits[piece].to_bits()
@@ -134,6 +144,8 @@ impl Tail {
                 piece += usize::from(matches!(item, Item::Piece { .. }));
             }
             *end = cells.len();
+            cells.push((*end - start) as u32);
         }
+        cells.extend([0; SLACK]);
     }
 }

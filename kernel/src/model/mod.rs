@@ -2,6 +2,7 @@
 //! waits on memory can overlap with another's.
 
 pub mod bpe;
+mod edges;
 mod nbest;
 pub mod trie;
 pub mod unigram;
@@ -130,7 +131,7 @@ pub enum Model {
 #[derive(Default)]
 pub struct Scratch {
     bpe: bpe::Scratch,
-    lattice: Vec<unigram::Node>,
+    unigram: unigram::Scratch,
 }
 
 impl Model {
@@ -140,7 +141,7 @@ impl Model {
             Self::Bpe(model) => model.encode(work, stop, &mut scratch.bpe),
             Self::WordPiece(model) => work.each(|piece, tokens| model.encode(piece, guard, tokens)),
             Self::WordLevel(model) => work.each(|piece, tokens| model.encode(piece, guard, tokens)),
-            Self::Unigram(model) => model.encode(work, stop, &mut scratch.lattice),
+            Self::Unigram(model) => model.encode(work, stop, &mut scratch.unigram),
         }
     }
 

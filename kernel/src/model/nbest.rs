@@ -1,8 +1,9 @@
 //! Unigram's several best segmentations of a whole text, by keeping that many paths to each place.
 
+use super::edges::{Edge, Edges};
 use super::unigram::{UNREACHED, Unigram};
 use super::{NONE, Token};
-use crate::error::Result;
+use crate::error::{Result, Stop};
 
 /// The last token of a path.
 #[derive(Clone, Copy)]
@@ -23,23 +24,29 @@ impl Unigram {
         guard: bool,
     ) -> Result<Vec<(Vec<u32>, f64)>> {
         let mut steps = vec![Step { score: 0.0, previous: NONE, start: 0, id: NONE }];
-        let mut best = 0..1;
+        let (mut best, mut edges) = (0..1, Edges::default());
         for (piece, _) in pieces.iter().filter(|piece| piece.1.is_none()) {
-            let mut arrivals = vec![Vec::new(); piece.len() + 1];
-            for (start, c) in piece.char_indices() {
-                self.each_token(piece, (start, c), guard, |len, id| {
-                    arrivals[start + len].extend(best.clone().map(|at| Step {
-                        score: steps[at].score + self.score(id),
-                        previous: at as u32,
-                        start: start as u32,
-                        id,
-                    }));
-                });
-                let mut here = std::mem::take(&mut arrivals[start + c.len_utf8()]);
-                here.sort_by(|a, b| b.score.total_cmp(&a.score));
-                best = steps.len()..steps.len() + here.len().min(count);
-                steps.extend_from_slice(&here[..best.len()]);
-            }
+            let (mut arrivals, mut reached) = (vec![Vec::new(); piece.len() + 1], 0);
+            let mut take = |Edge { start, end, id }| {
+                if start != std::mem::replace(&mut reached, start) {
+                    let mut here: Vec<Step> = std::mem::take(&mut arrivals[start as usize]);
+                    here.sort_by(|a, b| b.score.total_cmp(&a.score));
+                    best = steps.len()..steps.len() + here.len().min(count);
+                    steps.extend_from_slice(&here[..best.len()]);
+                }
+                let step = |at: usize| Step {
+                    score: steps[at].score + self.score(id),
+                    previous: at as u32,
+                    start,
+                    id,
+                };
+                arrivals[end as usize].extend(best.clone().map(step));
+            };
+            let (whole, end) = (0..piece.len(), piece.len() as u32);
+            self.each_edge(piece, &[whole], guard, Stop::never(), &mut edges, |edges| {
+                edges.iter().copied().for_each(&mut take);
+            })?;
+            take(Edge { start: end, end, id: NONE }); // Settles the last place.
         }
         best.map(|last| Ok((self.ids_of(pieces, &steps, last)?, steps[last].score))).collect()
     }
@@ -61,7 +68,7 @@ impl Unigram {
                 (lattice[end].start, lattice[end].id) = (start, id);
                 (end, at) = (start as usize, previous as usize);
             }
-            self.trace_back(own, &lattice, &mut tokens)?;
+            self.trace_back(own, &lattice, 0, &mut tokens)?;
             ids.extend(tokens.drain(..).rev().map(|token| token.id));
         }
         ids.reverse();

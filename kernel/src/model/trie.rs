@@ -29,6 +29,17 @@ impl Trie {
         (unit & (USED | 0xFF) == USED | u64::from(byte)).then_some(unit)
     }
 
+    /// Whether `node` has a child for `byte`, and if so that child and its token or NONE. A child
+    /// with no children is 0. It does not branch.
+    #[inline(always)]
+    pub fn follow(&self, node: u32, byte: u8, guard: bool) -> (bool, u32, u32) {
+        let unit = self.0.get((node ^ u32::from(byte)) as usize).copied().unwrap_or(0);
+        let ends = unit & if guard { ENDS | CONTROL } else { ENDS } == ENDS;
+        let id =
+            std::hint::select_unpredictable(ends, (unit >> ID_SHIFT) as u32 & ID_MASK, u32::MAX);
+        (unit & (USED | 0xFF) == USED | u64::from(byte), (unit >> BASE_SHIFT) as u32, id)
+    }
+
     pub fn walk(&self, bytes: &[u8]) -> Option<u32> {
         bytes.iter().try_fold(self.root(), |node, &byte| {
             Some((self.unit(node, byte)? >> BASE_SHIFT) as u32)

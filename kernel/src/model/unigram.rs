@@ -5,6 +5,10 @@
 //! best path holds while its smallest lead over a rival exceeds one such unit for each character.
 //! That gives the word a *limit* on the sum; past it, the word is encoded in place.
 
+use std::hint::select_unpredictable;
+use std::ops::Range;
+
+use super::edges::{Edge, Edges};
 use super::trie::Trie;
 use super::{Dice, NONE, Token, Unknown, Work};
 use crate::error::{Result, Stop};
@@ -12,6 +16,7 @@ use crate::memory::Array;
 
 /// A running sum starts again from zero once it is further out than this.
 const REBASE: f32 = 100_000.0;
+const CHARS_AT_ONCE: usize = 256;
 
 pub struct Unigram {
     pub trie: Trie,
@@ -36,20 +41,80 @@ pub struct Node {
 pub const UNREACHED: Node =
     Node { score: f64::NEG_INFINITY, runner_up: f64::NEG_INFINITY, start: NONE, id: NONE };
 
+impl Node {
+    /// Keeps the better of its path and another. A tie keeps the earlier.
+    #[inline(always)]
+    fn offer(&mut self, Edge { start, id, .. }: Edge, score: f64) {
+        let wins = (score > self.score) | (self.start == NONE);
+        let (best, other) =
+            if score > self.score { (score, self.score) } else { (self.score, score) };
+        self.runner_up = if other > self.runner_up { other } else { self.runner_up };
+        (self.start, self.id) = select_unpredictable(wins, (start, id), (self.start, self.id));
+        self.score = best;
+    }
+
+    /// Adds a path's weight to its total, and takes the path's last token in proportion to its
+    /// share of that. So the way back from the end is a fair draw among all paths.
+    fn draw(&mut self, Edge { start, id, .. }: Edge, weight: f64, dice: &mut Dice) {
+        self.score = self.score.max(weight) + (-(self.score - weight).abs()).exp().ln_1p();
+        if self.start == NONE || dice.rng.f64() < (weight - self.score).exp() {
+            (self.start, self.id) = (start, id);
+        }
+    }
+}
+
+/// Moves the first node's sum to zero if it is far out, and the others' with it.
+#[inline(always)]
+fn rebase(nodes: &mut [Node]) {
+    let offset = nodes[0].score as f32;
+    if offset.abs() > REBASE {
+        nodes.iter_mut().for_each(|node| node.score = (node.score as f32 - offset).into());
+    }
+}
+
+#[derive(Default)]
+pub struct Scratch {
+    /// One node for each place in the work's text. Where pieces meet, it is the earlier one's end.
+    lattice: Vec<Node>,
+    edges: Edges,
+}
+
 impl Unigram {
-    pub fn encode(&self, work: &mut Work, stop: &Stop, lattice: &mut Vec<Node>) -> Result<()> {
+    pub fn encode(&self, work: &mut Work, stop: &Stop, scratch: &mut Scratch) -> Result<()> {
+        let Scratch { lattice, edges } = scratch;
+        let Work { text, pieces, guard, dice, sum, .. } = work;
+        lattice.clear();
+        lattice.resize(text.len() + 1, UNREACHED);
+        let (mut openings, mut opening) = (pieces.iter().map(|piece| piece.start as u32), NONE);
+        let (mut next_opening, mut frontier) = (openings.next(), 0);
+        lattice[0].score = sum.unwrap_or(0.0).into();
+        self.each_edge(text, pieces, *guard, stop, edges, |edges| {
+            for &edge in edges {
+                if Some(edge.start) == next_opening {
+                    (opening, next_opening) = (edge.start, openings.next());
+                }
+                let (start, end) = (edge.start as usize, edge.end as usize);
+                if sum.is_some() {
+                    rebase(&mut lattice[start..=frontier.max(start)]);
+                    frontier = frontier.max(end);
+                    let score = (lattice[start].score + self.score(edge.id)) as f32;
+                    lattice[end].offer(edge, score.into());
+                    continue;
+                }
+                let before = select_unpredictable(edge.start == opening, 0.0, lattice[start].score);
+                match dice {
+                    Some(dice) => {
+                        lattice[end].draw(edge, before + dice.strength * self.score(edge.id), dice)
+                    }
+                    None => lattice[end].offer(edge, before + self.score(edge.id)),
+                }
+            }
+        })?;
+        *sum = sum.map(|_| lattice[text.len()].score as f32);
         for range in &work.pieces {
             let piece = &work.text[range.clone()];
-            let guard = work.guard;
-            lattice.clear();
-            lattice.resize(piece.len() + 1, UNREACHED);
-            lattice[0].score = work.sum.unwrap_or(0.0).into();
-            match (&mut work.dice, &mut work.sum) {
-                (Some(dice), _) => self.sample(piece, guard, dice, stop, lattice)?,
-                (_, Some(sum)) => *sum = self.search::<true>(piece, guard, stop, lattice)? as f32,
-                _ => _ = self.search::<false>(piece, guard, stop, lattice)?,
-            }
-            let lead = self.trace_back(piece, lattice, &mut work.tokens)?;
+            let own = &lattice[range.start..=range.end];
+            let lead = self.trace_back(piece, own, range.start, &mut work.tokens)?;
             work.ends.push(work.tokens.len());
             if self.running {
                 let chars = (piece.chars().count() + 1) as f32;
@@ -58,6 +123,37 @@ impl Unigram {
             }
         }
         Ok(())
+    }
+
+    /// Calls `take` with all the edges within `pieces` of `text`, some at a time and in order.
+    #[inline(always)]
+    pub fn each_edge(
+        &self,
+        text: &str,
+        pieces: &[Range<usize>],
+        guard: bool,
+        stop: &Stop,
+        edges: &mut Edges,
+        mut take: impl FnMut(&[Edge]),
+    ) -> Result<()> {
+        let (bytes, mut pieces, mut rest) = (text.as_bytes(), pieces.iter(), 0..0);
+        loop {
+            stop.check()?;
+            edges.clear();
+            while edges.len() < CHARS_AT_ONCE {
+                if rest.is_empty() {
+                    let Some(piece) = pieces.next() else { break };
+                    rest = piece.clone();
+                    continue;
+                }
+                let end = rest.start + bytes[rest.start].leading_ones().max(1) as usize;
+                edges.push(&self.trie, std::mem::replace(&mut rest.start, end)..end, rest.end);
+            }
+            if edges.len() == 0 {
+                return Ok(());
+            }
+            take(edges.find(&self.trie, bytes, guard));
+        }
     }
 
     /// Adds the scores of a word's `ids` to `sum`, unless rounding there might choose other tokens.
@@ -71,110 +167,25 @@ impl Unigram {
         self.scores.get(id as usize).copied().unwrap_or(self.unknown_score)
     }
 
-    /// Calls `offer` with the length and ID of each token that starts with `c`, at `start`. If `c`
-    /// alone is none, it is offered as NONE.
-    #[inline(always)]
-    pub fn each_token(
-        &self,
-        piece: &str,
-        (start, c): (usize, char),
-        guard: bool,
-        mut offer: impl FnMut(usize, u32),
-    ) {
-        let mut single = false;
-        for (len, id) in self.trie.prefixes(self.trie.root(), &piece.as_bytes()[start..], guard) {
-            single |= len == c.len_utf8();
-            offer(len, id);
-        }
-        if !single {
-            offer(c.len_utf8(), NONE);
-        }
-    }
-
-    /// Gives each node the total weight of the paths to it, and a last token drawn in proportion to
-    /// its share of that. So the path back from the end is a fair draw among all paths.
-    fn sample(
-        &self,
-        piece: &str,
-        guard: bool,
-        dice: &mut Dice,
-        stop: &Stop,
-        lattice: &mut [Node],
-    ) -> Result<()> {
-        for (start, c) in piece.char_indices() {
-            stop.check()?;
-            let before = lattice[start].score;
-            self.each_token(piece, (start, c), guard, |len, id| {
-                let (node, own) =
-                    (&mut lattice[start + len], before + dice.strength * self.score(id));
-                node.score = node.score.max(own) + (-(node.score - own).abs()).exp().ln_1p();
-                if node.start == NONE || dice.rng.f64() < (own - node.score).exp() {
-                    (node.start, node.id) = (start as u32, id);
-                }
-            });
-        }
-        Ok(())
-    }
-
-    /// Fills the lattice and gives the best sum. `NARROW` sums in 32 bits.
-    fn search<const NARROW: bool>(
-        &self,
-        piece: &str,
-        guard: bool,
-        stop: &Stop,
-        lattice: &mut [Node],
-    ) -> Result<f64> {
-        let mut frontier = 0;
-        for (start, c) in piece.char_indices() {
-            stop.check()?;
-            if NARROW && lattice[start].score.abs() > REBASE.into() {
-                let offset = lattice[start].score as f32;
-                lattice[start..=frontier.max(start)]
-                    .iter_mut()
-                    .for_each(|node| node.score = (node.score as f32 - offset).into());
-            }
-            let before = lattice[start].score;
-            self.each_token(
-                piece,
-                (start, c),
-                guard,
-                #[inline(always)]
-                |len, id| {
-                    let score = before + self.score(id);
-                    let score = if NARROW { (score as f32).into() } else { score };
-                    let node = &mut lattice[start + len];
-                    let wins = (score > node.score) | (node.start == NONE);
-                    let rival = if score > node.runner_up { score } else { node.runner_up };
-                    let best = Node { score, runner_up: node.score, start: start as u32, id };
-                    *node = std::hint::select_unpredictable(
-                        wins,
-                        best,
-                        Node { runner_up: rival, ..*node },
-                    );
-                    frontier = frontier.max(start + len);
-                },
-            );
-        }
-        Ok(lattice[piece.len()].score)
-    }
-
     /// Appends the best path's tokens, and gives its smallest lead: none if it has unknown text.
+    /// The nodes count places from `base` before the piece.
     pub fn trace_back(
         &self,
         piece: &str,
         lattice: &[Node],
+        base: usize,
         tokens: &mut Vec<Token>,
     ) -> Result<f64> {
         let is_unknown = |node: &Node| node.id == NONE || node.id == self.unknown.id;
         let (first, mut end, mut lead) = (tokens.len(), piece.len(), f64::INFINITY);
         while end > 0 {
             let node = &lattice[end];
-            let mut start = node.start as usize;
+            let mut start = node.start as usize - base;
             lead = lead.min(node.score - node.runner_up);
             while is_unknown(node) && start > 0 && is_unknown(&lattice[start]) {
-                start = lattice[start].start as usize;
+                start = lattice[start].start as usize - base;
             }
-            if node.id == NONE || start != node.start as usize {
+            if node.id == NONE || start + base != node.start as usize {
                 let run = tokens.len();
                 self.unknown.push(piece, start..end, tokens)?;
                 tokens[run..].reverse();

@@ -104,6 +104,11 @@ impl Charsmap {
         Ok(())
     }
 
+    /// Whether `c` has a rule, or may share a grapheme that has one.
+    pub fn may_act_on(&self, c: char) -> bool {
+        self.joins.contains(c) || self.matches(c.encode_utf8(&mut [0; 4])).next().is_some()
+    }
+
     /// The shortest rule replaces a whole short grapheme; other graphemes go by character.
     pub fn apply_by_grapheme(&self, edit: &mut Editor) {
         let text = edit.piece.text;
@@ -113,6 +118,9 @@ impl Charsmap {
                 self.rewrite(edit, range.start + at..range.start + at + c.len_utf8());
             }
         };
+        if !text.char_indices().any(|(at, _)| self.matches(&text[at..]).next().is_some()) {
+            return;
+        }
         if !text.chars().any(|c| self.joins.contains(c)) {
             return by_char(edit, 0..text.len());
         }

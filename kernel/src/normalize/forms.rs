@@ -12,7 +12,7 @@ use crate::error::{Error, Result};
 use crate::piece::{Editor, char_after, char_before};
 
 pub struct Form {
-    stable: CharSet,
+    pub stable: CharSet,
     rewrite: fn(&mut Editor, Range<usize>),
 }
 

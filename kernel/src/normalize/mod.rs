@@ -45,6 +45,19 @@ pub enum Action {
 }
 
 impl Normalizer {
+    /// False only if it leaves alone any text all of whose characters give false.
+    pub fn may_act_on(&self, c: char) -> bool {
+        match self {
+            Self::Form(form) => !form.stable.contains(c),
+            Self::Each(_, Action::Blank) if c == ' ' => false,
+            Self::Each(set, _) => set.contains(c),
+            Self::Table(table) => table.contains_key(&c),
+            Self::Replace(matcher, _) => matcher.may_start(c),
+            Self::ByGrapheme(charsmap) => charsmap.may_act_on(c),
+            _ => true,
+        }
+    }
+
     pub fn apply(&self, edit: &mut Editor, escape: Escape) -> Result<()> {
         let piece = edit.piece;
         let text = piece.text;
@@ -54,10 +67,11 @@ impl Normalizer {
             Self::ByGrapheme(charsmap) => charsmap.apply_by_grapheme(edit),
             Self::Spacing(spacing) => spacing.apply(edit, escape),
             Self::Each(set, action) => {
-                for (range, c) in chars().filter(|&(_, c)| set.contains(c)) {
-                    if matches!(action, Action::Blank) && c == ' ' {
+                for (at, c) in text.char_indices() {
+                    if !set.contains(c) || matches!(action, Action::Blank) && c == ' ' {
                         continue;
                     }
+                    let range = at..at + c.len_utf8();
                     edit.delete(range.clone());
                     let insert = |c| edit.insert_char(c, range.clone());
                     match action {

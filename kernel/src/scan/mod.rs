@@ -108,28 +108,33 @@ impl Scanner {
         for base in (0..blocks).rev().map(|index| index * 64) {
             let chunk = block(bytes, base);
             tags[base..base + 64].copy_from_slice(&simd.look_up(chunk, &self.ascii));
-            let mut leads = simd.test(chunk, 0x80) & simd.test(chunk, 0x40);
-            while leads != 0 {
-                let at = base + leads.trailing_zeros() as usize;
-                leads &= leads - 1;
-                let (code, width) = decode(*bytes[at..].first_chunk().expect("a window is padded"));
-                let tag = self.tags.get(code as usize).copied().unwrap_or(0);
-                tags[at..at + 2].fill(tag);
-                tags[at + width - 2..at + width].fill(tag);
+            let leads = simd.test(chunk, 0x80) & simd.test(chunk, 0x40);
+            if leads != 0 {
+                let longer = leads & simd.test(chunk, 0x20);
+                let longest = longer & simd.test(chunk, 0x10);
+                let bytes = bytes[base..].first_chunk().expect("a window is padded");
+                let tags = tags[base..].first_chunk_mut().expect("a window is padded");
+                self.tag_chars::<2>(leads ^ longer, bytes, tags);
+                self.tag_chars::<3>(longer ^ longest, bytes, tags);
+                self.tag_chars::<4>(longest, bytes, tags);
             }
         }
         tags[len..].fill(0);
     }
-}
 
-/// The code point and width of the character of two to four bytes that `bytes` starts with.
-#[inline(always)]
-pub fn decode(bytes: [u8; 4]) -> (u32, usize) {
-    let packed = u32::from_be_bytes(bytes);
-    let width = packed.leading_ones().clamp(2, 4);
-    let rest = (packed >> 4 & 0x3F000) | (packed >> 2 & 0xFC0) | (packed & 0x3F);
-    let lead = packed >> 24 & 0x7F >> width;
-    ((lead << 18 | rest) >> (6 * (4 - width)), width as usize)
+    /// Tags the characters of `WIDTH` bytes that start at `leads`.
+    #[inline(always)]
+    fn tag_chars<const WIDTH: usize>(&self, mut leads: u64, bytes: &[u8; 68], tags: &mut [u8; 68]) {
+        let table: &[u8; 0x11_0000] = self.tags.first_chunk().expect("`new` checked it");
+        while leads != 0 {
+            let at = leads.trailing_zeros() as usize;
+            leads &= leads - 1;
+            let lead = usize::from(bytes[at] & 0x7F >> WIDTH);
+            let rest = bytes[at + 1..at + WIDTH].iter();
+            let code = rest.fold(lead, |code, byte| code << 6 | usize::from(byte & 0x3F));
+            tags[at..at + WIDTH].fill(table.get(code).copied().unwrap_or(0));
+        }
+    }
 }
 
 #[inline(always)]
@@ -140,7 +145,9 @@ fn find_cuts(simd: impl Simd, rows: &[u8; 8], window: &mut Window) {
         let (text, tags) = (block(&window.text, base), block(&window.tags, base));
         let mut cuts = 0;
         for (class, (shift, &row)) in shifts.iter_mut().zip(rows).enumerate() {
-            cuts |= shift.after(simd.test(tags, 1 << class)) & simd.test(tags, row);
+            if row != 0 {
+                cuts |= shift.after(simd.test(tags, 1 << class)) & simd.test(tags, row);
+            }
         }
         // A cut may always be passed over. A lone space stays with its word, to save a look-up.
         let space = simd.equal(text, b' ');

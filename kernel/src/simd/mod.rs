@@ -8,20 +8,20 @@ pub mod x86;
 
 pub type Block = [u8; 64];
 
-/// The longest word that is its own cache key.
-pub const KEY_BYTES: usize = 30;
+/// How much of a word is hashed and compared at once.
+pub const KEY_BYTES: usize = 32;
 
-/// A word padded with zeros to `KEY_BYTES`, then a 16-bit label: its length and flags.
-#[derive(Clone, Copy, PartialEq, Default)]
-#[repr(C, align(32))]
-pub struct Key(pub [u64; 4]);
-
-/// The 32 bytes from `32 - n` keep the first `n` bytes of a word.
-static KEEP: [[u8; 32]; 2] = [[0xFF; 32], [0; 32]];
-
+/// The mask that keeps the first `len` bytes of a key.
 #[inline(always)]
 fn keep_mask(len: usize) -> &'static [u8] {
-    &KEEP.as_flattened()[32 - len.min(KEY_BYTES)..][..32]
+    static KEEP: [[u8; KEY_BYTES]; 2] = [[0xFF; KEY_BYTES], [0; KEY_BYTES]];
+    &KEEP.as_flattened()[KEY_BYTES.saturating_sub(len)..][..KEY_BYTES]
+}
+
+#[inline(always)]
+fn kept(bytes: &[u8; KEY_BYTES], len: usize) -> [u64; 4] {
+    let (words, masks) = (bytes.as_chunks().0, keep_mask(len).as_chunks().0);
+    std::array::from_fn(|at| u64::from_ne_bytes(words[at]) & u64::from_ne_bytes(masks[at]))
 }
 
 /// A value of an implementing type proves that the processor has its instructions.
@@ -69,31 +69,20 @@ pub trait Simd: Copy {
         }
     }
 
-    /// The key of the word that is the first `len` of `bytes`.
+    /// Whether the first `len` bytes of two keys are equal.
     #[inline(always)]
-    fn key(self, bytes: &[u8; 32], len: usize, label: u16) -> Key {
-        let (words, masks) = (bytes.as_chunks().0, keep_mask(len).as_chunks().0);
-        let mut key = Key(std::array::from_fn(|i| {
-            u64::from_le_bytes(words[i]) & u64::from_le_bytes(masks[i])
-        }));
-        key.0[3] |= u64::from(label) << 48;
-        key
+    fn same(self, a: &[u8; KEY_BYTES], b: &[u8; KEY_BYTES], len: usize) -> bool {
+        kept(&std::array::from_fn(|at| a[at] ^ b[at]), len).iter().fold(0, |all, word| all | word)
+            == 0
     }
 
+    /// Hashes the first `len` bytes of a key, and a label.
     #[inline(always)]
-    fn same(self, a: &Key, b: &Key) -> bool {
-        (0..4).fold(0, |difference, i| difference | a.0[i] ^ b.0[i]) == 0
-    }
-
-    #[inline(always)]
-    fn hash(self, Key([a, b, c, d]): &Key) -> u64 {
-        fold(a ^ 0x243F_6A88_85A3_08D3, b ^ 0x1319_8A2E_0370_7344)
-            ^ fold(c ^ 0xA409_3822_299F_31D1, d ^ 0x082E_FA98_EC4E_6C89)
-    }
-
-    #[inline(always)]
-    fn minimum(self, values: &[u32; 64]) -> u32 {
-        values.iter().fold(u32::MAX, |least, &value| least.min(value))
+    fn hash(self, key: &[u8; KEY_BYTES], len: usize, label: u32) -> u32 {
+        let [a, b, c, d] = kept(key, len);
+        let front = fold(a ^ 0x243F_6A88_85A3_08D3, b ^ 0x1319_8A2E_0370_7344);
+        let back = fold(c ^ 0xA409_3822_299F_31D1, d ^ 0x082E_FA98_EC4E_6C89);
+        ((front ^ back ^ u64::from(label)).wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 32) as u32
     }
 
     #[inline(always)]

@@ -2,17 +2,26 @@
 //! each `unsafe` block here relies on. Every load and store goes through a reference of its size.
 
 use std::arch::x86_64::*;
-use std::mem::transmute;
 
 use bytemuck::{cast, pod_read_unaligned};
 
-use super::{Block, Key, Simd, keep_mask};
+use super::{Block, KEY_BYTES, Simd, keep_mask};
 
 #[derive(Clone, Copy)]
 pub struct Avx2(());
 
 #[derive(Clone, Copy)]
 pub struct Avx512(Avx2);
+
+/// For each byte, the positions of its set bits, as the bytes of a number.
+static SET_BITS: [i64; 256] = {
+    let (mut table, mut byte) = ([0; 256], 1usize);
+    while byte < 256 {
+        table[byte] = table[byte & (byte - 1)] << 8 | byte.trailing_zeros() as i64;
+        byte += 1;
+    }
+    table
+};
 
 macro_rules! detected {
     ($($feature:tt),*) => { $(is_x86_feature_detected!($feature))&&* };
@@ -92,34 +101,36 @@ impl Simd for Avx2 {
     }
 
     #[inline(always)]
-    fn key(self, bytes: &[u8; 32], len: usize, label: u16) -> Key {
-        // SAFETY: `self` proves AVX2, and any 32 bytes are a Key.
-        unsafe {
-            let word = _mm256_and_si256(cast(*bytes), pod_read_unaligned(keep_mask(len)));
-            let last = _mm256_set_epi64x(-1 << 48, 0, 0, 0);
-            transmute(_mm256_or_si256(
-                word,
-                _mm256_and_si256(_mm256_set1_epi16(label as i16), last),
-            ))
+    fn positions(self, bits: u64, base: u32, out: &mut [u32; 64]) {
+        let mut count = 0;
+        for (index, byte) in bits.to_le_bytes().into_iter().enumerate() {
+            // SAFETY: `self` proves AVX2.
+            let eight: [u32; 8] = cast(unsafe {
+                let own = _mm256_cvtepu8_epi32(_mm_cvtsi64_si128(SET_BITS[usize::from(byte)]));
+                _mm256_add_epi32(own, _mm256_set1_epi32((base + 8 * index as u32) as i32))
+            });
+            out[count..count + 8].copy_from_slice(&eight);
+            count += byte.count_ones() as usize;
         }
     }
 
     #[inline(always)]
-    fn same(self, a: &Key, b: &Key) -> bool {
-        // SAFETY: `self` proves AVX2.
-        unsafe {
-            let difference = _mm256_xor_si256(cast(a.0), cast(b.0));
-            _mm256_testz_si256(difference, difference) != 0
-        }
+    fn same(self, a: &[u8; KEY_BYTES], b: &[u8; KEY_BYTES], len: usize) -> bool {
+        // SAFETY: `self` proves AVX2 and BMI.
+        let equal = unsafe { _mm256_movemask_epi8(_mm256_cmpeq_epi8(cast(*a), cast(*b))) };
+        equal.trailing_ones() as usize >= len.min(KEY_BYTES)
     }
 
     #[inline(always)]
-    fn hash(self, key: &Key) -> u64 {
-        let [low, high]: [__m128i; 2] = cast(key.0);
+    fn hash(self, key: &[u8; KEY_BYTES], len: usize, label: u32) -> u32 {
+        let ([low, high], [keep_low, keep_high]): ([__m128i; 2], [__m128i; 2]) =
+            (cast(*key), pod_read_unaligned(keep_mask(len)));
         // SAFETY: `self` proves AES.
         unsafe {
-            let mixed = _mm_aesenc_si128(_mm_aesenc_si128(low, high), low);
-            _mm_cvtsi128_si64(_mm_aesenc_si128(mixed, high)) as u64
+            let (low, high) = (_mm_and_si128(low, keep_low), _mm_and_si128(high, keep_high));
+            let label = _mm_cvtsi32_si128(label as i32);
+            let mixed = _mm_aesenc_si128(_mm_aesenc_si128(low, label), high);
+            _mm_cvtsi128_si32(_mm_aesenc_si128(_mm_aesenc_si128(mixed, low), low)) as u32
         }
     }
 
@@ -187,18 +198,13 @@ impl Simd for Avx512 {
     }
 
     #[inline(always)]
-    fn key(self, bytes: &[u8; 32], len: usize, label: u16) -> Key {
-        self.0.key(bytes, len, label)
+    fn same(self, a: &[u8; KEY_BYTES], b: &[u8; KEY_BYTES], len: usize) -> bool {
+        self.0.same(a, b, len)
     }
 
     #[inline(always)]
-    fn same(self, a: &Key, b: &Key) -> bool {
-        self.0.same(a, b)
-    }
-
-    #[inline(always)]
-    fn hash(self, key: &Key) -> u64 {
-        self.0.hash(key)
+    fn hash(self, key: &[u8; KEY_BYTES], len: usize, label: u32) -> u32 {
+        self.0.hash(key, len, label)
     }
 
     #[inline(always)]

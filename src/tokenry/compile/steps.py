@@ -38,6 +38,8 @@ def _replace(pattern: str, dialect: str, content: str) -> Node:
     if dialect == "oniguruma" and (listed := _WORD_LIST.fullmatch(pattern)):
         words = re.findall(_LITERAL, listed[1], re.DOTALL)
         step["starts"] = [re.sub(r"\\(.)", r"\1", word, flags=re.DOTALL) for word in words]
+    elif (pattern, dialect) == (" {2,}", "oniguruma"):
+        step["starts"] = ["  "]
     return step
 
 

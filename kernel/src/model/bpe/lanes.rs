@@ -1,16 +1,18 @@
 //! Merges many short runs of symbols in lockstep, one merge each a round.
 //!
 //! Within a run each merge waits on the look-ups of the one before. Across runs nothing depends on
-//! anything and nothing branches, so the processor overlaps the waits.
+//! anything and nothing branches, so a round starts all its look-ups before it reads any.
 
+use std::hint::select_unpredictable;
 use std::ops::Range;
 
 use super::pairs::Pairs;
 use crate::model::{NONE, Token};
 use crate::simd::{Level, Simd, dispatch};
 
-/// The most symbols in a lane. It has 64 places, and a sentinel at either end.
+/// The most symbols in a lane, which also has a sentinel at either end.
 pub const WIDTH: usize = 62;
+const NARROW: usize = 14;
 const LANES: usize = 32;
 const SENTINEL: u32 = NONE - 2;
 /// Keys from here up stand for pairs that do not merge.
@@ -18,96 +20,135 @@ const NO_MERGE: u32 = NONE << 6;
 
 #[derive(Clone, Copy)]
 #[repr(C, align(64))]
-pub struct Lane {
+struct Lane<const PLACES: usize> {
     /// For the pair that starts at each place: its rank, then the place. The least merges next.
-    keys: [u32; 64],
-    results: [u32; 64],
-    symbols: [u32; 64],
+    keys: [u32; PLACES],
+    /// The pair's result or, until that is read, its slot.
+    results: [u32; PLACES],
+    symbols: [u32; PLACES],
     alive: u64,
     next: u32,
+    /// The places of the last merge's result and of its two neighbours.
+    changed: [u8; 3],
     first: usize,
 }
 
-const IDLE: Lane =
-    Lane { keys: [NONE; 64], results: [0; 64], symbols: [0; 64], alive: 0, next: 0, first: 0 };
+#[derive(Default)]
+pub struct Lanes {
+    narrow: Vec<Lane<{ NARROW + 2 }>>,
+    wide: Vec<Lane<{ WIDTH + 2 }>>,
+    runs: [Vec<Range<usize>>; 2],
+}
 
-/// Merges each of `runs` in place. A symbol that is absorbed becomes NONE.
-pub fn merge(
-    level: Level,
+impl Lanes {
+    /// Notes a run of 2 to `WIDTH` symbols.
+    #[inline]
+    pub fn push(&mut self, run: Range<usize>) {
+        self.runs[usize::from(run.len() > NARROW)].push(run);
+    }
+
+    pub fn clear(&mut self) {
+        self.runs.iter_mut().for_each(Vec::clear);
+    }
+
+    /// Merges each run in place. A symbol that is absorbed becomes NONE.
+    pub fn merge(&mut self, level: Level, pairs: &Pairs, guard: bool, symbols: &mut [Token]) {
+        dispatch!(level, simd => {
+            merge(simd, pairs, guard, &self.runs[0], symbols, &mut self.narrow);
+            merge(simd, pairs, guard, &self.runs[1], symbols, &mut self.wide);
+        });
+    }
+}
+
+#[inline(always)]
+fn merge<const PLACES: usize>(
+    simd: impl Simd,
     pairs: &Pairs,
     guard: bool,
     runs: &[Range<usize>],
     symbols: &mut [Token],
-    lanes: &mut Vec<Lane>,
+    lanes: &mut Vec<Lane<PLACES>>,
 ) {
-    lanes.resize(LANES, IDLE);
-    let lanes: &mut [Lane; LANES] = lanes.first_chunk_mut().expect("just resized");
-    dispatch!(level, simd => {
-        for runs in runs.chunks(LANES) {
-            for (lane, run) in lanes.iter_mut().zip(runs) {
-                lane.load(pairs, guard, run.start, &symbols[run.clone()]);
+    let (keys, results) = ([NONE; PLACES], [0; PLACES]);
+    let idle =
+        Lane { keys, results, symbols: results, alive: 0, next: 0, changed: [0; 3], first: 0 };
+    lanes.resize(LANES, idle);
+    let lanes: &mut [_; LANES] = lanes.first_chunk_mut().expect("just resized");
+    for runs in runs.chunks(LANES) {
+        for (lane, run) in lanes.iter_mut().zip(runs) {
+            lane.load(simd, pairs, run.start, &symbols[run.clone()]);
+        }
+        for (lane, run) in lanes.iter_mut().zip(runs) {
+            (1..run.len()).for_each(|place| lane.read(pairs, guard, place, place + 1));
+        }
+        let (mut busy, mut count) = (std::array::from_fn::<_, LANES, _>(|at| at), runs.len());
+        while count > 0 {
+            let mut kept = 0;
+            for at in 0..count {
+                let index = busy[at % LANES] % LANES;
+                lanes[index].next =
+                    lanes[index].keys.iter().fold(NONE, |least, &key| least.min(key));
+                busy[kept % LANES] = index;
+                kept += usize::from(lanes[index].next < NO_MERGE);
             }
-            run_to_end(simd, pairs, guard, lanes, runs.len());
-            for lane in &lanes[..runs.len()] {
-                lane.store(symbols);
+            count = kept;
+            for &index in &busy[..count] {
+                lanes[index % LANES].step(simd, pairs);
+            }
+            for &index in &busy[..count] {
+                let lane = &mut lanes[index % LANES];
+                let [left, place, right] = lane.changed.map(usize::from);
+                lane.read(pairs, guard, left, place);
+                lane.read(pairs, guard, place, right);
             }
         }
-    });
-}
-
-#[inline(always)]
-fn run_to_end(
-    simd: impl Simd,
-    pairs: &Pairs,
-    guard: bool,
-    lanes: &mut [Lane; LANES],
-    mut count: usize,
-) {
-    let mut busy: [usize; LANES] = std::array::from_fn(|index| index);
-    while count > 0 {
-        let mut kept = 0;
-        for at in 0..count {
-            let index = busy[at % LANES] % LANES;
-            lanes[index].next = simd.minimum(&lanes[index].keys);
-            busy[kept % LANES] = index;
-            kept += usize::from(lanes[index].next < NO_MERGE);
-        }
-        count = kept;
-        for &index in &busy[..count] {
-            lanes[index % LANES].step(pairs, guard);
+        for lane in &lanes[..runs.len()] {
+            lane.store(symbols);
         }
     }
 }
 
-impl Lane {
+impl<const PLACES: usize> Lane<PLACES> {
     #[inline(always)]
-    fn load(&mut self, pairs: &Pairs, guard: bool, first: usize, run: &[Token]) {
-        (self.keys, self.first, self.alive) = ([NONE; 64], first, u64::MAX >> (WIDTH - run.len()));
-        (self.symbols[0], self.symbols[1], self.symbols[(run.len() + 1) % 64]) =
+    fn load(&mut self, simd: impl Simd, pairs: &Pairs, first: usize, run: &[Token]) {
+        (self.keys, self.first) = ([NONE; PLACES], first);
+        self.alive = u64::MAX >> (WIDTH - run.len());
+        (self.symbols[0], self.symbols[1], self.symbols[(run.len() + 1) % PLACES]) =
             (SENTINEL, run[0].id, SENTINEL);
         for (place, pair) in (1..).zip(run.windows(2)) {
-            self.symbols[(place + 1) % 64] = pair[1].id;
-            self.set(place, pairs.get(pair[0].id, pair[1].id, guard));
+            self.symbols[(place + 1) % PLACES] = pair[1].id;
+            self.locate(simd, pairs, place, pair[0].id, pair[1].id);
         }
     }
 
     #[inline(always)]
-    fn set(&mut self, place: usize, (rank, result): (u32, u32)) {
-        (self.keys[place % 64], self.results[place % 64]) = (rank << 6 | place as u32, result);
+    fn locate(&mut self, simd: impl Simd, pairs: &Pairs, place: usize, left: u32, right: u32) {
+        let slot = pairs.locate(left, right);
+        self.results[place % PLACES] = slot;
+        simd.prefetch(pairs.slots.as_ptr().wrapping_add(slot as usize));
     }
 
     #[inline(always)]
-    fn step(&mut self, pairs: &Pairs, guard: bool) {
-        let place = self.next as usize % 64;
+    fn read(&mut self, pairs: &Pairs, guard: bool, place: usize, next: usize) {
+        let place = place % PLACES;
+        let (left, right) = (self.symbols[place], self.symbols[next % PLACES]);
+        let (rank, result) = pairs.read(self.results[place], left, right, guard);
+        (self.keys[place], self.results[place]) = (rank << 6 | place as u32, result);
+    }
+
+    #[inline(always)]
+    fn step(&mut self, simd: impl Simd, pairs: &Pairs) {
+        let place = self.next as usize % PLACES;
         let later = self.alive & !1 << place;
-        let absorbed = later.trailing_zeros() as usize % 64;
-        let right = (later & later.wrapping_sub(1)).trailing_zeros() as usize % 64;
-        let left = (self.alive & !(u64::MAX << place) | 1).ilog2() as usize;
+        let absorbed = later.trailing_zeros() as usize % PLACES;
+        let right = (later & later.wrapping_sub(1)).trailing_zeros() as usize % PLACES;
+        let left = (self.alive & !(u64::MAX << place) | 1).ilog2() as usize % PLACES;
         let symbol = self.results[place];
         self.alive ^= 1 << absorbed;
         (self.symbols[place], self.keys[absorbed]) = (symbol, NONE);
-        self.set(left, pairs.get(self.symbols[left], symbol, guard));
-        self.set(place, pairs.get(symbol, self.symbols[right], guard));
+        self.changed = [left as u8, place as u8, right as u8];
+        self.locate(simd, pairs, left, self.symbols[left], symbol);
+        self.locate(simd, pairs, place, symbol, self.symbols[right]);
     }
 
     #[inline(always)]
@@ -115,12 +156,10 @@ impl Lane {
         let run = &mut symbols[self.first..][..self.alive.ilog2() as usize - 1];
         let mut end = 0;
         for (at, symbol) in run.iter_mut().enumerate().rev() {
-            end = std::hint::select_unpredictable(self.alive >> (at + 2) & 1 != 0, symbol.end, end);
-            symbol.id = std::hint::select_unpredictable(
-                self.alive >> (at + 1) & 1 != 0,
-                self.symbols[(at + 1) % 64],
-                NONE,
-            );
+            let (is_alive, is_last) =
+                (self.alive >> (at + 1) & 1 != 0, self.alive >> (at + 2) & 1 != 0);
+            end = select_unpredictable(is_last, symbol.end, end);
+            symbol.id = select_unpredictable(is_alive, self.symbols[(at + 1) % PLACES], NONE);
             symbol.end = end;
         }
     }

@@ -7,7 +7,7 @@
 use std::ops::Range;
 
 use super::heap::Heap;
-use super::lanes::{self, Lane};
+use super::lanes::{self, Lanes};
 use super::pairs::Pairs;
 use crate::error::{Result, Stop};
 use crate::model::{Dice, NONE, Token};
@@ -29,7 +29,7 @@ pub struct Rules<'a> {
 pub struct Merger {
     /// The runs that `merge` is to take.
     pub runs: Vec<Range<usize>>,
-    lanes: Vec<Lane>,
+    lanes: Lanes,
     heap: Heap,
     window: Vec<Token>,
     /// The tokens of a long run so far, each with the place of its first symbol.
@@ -45,23 +45,20 @@ impl Merger {
         symbols: &mut [Token],
     ) -> Result<()> {
         let rank = |left, right| rules.pairs.get(left, right, rules.guard);
-        let (mut runs, mut short) = (std::mem::take(&mut self.runs), 0);
-        for at in 0..runs.len() {
-            let run = runs[at].clone();
+        self.lanes.clear();
+        for at in 0..self.runs.len() {
+            let run = self.runs[at].clone();
             if let Some(dice) = &mut dice {
                 let skips = || dice.rng.f64() < dice.strength;
                 self.heap.merge(&mut symbols[run], rank, skips, |_, _, _| rules.stop.check())?;
             } else if run.len() > lanes::WIDTH {
                 self.merge_long(&mut symbols[run], rank, rules.stop)?;
-            } else {
-                runs[short] = run.clone();
-                short += usize::from(run.len() > 1);
+            } else if run.len() > 1 {
+                self.lanes.push(run);
             }
         }
-        let Rules { level, pairs, guard, .. } = *rules;
-        lanes::merge(level, pairs, guard, &runs[..short], symbols, &mut self.lanes);
-        runs.clear();
-        self.runs = runs;
+        self.runs.clear();
+        self.lanes.merge(rules.level, rules.pairs, rules.guard, symbols);
         Ok(())
     }
 

@@ -1,7 +1,8 @@
 //! The merges, in a perfect hash table: a look-up is two loads and no branch.
 //!
 //! Pairs fall into small buckets, and each bucket has a *pilot*, found by trial, that sends all of
-//! its pairs to slots of their own.
+//! its pairs to slots of their own. Beside the pilot lies a filter, which turns most other pairs away
+//! before they cost a visit to the large table.
 
 use std::cmp::Reverse;
 
@@ -28,7 +29,8 @@ const EMPTY: Merge = Merge { left: NONE, right: NONE, rank: NONE, result: NONE }
 
 pub struct Pairs {
     pub seed: u64,
-    pub pilots: Array<u16>,
+    /// A pilot in the low half of each, and a filter in the high half.
+    pub pilots: Array<u32>,
     pub slots: Array<Merge>,
 }
 
@@ -52,13 +54,31 @@ fn slot(hash: u64, pilot: u16, len: usize) -> usize {
     scale((hash ^ u64::from(pilot)).wrapping_mul(0xD6E8_FEB8_6659_FD93), len)
 }
 
+#[inline(always)]
+fn filter_bits(hash: u64) -> u32 {
+    1 << (16 | hash % 16) | 1 << (16 | (hash >> 4) % 16)
+}
+
 impl Pairs {
+    /// The one slot that may hold the pair.
+    #[inline(always)]
+    pub fn locate(&self, left: u32, right: u32) -> u32 {
+        let hash = hash(key(left, right), self.seed);
+        let pilot = self.pilots.get(scale(hash, self.pilots.len())).copied().unwrap_or(0);
+        let own = slot(hash, pilot as u16, self.slots.len()) as u32;
+        std::hint::select_unpredictable(filter_bits(hash) & !pilot == 0, own, 0)
+    }
+
     /// The rank and result of merging two symbols. The rank is NONE if they do not merge.
     #[inline(always)]
     pub fn get(&self, left: u32, right: u32, guard: bool) -> (u32, u32) {
-        let hash = hash(key(left, right), self.seed);
-        let pilot = self.pilots.get(scale(hash, self.pilots.len())).copied().unwrap_or(0);
-        let merge = self.slots.get(slot(hash, pilot, self.slots.len())).unwrap_or(&EMPTY);
+        self.read(self.locate(left, right), left, right, guard)
+    }
+
+    /// As `get`, once the pair is located.
+    #[inline(always)]
+    pub fn read(&self, slot: u32, left: u32, right: u32, guard: bool) -> (u32, u32) {
+        let merge = self.slots.get(slot as usize).unwrap_or(&EMPTY);
         let barred = merge.rank & if guard { CONTROL } else { 0 };
         let found = (key(merge.left, merge.right) ^ key(left, right)) | u64::from(barred) == 0;
         (std::hint::select_unpredictable(found, merge.rank & !CONTROL, NONE), merge.result)
@@ -85,7 +105,7 @@ impl Pairs {
         buckets.sort_by_key(|bucket| Reverse(bucket.len()));
         let (mut taken, mut places) = (vec![false; slots.len()], Vec::new());
         for bucket in buckets {
-            pilots[scale(bucket[0].0, bucket_count)] = (0..=u16::MAX).find(|&pilot| {
+            let pilot = (0..=u16::MAX).find(|&pilot| {
                 places.clear();
                 bucket.iter().all(|entry| {
                     let place = slot(entry.0, pilot, taken.len());
@@ -94,6 +114,8 @@ impl Pairs {
                     free
                 })
             })?;
+            pilots[scale(bucket[0].0, bucket_count)] =
+                bucket.iter().fold(pilot.into(), |all, entry| all | filter_bits(entry.0));
             for (&place, entry) in places.iter().zip(bucket) {
                 (taken[place], slots[place]) = (true, *entry.1);
             }

@@ -4,7 +4,6 @@ use super::STRANGER;
 use crate::memory::Array;
 use crate::model::trie::Trie;
 use crate::model::{NONE, Token, Unknown, Work};
-use crate::scan::decode;
 
 pub enum Start {
     Bytes(Box<Bytes>),
@@ -18,6 +17,8 @@ pub struct Bytes {
     /// become, and the classes of byte before (low half) and after it that could interfere.
     chars: Array<[u32; 2]>,
     classes: [u32; 256],
+    /// No ASCII byte is dropped.
+    complete: bool,
 }
 
 /// The class of a byte before a character (low half), and after one (high half), as bits.
@@ -71,6 +72,7 @@ impl Bytes {
             symbols: symbols.map(|id| if late && id == NONE { STRANGER } else { id }),
             chars,
             classes,
+            complete: !symbols[..128].contains(&NONE),
         }
     }
 
@@ -83,6 +85,10 @@ impl Bytes {
 
     #[inline]
     fn push(&self, piece: &[u8], out: &mut Vec<Token>) {
+        if self.complete && piece.is_ascii() {
+            let symbol = |(at, &byte)| Token::new(self.symbols[usize::from(byte)], at..at + 1);
+            return out.extend(piece.iter().enumerate().map(symbol));
+        }
         let class = |at: usize| piece.get(at).map_or(0, |&byte| self.classes[byte as usize]);
         let mut at = 0;
         while let Some(&byte) = piece.get(at) {
@@ -101,6 +107,16 @@ impl Bytes {
             at += 1;
         }
     }
+}
+
+/// The code point and width of the character of two to four bytes that `bytes` starts with.
+#[inline(always)]
+fn decode(bytes: [u8; 4]) -> (u32, usize) {
+    let packed = u32::from_be_bytes(bytes);
+    let width = packed.leading_ones().clamp(2, 4);
+    let rest = (packed >> 4 & 0x3F000) | (packed >> 2 & 0xFC0) | (packed & 0x3F);
+    let lead = packed >> 24 & 0x7F >> width;
+    ((lead << 18 | rest) >> (6 * (4 - width)), width as usize)
 }
 
 impl Chars {

@@ -1,0 +1,95 @@
+//! Finds every token that starts at every character of some text.
+//!
+//! Each step down a trie waits on memory. So the walks from many characters advance in lockstep,
+//! one byte each a round and without a branch, and their waits overlap.
+
+use std::ops::Range;
+
+use super::NONE;
+use super::trie::Trie;
+
+/// A token within a text. NONE is a character that is no token.
+#[derive(Clone, Copy, Default)]
+pub struct Edge {
+    pub start: u32,
+    pub end: u32,
+    pub id: u32,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Walk {
+    node: u32,
+    /// Its place among the characters.
+    number: u32,
+    at: u32,
+    limit: u32,
+}
+
+#[derive(Default)]
+pub struct Edges {
+    walks: Vec<Walk>,
+    /// Each character's own edge.
+    singles: Vec<Edge>,
+    /// Tokens as they are found, each with the number of its walk as its start.
+    found: Vec<Edge>,
+    counts: Vec<u32>,
+    sorted: Vec<Edge>,
+}
+
+impl Edges {
+    pub fn clear(&mut self) {
+        self.walks.clear();
+        self.singles.clear();
+    }
+
+    /// The number of characters that wait.
+    pub fn len(&self) -> usize {
+        self.singles.len()
+    }
+
+    /// Notes a character, and the end of its piece.
+    #[inline(always)]
+    pub fn push(&mut self, trie: &Trie, char: Range<usize>, limit: usize) {
+        let (start, end, number) = (char.start as u32, char.end as u32, self.len() as u32);
+        self.walks.push(Walk { node: trie.root(), number, at: start, limit: limit as u32 });
+        self.singles.push(Edge { start, end, id: NONE });
+    }
+
+    /// The edges from the noted characters, in the order of their starts.
+    pub fn find(&mut self, trie: &Trie, text: &[u8], guard: bool) -> &[Edge] {
+        let Self { walks, singles, found, counts, sorted } = self;
+        let (mut busy, mut total) = (walks.len(), 0);
+        while busy > 0 {
+            found.resize(found.len().max(total + busy), Edge::default());
+            let mut kept = 0;
+            for index in 0..busy {
+                let Walk { node, number, at, limit } = walks[index];
+                let (exists, node, id) = trie.follow(node, text[at as usize], guard);
+                found[total] = Edge { start: number, end: at + 1, id };
+                total += usize::from(exists & (id != NONE));
+                walks[kept] = Walk { node, number, at: at + 1, limit };
+                kept += usize::from(exists & (node != 0) & (at + 1 < limit));
+            }
+            busy = kept;
+        }
+        // A counting sort. Each character's first place is for its own edge, known or not.
+        let is_longer = |edge: &Edge| edge.end != singles[edge.start as usize].end;
+        counts.clear();
+        counts.resize(singles.len(), 1);
+        found[..total]
+            .iter()
+            .for_each(|edge| counts[edge.start as usize] += u32::from(is_longer(edge)));
+        sorted.resize(sorted.len().max(total + singles.len()), Edge::default());
+        let mut len = 0;
+        for (count, &single) in counts.iter_mut().zip(singles.iter()) {
+            sorted[len as usize] = single;
+            len += std::mem::replace(count, len);
+        }
+        for edge in &found[..total] {
+            let place = &mut counts[edge.start as usize];
+            *place += u32::from(is_longer(edge));
+            sorted[*place as usize] = Edge { start: singles[edge.start as usize].start, ..*edge };
+        }
+        &sorted[..len as usize]
+    }
+}
