@@ -46,7 +46,13 @@ def test_internals_are_out_of_reach(expression):
 
 @pytest.mark.parametrize(
     "tag",
-    ["include 'a'", "extends 'a'", "import 'a' as b", "from 'a' import b", "block a %}{% endblock"],
+    [
+        "include 'a'",
+        "extends 'a'",
+        "import 'a' as b",
+        "from 'a' import b",
+        "block a scoped %}{% endblock",
+    ],
 )
 def test_no_file_can_be_included(tag):
     with pytest.raises(FormatError, match="line 1 has a tag for templates of several files"):

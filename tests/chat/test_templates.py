@@ -25,7 +25,7 @@ from tests.chat.support import (
     tiny,
     user,
 )
-from tokenry import FormatError, InputError, InputTypeError
+from tokenry import FormatError, InputError, InputTypeError, TokenryWarning
 
 HELLO = [user("Hello")]
 
@@ -189,6 +189,20 @@ LOOP.append(LOOP)
 def test_bad_input_is_named(messages, options, error, words):
     with pytest.raises(error, match=words):
         smollm2().chat(messages, **options)
+
+
+@pytest.mark.parametrize(
+    ("message", "words", "knowing"),
+    [
+        ({"role": "User ", "content": "Hi"}, "role 'User '", "{{ messages[0].role == 'User ' }}"),
+        ({"role": "user", "Content": "Hi"}, "read its 'Content'", "{{ messages[0].Content }}"),
+    ],
+)
+@pytest.mark.filterwarnings("error")
+def test_a_slip_that_a_template_would_pass_over_is_a_warning(message, words, knowing):
+    with pytest.warns(TokenryWarning, match=f"Message 1 .*{words}"):
+        smollm2().chat([*HELLO, message])
+    smollm2().chat([message], template=knowing)
 
 
 def test_threads_do_not_share_a_rendering():

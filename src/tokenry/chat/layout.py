@@ -1,6 +1,7 @@
 """Chooses a template, and fits a conversation to what that template can take."""
 
 import json
+import warnings
 from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
 from functools import cached_property
@@ -8,10 +9,10 @@ from typing import Any, Literal
 
 from tokenry.chat import sandbox
 from tokenry.chat.conversation import MADE_UP_ID, REASONING, Data, Message, is_reply, made_up_call
-from tokenry.chat.labels import CALL, Text, joined, labelled, labels_of
+from tokenry.chat.labels import CALL, Text, joined, labelled, labels_of, plain
 from tokenry.chat.tokens import Encoder
 from tokenry.engine import Engine
-from tokenry.errors import InputError, InputTypeError, TokenryError
+from tokenry.errors import InputError, InputTypeError, TokenryError, TokenryWarning
 
 # Keywords that would pass unnoticed as template variables, and what to use in their place.
 _OPTIONS = ("add_generation_prompt", "continue_final_message", "documents", "max_tokens", "tools")
@@ -27,6 +28,8 @@ _MISTAKES = {
     "tokenize": "The result of chat has both .text and .ids.",
     "truncation": "Use max_tokens=.",
 }
+_ROLES = ("system", "developer", "user", "assistant", "tool")
+_FIELDS = ("role", "name", "id", "tool_call_id", *REASONING)
 _TAG = "CONTINUE_FINAL_MESSAGE_TAG "
 
 Form = Literal["either", "object", "only object", "string"]
@@ -121,6 +124,30 @@ class Layout:
         if not text.startswith(_TAG, end):  # The template trims, and so would have trimmed this.
             end = len(text[:end].rstrip())
         return labelled(text[:end], labels_of(text)[:end])
+
+    def warn_of_slips(self, messages: Sequence[Message]) -> None:
+        """Templates pass over a role or a field that they do not know, and say nothing."""
+        for number, message in enumerate(messages):
+            role = message["role"]
+            usual = role.strip().lower()
+            if role != usual and usual in _ROLES and not self._quotes(role):
+                slip = f"has the role {plain(role)!r}, which templates do not take for {usual!r}"
+            elif "content" in message or not (key := self._unread_text(message)):
+                continue
+            else:
+                slip = f'has no "content", and the template does not read its {key[:80]!r}'
+            warnings.warn(f"Message {number} {slip}. Rename it.", TokenryWarning, stacklevel=4)
+            return
+
+    def _quotes(self, word: str) -> bool:
+        return f"'{word}'" in self.source or f'"{word}"' in self.source
+
+    def _unread_text(self, message: Message) -> str | None:
+        for key, value in message.items():
+            is_text = isinstance(key, str) and isinstance(value, str) and key not in _FIELDS
+            if is_text and value and not (self._quotes(key) or f".{key}" in self.source):
+                return plain(key)
+        return None
 
     def fit_arguments(self, messages: Sequence[Message], data: Data) -> None:
         """Put the arguments of each tool call into the form, string or object, that it needs."""

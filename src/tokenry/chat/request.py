@@ -40,6 +40,7 @@ class Request:
         """Encode one conversation. Without `mask`, none of its tokens is to be learned."""
         data = Data(self._layout.data)
         messages = data.messages(conversation)
+        self._layout.warn_of_slips(messages)
         self._layout.fit_arguments(messages, data)
 
         def without(dropped: range) -> Chat:

@@ -17,7 +17,7 @@ HOOK = "hook "
 """Starts the name of each hook. No template can spell a filter that has a space in its name."""
 
 _CONSTANT = (nodes.Literal, nodes.Pair)
-_OTHER_FILES = (nodes.Block, nodes.Extends, nodes.FromImport, nodes.Import, nodes.Include)
+_OTHER_FILES = (nodes.Extends, nodes.FromImport, nodes.Import, nodes.Include)
 _QUICK_TESTS = {"defined", "false", "iterable", "mapping", "none", "string", "true", "undefined"}
 
 
@@ -43,7 +43,7 @@ def check_size(tree: nodes.Template) -> None:
     unseen: list[tuple[nodes.Node, int]] = [(tree, 0)]
     while unseen:
         node, depth = unseen.pop()
-        if isinstance(node, _OTHER_FILES):
+        if isinstance(node, _OTHER_FILES) or (isinstance(node, nodes.Block) and node.scoped):
             raise LimitError(f"line {node.lineno} has a tag for templates of several files")
         if isinstance(node, nodes.Name):
             names.add(node.name)
