@@ -72,8 +72,9 @@ def test_an_added_token_that_is_also_a_byte_stays_a_byte():
     assert chains.load(file).decode(chains.ids_of("Ã", "©")) == "é"
 
 
-def test_valid_bytes_survive_beside_invalid_ones():
-    tok = real.load("mistral-json")
+@pytest.mark.parametrize("name", ["mistral-json", "mistral-v1"])
+def test_valid_bytes_survive_beside_invalid_ones(name):
+    tok = real.load(name)
     assert tok.decode([13, 162, 264]) == "\n\ufffd a"
     assert tok.decode([227, 167]) == "\ufffd\ufffd"
     assert tok.decode_bytes([227, 167]) == b"\xe0\xa4"
@@ -134,6 +135,8 @@ def test_an_unknown_id_is_named(name, id):
 
 
 def test_an_unassigned_id_is_named():
+    with pytest.raises(InputError, match=r"ID 100270 .* No token has that ID"):
+        tokenry.load("cl100k_base").decode([100270])
     file = chains.file(None)
     file["model"]["vocab"], file["added_tokens"] = {"a": 0, "b": 2}, []
     for decoder in (None, {"type": "Fuse"}, {"type": "CTC", **CTC}):

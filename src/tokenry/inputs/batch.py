@@ -8,6 +8,7 @@ from typing import overload
 import numpy as np
 from numpy.typing import NDArray
 
+from tokenry import _kernel
 from tokenry.inputs.ragged import bounds_of, ranks
 
 __all__ = ["Batch"]
@@ -55,4 +56,4 @@ class Batch:
 
     def tolist(self) -> list[list[int]]:
         """One list of IDs for each text."""
-        return [row.tolist() for row in self]
+        return _kernel.lists(self.ids, self.bounds)

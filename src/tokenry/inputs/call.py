@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from tokenry import _kernel
 from tokenry.engine import Engine, Rows, Special, Unit
 from tokenry.errors import InputError, TokenryWarning
 from tokenry.inputs.encoding import Encoding
@@ -160,6 +161,9 @@ class Call:
 
     def present(self, cells: NDArray[Any]) -> Any:
         """Cells as rows, in the form that the caller asked for."""
+        is_list = self.tensors is None and cells.ndim == 1 and cells.dtype == np.int64
+        if is_list and cells.min(initial=0) >= 0 and cells.max(initial=0) < 1 << 32:
+            return _kernel.lists(cells.astype(np.uint32), self.layout.bounds)
         rows = self.layout.shape(cells)
         if not isinstance(rows, list):
             return self.convert(rows)
