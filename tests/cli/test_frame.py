@@ -67,6 +67,13 @@ def test_a_short_command_imports_nothing_heavy():
     assert not imported & {"rich", "jinja2", "huggingface_hub", "pydantic", "orjson", "csv"}
 
 
+def test_importing_the_package_leaves_the_rest_for_later():
+    code = "import sys, tokenry; print(*sys.modules)"
+    imported = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout
+    later = {"tokenry.spec", "tokenry.compile.compiler", "typer", "jinja2", "huggingface_hub"}
+    assert "tokenry.engine" in imported and not later & set(imported.split())
+
+
 def test_a_closed_pipe_ends_quietly(write):
     command = [*PROGRAM, "encode", "-t", "bytes", write("a.txt", "x" * 500_000)]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:

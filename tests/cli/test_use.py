@@ -103,6 +103,8 @@ def test_decode_reads_ids_as_people_write_them(write, ids):
     "ids",
     [
         "[[15496], [995]]",
+        "[15496]\n\n[995]",
+        '"15496",""\n,\n \n"995",""',
         "[[15496]\n [  995]]",
         json.dumps({"note": "[", "input_ids": [[15496], [995]]}, indent=2),
         json.dumps([{"IDs": [15496]}, {"IDs": [995]}], indent=2),
@@ -132,7 +134,17 @@ def test_decode_names_what_is_wrong(ids, message):
     assert result.code == 1 and re.search(message, result.err)
 
 
+def test_a_mistyped_id_is_not_taken_for_a_file():
+    assert "'9x' is not an ID" in tokenry("decode", "-t", GPT2, 15496, "9x").err
+
+
+def test_text_that_arrives_escaped_in_an_ascii_locale():
+    assert tokenry("encode", "-t", "bytes", "--text", "\udcc3\udca9").out == "195 169\n"
+
+
 def test_decode_options():
+    rows = tokenry("decode", "-t", "bytes", "--json", stdin="97\n\n98").out.splitlines()
+    assert [json.loads(row)["text"] for row in rows] == ["a", "", "b"]
     assert tokenry("decode", "-t", GPT2, "--bytes", 397, 186).data == b"ab\xfe"
     assert tokenry("decode", "-t", GPT2, "--json", 397, 186).out == '{"text": "ab\ufffd"}\n'
     assert tokenry("decode", "-t", GPT2, "--skip-special-tokens", 397, 50256).out == "ab"
@@ -184,6 +196,11 @@ def test_show_loses_no_text(folder):
         pieces = pieces_of_text(text, spans, ["token"] * len(spans), [""] * len(spans))
         assert "".join(piece.text for piece in pieces) == text
         assert sum(piece.tokens for piece in pieces) == len(spans)
+
+
+def test_show_draws_a_lone_space_marker_as_a_token():
+    shown = tokenry("show", "-t", T5, "-t", zoo.path("roberta-base"), "--text", "😀  123").out
+    assert shown.splitlines()[1::3] == ["▁│⟦😀⟧│  │123│</s>", "<s>│😀²│  │123│</s>"]
 
 
 def test_show_colours_only_a_terminal_and_obeys_no_escape_code(monkeypatch):

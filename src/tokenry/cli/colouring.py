@@ -31,6 +31,8 @@ def pieces_of_text(
     pieces: list[Piece] = []
     done = after_text = 0
     for (start, end), kind, token in zip(spans, kinds, tokens, strict=True):
+        if token and not token.strip("▁Ġ"):
+            start, end = _own_spaces(text, done, start, end, token)
         if start == end:
             pieces.append(Piece(token, kind))
             continue
@@ -45,6 +47,14 @@ def pieces_of_text(
     if done < len(text):
         pieces.insert(after_text, Piece(text[done:], "dropped", 0))
     return pieces
+
+
+def _own_spaces(text: str, done: int, start: int, end: int, token: str) -> tuple[int, int]:
+    """Where to draw a token of space markers, whose span may be empty, or the next word's."""
+    own = text[start:end]
+    if own.strip() == token or own.replace("▁", " ").isspace():
+        return start, end
+    return (done, min(done + len(token), start)) if text[done:start].isspace() else (start, start)
 
 
 def pieces_of_bytes(

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from tokenry.corpus import Document
 from tokenry.errors import InputError
 
-_SEPARATORS = str.maketrans("[],;", "    ")
+_SEPARATORS = str.maketrans('[],;"', "     ")
 _BETWEEN_LISTS = re.compile(r"\][\s,]*+\[")
 _STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?')
 _ID = re.compile("-?[0-9]{1,20}")
@@ -17,7 +17,7 @@ _ID = re.compile("-?[0-9]{1,20}")
 class IdRow(NamedTuple):
     start: Document  # The line on which it begins.
     ids: list[int]
-    gap: int  # Empty lines before it.
+    gap: int  # Empty lines before it, which among bare numbers are empty documents.
 
 
 def id_rows(lines: Iterable[Document]) -> Iterator[IdRow]:
@@ -33,9 +33,12 @@ def id_rows(lines: Iterable[Document]) -> Iterator[IdRow]:
         if depth > 0:
             continue
         start = held[0]
+        source = " ".join(each.text for each in held)
         gap = start.line - 1 - (last.line if last and last.origin == start.origin else 0)
+        if "[" in source or "{" in source:  # Here an empty document would be `[]`.
+            gap = 0
         try:
-            rows = _parse(" ".join(each.text for each in held))
+            rows = _parse(source) if source.strip(' \t,;"') else []
         except InputError as error:
             raise InputError(f"{start.where}: {error}") from None
         yield from (IdRow(start, ids, 0 if at else max(gap, 0)) for at, ids in enumerate(rows))

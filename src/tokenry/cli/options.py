@@ -18,6 +18,7 @@ from tokenry.progress import progress
 if TYPE_CHECKING:
     from tokenry.tokenizer import Tokenizer
 
+_ESCAPE = "surrogateescape"
 _SOURCE = 'A hub ID, an encoding such as o200k_base, a model such as gpt-4o, "bytes", or a path.'
 
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
@@ -124,7 +125,8 @@ class Reading:
 
     def corpus_of(self, paths: Sequence[str], texts: Sequence[str] = (), **more: Any) -> Corpus:
         """The documents of `texts` and `paths`, where "-" is standard input."""
-        items: list[Any] = list(texts)
+        # In an ASCII locale, Python escapes the bytes of each other character in an argument.
+        items: list[Any] = [text.encode(errors=_ESCAPE).decode(errors=_ESCAPE) for text in texts]
         items += [standard_input() if path == "-" else _Typed(path) for path in paths]
         on_bad_row = _warn_of if self.on_error == "skip" else _stop_at
         return Corpus(

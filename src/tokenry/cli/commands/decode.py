@@ -1,3 +1,4 @@
+import os
 import re
 import sys
 from typing import Annotated
@@ -42,7 +43,8 @@ def command(
     `encode --json`. A list of lists is several. One document is written exactly as it decodes;
     several each end a line.
     """
-    if given and all(map(_NUMBERS.fullmatch, given)):
+    words = [word for word in given or () if not _NUMBERS.fullmatch(word)]
+    if given and len(words) < len(given) and not any(map(os.path.exists, words)):
         texts, given = [*(texts or ()), " ".join(given)], None
     inputs = Inputs(paths=given, texts=texts, lines=True, input_format="text", encoding=encoding)
     tok, terminal = tokenizers.one(), sys.stdout.isatty()
@@ -57,8 +59,9 @@ def command(
             except InputError as error:
                 raise InputError(f"{row.start.where}: {error}") from error
             if as_json:
-                shown = {"bytes": list(data)} if as_bytes else {"text": data.decode()}
-                output.print_json(shown, indent=None)
+                for each in [b""] * row.gap + [data]:
+                    shown = {"bytes": list(each)} if as_bytes else {"text": each.decode()}
+                    output.print_json(shown, indent=None)
                 continue
             if terminal:
                 text = data.decode(errors="backslashreplace").replace("\r\n", "\n")

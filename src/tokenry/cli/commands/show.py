@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
+from tokenry.analysis.coverage import unknown_id
 from tokenry.cli import colouring, output
-from tokenry.cli.batches import unknown_id
 from tokenry.cli.colouring import Kind, Piece
 from tokenry.cli.conversations import Chats
 from tokenry.cli.options import Inputs, Json, Specials, Tokenizers
