@@ -17,7 +17,7 @@ from pytest import approx
 from tests import texts, zoo
 from tests.cli.run import tokenry
 from tests.workbench.support import HOSTILE, data, ids, jsonl, ours, reference, rows
-from tokenry import InputError, StorageError
+from tokenry import InputError, StorageError, TokenryWarning
 from tokenry.analysis import coverage, meters, metrics, stats, text_sizes
 from tokenry.analysis.survey import Survey
 from tokenry.corpus import Corpus
@@ -154,6 +154,14 @@ def test_scripts():
         letters = regex.findall(r"[\p{L}\p{M}]", text)
         own = regex.findall(rf"\p{{Script={script}}}", "".join(letters))
         assert len("".join(own).encode()) >= len("".join(letters).encode()) / 2
+
+
+def test_groups_that_look_alike_draw_a_warning():
+    with pytest.warns(TokenryWarning, match="'EN' and 'en'"):
+        entry = one(
+            "bytes", [{"text": "a", "l": name} for name in ("en", "EN", " EN", None)], by="l"
+        )
+    assert [each["group"] for each in entry["groups"]] == ["EN", "(none)", "en"]
 
 
 def test_premiums(write):

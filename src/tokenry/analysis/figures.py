@@ -2,6 +2,8 @@
 
 import heapq
 import math
+import unicodedata
+import warnings
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
@@ -17,10 +19,10 @@ from tokenry.analysis import meters, metrics
 from tokenry.analysis.metrics import ratio
 from tokenry.analysis.pricing import Each, Prices, Tariff, for_each, number
 from tokenry.analysis.row_table import RowTable
-from tokenry.analysis.survey import Findings, Share, Survey, Tally, columns_of
+from tokenry.analysis.survey import Findings, Share, Survey, Tally, column_of, columns_of
 from tokenry.corpus import Corpus, CorpusSource, map_parts
 from tokenry.engine import Special
-from tokenry.errors import InputError
+from tokenry.errors import InputError, TokenryWarning
 from tokenry.tokenizer import Tokenizer
 
 Json = dict[str, Any]
@@ -153,6 +155,8 @@ def judges_of(
 def summarise(survey: Survey, tally: Tally, judges: Mapping[str, Judge], skipped: int) -> Json:
     order = sorted(tally.sizes, key=lambda group: (-tally.sizes[group]["bytes"], group))
     whole: Counter[str] = sum(tally.sizes.values(), Counter())
+    if column_of(survey.by):
+        _warn_of_look_alikes(order)
     entries = []
     for name, findings in tally.findings.items():
         tok, judge = survey.meters[name].tok, judges[name]
@@ -187,6 +191,19 @@ def summarise(survey: Survey, tally: Tally, judges: Mapping[str, Judge], skipped
         )
     sizes = {key: whole[key] for key in _SIZES}
     return {"version": VERSION, **sizes, "skipped": skipped, "by": survey.by, "tokenizers": entries}
+
+
+def _warn_of_look_alikes(groups: list[str]) -> None:
+    first: dict[str, str] = {}
+    for group in groups:
+        key = unicodedata.normalize("NFKC", group).casefold().rstrip(".")
+        if first.setdefault(key, group) != group:
+            message = (
+                f"{first[key]!a} and {group!a} are counted as two groups. If they are one, spell "
+                "them alike."
+            )
+            warnings.warn(message, TokenryWarning, stacklevel=4)
+            return
 
 
 def _figures(
