@@ -204,17 +204,15 @@ impl Start<'_> {
 #[pymethods]
 impl Merger {
     #[new]
-    #[pyo3(signature = (start, *, least, by_likelihood=false, reversible=false, shallow=false))]
+    #[pyo3(signature = (start, *, least, by_likelihood=false, reversible=false))]
     fn new(
         py: Python,
         start: Start,
         least: u64,
         by_likelihood: bool,
         reversible: bool,
-        shallow: bool,
     ) -> PyResult<Self> {
-        let (sequences, rules) =
-            (start.sequences(py)?, Rules { least, by_likelihood, reversible, shallow });
+        let (sequences, rules) = (start.sequences(py)?, Rules { least, by_likelihood, reversible });
         run(py, |poll| merger::Merger::new(sequences, rules, poll)).map(Self)
     }
 

@@ -16,6 +16,8 @@ use crate::error::{Error, Result};
 
 /// The best count over the floor, after counting again.
 const DEPTH: u64 = 32;
+const WORTH_TRACKING: usize = 30_000;
+const FEW_SYMBOLS: usize = 600;
 const AHEAD: usize = 12;
 
 pub type Pair = u64;
@@ -35,8 +37,6 @@ pub struct Rules {
     pub by_likelihood: bool,
     /// Symbols may be broken up again.
     pub reversible: bool,
-    /// Few pairs reach the least count, so that is the only floor.
-    pub shallow: bool,
 }
 
 struct Tracked {
@@ -123,32 +123,59 @@ impl Merger {
         if !self.rules.reversible {
             self.sequences.compact(poll)?;
         }
+        let symbols = self.totals.len();
+        let index = |left: u32, right: u32| left as usize * symbols + right as usize;
+        // While symbols are few, a table of all their pairs is quicker than hashing.
+        let mut table = vec![(0, 0); if symbols <= FEW_SYMBOLS { symbols * symbols } else { 0 }];
         let mut all = HashMap::<Pair, (u64, u32)>::default();
         self.sequences.each_pair(poll, |_, left, right, weight| {
-            let (count, places) = all.entry(pair(left, right)).or_default();
+            let (count, places) = match table.get_mut(index(left, right)) {
+                Some(own) => own,
+                None => all.entry(pair(left, right)).or_default(),
+            };
             (*count, *places) = (*count + weight, *places + 1);
         })?;
+        let seen = table.iter().enumerate().filter(|own| own.1.1 > 0);
+        all.extend(
+            seen.map(|(at, &own)| (pair((at / symbols) as u32, (at % symbols) as u32), own)),
+        );
         self.banned.iter().for_each(|pair| _ = all.remove(pair));
-        let has_floors = !self.rules.by_likelihood && !self.rules.shallow;
-        let best = all.values().map(|own| own.0).max().filter(|_| has_floors);
-        self.floor = self.rules.least.max(best.unwrap_or(0) / DEPTH);
+        self.floor = self.next_floor(all.values().map(|own| own.0).collect());
         self.ceiling = self.floor;
-        let mut len = 0;
+
+        let (mut len, mut cursors) = (0, vec![UNTRACKED; table.len()]);
         for (pair, (count, places)) in all.into_iter().filter(|own| own.1.0 >= self.floor) {
-            self.tracked.insert(pair, Tracked { count, places: len..len });
-            len += places as usize;
+            let ([left, right], end) = (halves(pair), len + places as usize);
+            // With a cursor in the table, the range is final. Otherwise its end is the cursor.
+            let cursor = cursors.get_mut(index(left, right)).map(|cursor| *cursor = len);
+            self.tracked.insert(pair, Tracked { count, places: len..cursor.map_or(len, |()| end) });
+            len = end;
         }
         // A merge adds at most two places for each that it uses up. Room costs nothing until used.
         self.places = zeros(3 * len);
         self.places.truncate(len);
         self.sequences.each_pair(poll, |at, left, right, _| {
-            if let Some(own) = self.tracked.get_mut(&pair(left, right)) {
-                self.places[own.places.end] = at as u32;
-                own.places.end += 1;
+            let cursor = match cursors.get_mut(index(left, right)) {
+                Some(cursor) => Some(cursor).filter(|cursor| **cursor != UNTRACKED),
+                None => self.tracked.get_mut(&pair(left, right)).map(|own| &mut own.places.end),
+            };
+            if let Some(cursor) = cursor {
+                self.places[*cursor] = at as u32;
+                *cursor += 1;
             }
         })?;
         self.rank();
         Ok(())
+    }
+
+    /// Where pairs are many, counting them is dear, and the floor goes lower to need it less often.
+    fn next_floor(&self, mut counts: Vec<u64>) -> u64 {
+        let mut floor = counts.iter().max().map_or(0, |best| best / DEPTH);
+        if counts.len() > 2 * WORTH_TRACKING {
+            let at = counts.len() - WORTH_TRACKING;
+            floor = floor.min(*counts.select_nth_unstable(at).1);
+        }
+        self.rules.least.max(if self.rules.by_likelihood { 0 } else { floor })
     }
 
     fn rank(&mut self) {

@@ -119,13 +119,23 @@ impl Sequences {
     /// Calls `visit` with the position, the symbols and the weight of each pair of neighbours.
     #[inline(always)]
     pub fn each_pair(&self, poll: Poll, mut visit: impl FnMut(usize, u32, u32, u64)) -> Result<()> {
-        let (mut start, mut left) = (0, BOUND);
-        self.each(poll, |at, right, weight| {
-            if left != BOUND && right != BOUND {
-                visit(start, left, right, weight);
+        let (mut start, mut left, mut pairs) = (0, BOUND, [(0, 0, 0); BLOCK]);
+        let blocks = self.cells.as_chunks::<BLOCK>().0.iter().zip(&self.weights);
+        for (block, (cells, &weight)) in blocks.enumerate() {
+            if block % BLOCKS_PER_POLL == 0 {
+                poll()?;
             }
-            (start, left) = (at, right);
-        })
+            // Gathered without branches, since the ends of words cannot be predicted.
+            let mut len = 0;
+            for (at, &cell) in cells.iter().enumerate() {
+                pairs[len % BLOCK] = (start, left, cell);
+                len += usize::from(left.max(cell) < BOUND);
+                (start, left) =
+                    if cell < HOLE { (block * BLOCK + at, cell) } else { (start, left) };
+            }
+            pairs[..len].iter().for_each(|&(at, left, right)| visit(at, left, right, weight));
+        }
+        Ok(())
     }
 
     /// Closes the holes, which moves every symbol.

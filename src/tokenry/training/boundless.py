@@ -61,7 +61,6 @@ def train_boundless(
         joinable,
         min_frequency=least,
         allow=design.allow(),
-        shallow=first.stopped_by == "vocab_size",
     )
     merges: list[tuple[str, str]] = []
     deletions: list[tuple[int, str]] = []

@@ -51,10 +51,8 @@ class Merging:
         allow: Allow | None = None,
         by_likelihood: bool = False,
         reversible: bool = False,
-        shallow: bool = False,
     ) -> None:
-        """`reversible` lets tokens be broken up again. `shallow` says that few pairs reach
-        `min_frequency`, so that it is quickest to follow them all from the start."""
+        """`reversible` lets tokens be broken up again."""
         self.tokens = [token or "" for token in tokens]
         self.ids = {token: id for id, token in enumerate(self.tokens)}
         self._prefix, self._allow = prefix, allow
@@ -64,7 +62,6 @@ class Merging:
                 least=min_frequency,
                 by_likelihood=by_likelihood,
                 reversible=reversible,
-                shallow=shallow,
             )
 
     def best(self) -> Pair | None:
