@@ -1,4 +1,5 @@
-"""A first look at tokenry: how two tokenizers split a text, and how fast real code is encoded."""
+"""A first look at tokenry: how two tokenizers split a text, how fast real code is encoded, and
+how a tokenizer that is trained on that code compares."""
 
 import subprocess
 import sys
@@ -35,10 +36,24 @@ def show_speed(tok: tokenry.Tokenizer, sources: list[str]) -> None:
     print(f"GPT-2: {len(batch.ids):,} tokens in {seconds:.2f} s, {megabytes / seconds:,.0f} MB/s")
 
 
+def show_training(gpt2: tokenry.Tokenizer, sources: list[str]) -> None:
+    held_out, seen = sources[::10], [source for at, source in enumerate(sources) if at % 10]
+    start = time.perf_counter()
+    own = tokenry.train(seen, vocab_size=8000)
+    seconds = time.perf_counter() - start
+    print(f"\nTrained a tokenizer on nine tenths of those files in {seconds:.2f} s. On the rest:\n")
+    size = sum(len(source.encode()) for source in held_out)
+    print(f"{'':8}{'Vocabulary':>12}{'Tokens':>12}{'Bytes a token':>16}")
+    for name, tok in {"GPT-2": gpt2, "Trained": own}.items():
+        tokens = len(tok.encode_batch(held_out).ids)
+        print(f"{name:8}{tok.vocab_size:12,}{tokens:12,}{size / tokens:16.2f}")
+
+
 def main() -> None:
     show_splits()
     gpt2, sources = tokenry.load(GPT2), read_standard_library()
     show_speed(gpt2, sources)
+    show_training(gpt2, sources)
 
 
 if __name__ == "__main__":

@@ -18,7 +18,10 @@ def train_word(design: Design, words: Words, size: int | None) -> Result:
     ranked = sorted(zip((-counts[rows].astype(np.int64)).tolist(), words.texts(rows), strict=True))
     found = [word for _, word in ranked]
     tokens, stopped_by = _best(design, found, size, np.count_nonzero(counts) > len(found))
-    return design.finish(s.WordLevel(tokens=tokens, unk_id=design.unk_id), stopped_by)
+    # SentencePiece gives one token for a run of unknown words, and tokenizers one for each.
+    fuses = any(isinstance(step, s.SentencePieceNormalizer) for step in design.spec.normalizers)
+    model = s.WordLevel(tokens=tokens, unk_id=design.unk_id, fuse_unk=fuses)
+    return design.finish(model, stopped_by)
 
 
 def train_char(design: Design, words: Words, size: int | None) -> Result:

@@ -7,10 +7,15 @@ from typing import NamedTuple
 from tokenry import patterns
 from tokenry import spec as s
 from tokenry.errors import InputError, InputTypeError
+from tokenry.formats import sentencepiece_rules
 from tokenry.formats.sentencepiece_proto import MARKER
 from tokenry.training.options import Options, choice
 
 _TIDY_SPACES = (s.Replace(s.Pattern(" {2,}"), " "), s.Strip())
+_SENTENCEPIECE = (s.Nmt(), s.UnicodeForm("NFKC"), *_TIDY_SPACES)
+# SentencePiece's files hold a table of rewrites, which only approximates NFKC, and tokenizers reads
+# such a table in a way of its own. So one form of these rules is exact in each of the two formats.
+_AS_TABLE = "sentencepiece_table"
 _NORMALIZATIONS: dict[str, tuple[s.Normalizer, ...]] = {
     "none": (),
     "nfc": (s.UnicodeForm("NFC"),),
@@ -21,7 +26,8 @@ _NORMALIZATIONS: dict[str, tuple[s.Normalizer, ...]] = {
     "strip_accents": (s.UnicodeForm("NFD"), s.StripAccents()),
     "bert": (s.BertNormalizer(),),
     "bert_cased": (s.BertNormalizer(lowercase=False),),
-    "sentencepiece": (s.Nmt(), s.UnicodeForm("NFKC"), *_TIDY_SPACES),
+    "sentencepiece": _SENTENCEPIECE,
+    _AS_TABLE: _SENTENCEPIECE,
 }
 _NAMED = {**patterns.PATTERNS, "cl100k": patterns.CL100K_PORTABLE}
 _THREES = r"\p{N}{1,3}"
@@ -44,7 +50,8 @@ class Pipeline(NamedTuple):
 def build(options: Options, *, on_bytes: bool) -> Pipeline:
     algorithm, digits = options.algorithm, options.digits
     normalization, pattern = _defaults(options)
-    normalizers = _normalizers(normalization)
+    names = _normalization_names(normalization)
+    normalizers = tuple(step for name in names for step in _NORMALIZATIONS[name])
     numbers = (_split(_DIGITS[digits]),) if digits else ()
     splits: tuple[s.PreTokenizer, ...]
     if pattern == "bert" and (on_bytes or algorithm not in ("wordpiece", "word")):
@@ -52,12 +59,15 @@ def build(options: Options, *, on_bytes: bool) -> Pipeline:
             'The pattern "bert" drops spaces, which only wordpiece and word can put back, on '
             'characters. Use "spaces" or "o200k".'
         )
+    is_marked = pattern == "spaces" and not on_bytes and algorithm != "wordpiece"
+    if _AS_TABLE in names and not is_marked:
+        raise InputError(f'{_AS_TABLE} needs pattern="spaces" on characters, as in unigram.')
+    if is_marked:
+        return _marked(normalizers, numbers, as_table=_AS_TABLE in names)
     if algorithm == "wordpiece" or pattern == "bert":
         splits = (s.BertPreTokenizer() if pattern == "bert" else s.WhitespaceSplit(),)
         splits += numbers if pattern in ("bert", "spaces") else _regex_splits(pattern, digits)
         return Pipeline(normalizers, splits, (s.WordPieceDecoder(),))
-    if pattern == "spaces" and not on_bytes:
-        return _marked(normalizers, numbers)
     if pattern == "spaces":
         splits = (s.Split(s.Pattern(" ", "literal"), "merged_with_next"), *numbers)
     else:
@@ -69,15 +79,21 @@ def build(options: Options, *, on_bytes: bool) -> Pipeline:
     return Pipeline(normalizers, splits, (s.ByteLevelDecoder(),))
 
 
-def _marked(normalizers: tuple[s.Normalizer, ...], numbers: tuple[s.Split, ...]) -> Pipeline:
+def _marked(
+    normalizers: tuple[s.Normalizer, ...], numbers: tuple[s.Split, ...], *, as_table: bool
+) -> Pipeline:
     """Each word opens with the space marker, in the forms that SentencePiece's files can hold."""
     unmark = s.Replace(s.Pattern(MARKER, "literal"), " ")
     decoders = (unmark, s.ByteFallback(), s.Fuse(), s.StripDecoder(" ", start=1))
     others = tuple(step for step in normalizers if step not in _TIDY_SPACES)
-    if others != normalizers:
-        return Pipeline(others, (s.WhitespaceSplit(), s.Metaspace(), *numbers), decoders)
     splits = (s.Metaspace(prepend_scheme="never"), *numbers)
-    return Pipeline((*normalizers, s.Prepend(MARKER)), splits, decoders)
+    if others == normalizers:
+        return Pipeline((*normalizers, s.Prepend(MARKER)), splits, decoders)
+    tidy = Pipeline(others, (s.WhitespaceSplit(), s.Metaspace(), *numbers), decoders)
+    if not as_table:
+        return tidy
+    table = sentencepiece_rules.normalizer(s.Spec(model=s.BPE(tokens=()), **tidy._asdict()))
+    return Pipeline((table,), splits, decoders)
 
 
 def superword_splits(options: Options) -> tuple[s.PreTokenizer, ...]:
@@ -112,12 +128,11 @@ def _pattern(given: object) -> str:
     return name
 
 
-def _normalizers(given: object) -> tuple[s.Normalizer, ...]:
+def _normalization_names(given: object) -> list[str]:
     names = given.split(",") if isinstance(given, str) else given
     if not isinstance(names, Sequence):
         raise InputTypeError(f"normalization must be a name or a list of names, not {given!r}.")
-    known = (choice("normalization", name, _NORMALIZATIONS) for name in names)
-    return tuple(step for name in known for step in _NORMALIZATIONS[name])
+    return [choice("normalization", name, _NORMALIZATIONS) for name in names]
 
 
 def _split(regex: str) -> s.Split:

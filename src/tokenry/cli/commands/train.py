@@ -1,4 +1,5 @@
 import os
+import warnings
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -16,6 +17,7 @@ from tokenry.saving.methods import Format
 if TYPE_CHECKING:
     from tokenry.saving.conversion import Conversion
     from tokenry.tokenizer import Tokenizer
+    from tokenry.training import Trainer
 
 SECTION = "Make"
 EXAMPLES = [
@@ -64,8 +66,8 @@ class Design:
         str | None,
         _option(
             "NAMES",
-            "none, nfc, nfd, nfkc, nfkd, lowercase, strip_accents, bert, bert_cased or "
-            "sentencepiece. Join several with commas.",
+            "none, nfc, nfd, nfkc, nfkd, lowercase, strip_accents, bert, bert_cased, "
+            "sentencepiece or sentencepiece_table. Join several with commas.",
         ),
     ] = None
     digits: Annotated[
@@ -144,16 +146,19 @@ def command(
     The corpus is streamed, and may be larger than memory. The same text and options always give
     the same tokenizer.
     """
-    from tokenry.training import Trainer, reading
+    from tokenry.saving.conversion import _format, _target
+    from tokenry.training import reading
 
-    roles = dict(_pairs(design.roles, "--role", "eos=</s>", from_left=True))
-    trainer = Trainer(**{**asdict(design), "roles": roles}, threads=threads)
-    _check_target(path, format, trainer.options.algorithm, force)
+    target = _target(path)
+    format = _format(target, format)
+    files.refuse_existing(target / "tokenizer.json" if format == "hf" else target, force=force)
+    trainer = _trainer(design, format, threads)
+    _check_format(trainer, target, format)
     corpora, factors = _corpora(inputs, weights)
     [tok] = trainer.run(reading.sources(corpora, factors), [design.vocab_size], ray)
     if skipped := sum(corpus.skipped for corpus in corpora):
         output.warn(f"Bad rows skipped: {skipped:,}.")
-    saved = _save(tok, path, format, force)
+    saved = _save(tok, target, format, force)
     for message in saved.warnings:
         output.warn(message)
 
@@ -206,21 +211,36 @@ def _corpora(inputs: Inputs, entries: list[str] | None) -> tuple[list[Corpus], l
     return corpora, factors
 
 
-def _check_target(path: Path, format: Format | None, algorithm: str, force: bool) -> None:
-    """Refuses before the work what would be refused after it."""
-    from tokenry.saving.conversion import _format, _target
+def _trainer(design: Design, format: Format, threads: int | None) -> "Trainer":
+    from tokenry.training import Trainer
 
-    target = _target(path)
-    format = _format(target, format)
-    if algorithm == "boundless" and format != "tokenry":
+    roles = dict(_pairs(design.roles, "--role", "eos=</s>", from_left=True))
+    options = {**asdict(design), "roles": roles}
+    is_default = design.normalization is design.pattern is design.like is design.alphabet is None
+    if format == "sentencepiece" and is_default and design.algorithm in ("unigram", "word", "char"):
+        options["normalization"] = "sentencepiece_table"
+    return Trainer(**options, threads=threads)
+
+
+def _check_format(trainer: "Trainer", target: Path, format: Format) -> None:
+    """Refuses before the work what would be refused after it, by trying the design on one word."""
+    from tokenry.saving.conversion import _draft
+    from tokenry.training.words import Words
+
+    if trainer.options.algorithm == "boundless" and format != "tokenry":
         raise InputError(
             f"The {format} format cannot express BoundlessBPE, where only whole words may join. "
             "Name a file that ends in .tokenry, or use --algorithm superbpe."
         )
-    files.refuse_existing(target / "tokenizer.json" if format == "hf" else target, force=force)
+    with warnings.catch_warnings(action="ignore"):
+        trial = trainer.fit(Words.of({"a": 1}), ["a"])
+    try:
+        _draft(trial.spec, target, format)
+    except ConversionError as error:
+        raise ConversionError(f"This design cannot be saved as {format}: {error}") from None
 
 
-def _save(tok: "Tokenizer", path: Path, format: Format | None, force: bool) -> "Conversion":
+def _save(tok: "Tokenizer", path: Path, format: Format, force: bool) -> "Conversion":
     """If it cannot be saved as asked, the work is still kept."""
     from tokenry.saving.conversion import convert
 
