@@ -26,6 +26,11 @@ def cased(digits: str, *, contractions: bool, ascii_cases: bool = False) -> str:
     return "|".join([*words, digits, r" ?[^\s\p{L}\p{N}]+[\r\n/]*", _SPACES])
 
 
+def sparse(digits: str) -> str:
+    """SuperBPE's second pattern. It sets apart numbers, runs of symbols and spare spaces."""
+    return rf"{digits}| ?[^\s\p{{L}}\p{{N}}]{{2,}}[\r\n/]*| +(?!\S)"
+
+
 PATTERNS = {
     "gpt2": r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+",
     "r50k": r"'(?:[sdmt]|ll|ve|re)| ?\p{L}++| ?\p{N}++| ?[^\s\p{L}\p{N}]++|\s++$|\s+(?!\S)|\s",

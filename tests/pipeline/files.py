@@ -12,7 +12,7 @@ import tokenizers
 from tests import texts, zoo
 from tests.decoding import chains
 from tests.pipeline.compare import unless_it_breaks
-from tokenry.patterns import DEEPSEEK, PATTERNS
+from tokenry.patterns import DEEPSEEK, PATTERNS, sparse
 
 BEHAVIORS = ["Removed", "Isolated", "MergedWithPrevious", "MergedWithNext", "Contiguous"]
 _STRINGS = [" ", " ", "a", "ab", "a b", "  ", "-", "▁", "é", "\n", "."]
@@ -20,7 +20,7 @@ _REGEXES = [
     *(" {2,}", r"\s+", r"\s", r"\d", r"\w+", r"[^\w\s]", "a|ab", r"\p{L}+", "(?i:a)", " ?[^ ]+"),
     *("^ ", " $", r"\A.", "(?<=a)b", "a(?! )", "b*", r"\b", r"(?=\d)", r"\n+", ".."),
 ]
-_NAMED = [*PATTERNS.values(), *DEEPSEEK]
+_NAMED = [*PATTERNS.values(), *DEEPSEEK, sparse(r"\p{N}{1,3}")]
 _CONTENTS = ["<s>", "</s>", "<s>a", "[M]", "a", "ab", "Ab", "b a", " ", "  ", " a", "é", "▁", "\n"]
 _COMMON = ["a", "b", "ab", "A", " ", " ", " ", "  ", "-", ".", "1", "\n", "é", "▁", "'s"]
 

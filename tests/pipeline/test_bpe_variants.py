@@ -3,6 +3,7 @@
 import random
 import re
 from dataclasses import replace
+from itertools import pairwise
 
 import pytest
 import tokenizers
@@ -11,7 +12,8 @@ from tests.pipeline import oracles
 from tests.pipeline.test_models import LETTERS, grow
 from tokenry import FormatError, Tokenizer
 from tokenry.alphabet import ALPHABET, spell
-from tokenry.spec import BPE, ByteLevel, Spec, WhitespaceSplit
+from tokenry.patterns import sparse
+from tokenry.spec import BPE, ByteLevel, Pattern, Spec, Split, WhitespaceSplit
 
 
 def words(rng, tokens, count):
@@ -33,7 +35,7 @@ def test_long_runs_equal_tokenizers():
 
 def test_a_last_letter_can_change_the_whole_run():
     letters = [chr(0x4E00 + at) for at in range(3001)]
-    merges = list(zip(letters, letters[1:], strict=False))[::-1]
+    merges = list(pairwise(letters))[::-1]
     tok = Tokenizer(Spec(model=BPE(tokens=(*letters, *map("".join, merges)), merges=tuple(merges))))
     assert tok.tokenize("".join(letters)).tokens[:2] == [letters[0], letters[1] + letters[2]]
     assert tok.tokenize("".join(letters[:-1])).tokens[0] == letters[0] + letters[1]
@@ -60,7 +62,7 @@ def test_deletions_equal_the_oracle():
 
 def test_a_token_that_is_never_deleted_needs_an_id():
     model = BPE(tokens=("a", "b"), merges=(("a", "b"), ("a", "b")), deletions=((0, "ab"),))
-    with pytest.raises(FormatError, match="merge 1 .* needs the token 'ab'"):
+    with pytest.raises(FormatError, match=r"merge 1 .* needs the token 'ab'"):
         Tokenizer(Spec(model=model))
 
 
@@ -94,6 +96,32 @@ def test_supermerges_equal_the_oracle():
             ]
             used += any("Ġ" in model.tokens[id][1:].lstrip("Ġ") for id in expected)
     assert used > 50
+
+
+def test_merges_that_cross_spaces_are_resumed_after_the_cache():
+    resumed = 0
+    for seed in range(60):
+        rng = random.Random(seed)
+        tokens, merges = grow(rng, spell(b" ab1"), 40)
+        model = BPE(
+            tokens=tuple(dict.fromkeys([*ALPHABET, *tokens])), merges=(*dict.fromkeys(merges),)
+        )
+        pattern = sparse(r"\p{N}{1,3}")
+        tok = Tokenizer(
+            Spec(model=model, pre_tokenizers=(Split(Pattern(pattern)), ByteLevel(False, False)))
+        )
+        resumed += tok._engine.plan.meta["pipeline"]["model"]["resumes"]
+        split = tokenizers.pre_tokenizers.Split(tokenizers.Regex(pattern), "isolated")
+        for text in words(rng, [token.replace("Ġ", " ") for token in tokens], 6):
+            pieces = [spell(piece.encode()) for piece, _ in split.pre_tokenize_str(text)]
+            expected = [(id, word) for word, p in enumerate(pieces) for id in oracles.bpe(model, p)]
+            found = tok.tokenize(text)
+            assert list(zip(tok.encode(text), found.word_ids, strict=True)) == expected, (
+                seed,
+                text,
+            )
+            assert [spell(text[a:b].encode()) for a, b in found.offsets] == found.tokens
+    assert resumed > 30
 
 
 def test_threads_do_not_cut_a_superword():

@@ -11,10 +11,13 @@ from tests import texts
 from tokenry.alphabet import ALPHABET
 from tokenry.compile import Switches
 from tokenry.engine import Engine
-from tokenry.patterns import CL100K_PORTABLE, DEEPSEEK, PATTERNS
+from tokenry.patterns import CL100K_PORTABLE, DEEPSEEK, PATTERNS, sparse
 from tokenry.spec import BPE, ByteLevel, Pattern, Spec, Split
 
-CHAINS = {name: [pattern] for name, pattern in PATTERNS.items()} | {"deepseek": list(DEEPSEEK)}
+CHAINS = {name: [pattern] for name, pattern in PATTERNS.items()} | {
+    "deepseek": list(DEEPSEEK),
+    "sparse": [sparse(r"\p{N}{1,3}")],
+}
 
 # One character of each class that some pattern tells apart, in each width of UTF-8.
 CLASSES = [*"aAsſ'1 \t\n\r/.$\0éÉǅʰ中あ\u0301\u093e٣½\xa0\u3000—€\u200b𐐀𐐨𝟘😀", "'ll", "'RE", "'t"]

@@ -192,6 +192,7 @@ impl<'py> Node<'py> {
             ("caseless", Family::Caseless),
             ("cased", Family::Cased),
             ("staged", Family::Staged),
+            ("sparse", Family::Sparse),
         ];
         let rule = match &self.get::<String>("op")?[..] {
             "pairs" => Rule::Pairs(self.get("rows")?),
@@ -233,6 +234,7 @@ impl<'py> Node<'py> {
                 pairs: self.child("pairs", Self::pairs)?.ok_or(Error::BadPlan("merges"))?,
                 events: self.child("events", |events| Ok(Events::new(array(&events.fields)?)))?,
                 rejoins: self.child("rejoins", Self::pairs)?,
+                resumes: self.get("resumes")?,
                 supermerges: self.child("supermerges", Self::pairs)?,
                 whole: trie,
                 joins: self.array("joins")?,

@@ -10,7 +10,7 @@ use super::queue::Queue;
 use super::{Encoder, State};
 use crate::cache::{Entry, Table, Word};
 use crate::error::Result;
-use crate::simd::{KEY_BYTES, Simd, dispatch};
+use crate::simd::{KEY_BYTES, Simd, dispatch, prefetch};
 
 /// A longer word is unlikely to come again.
 const LONGEST_CACHED: usize = 512;
@@ -107,12 +107,12 @@ impl Lookup {
             for (at, hash) in (first..).zip(hashes.iter_mut()) {
                 let (bytes, len, label) = key(at);
                 *hash = simd.hash(bytes, len, label);
-                simd.prefetch(&raw const slots[*hash as usize & (slots.len() - 1)]);
+                prefetch(&raw const slots[*hash as usize & (slots.len() - 1)]);
             }
             for (&hash, entry) in hashes.iter().zip(entries.iter_mut()) {
                 *entry = entry_of(slots[hash as usize & (slots.len() - 1)].load(Acquire));
-                simd.prefetch(entry.0.wrapping_sub(2));
-                simd.prefetch(entry.0.wrapping_add(9));
+                prefetch(entry.0.wrapping_sub(2));
+                prefetch(entry.0.wrapping_add(9));
             }
             for (first, entries) in (first..).step_by(64).zip(entries[..hashes.len()].chunks(64)) {
                 let mut strays = 0;

@@ -3,7 +3,7 @@
 use super::queue::Source;
 use super::{Output, Part};
 use crate::memory::Array;
-use crate::model::{ALONE, NONE};
+use crate::model::{MARKS, NONE};
 use crate::piece::{Span, mapped_span};
 
 /// Set in the end of a token that opens a pre-token.
@@ -122,7 +122,7 @@ pub fn write(
             if let Some(trim) = trim {
                 span = trim.apply(
                     part.text,
-                    token.id & !ALONE,
+                    token.id & !MARKS,
                     span,
                     part.opens && (out.ids.len() == row_start || span.0 == 0),
                 );

@@ -32,7 +32,6 @@ enum Item {
     /// The next piece of the model's work. Its origin is a position, or an index into `spans`.
     Piece {
         origin: std::result::Result<u32, usize>,
-        opens: bool,
     },
 }
 
@@ -76,8 +75,8 @@ impl Tail {
                     Err(spans.len() - own.len())
                 }
             };
-            items.push(Item::Piece { origin, opens: piece.edges & OPENS != 0 });
-            work.push(piece.text);
+            items.push(Item::Piece { origin });
+            work.push(piece.text, piece.edges & OPENS != 0);
         };
         let context = &Context { triggers: Some(&pipeline.triggers), ..*context };
         for (text, label) in words {
@@ -123,13 +122,13 @@ impl Tail {
                     Item::Piece { .. } if !traced => {
                         cells.extend(work.tokens_of(piece).iter().map(|token| token.id))
                     }
-                    Item::Piece { origin, opens } => {
+                    Item::Piece { origin } => {
                         let text = &work.text[work.pieces[piece].clone()];
                         let origin = origin.map_or_else(
                             |index| Origin::Mapped(&spans[index..][..text.len()]),
                             Origin::At,
                         );
-                        let mut flag = OPENS_WORD * u32::from(opens);
+                        let mut flag = OPENS_WORD * u32::from(work.opens[piece]);
                         for token in work.tokens_of(piece) {
                             let (start, end) = Piece { text, origin, edges: 0 }
                                 .span(token.start as usize..token.end as usize);

@@ -7,6 +7,7 @@ use std::ops::Range;
 
 use super::NONE;
 use super::trie::Trie;
+use crate::simd::prefetch;
 
 /// A token within a text. NONE is a character that is no token.
 #[derive(Clone, Copy, Default)]
@@ -55,8 +56,9 @@ impl Edges {
         self.singles.push(Edge { start, end, id: NONE });
     }
 
-    /// The edges from the noted characters, in the order of their starts.
-    pub fn find(&mut self, trie: &Trie, text: &[u8], guard: bool) -> &[Edge] {
+    /// The edges from the noted characters, in the order of their starts. It also starts fetching
+    /// their `scores`.
+    pub fn find(&mut self, trie: &Trie, scores: &[f64], text: &[u8], guard: bool) -> &[Edge] {
         let Self { walks, singles, found, counts, sorted } = self;
         let (mut busy, mut total) = (walks.len(), 0);
         while busy > 0 {
@@ -71,14 +73,16 @@ impl Edges {
                 kept += usize::from(exists & (node != 0) & (at + 1 < limit));
             }
             busy = kept;
+            walks[..busy].iter().for_each(|walk| trie.expect(walk.node, text[walk.at as usize]));
         }
         // A counting sort. Each character's first place is for its own edge, known or not.
         let is_longer = |edge: &Edge| edge.end != singles[edge.start as usize].end;
         counts.clear();
         counts.resize(singles.len(), 1);
-        found[..total]
-            .iter()
-            .for_each(|edge| counts[edge.start as usize] += u32::from(is_longer(edge)));
+        for edge in &found[..total] {
+            counts[edge.start as usize] += u32::from(is_longer(edge));
+            prefetch(scores.as_ptr().wrapping_add(edge.id as usize));
+        }
         sorted.resize(sorted.len().max(total + singles.len()), Edge::default());
         let mut len = 0;
         for (count, &single) in counts.iter_mut().zip(singles.iter()) {

@@ -19,8 +19,12 @@ use crate::memory::Array;
 /// No token.
 pub const NONE: u32 = u32::MAX;
 
-/// Marks the ID of a piece's only token, until the model has joined pieces.
-pub const ALONE: u32 = 1 << 24;
+// Marks on an ID, until the model has joined pieces.
+/// It may merge with the token after it.
+const JOINS_NEXT: u32 = 1 << 24;
+/// It may merge with the token before it.
+const JOINS_PREVIOUS: u32 = 1 << 25;
+pub const MARKS: u32 = JOINS_NEXT | JOINS_PREVIOUS;
 
 /// Makes a model choose at random. `strength` is BPE's chance of skipping a merge, or the factor on
 /// Unigram's scores.
@@ -49,6 +53,8 @@ impl Token {
 pub struct Work {
     pub text: String,
     pub pieces: Vec<Range<usize>>,
+    /// Whether each piece starts a pre-token, and not just at a cut.
+    pub opens: Vec<bool>,
     /// Never give a control token.
     pub guard: bool,
     pub escape: Escape,
@@ -66,12 +72,14 @@ impl Work {
     pub fn clear(&mut self) {
         self.text.clear();
         self.pieces.clear();
+        self.opens.clear();
         self.limits.clear();
         self.tokens.clear();
         self.ends.clear();
     }
 
-    pub fn push(&mut self, piece: &str) {
+    pub fn push(&mut self, piece: &str, opens: bool) {
+        self.opens.push(opens);
         self.text.push_str(piece);
         self.pieces.push(self.text.len() - piece.len()..self.text.len());
     }

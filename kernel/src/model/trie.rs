@@ -4,6 +4,7 @@
 //! A unit holds that byte, its own base, and the token that ends there.
 
 use crate::memory::Array;
+use crate::simd::prefetch;
 
 const USED: u64 = 1 << 8;
 const ENDS: u64 = 1 << 9;
@@ -38,6 +39,12 @@ impl Trie {
         let id =
             std::hint::select_unpredictable(ends, (unit >> ID_SHIFT) as u32 & ID_MASK, u32::MAX);
         (unit & (USED | 0xFF) == USED | u64::from(byte), (unit >> BASE_SHIFT) as u32, id)
+    }
+
+    /// Starts fetching what `follow` will read.
+    #[inline(always)]
+    pub fn expect(&self, node: u32, byte: u8) {
+        prefetch(self.0.as_ptr().wrapping_add((node ^ u32::from(byte)) as usize));
     }
 
     pub fn walk(&self, bytes: &[u8]) -> Option<u32> {

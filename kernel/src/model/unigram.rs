@@ -146,13 +146,13 @@ impl Unigram {
                     rest = piece.clone();
                     continue;
                 }
-                let end = rest.start + bytes[rest.start].leading_ones().max(1) as usize;
+                let end = text.ceil_char_boundary(rest.start + 1);
                 edges.push(&self.trie, std::mem::replace(&mut rest.start, end)..end, rest.end);
             }
             if edges.len() == 0 {
                 return Ok(());
             }
-            take(edges.find(&self.trie, bytes, guard));
+            take(edges.find(&self.trie, &self.scores, bytes, guard));
         }
     }
 

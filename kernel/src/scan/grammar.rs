@@ -33,6 +33,9 @@ pub enum Family {
     Cased,
     /// Numbers and one script are split off first; the rest resembles Caseless.
     Staged,
+    /// Numbers, runs of symbols and spare spaces are words, and so is all that lies between them.
+    /// `always_parts` does not hold for it, so it is only ever a step, never the cache's scanner.
+    Sparse,
 }
 
 #[derive(Clone, Copy)]
@@ -66,6 +69,7 @@ impl Grammar {
             Family::Caseless => Self { family: Family::Caseless, ..*self }.mark(simd, window),
             Family::Cased => Self { family: Family::Cased, ..*self }.mark(simd, window),
             Family::Staged => Self { family: Family::Staged, ..*self }.mark(simd, window),
+            Family::Sparse => words::read_all(self, window),
         }
         if self.whole_ending && window.tags[window.len - 1] & SPACE != 0 {
             window.doubts.push(window.len as u32);

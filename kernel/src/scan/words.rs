@@ -28,6 +28,18 @@ pub fn settle_doubts(grammar: &Grammar, window: &mut Window) {
     }
 }
 
+/// Finds the window's starts with no masks, for a family whose words are long.
+pub fn read_all(grammar: &Grammar, window: &mut Window) {
+    let Window { len, text, tags, starts, .. } = window;
+    let reader = Reader { grammar, text, tags, len: *len };
+    starts.resize(*len / 64 + 1, 0);
+    let mut at = 0;
+    while at < *len {
+        at = reader.word_end(at).clamp(at + 1, *len);
+        starts[at / 64] |= 1 << (at % 64);
+    }
+}
+
 struct Reader<'a> {
     grammar: &'a Grammar,
     text: &'a [u8],
@@ -79,6 +91,7 @@ impl Reader<'_> {
             Family::Caseless => self.contraction(at).or_else(|| self.caseless(at)),
             Family::Cased => self.cased(at),
             Family::Staged => self.staged(at),
+            Family::Sparse => self.set_apart(at).or_else(|| Some(self.stretch(at))),
         };
         word.unwrap_or_else(|| self.spaces(at))
     }
@@ -137,6 +150,24 @@ impl Reader<'_> {
         let is_lead = |i: usize| self.text[i].leading_ones() != 1;
         unmatched(at).then(|| {
             self.run_while(at, |i| unmatched(i) && !(is_lead(i) && is(self.next(i), LETTER)))
+        })
+    }
+
+    /// The end of two or more symbols, or of spaces that no word needs.
+    fn set_apart(&self, at: usize) -> Option<usize> {
+        let body = self.after_gap(at);
+        if self.is(body, OTHER) && self.is(self.next(body), OTHER) {
+            return self.symbols(at, OTHER, b"\r\n/");
+        }
+        let end = self.run_while(at, |at| self.text[at] == b' ');
+        Some(end.saturating_sub(usize::from(self.is(end, !SPACE)))).filter(|&end| end > at)
+    }
+
+    fn stretch(&self, at: usize) -> usize {
+        self.run_while(at + 1, |at| {
+            let by_letter = (self.tags[at] | self.tags[at + 1]) & LETTER != 0;
+            let inside = self.text[at].leading_ones() == 1;
+            !self.is(at, NUMBER) && (by_letter || inside || self.set_apart(at).is_none())
         })
     }
 

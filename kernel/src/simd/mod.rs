@@ -84,9 +84,22 @@ pub trait Simd: Copy {
         let back = fold(c ^ 0xA409_3822_299F_31D1, d ^ 0x082E_FA98_EC4E_6C89);
         ((front ^ back ^ u64::from(label)).wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 32) as u32
     }
+}
 
-    #[inline(always)]
-    fn prefetch<T>(self, _address: *const T) {}
+/// Starts fetching the memory at any address.
+#[inline(always)]
+pub fn prefetch<T>(address: *const T) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 processor has it, and a prefetch never faults.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address.cast());
+    }
+    #[cfg(target_arch = "aarch64")]
+    // SAFETY: a prefetch never faults.
+    unsafe {
+        std::arch::asm!("prfm pldl1keep, [{}]", in(reg) address.addr(), options(nostack, nomem, preserves_flags));
+    }
+    let _ = address;
 }
 
 /// Multiplies, and mixes the two halves of the product.

@@ -44,12 +44,4 @@ impl Simd for Neon {
             }))
         }
     }
-
-    #[inline(always)]
-    fn prefetch<T>(self, address: *const T) {
-        // SAFETY: a prefetch never faults, whatever the address.
-        unsafe {
-            std::arch::asm!("prfm pldl1keep, [{}]", in(reg) address.addr(), options(nostack, nomem, preserves_flags))
-        }
-    }
 }

@@ -133,12 +133,6 @@ impl Simd for Avx2 {
             _mm_cvtsi128_si32(_mm_aesenc_si128(_mm_aesenc_si128(mixed, low), low)) as u32
         }
     }
-
-    #[inline(always)]
-    fn prefetch<T>(self, address: *const T) {
-        // SAFETY: a prefetch never faults, whatever the address.
-        unsafe { _mm_prefetch::<_MM_HINT_T0>(address.cast()) }
-    }
 }
 
 impl Avx512 {
@@ -205,10 +199,5 @@ impl Simd for Avx512 {
     #[inline(always)]
     fn hash(self, key: &[u8; KEY_BYTES], len: usize, label: u32) -> u32 {
         self.0.hash(key, len, label)
-    }
-
-    #[inline(always)]
-    fn prefetch<T>(self, address: *const T) {
-        self.0.prefetch(address);
     }
 }

@@ -59,6 +59,7 @@ def lower(model: BPE, texts: tuple[NDArray[Any], ...], *, on_bytes: bool, prunin
         "affixed": affixed,
         "events": _events(model, control) if model.deletions else None,
         "supermerges": _supermerges(model, control) if model.supermerges else None,
+        "resumes": False,
         **tables,
     }
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from tokenry import _kernel
 from tokenry import spec as s
-from tokenry.compile import checks, cuts, decoding, grammars, models, steps
+from tokenry.compile import checks, cuts, decoding, grammars, models, steps, superwords
 from tokenry.compile.plan import Node, Plan, Switches
 from tokenry.errors import FormatError
 
@@ -31,6 +31,7 @@ def compile_spec(spec: s.Spec, switches: Switches) -> Plan:
     frozen = steps.added(s.AddedToken(id, spec.model.tokens[id] or "") for id in spec.model.frozen)
     if switches.cuts:
         layout = cuts.find(lowered, frozen, model)
+        model, layout = superwords.split(spec.model, special_ids, model, layout)
     else:
         layout = cuts.Layout(lowered + frozen, None, [])
 

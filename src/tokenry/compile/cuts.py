@@ -22,6 +22,7 @@ from tokenry.compile.steps import WORD_RUNS, splits
 
 _SEAMS = " \n。、，"
 _SPACE_RUNS = (" {2,}", " +", r"\s+", r"\s{2,}")
+_FOLLOW_PIECES = ("running", "resumes")
 _GLUED_GRAPHEMES = r"[\p{gcb=Extend}\p{gcb=SpacingMark}\p{gcb=Prepend}\p{gcb=ZWJ}]"
 
 
@@ -38,7 +39,7 @@ def find(steps: list[Node], frozen: list[Node], model: Lowered) -> Layout:
         rewritten = any(step["op"] != "added" for step in head)
         if rewritten and any(step.get("only_first") for step in rest):
             continue  # Several words might stem from the text's first character.
-        if rest and rest[0]["op"] == "grammar":
+        if rest and rest[0]["op"] == "grammar" and rest[0]["family"] != "sparse":
             return Layout(head, rest[0], rest[1:] + frozen)
         if any(map(splits, head)) or any(step["op"] == "added" for step in rest):
             continue
@@ -202,7 +203,7 @@ def seams(layout: Layout, model: Node, supermerges: Sequence[tuple[str, str]]) -
     """The characters before which threads may share a text, after a letter or digit."""
     head, scanner, tail = layout
     ops = {step["op"] for step in head}
-    fuses_pieces = model["op"] == "wordlevel" and model["fuse"]
+    fuses_pieces = model.get("resumes") or (model["op"] == "wordlevel" and model["fuse"])
     if not scanner or model.get("running") or fuses_pieces or ops - {"added", "form", "prepend"}:
         return ""
     if "form" in ops and scanner["op"] != "grammar":
@@ -233,4 +234,4 @@ def tells_edges(tail: list[Node], model: Node) -> bool:
     """Whether a word is encoded differently for being first or last in its segment."""
     count = next((index for index, step in enumerate(tail) if splits(step)), len(tail))
     first_only = any(step.get("only_first") for step in tail)
-    return _Rewrites(tail[:count]).has_edges or first_only or bool(model.get("running"))
+    return _Rewrites(tail[:count]).has_edges or first_only or any(map(model.get, _FOLLOW_PIECES))

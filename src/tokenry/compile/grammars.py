@@ -1,6 +1,6 @@
 """Recognises the split patterns that the kernel runs as bit arithmetic.
 
-The kernel has four families of grammar. A pattern is one of them with a few options, and with a
+The kernel has five families of grammar. A pattern is one of them with a few options, and with a
 table that gives every character its class.
 """
 
@@ -69,6 +69,7 @@ def _known() -> dict[str, Grammar]:
             short = source.replace("(?i:'s|'t|'re|'ve|'m|'ll|'d)", "'(?i:[sdmt]|ll|ve|re)")
             for spelling in (source, short, short.replace(r"\s*[\r\n]+", r"\s*[\r\n]")):
                 known[spelling] = Grammar("caseless", digits)
+        known[patterns.sparse(branch)] = Grammar("sparse", digits)
         marks = Grammar("caseless", digits, "letters and marks")
         known[patterns.caseless(branch, marks=True)] = marks
         for contractions in (False, True):
@@ -90,12 +91,13 @@ def _isolates(step: Node) -> bool:
 def _grammar(step: Node) -> Grammar | None:
     if step["op"] != "split" or step["dialect"] not in ("oniguruma", "fancy"):
         return None
-    # These patterns match all text, so keeping only the matches is isolating them.
+    # Most of these patterns match all text, so keeping only the matches is isolating them.
     if not _isolates(step) and (step["behavior"], step["invert"]) != ("removed", True):
         return None
     if (step["pattern"], step["dialect"]) == (patterns.PATTERNS["cl100k"], "fancy"):
         return _known()[patterns.CL100K_PORTABLE]
-    return _known().get(_plainly(step["pattern"]))
+    found = _known().get(_plainly(step["pattern"]))
+    return None if found and found.family == "sparse" and not _isolates(step) else found
 
 
 def _node(grammar: Grammar, *, newest_numbers: bool = False) -> Node:

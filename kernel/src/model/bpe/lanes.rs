@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use super::pairs::Pairs;
 use crate::model::{NONE, Token};
-use crate::simd::{Level, Simd, dispatch};
+use crate::simd::{Level, dispatch, prefetch};
 
 /// The most symbols in a lane, which also has a sentinel at either end.
 pub const WIDTH: usize = 62;
@@ -53,16 +53,15 @@ impl Lanes {
 
     /// Merges each run in place. A symbol that is absorbed becomes NONE.
     pub fn merge(&mut self, level: Level, pairs: &Pairs, guard: bool, symbols: &mut [Token]) {
-        dispatch!(level, simd => {
-            merge(simd, pairs, guard, &self.runs[0], symbols, &mut self.narrow);
-            merge(simd, pairs, guard, &self.runs[1], symbols, &mut self.wide);
+        dispatch!(level, _simd => {
+            merge(pairs, guard, &self.runs[0], symbols, &mut self.narrow);
+            merge(pairs, guard, &self.runs[1], symbols, &mut self.wide);
         });
     }
 }
 
 #[inline(always)]
 fn merge<const PLACES: usize>(
-    simd: impl Simd,
     pairs: &Pairs,
     guard: bool,
     runs: &[Range<usize>],
@@ -76,7 +75,7 @@ fn merge<const PLACES: usize>(
     let lanes: &mut [_; LANES] = lanes.first_chunk_mut().expect("just resized");
     for runs in runs.chunks(LANES) {
         for (lane, run) in lanes.iter_mut().zip(runs) {
-            lane.load(simd, pairs, run.start, &symbols[run.clone()]);
+            lane.load(pairs, run.start, &symbols[run.clone()]);
         }
         for (lane, run) in lanes.iter_mut().zip(runs) {
             (1..run.len()).for_each(|place| lane.read(pairs, guard, place, place + 1));
@@ -93,7 +92,7 @@ fn merge<const PLACES: usize>(
             }
             count = kept;
             for &index in &busy[..count] {
-                lanes[index % LANES].step(simd, pairs);
+                lanes[index % LANES].step(pairs);
             }
             for &index in &busy[..count] {
                 let lane = &mut lanes[index % LANES];
@@ -110,22 +109,22 @@ fn merge<const PLACES: usize>(
 
 impl<const PLACES: usize> Lane<PLACES> {
     #[inline(always)]
-    fn load(&mut self, simd: impl Simd, pairs: &Pairs, first: usize, run: &[Token]) {
+    fn load(&mut self, pairs: &Pairs, first: usize, run: &[Token]) {
         (self.keys, self.first) = ([NONE; PLACES], first);
         self.alive = u64::MAX >> (WIDTH - run.len());
         (self.symbols[0], self.symbols[1], self.symbols[(run.len() + 1) % PLACES]) =
             (SENTINEL, run[0].id, SENTINEL);
         for (place, pair) in (1..).zip(run.windows(2)) {
             self.symbols[(place + 1) % PLACES] = pair[1].id;
-            self.locate(simd, pairs, place, pair[0].id, pair[1].id);
+            self.locate(pairs, place, pair[0].id, pair[1].id);
         }
     }
 
     #[inline(always)]
-    fn locate(&mut self, simd: impl Simd, pairs: &Pairs, place: usize, left: u32, right: u32) {
+    fn locate(&mut self, pairs: &Pairs, place: usize, left: u32, right: u32) {
         let slot = pairs.locate(left, right);
         self.results[place % PLACES] = slot;
-        simd.prefetch(pairs.slots.as_ptr().wrapping_add(slot as usize));
+        prefetch(pairs.slots.as_ptr().wrapping_add(slot as usize));
     }
 
     #[inline(always)]
@@ -137,7 +136,7 @@ impl<const PLACES: usize> Lane<PLACES> {
     }
 
     #[inline(always)]
-    fn step(&mut self, simd: impl Simd, pairs: &Pairs) {
+    fn step(&mut self, pairs: &Pairs) {
         let place = self.next as usize % PLACES;
         let later = self.alive & !1 << place;
         let absorbed = later.trailing_zeros() as usize % PLACES;
@@ -147,8 +146,8 @@ impl<const PLACES: usize> Lane<PLACES> {
         self.alive ^= 1 << absorbed;
         (self.symbols[place], self.keys[absorbed]) = (symbol, NONE);
         self.changed = [left as u8, place as u8, right as u8];
-        self.locate(simd, pairs, left, self.symbols[left], symbol);
-        self.locate(simd, pairs, place, symbol, self.symbols[right]);
+        self.locate(pairs, left, self.symbols[left], symbol);
+        self.locate(pairs, place, symbol, self.symbols[right]);
     }
 
     #[inline(always)]

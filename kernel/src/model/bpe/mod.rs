@@ -14,7 +14,7 @@ use std::ops::Range;
 pub use start::{Bytes, Chars, Start};
 
 use super::trie::Trie;
-use super::{ALONE, NONE, Token, Unknown, Work, between};
+use super::{JOINS_NEXT, JOINS_PREVIOUS, MARKS, NONE, Token, Unknown, Work, between};
 use crate::error::{Result, Stop};
 use crate::memory::Array;
 use crate::simd::Level;
@@ -42,6 +42,9 @@ pub struct Bpe {
     pub rejoins: Option<Pairs>,
     /// The merges between pieces that are one token each.
     pub supermerges: Option<Pairs>,
+    /// Or else they are the rest of the merges, between any tokens of one pre-token: `pairs` stops
+    /// short of the first merge that crosses a cut.
+    pub resumes: bool,
     pub unknown: Unknown,
     pub level: Level,
 }
@@ -87,14 +90,20 @@ impl Bpe {
             self.gather_all(work, symbols, ends)?;
         }
         if self.supermerges.is_some() {
-            for alone in between(&work.ends).filter(|own| own.len() == 1) {
-                work.tokens[alone.start].id |= ALONE;
+            for (own, &opens) in between(&work.ends).zip(&work.opens) {
+                let tokens = &mut work.tokens[own];
+                if self.resumes || tokens.len() == 1 {
+                    tokens.iter_mut().for_each(|token| token.id |= MARKS);
+                }
+                if let Some(first) = tokens.first_mut().filter(|_| self.resumes && opens) {
+                    first.id &= !JOINS_PREVIOUS;
+                }
             }
         }
         Ok(())
     }
 
-    /// Merges the IDs marked ALONE within each row, and unmarks them. An absorbed one becomes NONE.
+    /// Merges the IDs marked within each row, and unmarks them. An absorbed one becomes NONE.
     pub fn join_pieces(
         &self,
         ids: &mut [u32],
@@ -107,12 +116,14 @@ impl Bpe {
         merger.runs.clear();
         for row in between(row_ends) {
             let mut start = row.start;
-            for at in row.clone().filter(|&at| ids[at] & ALONE == 0).chain([row.end]) {
-                merger.runs.push(std::mem::replace(&mut start, at + 1)..at);
+            let parted =
+                |&at: &usize| ids[at - 1] & JOINS_NEXT == 0 || ids[at] & JOINS_PREVIOUS == 0;
+            for at in (start + 1..row.end).filter(parted).chain([row.end]) {
+                merger.runs.push(std::mem::replace(&mut start, at)..at);
             }
         }
         symbols.clear();
-        symbols.extend(ids.iter().enumerate().map(|(at, id)| Token::new(id & !ALONE, at..at + 1)));
+        symbols.extend(ids.iter().enumerate().map(|(at, id)| Token::new(id & !MARKS, at..at + 1)));
         let rules = Rules { pairs, guard: work.guard, level: self.level, stop };
         merger.merge(&rules, work.dice.as_mut(), symbols)?;
         ids.iter_mut().zip(symbols).for_each(|(id, symbol)| *id = symbol.id);
