@@ -201,6 +201,7 @@ def test_show_loses_no_text(folder):
 def test_show_draws_a_lone_space_marker_as_a_token():
     shown = tokenry("show", "-t", T5, "-t", zoo.path("roberta-base"), "--text", "😀  123").out
     assert shown.splitlines()[1::3] == ["▁│⟦😀⟧│  │123│</s>", "<s>│😀²│  │123│</s>"]
+    assert tokenry("show", "-t", T5, "--text", "ﷺ").out.splitlines()[1] == "▁│⟦ﷺ⁷⟧│</s>"
 
 
 def test_show_colours_only_a_terminal_and_obeys_no_escape_code(monkeypatch):

@@ -31,19 +31,20 @@ def pieces_of_text(
     pieces: list[Piece] = []
     done = after_text = 0
     for (start, end), kind, token in zip(spans, kinds, tokens, strict=True):
-        if token and not token.strip("▁Ġ"):
+        if start >= done and token and not token.strip("▁Ġ"):
             start, end = _own_spaces(text, done, start, end, token)
         if start == end:
             pieces.append(Piece(token, kind))
             continue
         if start < done:
-            last = pieces[-1]
+            last = pieces[after_text - 1]
             worst = kind if kind == "unknown" else last.kind
-            pieces[-1] = Piece(last.text + text[done:end], worst, last.tokens + 1)
+            pieces[after_text - 1] = Piece(last.text + text[done:end], worst, last.tokens + 1)
         else:
             pieces += [Piece(text[done:start], "dropped", 0)] * (done < start)
             pieces.append(Piece(text[start:end], kind))
-        done, after_text = max(done, end), len(pieces)
+            after_text = len(pieces)
+        done = max(done, end)
     if done < len(text):
         pieces.insert(after_text, Piece(text[done:], "dropped", 0))
     return pieces
