@@ -16,6 +16,7 @@ from tests.natives.gguf_files import USER_DEFINED, byte_level, gguf
 from tokenry.spec import MAX_ID
 
 LOADS = "loaded"
+DOUBLE = {"type": "Replace", "pattern": {"String": "a"}, "content": "aa"}
 
 # The cap on data leaves out the address space that threads and libraries merely reserve.
 _CAPPED = """
@@ -70,6 +71,8 @@ CASES = {
     "classes": (lambda: split("(?i)" + r"[\w]" * 40_000), "80,000 character classes"),
     "regex nesting": (lambda: split("(" * 50_000 + ")" * 50_000), "pattern is invalid"),
     "backtracking": (lambda: split("(a|aa)+$(?<!a)"), "gave up on this text"),
+    "growth": (lambda: document(normalizer={"normalizers": [DOUBLE] * 60}), "100 times as long"),
+    "growth in decoding": (lambda: document(decoder={"decoders": [DOUBLE] * 60}), "100 times"),
     "template": (lambda: inserting(100_000, 4000), "limit of 4,096 tokens"),
     "implied tokens": (
         lambda: tekken(default_vocab_size=4_000_257, default_num_special_tokens=4_000_000),
