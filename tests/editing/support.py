@@ -1,7 +1,9 @@
 """Tokenizers that the tests of edits share, and comparisons with the reference libraries."""
 
 import random
+import warnings
 from functools import cache
+from itertools import pairwise
 
 import sentencepiece
 import tokenizers
@@ -40,7 +42,9 @@ def plain(tok, text):
 
 
 def assert_tokenizers_agrees(tok, folder, extra=()):
-    tok.save(folder, "hf")
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "transformers will not see the role unk")
+        tok.save(folder, "hf")
     reference = tokenizers.Tokenizer.from_file(str(folder / "tokenizer.json"))
     for text in (*extra, *probes()):
         assert reference.encode(text).ids == tok.encode(text, special="parse")
@@ -59,7 +63,7 @@ def merged(word, merges):
     """Naive BPE: the tokens of a word, and every token that was formed on the way."""
     symbols, formed = list(word), []
     while True:
-        pairs = zip(symbols, symbols[1:], strict=False)
+        pairs = pairwise(symbols)
         found = [(merges.index(pair), at) for at, pair in enumerate(pairs) if pair in merges]
         if not found:
             return symbols, formed

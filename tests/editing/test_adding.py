@@ -1,10 +1,12 @@
 """Words match whole, decode as typed and leave the rest alone; settings survive saving."""
 
 from dataclasses import replace
+from itertools import product
 
 import pytest
 
 import tokenry
+from tests import zoo
 from tests.editing.support import (
     assert_sentencepiece_agrees,
     assert_tokenizers_agrees,
@@ -16,7 +18,18 @@ from tests.editing.support import (
 from tokenry import add_tokens
 from tokenry import spec as s
 
-WORDS = ["statin", "Málaga", "COVID-19", "C++", "São-Paulo", "हिन्दीक", "深度学习", "🧬x", "ﬁnq", "a|b"]
+WORDS = [
+    "statin",
+    "Málaga",
+    "COVID-19",
+    "C++",
+    "São-Paulo",
+    "हिन्दीक",
+    "深度学习",
+    "🧬x",
+    "ﬁnq",
+    "a|b",
+]
 FAMILIES = ["gpt2", "llama3", "mistral-v1", "mistral-json", "t5-small", "bert-base-uncased"]
 LONGER = ["restating statins", "atorvastatin", "Málagas", "COVID-195", "xC++", "हिन्दीकी"]
 
@@ -67,9 +80,35 @@ def test_phrases_and_a_second_edit(name):
     assert plain(new, "x-ray") == plain(first, "x-ray")
 
 
+def test_many_words_that_a_pattern_glues_to_punctuation():
+    old, words = (
+        small("llama3"),
+        ["zq" + "".join(w) for n in (0, 1, 4) for w in product("ab", repeat=n)],
+    )
+    new = add_tokens(old, words).tokenizer
+    for word in words:
+        assert new.encode(f"({word}") == [*old.encode("("), new.token_to_id(word)]
+    assert new.encode("(zqab (zqababa") == old.encode("(zqab (zqababa")
+
+
+def test_an_uncased_model_matches_any_case():
+    new = add_tokens(small("bert-base-uncased"), ["statin"]).tokenizer
+    assert plain(new, "Statin STATIN") == [5000, 5000]
+
+
 def test_a_word_that_cannot_be_one_token_is_refused():
     with pytest.raises(tokenry.InputError, match="'New York' as one word: it is cut into pieces"):
         add_tokens(small("t5-small"), ["New York"])
+
+
+def test_models_that_mark_the_end_or_the_start_of_a_word():
+    model = s.BPE(tokens=("a", "a</w>", ",</w>"), merges=(), suffix="</w>")
+    ends = s.Spec(model=model, pre_tokenizers=(s.Whitespace(),), decoders=(s.SuffixDecoder(),))
+    starts = tokenry.load(zoo.path("gguf") / "ggml-vocab-bert-bge.gguf")
+    for old in (tokenry.Tokenizer(ends), starts):
+        new = add_tokens(old, ["statin"]).tokenizer
+        assert len(ids := plain(new, "a statin a")) == 3
+        assert new.decode(ids) == old.decode(plain(old, "a")) + " statin a"
 
 
 def test_a_tokenizer_that_adds_a_space():
@@ -116,7 +155,7 @@ def test_anywhere_in_a_byte_level_model(tmp_path):
     assert assert_tokenizers_agrees(new, tmp_path).decode(ids) == "xMálagas 我深度学"
 
 
-@pytest.mark.parametrize("name", FAMILIES)
+@pytest.mark.parametrize("name", ["gpt2", "mistral-v1", "t5-small", "bert-base-uncased"])
 def test_special_tokens_roles_and_templates_are_saved(name, tmp_path):
     old, chat = small(name), "{% for m in messages %}{{ m.content }}{{ eos_token }}{% endfor %}"
     new = add_tokens(

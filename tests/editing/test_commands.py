@@ -88,6 +88,7 @@ def test_residues(source, tmp_path):
     [
         ("add -o new", 2, "name something"),
         ("add --role pad -o new", 2, "pad=<pad>"),
+        ("add --from - -o new", 1, "no tokens in -"),
         ("add word -o taken.tokenry", 1, "already exists"),
         ("add word -o new --held-out absent.txt", 1, "absent.txt"),
         ("add word -o new.model --model .", 2, "must name a folder"),

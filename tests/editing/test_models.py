@@ -123,7 +123,9 @@ def test_folders_that_cannot_be_edited(llama, tmp_path):
     refused("Name the model that it belongs to", tokenry.add_tokens(small("mistral-v1")))
     refused("Edit the model's own tokenizer", tokenry.add_tokens(small("t5-small")))
     refused("mask the IDs", tokenry.prune(small("gpt2"), [TEXT], method="residues"))
-    shard = next(file for file in llama.glob("*.safetensors") if "lm_head.weight" in load_file(file))
+    shard = next(
+        file for file in llama.glob("*.safetensors") if "lm_head.weight" in load_file(file)
+    )
     save_file({"lm_head.weight": torch.zeros(2560, 16, dtype=torch.int8)}, shard)
     refused("lm_head.weight is quantized")
     shard.write_bytes(b"cut")

@@ -65,7 +65,7 @@ def test_real_tokenizers(name, tmp_path):
 
     for text in probes():
         assert new.decode(plain(new, text)) == old.decode(plain(old, text))
-    words = sorted(set(" ".join(texts.sample("prose")[:20]).split()))
+    words = sorted({f" {word}" for text in texts.sample("prose")[:20] for word in text.split()})
     before, after = (tok.encode_batch(words).tolist() for tok in (old, new))
     rows = [([id_map[id] for id in a], b) for a, b in zip(before, after, strict=True)]
     survived = [(a, b) for a, b in rows if -1 not in a]

@@ -49,27 +49,29 @@ def add_tokens(
         raise InputTypeError("A template is a string, as in '<s> $A </s>'.")
     notes: list[str] = []
 
-    for old, new in rename.items():
-        spec = settings.renamed(spec, old, new)
+    if rename:
+        spec = settings.renamed(spec, rename)
     words = [] if special else _new_words(tokenizer, [t for t in given if t not in holders], notes)
     texts: dict[int, str] = {}
     if words:
         grown = Words(spec, size)
         grown.add(words, whole=whole_words)
         spec, size, texts = grown.spec, grown.size, grown.texts
-        notes += _advice(words, grown.marked) if whole_words else []
+        notes += _advice(words) if whole_words else []
 
-    missing = [token for token in holders if settings.find(spec, token) is None]
+    ids, reserved, specials = settings.ids_of(spec), settings.reserved_ids(spec), {}
+    missing = [token for token in holders if token not in ids]
     for token in dict.fromkeys([*(given if special else ()), *missing]):
-        id = settings.find(spec, token)
-        if id is None or not settings.is_reserved(spec, id):
+        id = ids.get(token)
+        if id is None or id not in reserved:
             if id is not None:
                 notes.append(
                     f"{token!r} is also the ordinary token {id}. tokenizer.json cannot give one "
                     "text two IDs, so save as tokenry, or choose another name."
                 )
             id, texts[size], size = size, token, size + 1
-        spec = settings.made_special(spec, id, token)
+        specials[id] = token
+    spec = settings.made_special(spec, specials)
 
     for role, holder in roles.items():
         spec = settings.with_role(spec, role, holder)
@@ -132,12 +134,8 @@ def _new_words(tokenizer: Tokenizer, given: list[str], notes: list[str]) -> list
     return [word for word in words if word not in skipped]
 
 
-def _advice(words: list[str], marked: list[str]) -> list[str]:
+def _advice(words: list[str]) -> list[str]:
     notes = []
-    if marked:
-        notes.append(
-            f"A search of the whole text finds {_some(marked)}, which makes encoding slower."
-        )
     if unspaced := [w for w in words if unicodedata.name(w[0], "").startswith(_UNSPACED)]:
         notes.append(
             f"Text in the script of {_some(unspaced)} has few spaces, and so few whole words. "

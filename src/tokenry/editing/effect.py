@@ -37,7 +37,7 @@ def measure(original: Tokenizer, edited: Tokenizer, id_map: Ids, corpus: Corpus)
         starts, ends = old_spans[~np.isin(old_keys, new_keys)].T
         edges = origins[-1] + 1
         depth = np.cumsum(np.bincount(starts, minlength=edges) - np.bincount(ends, minlength=edges))
-        totals += origins[-1], np.count_nonzero(depth), len(old_ids), len(new_ids)
+        totals += np.array([origins[-1], np.count_nonzero(depth), len(old_ids), len(new_ids)])
     return Effect(*totals.tolist())
 
 

@@ -29,8 +29,9 @@ _TOKENIZER_FILES = (*SIDE_FILES, *(name for names in VOCABULARIES for name in na
 _SETTINGS = (".json", ".md", ".txt", ".py", ".jinja", ".yaml", "")
 _IN_A_LAYER = re.compile(r"\.\d+\.|posit|wpe|token_type")
 _PER_TOKEN = re.compile(
-    r"word_embed|tok\w*_embed|embed_(tokens|in|out)|wte|shared|logits_bias|vocab_projector|proj_out"
-    r"|(lm_head|predictions)\.(decoder\.)?(weight|bias)$|^output\.|embeddings?\.weight$"
+    r"word_embed|tok\w*_embed|embed_(tokens|in|out)|wte|shared\.|logits_bias|vocab_projector|proj_out"
+    r"|(lm_head|predictions)\.(decoder\.)?(weight|bias)$|^output\."
+    r"|(^|\.)embeddings?\.weight$"
 )
 # These count positions from the padding ID, so another ID would shift every position.
 _PADS_POSITIONS = re.compile("roberta|camembert|longformer|mpnet|xmod|luke|data2vec|esm|ibert")

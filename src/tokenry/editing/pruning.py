@@ -15,6 +15,7 @@ from tokenry.editing.usage import token_counts
 from tokenry.editing.vocabulary import Ids
 from tokenry.editing.words import MARK
 from tokenry.errors import InputError
+from tokenry.formats.sentencepiece_proto import MARKER
 from tokenry.tokenizer import Tokenizer
 
 Mask = NDArray[np.bool_]
@@ -109,17 +110,19 @@ def _base_symbols(model: s.Model) -> list[int]:
     prefix = model.prefix if isinstance(model, s.BPE | s.WordPiece) else ""
     suffix = model.suffix if isinstance(model, s.BPE) else ""
     tokens = {token: id for id, token in enumerate(model.tokens) if token}
-    first = {token for token in tokens if len(token) == 1}
-    inner = {t[-1] for t in tokens if t[:-1] == prefix} if isinstance(model, s.WordPiece) else first
+    inner = {token[-1] for token in tokens if token[:-1] == prefix}
     spellable = getattr(model, "byte_fallback", False) or bool(
         isinstance(model, s.BPE) and (prefix or suffix)
     )
 
+    # Some WordPiece vocabularies mark the first token of a word, not the later ones.
+    opening = MARKER if isinstance(model, s.WordPiece) and not prefix else ""
+
     def is_base(token: str) -> bool:
-        body = token.removeprefix(prefix).removesuffix(suffix)
+        body = token.removeprefix(prefix or opening).removesuffix(suffix)
         if len(body) <= 1 or MARK in body:
             return True
-        opens = body[0] in (inner if prefix and token.startswith(prefix) else first)
+        opens = token[: len(token.removesuffix(suffix)) - len(body) + 1] in tokens
         return not (spellable or (opens and inner.issuperset(body[1:])))
 
     return [id for token, id in tokens.items() if is_base(token)]

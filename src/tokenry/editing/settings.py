@@ -12,58 +12,65 @@ from tokenry.formats.side_files import ROLES
 _PLACEHOLDER = re.compile(r"\[unused\d+\]|<unused_?\d+>")
 
 
-def find(spec: s.Spec, token: str) -> int | None:
-    for added in spec.added_tokens:
-        if added.content == token:
-            return added.id
-    return spec.model.tokens.index(token) if token in spec.model.tokens else None
+def ids_of(spec: s.Spec) -> dict[str, int]:
+    ids = {token: id for id, token in enumerate(spec.model.tokens) if token is not None}
+    return ids | {added.content: added.id for added in spec.added_tokens}
 
 
-def is_reserved(spec: s.Spec, id: int) -> bool:
-    """Whether the token is no part of how ordinary text is encoded."""
+def reserved_ids(spec: s.Spec) -> set[int]:
+    """The tokens that are no part of how the model encodes ordinary text."""
     model = spec.model
-    if any(added.id == id for added in spec.added_tokens):
-        return True
-    if id in model.hidden:
-        return id not in byte_token_ids(model)
-    return bool(_PLACEHOLDER.fullmatch(model.tokens[id] or ""))
+    spare = (id for id, token in enumerate(model.tokens) if token and _PLACEHOLDER.fullmatch(token))
+    added = (token.id for token in spec.added_tokens)
+    return {*spare, *added, *(model.hidden - byte_token_ids(model))}
 
 
-def made_special(spec: s.Spec, id: int, content: str) -> s.Spec:
-    """`spec` with `content` as the special token `id`, which is new or reserved."""
-    old = next((added for added in spec.added_tokens if added.id == id), s.AddedToken(id, content))
-    others = (added for added in spec.added_tokens if added.id != id)
-    new = replace(old, content=content, special=True, normalized=old.special and old.normalized)
-    return replace(spec, added_tokens=tuple(sorted([*others, new], key=lambda added: added.id)))
+def made_special(spec: s.Spec, contents: Mapping[int, str]) -> s.Spec:
+    """`spec` with these special tokens, whose IDs are new or reserved."""
+    added = {token.id: token for token in spec.added_tokens}
+    changed = {}
+    for id, content in contents.items():
+        old = added.get(id, s.AddedToken(id, content))
+        normalized = old.special and old.normalized
+        changed[id] = replace(old, content=content, special=True, normalized=normalized)
+    others = (token for token in spec.added_tokens if token.id not in changed)
+    tokens = sorted([*others, *changed.values()], key=lambda token: token.id)
+    return replace(spec, added_tokens=tuple(tokens))
 
 
-def renamed(spec: s.Spec, old: str, new: str) -> s.Spec:
-    id, model = find(spec, old), spec.model
-    if id is None:
-        raise InputError(f"Cannot rename {old!r}: there is no such token. Check its spelling.")
-    merged = isinstance(model, s.BPE) and any(
-        old in pair or old == "".join(pair) for pair in model.merges or ()
-    )
-    if merged or not is_reserved(spec, id):
-        raise InputError(
-            f"Cannot rename {old!r}: text is encoded with it. Rename a special or unused token, "
-            f"or add {new!r} as a new one."
-        )
-    if find(spec, new) is not None:
-        raise InputError(f"Cannot rename {old!r} to {new!r}, which is a token already.")
-    if model.tokens[id : id + 1] == (old,):
-        model = replace(model, tokens=(*model.tokens[:id], new, *model.tokens[id + 1 :]))
-    templates = {name: text.replace(old, new) for name, text in spec.chat_templates.items()}
-    spec = replace(spec, model=model, chat_templates=templates)
-    is_added = any(added.id == id for added in spec.added_tokens)
-    return spec if id == model.unk_id and not is_added else made_special(spec, id, new)
+def renamed(spec: s.Spec, names: Mapping[str, str]) -> s.Spec:
+    model, ids, reserved = spec.model, ids_of(spec), reserved_ids(spec)
+    merges = model.merges or () if isinstance(model, s.BPE) else ()
+    merged = {token for left, right in merges for token in (left, right, left + right)}
+    tokens, contents = list(model.tokens), {}
+    for old, new in names.items():
+        if (id := ids.get(old)) is None:
+            raise InputError(f"Cannot rename {old!r}: there is no such token. Check its spelling.")
+        if old in merged or id not in reserved:
+            raise InputError(
+                f"Cannot rename {old!r}: text is encoded with it. Rename a special or unused "
+                f"token, or add {new!r} as a new one."
+            )
+        if ids.setdefault(new, id) != id:
+            raise InputError(f"Cannot rename {old!r} to {new!r}, which is a token already.")
+        if tokens[id : id + 1] == [old]:
+            tokens[id] = new
+        if id != model.unk_id or any(added.id == id for added in spec.added_tokens):
+            contents[id] = new
+    mentions = re.compile("|".join(map(re.escape, sorted(names, key=len, reverse=True))))
+    templates = {
+        name: mentions.sub(lambda found: names[found[0]], text)
+        for name, text in spec.chat_templates.items()
+    }
+    spec = replace(spec, model=replace(model, tokens=tuple(tokens)), chat_templates=templates)
+    return made_special(spec, contents)
 
 
 def with_role(spec: s.Spec, role: str, token: str | None) -> s.Spec:
     """`token` is in the vocabulary. None takes the role away."""
     if role not in ROLES:
         raise InputError(f"There is no role {role!r}. Use {', '.join(ROLES)}.")
-    id = None if token is None else find(spec, token)
+    id = None if token is None else ids_of(spec)[token]
     if role == "unk" and spec.model.unk_id not in (None, id):
         raise InputError(
             f"Unknown text is encoded as {spec.model.tokens[spec.model.unk_id or 0]!r}, so the "
@@ -71,8 +78,8 @@ def with_role(spec: s.Spec, role: str, token: str | None) -> s.Spec:
         )
     if token is None or id is None:
         return replace(spec, roles={name: old for name, old in spec.roles.items() if name != role})
-    if is_reserved(spec, id) and id != spec.model.unk_id:
-        spec = made_special(spec, id, token)
+    if id in reserved_ids(spec) and id != spec.model.unk_id:
+        spec = made_special(spec, {id: token})
     stop_ids = tuple(dict.fromkeys((id, *spec.stop_ids))) if role == "eos" else spec.stop_ids
     return replace(spec, roles={**spec.roles, role: id}, stop_ids=stop_ids)
 
@@ -89,13 +96,13 @@ def with_template(spec: s.Spec, single: str | None, pair: str | None) -> s.Spec:
 
 
 def _slots(spec: s.Spec, template: str, texts: list[str]) -> tuple[s.Slot, ...]:
-    slots = []
+    slots, ids = [], ids_of(spec)
     for item in template.split():
-        typed = re.fullmatch(r"(.+):([0-9]{1,2})", item) if find(spec, item) is None else None
+        typed = re.fullmatch(r"(.+):([0-9]{1,2})", item) if item not in ids else None
         name, type_id = (typed[1], int(typed[2])) if typed else (item, 0)
         if name.upper() in ("$A", "$B"):
             slots.append(s.Slot("A" if name.upper() == "$A" else "B", type_id))
-        elif (id := find(spec, name)) is not None:
+        elif (id := ids.get(name)) is not None:
             slots.append(s.Slot((id,), type_id))
         else:
             raise InputError(

@@ -12,6 +12,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from itertools import groupby
 
 from tokenry import _kernel
 from tokenry import spec as s
@@ -26,13 +27,13 @@ from tokenry.editing.vocabulary import (
     splitter,
 )
 from tokenry.formats.dialects import escape
+from tokenry.formats.sentencepiece_proto import MARKER
 from tokenry.formats.sentencepiece_rules import marker
 from tokenry.patterns import PATTERNS
 
 MARK = "\ufdd0"  # A noncharacter: Unicode keeps these for a program's own use.
 
 _MARKING = (r"(?<!\w)(?:", r")\K(?!\w)")
-_ISOLATING = (r"(?: |(?<!\w))(?:", r")(?!\w)")
 _UNMARK = s.Replace(s.Pattern(MARK, "literal"), "")
 _VOWEL_SIGN = "\u093e"
 
@@ -43,7 +44,6 @@ class Words:
     def __init__(self, spec: s.Spec, size: int) -> None:
         self.spec, self.size = spec, size
         self.texts: dict[int, str] = {}
-        self.marked: list[str] = []
         self._pieces = splitter(spec)
         self._rewrite = _kernel.Steps(
             [node for step in spec.normalizers for node in steps.normalizer(step)]
@@ -56,7 +56,7 @@ class Words:
         )
 
     def add(self, words: list[str], *, whole: bool) -> None:
-        if self._drops_spaces:
+        if self._drops_spaces or isinstance(self.spec.model, s.WordPiece):
             self._cut_out(words, whole)
         elif not whole and self._byte_level:
             self._add_tokens(_with_spaces(words), lambda id, text: s.AddedToken(id, text))
@@ -104,15 +104,20 @@ class Words:
 
     def _cut_out(self, words: list[str], whole: bool) -> None:
         """A word that the normalizers would change is matched as typed, and so decodes as typed."""
+        ignores_case = self._normalized("A") == self._normalized("a")
 
         def token(id: int, word: str) -> s.AddedToken:
-            stable = self._normalized(word) == word
+            # Matching after the normalizers is slower, so it is only for "Word" to match too.
+            stable = ignores_case and self._normalized(word) == word
             return s.AddedToken(id, word, normalized=stable, single_word=whole)
 
         self._add_tokens(words, token)
+        # Where a token says that a word ends or starts with it, these must decode as if they did.
+        new = _any_of([word for word in words if word not in self._ids])
         if suffix := getattr(self.spec.model, "suffix", ""):
-            ends = s.Pattern(rf"\A(?:{'|'.join(map(escape, words))})\K\z")
-            self._decode_first([s.Replace(ends, suffix)])
+            self._decode_first([s.Replace(s.Pattern(rf"\A{new}\K\z"), suffix)])
+        elif self._pieces("a") == [f"{MARKER}a"]:
+            self._decode_first([s.Replace(s.Pattern(rf"\A(?={new}\z)"), MARKER)])
 
     def _is_one_piece(self, word: str) -> bool:
         """Whether the word is a piece, and no part of a longer word in its script can be."""
@@ -158,7 +163,7 @@ class Words:
             splits = [*self.spec.pre_tokenizers[:-1]]
             if last.use_regex:
                 splits.append(s.Split(s.Pattern(PATTERNS["gpt2"])))
-            splits.append(s.Split(_pattern(_ISOLATING, words)))
+            splits.append(s.Split(s.Pattern(rf"(?: |(?<!\w)){_any_of(words)}(?!\w)")))
             self.spec = replace(self.spec, pre_tokenizers=(*splits, replace(last, use_regex=False)))
 
     def _mark_bytes(self, words: list[str]) -> None:
@@ -180,7 +185,8 @@ class Words:
 
     def _freeze(self, words: list[str], mark: str) -> None:
         """Adds tokens that the model takes before any other."""
-        space, texts = self._marker or " ", {}
+        space = self._marker or " "
+        texts: dict[str, str] = {}
         for word in words:
             bare = self._bare(word) + mark
             texts |= {bare: word, space + bare: f" {word}"}
@@ -195,13 +201,14 @@ class Words:
         self.spec = replace(self.spec, model=model)
 
     def _mark(self, words: list[str]) -> None:
-        self.marked += words
         normalizers = self.spec.normalizers
         if earlier := marked_words(self.spec):  # One step for all, so that none is marked twice.
             normalizers = normalizers[1:]
         else:
             self._decode_first([_UNMARK])
-        step = s.Replace(_pattern(_MARKING, [*earlier, *words]), MARK)
+        # The compiler knows this shape, and finds the words without the regex engine.
+        longest_first = sorted({*earlier, *words}, key=lambda word: (-len(word), word))
+        step = s.Replace(s.Pattern("|".join(map(escape, longest_first)).join(_MARKING)), MARK)
         self.spec = replace(self.spec, normalizers=(step, *normalizers))
 
     def _decode_first(self, decoders: Iterable[s.Decoder]) -> None:
@@ -216,9 +223,15 @@ def marked_words(spec: s.Spec) -> list[str]:
     return []
 
 
-def _pattern(around: tuple[str, str], words: Iterable[str]) -> s.Pattern:
-    longest_first = sorted(set(words), key=lambda word: (-len(word), word))
-    return s.Pattern("|".join(map(escape, longest_first)).join(around))
+def _any_of(words: list[str], depth: int = 4) -> str:
+    """A regex that branches on the first letters, because its engine tries branches one by one."""
+    branches: Iterable[str] = map(escape, words)
+    if depth and len(words) > 8:
+        branches = (
+            escape(first) + _any_of([word[1:] for word in group], depth - 1)
+            for first, group in groupby(sorted(words), key=lambda word: word[:1])
+        )
+    return f"(?:{'|'.join(branches)})"
 
 
 def _misread(words: list[str]) -> dict[str, str]:

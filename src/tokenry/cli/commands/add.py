@@ -7,6 +7,7 @@ from typer import Argument, BadParameter, Option
 from tokenry.cli.edits import HeldOut, Results, sample_of
 from tokenry.cli.options import Reading, Tokenizers
 from tokenry.corpus import Corpus
+from tokenry.errors import InputError
 
 SECTION = "Make"
 EXAMPLES = [
@@ -68,19 +69,24 @@ def command(
     tok = tokenizers.one()
     results.check(tok)
     sample = sample_of(reading, held_out)
-    listed = replace(reading, field=column, lines=True).corpus_of(lists) if lists else ()
-    jinja = chat_template and Corpus(chat_template, format="text", encoding=reading.encoding)
+    rows = replace(reading, field=column, lines=True).corpus_of(lists) if lists else ()
+    listed = [token for row in rows if (token := row.text.strip())]
+    if lists and not listed:
+        raise InputError(f"There are no tokens in {', '.join(lists)}. List one a line.")
+    jinja = None
+    if chat_template:
+        file = Corpus(chat_template, format="text", encoding=reading.encoding)
+        jinja = "".join(part.text for part in file).replace("\r\n", "\n")  # As Jinja reads it.
     edit = add_tokens(
         tok,
-        [*(tokens or ()), *filter(None, (document.text.strip() for document in listed))],
+        [*(tokens or ()), *listed],
         special=special,
         whole_words=not anywhere,
         roles={name.lower(): token or None for name, token in roles.items()},
         rename=names,
         template=template,
         pair_template=pair_template,
-        # Jinja reads every line end as a line feed.
-        chat_template=jinja and "".join(part.text for part in jinja).replace("\r\n", "\n"),
+        chat_template=jinja,
     )
     results.finish(edit, sample)
 
