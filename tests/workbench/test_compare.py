@@ -65,7 +65,9 @@ def test_across_families():
     assert number["new"] == list("1234567") and found["digits"]["new_longest"] == 1
     assert {"setting": "bos token", "old": "<|endoftext|>", "new": "<s>"} in found["settings"]
     framed = {"setting": "template", "old": "TEXT", "new": "TEXT </s>"}
-    assert framed in compare("bytes", ours("t5-small"))["settings"]
+    to_t5 = compare("bytes", ours("t5-small"))
+    assert framed in to_t5["settings"]
+    assert to_t5["digits"]["numbers"][0]["new"] == ["123", "45", "67"]  # After a lone ▁.
     # " the" is spelled Ġthe and ▁the, and "A" is also there as <0x41>.
     bias = translate_logit_bias(ours("gpt2"), ours("mistral-v1"), {262: 1, 32: 2, 198: 3, 50256: 4})
     assert list(map(ours("mistral-v1").id_to_token, bias["bias"])) == [

@@ -72,7 +72,7 @@ def stats(
     Prices are for a million tokens; they and `context` take one value for all the tokenizers or
     one for each. `rows` is a CSV file to write each document's counts to, with the columns `keep`.
 
-    >>> tokenry.analysis.stats("bytes", ["Hello world"])["tokenizers"][0]["fertility"]
+    >>> stats("bytes", ["Hello world"])["tokenizers"][0]["fertility"]
     5.5
     """
     sources = meters.named(tokenizers)

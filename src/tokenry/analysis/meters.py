@@ -159,7 +159,8 @@ class LocalMeter:
 
     def _frame(self, documents: Documents, found: Measured, framing: Framing) -> None:
         found.notes += documents.notes
-        owners, texts = [], []
+        owners: list[int] = []
+        texts: list[str] = []
         for index, conversation in documents.conversations.items():
             pieces = list(framing.around(conversation, found.notes))
             fixed = sum(piece for piece in pieces if isinstance(piece, int))

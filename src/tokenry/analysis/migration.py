@@ -52,7 +52,7 @@ def compare(
 
     The options are those of `stats`. Without a corpus, it compares the tokenizers alone.
 
-    >>> tokenry.analysis.compare("cl100k_base", "o200k_base")["vocabulary"]["same_id"]
+    >>> compare("cl100k_base", "o200k_base")["vocabulary"]["same_id"]
     265
     """
     names = list(meters.named([old, new]))
@@ -244,4 +244,5 @@ def _pieces(tok: Tokenizer, text: str) -> list[str]:
     """Cut from the text itself, so that no marker of a vocabulary passes for a change."""
     spans = tok._engine.rows([text], add_special_tokens=False, special="text", offsets="char")
     assert spans.offsets is not None
-    return [piece for start, end in spans.offsets.tolist() if (piece := text[start:end].strip())]
+    found = zip(spans.ids.tolist(), spans.offsets.tolist(), strict=True)
+    return [text[start:end].strip() for id, (start, end) in found if tok.token_bytes(id).strip()]

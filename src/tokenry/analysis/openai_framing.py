@@ -75,7 +75,8 @@ def _properties(schema: Any, depth: int) -> Iterator[Piece]:
         value = value if isinstance(value, Mapping) else {}
         yield from (_PER_ITEM, f"{name}:{value.get('type', '')}:{_description(value)}")
         if isinstance(choices := value.get("enum"), list) and choices:
-            yield from (_PER_ITEM * (len(choices) - 1), *map(str, choices))
+            yield _PER_ITEM * (len(choices) - 1)
+            yield from map(str, choices)
         yield from _properties(value, depth + 1)
 
 

@@ -1,6 +1,6 @@
 """`sweep`: what each vocabulary size gains on held-out text, and what it costs a model."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -133,7 +133,7 @@ def _model(parameters: float, width: int | None, tied: bool, flops: float | None
 
 
 def _read_again(
-    split: Split, survey: Survey, tally: Tally, toks: dict[int, Tokenizer], threads: int | None
+    split: Split, survey: Survey, tally: Tally, toks: Mapping[int, Tokenizer], threads: int | None
 ) -> tuple[dict[int, Ints], int]:
     """Tallies the held-out text. Gives each ID's uses in the training text, and its bytes."""
     uses, size = {key: np.zeros(tok.vocab_size, np.int64) for key, tok in toks.items()}, 0

@@ -8,6 +8,7 @@ import json
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -135,7 +136,7 @@ class Survey:
             return [origin.name for origin in batch.origins]
         texts = documents.texts
         if documents.conversations:
-            spans = zip(documents.bounds, documents.bounds[1:], strict=False)
+            spans = pairwise(documents.bounds.tolist())
             texts = ["".join(texts[start:end]) for start, end in spans]
         return text_sizes.main_scripts(texts)
 

@@ -69,7 +69,7 @@ def translate_ids(old: Source, new: Source, ids: Ids) -> Json:
     A special token goes to the one with its name, or else its role. `missing` has the place, ID
     and reason of everything that could not be carried over.
 
-    >>> tokenry.analysis.translate_ids("cl100k_base", "o200k_base", [9906, 1917])
+    >>> translate_ids("cl100k_base", "o200k_base", [9906, 1917])
     {'ids': [13225, 2375], 'missing': []}
     """
     old, new = tokenizer_of(old), tokenizer_of(new)
@@ -125,7 +125,7 @@ def translate_logit_bias(old: Source, new: Source, bias: Mapping[Any, float]) ->
     A token that `new` spells with several is listed in `missing`, since a bias on its pieces would
     touch other words too. Keys may be strings, as they are in JSON.
 
-    >>> tokenry.analysis.translate_logit_bias("cl100k_base", "o200k_base", {9906: -100})["bias"]
+    >>> translate_logit_bias("cl100k_base", "o200k_base", {9906: -100})["bias"]
     {13225: -100}
     """
     old, new = tokenizer_of(old), tokenizer_of(new)
@@ -156,6 +156,7 @@ def _entries(bias: Mapping[Any, Any]) -> Iterable[tuple[int, Any]]:
         name = str(key).strip()
         if not (name.isdecimal() and len(name) < 20):
             raise InputError(f"{name[:40]!r} is not an ID. Write the logit bias {example}.")
-        if isinstance(value, bool) or not isinstance(value, Real) or not abs(value) < math.inf:
+        is_number = isinstance(value, Real) and not isinstance(value, bool)
+        if not (is_number and abs(value) < math.inf):
             raise InputError(f"The bias of ID {name} must be a finite number, not {value!r}.")
         yield int(name), value

@@ -46,7 +46,7 @@ function curves(chart, layout) {
   layout.hovermode = "x unified";
   layout.shapes = marks.map(([, at]) => ({ type: "line", x0: at, x1: at, yref: "paper", y0: 0, y1: 1, line }));
   layout.annotations = marks.map(([text, at]) => (
-    { text, x: Math.log10(at), yref: "paper", y: 0.5, textangle: -90, xanchor: "right", showarrow: false }
+    { text, x: Math.log10(at), yref: "paper", y: 1, yanchor: "top", textangle: -90, xanchor: "right", showarrow: false }
   ));
   Object.assign(layout.xaxis, {
     type: "log",

@@ -44,7 +44,7 @@ def report(data: Json) -> Report:
 
 def _counts(data: Json, corpus: Json) -> Iterator[Part]:
     groups = corpus["groups"]
-    named = [corpus | {"group": "All"}, *groups]
+    named: list[Json] = [corpus | {"group": "All"}, *groups]
     header = [
         write.group_label(corpus["by"] or ""),
         "Old tokens",
@@ -102,7 +102,7 @@ def _limit(limit: Json) -> Iterator[Part]:
 def _vocabulary(data: Json) -> Iterator[Part]:
     found = data["vocabulary"]
     yield (
-        f"{found['same_id']:,} of the {found['old_size']:,} old IDs keep their meaning."
+        f"IDs that keep their meaning: {found['same_id']:,} of {found['old_size']:,}."
         + " Stored IDs and logit biases must be translated."
         * (found["same_id"] < found["old_size"])
     )
