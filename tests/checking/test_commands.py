@@ -9,7 +9,7 @@ import pytest
 
 from tests import zoo
 from tests.chat.support import system, user
-from tests.checking.support import sound
+from tests.checking.support import EOS, WITH_BOS, sound
 from tests.cli.run import tokenry
 from tokenry.spec import Lowercase
 
@@ -17,12 +17,13 @@ ESCAPE = "\x1b]0;title\x07\x1b[2J"
 MANUAL = (Path(__file__).parents[2] / "docs/checking.md").read_text("utf-8")
 
 
-def test_only_errors_fail_unless_strict():
-    gpt2 = ("check", "-t", zoo.path("gpt2"))
-    done = tokenry(*gpt2)
+def test_only_errors_fail_unless_strict(tmp_path):
+    sound(roles={"eos": EOS}).save(tmp_path / "a.tokenry")
+    unpadded = ("check", "-t", tmp_path / "a.tokenry")
+    done = tokenry(*unpadded)
     assert done.code == 0 and done.out.startswith("warning no-pad-token\n")
-    assert tokenry(*gpt2, "--strict").code == 1
-    done = tokenry(*gpt2, "--strict", "--ignore", "NO-PAD-TOKEN, pad-is-eos")
+    assert tokenry(*unpadded, "--strict").code == 1
+    done = tokenry(*unpadded, "--strict", "--ignore", "NO-PAD-TOKEN, pad-is-eos")
     assert done.code == 0 and "nothing found" in done.out
 
 
@@ -39,25 +40,26 @@ def test_against_shows_the_shortest_text_and_exits_1(tmp_path):
     assert done.code == 0 and "No text was found" in done.out
 
 
-def test_prompts_come_as_text_or_ids_in_place_or_from_files(write):
-    llama = ("check", "-t", zoo.path("gguf") / "ggml-vocab-llama-spm.gguf")
+def test_prompts_come_as_text_or_ids_in_place_or_from_files(write, tmp_path):
+    sound(template=WITH_BOS, chat_templates={}).save(tmp_path / "a.tokenry")
+    checked = ("check", "-t", tmp_path / "a.tokenry")
     for given in (
-        ("--prompt", "<s>Hi"),
-        ("--prompt-file", write("prompt.txt", "\ufeff<s>Hi")),
+        ("--prompt", "<B>Hi"),
+        ("--prompt-file", write("prompt.txt", "\ufeff<B>Hi")),
         ("--prompt-file", "-"),
-        ("--ids", "[1, 1, 15359]"),
-        ("--ids", "1 1 15359"),
-        ("--ids", write("ids.jsonl", '{"input_ids": [1, 1, 5]}\r\n')),
+        ("--ids", "[256, 256, 72]"),
+        ("--ids", "256 256 72"),
+        ("--ids", write("ids.jsonl", '{"input_ids": [256, 256, 5]}\r\n')),
     ):
-        done = tokenry(*llama, *given, stdin="<s>Hi")
+        done = tokenry(*checked, *given, stdin="<B>Hi")
         assert done.code == 1 and "error prompt-double-bos" in done.out, given
-    assert tokenry(*llama, "--prompt", "<s>Hi", "--no-special-tokens").code == 0
+    assert tokenry(*checked, "--prompt", "<B>Hi", "--no-special-tokens").code == 0
     assert "rows.txt, line 2 does not" in " ".join(
-        tokenry(*llama, "--ids", write("rows.txt", "1 5\n5 6\n")).out.split()
+        tokenry(*checked, "--ids", write("rows.txt", "256 5\n5 6\n")).out.split()
     )
-    many = tokenry(*llama, "--ids", write("many.txt", "5 6\n" * 99)).out
+    many = tokenry(*checked, "--ids", write("many.txt", "5 6\n" * 99)).out
     assert many.count("error prompt-missing-bos") == 5 and "found 99 times" in many
-    assert "holds no IDs" in tokenry(*llama, "--ids", write("none.txt", "\n")).err
+    assert "holds no IDs" in tokenry(*checked, "--ids", write("none.txt", "\n")).err
 
 
 def test_escape_codes_do_not_reach_the_terminal(write):

@@ -70,7 +70,7 @@ def test_mpnet_stores_truncation_and_padding():
     assert all(each.message and each.example and each.remedy for each in found.values())
 
 
-def test_smollm2_lacks_bytes_and_its_class_drops_a_step():
+def test_smollm2_lacks_bytes_and_its_class_drops_a_step(tmp_path):
     found = {each.code: each for each in check(real("smollm2")).findings}
     assert list(found) == ["pad-is-eos", "class-disagrees", "missing-bytes"]
     theirs = reference("smollm2")
@@ -86,6 +86,10 @@ def test_smollm2_lacks_bytes_and_its_class_drops_a_step():
     assert (
         AutoTokenizer.from_pretrained(zoo.path("smollm2")).encode(facts["text"]) == facts["class"]
     )
+    remedy = {"tokenizer_class": "PreTrainedTokenizerFast"}
+    mended = folder(shutil.copytree(zoo.path("smollm2"), tmp_path / "t"), tokenizer_config=remedy)
+    assert AutoTokenizer.from_pretrained(tmp_path / "t").encode(facts["text"]) == facts["file"]
+    assert finding("class-disagrees", mended) is None
 
 
 @pytest.mark.parametrize("byte", [0x00, 0x41, 0x80, 0xBF, 0xC2, 0xE0, 0xED, 0xF0, 0xF4])

@@ -238,7 +238,13 @@ def test_bad_requests_get_a_reason(url, path, body, message):
     assert status == 400 and any(each in json.loads(answer)["error"] for each in message.split("|"))
 
 
-def test_too_much_text_is_refused_unread(url):
+def test_too_much_text_is_refused_unread(url, page):
+    sending = """async () => {
+        const { ask } = await import("./panel.js");
+        return ask("text", { tokenizer: 0, text: "a".repeat(9e6) }).catch((error) => error.message);
+    }"""
+    assert "up to 2 MB" in page.evaluate(sending)
+    forgive_refusals(page)
     status, answer = ask(url, "/api/text", "{", Content_Length=str(3 << 20))
     assert status == 413 and "up to 2 MB" in answer
 

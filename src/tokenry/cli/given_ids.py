@@ -18,5 +18,6 @@ def read_ids(given: str, encoding: str) -> dict[str, list[int]]:
         where = row.start.where
         rows[where if where not in rows else f"{where}, row {len(rows) + 1}"] = row.ids
     if not rows:
-        raise InputError(f"{given} holds no IDs. Give numbers between spaces or commas.")
+        name = "Standard input" if given == "-" else given
+        raise InputError(f"{name} holds no IDs. Give numbers between spaces or commas.")
     return rows

@@ -5,7 +5,7 @@ that training never reached is like the others that it never reached: with tied 
 the same way, and in an input matrix of its own it is short, as weight decay has shrunk it.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -33,7 +33,7 @@ def _weights(subject: Subject) -> Embeddings:
     return subject.weights
 
 
-def _by_row(matrix: NDArray[Any], measure: Callable[[Floats], NDArray[Any]]) -> NDArray[Any]:
+def _by_row(matrix: NDArray[Any], measure: Callable[[Floats], Any]) -> NDArray[Any]:
     """In blocks, so that no wide copy of the matrix is made."""
     blocks = (matrix[at : at + _BLOCK_ROWS] for at in range(0, len(matrix), _BLOCK_ROWS))
     with np.errstate(invalid="ignore", over="ignore"):
@@ -83,7 +83,7 @@ def _untrained_rows(subject: Subject) -> tuple[list[int], str]:
     names = ALPHABET if subject.byte_level else BYTE_TOKENS
     of_bytes = subject.byte_level or subject.byte_fallback
     unused = ("unused", "reserved")
-    choices = {
+    choices: dict[str, Iterable[int | None]] = {
         "the bytes F5 to FF": [tok.token_to_id(name) for name in names[0xF5:] if of_bytes],
         "the reserved tokens": [
             id
@@ -127,7 +127,8 @@ def _ordinary(subject: Subject, values: Floats) -> NDArray[np.int64]:
     """The tokens that text can give, and that have a sound row."""
     ids = np.setdiff1d(np.fromiter(subject.ordinary, np.int64), subject.unreachable)
     ids = ids[ids < len(values)].astype(np.int64)
-    return ids[np.isfinite(values[ids])]
+    sound: NDArray[np.int64] = ids[np.isfinite(values[ids])]
+    return sound
 
 
 @lint("glitch-candidates", "note", needs="weights")

@@ -156,7 +156,8 @@ def _double_marker(subject: Subject) -> Iterator[Found]:
 @lint("prompt-missing-marker", "error", needs="prompts")
 def _missing_marker(subject: Subject) -> Iterator[Found]:
     told = set()
-    bos = subject.tok.id_to_token(id) if (id := _bos(subject)) is not None else None
+    id = _bos(subject)
+    bos = None if id is None else subject.tok.id_to_token(id)
     for prompt, layouts, first, second, start, end, touching in _steps(subject):
         text = prompt.spelled.text
         following = text[start + len(first) : start + len(first) + 1]

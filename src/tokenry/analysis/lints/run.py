@@ -1,7 +1,7 @@
 """Runs every lint for which there is input."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
 
 from tokenry.analysis.lints import (  # noqa: F401 (Importing a module registers its lints.)
@@ -55,7 +55,7 @@ def run(
     tok: Tokenizer,
     corpus: CorpusSource | None,
     weights: str | os.PathLike[str] | None,
-    prompts: dict[str, Ids],
+    prompts: Mapping[str, Ids],
     against: Tokenizer | None,
     template: str | None,
     ignore: Iterable[str],

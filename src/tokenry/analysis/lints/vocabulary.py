@@ -49,7 +49,9 @@ def _text_of(subject: Subject, id: int, prefix: str) -> str:
     token = token.removeprefix(prefix) or token
     if subject.byte_level and (data := unspell(token)) is not None:
         return data.decode(errors="ignore")
-    return token.replace("▁", " ")
+    steps = subject.spec.pre_tokenizers
+    marker = next((step.replacement for step in steps if isinstance(step, s.Metaspace)), "▁")
+    return token.replace(marker, " ")
 
 
 @lint("unreachable-tokens", "note")

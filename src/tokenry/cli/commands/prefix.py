@@ -111,7 +111,10 @@ def _print(tok: "Tokenizer", found: "Prefix", min_tokens: int) -> None:
         caret = " " * output.width(opening + before)
         print(f"{'':<11}{caret}^ line {found.b.line:,}")
         one, other = (named(tok, side.id or 0) for side in (found.a, found.b))
-        say("Token", f"Number {found.shared + 1:,} is {one} in the first, and {other} in the second.")
+        say(
+            "Token",
+            f"Number {found.shared + 1:,} is {one} in the first, and {other} in the second.",
+        )
         if found.same_after:
             say("Lost", f"{counted(found.same_after, 'token')} after it are the same again.")
         say("Remedy", found.remedy)

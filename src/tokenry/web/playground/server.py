@@ -36,6 +36,8 @@ class Playground:
                 f"Port {port} cannot be used: {os.strerror(error.errno or 0)}. Name another with "
                 "--port, or 0 for any that is free."
             ) from error
+        # Or each small answer would wait for the acknowledgement of its headers.
+        self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self.url = f"http://{_LOOPBACK}:{self._socket.getsockname()[1]}/"
 
     def serve(self) -> None:

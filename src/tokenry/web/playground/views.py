@@ -42,7 +42,7 @@ class Views:
             [text], add_special_tokens=add_special_tokens, special=special, offsets="char"
         )
         assert rows.offsets is not None
-        ids, spans = rows.ids.tolist(), rows.offsets.tolist()
+        ids, spans = rows.ids.tolist(), list(zip(*rows.offsets.T.tolist(), strict=True))
         entries = self._entries(ids)
         names = [entries[id][0] for id in ids]
         pieces = colouring.pieces_of_text(text, spans, self._kinds(ids), names)
@@ -59,8 +59,8 @@ class Views:
     def chat(self, messages: Any, tools: Any, *, prompt: bool, special: Special) -> Json:
         if self._template is None and not self._tok._engine.chat_templates:
             raise InputError(
-                "This tokenizer has no chat template. Start the playground with a chat model's "
-                "tokenizer, or with --template."
+                "This tokenizer has no chat template. Give the playground a --template, or the "
+                "tokenizer of a chat model."
             )
         chat = self._tok.chat(
             messages,

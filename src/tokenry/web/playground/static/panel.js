@@ -50,14 +50,17 @@ export class Panel {
     this.#wanted = request;
     if (busy) return;
     this.node.ariaBusy = "true";
-    let asked, answer;
+    let asked;
     do {
       asked = this.#wanted;
       const body = { ...asked.body, tokenizer: this.#index };
-      answer = asked.error ?? (await ask(asked.mode, body).catch((error) => error));
+      const answer = asked.error ?? (await ask(asked.mode, body).catch((error) => error));
+      if (asked.mode === this.#wanted.mode) {
+        this.#shown = { ...asked, answer };
+        this.#draw();
+      }
     } while (asked !== this.#wanted);
-    [this.#wanted, this.#shown] = [null, { ...asked, answer }];
-    this.#draw();
+    this.#wanted = null;
     this.node.ariaBusy = "false";
   }
 
