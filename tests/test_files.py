@@ -88,3 +88,11 @@ def test_files_and_folders_are_not_mistaken(write, tmp_path):
         write_file(tmp_path, b"", force=True)
     with pytest.raises(StorageError, match="is a file"), new_folder(write("a", ""), force=True):
         pass
+
+
+def test_a_url_does_not_become_a_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for new in (new_file, new_folder):
+        with pytest.raises(StorageError, match="s3://bucket/out is a URL"), new("s3:/bucket/out"):
+            pass
+    assert not list(tmp_path.iterdir())

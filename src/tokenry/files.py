@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from tokenry.errors import NotFoundError, StorageError, TokenryError
+from tokenry.urls import as_url
 
 StrPath = str | os.PathLike[str]
 
@@ -26,6 +27,7 @@ def storage_errors(action: str, path: object) -> Iterator[None]:
 
 def refuse_existing(path: StrPath, *, force: bool) -> None:
     """Raise if writing the file `path` would replace something. Call it before long work."""
+    _refuse_url(path)
     if os.path.isdir(path):
         raise StorageError(f"{path} is a folder. Name a file to write.")
     if not force and os.path.isfile(path) and not _is_stream(path):
@@ -69,6 +71,7 @@ def new_folder(path: StrPath, *, force: bool = False) -> Iterator[Path]:
     If `path` exists, its other files stay, such as the weights beside a tokenizer. Nothing moves
     unless everything may.
     """
+    _refuse_url(path)
     target = Path(path)
     with storage_errors("write", path):
         if target.exists() and not target.is_dir():
@@ -84,6 +87,12 @@ def new_folder(path: StrPath, *, force: bool = False) -> Iterator[Path]:
                 draft.rename(target)
         finally:
             shutil.rmtree(draft, ignore_errors=True)
+
+
+def _refuse_url(path: StrPath) -> None:
+    """It would become a local folder with a name such as `s3:`."""
+    if url := as_url(os.fsdecode(path)):
+        raise StorageError(f"{url} is a URL, and only pack writes to those. Name a local path.")
 
 
 def _is_stream(path: StrPath) -> bool:

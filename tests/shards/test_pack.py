@@ -237,6 +237,12 @@ def test_bad_options_are_refused_before_any_work(tmp_path, options, message):
     assert not (tmp_path / "out").exists()
 
 
+def test_a_broken_template_is_not_blamed_on_the_rows(tmp_path):
+    options = {"layout": "chat", "template": "{% for %}", "on_error": "skip"}
+    with pytest.raises(tokenry.FormatError, match="cannot be compiled"):
+        tokenry.pack(load("bytes"), conversations(2), tmp_path, **options)
+
+
 def test_the_command(write, tmp_path):
     command = ["pack", "-t", "bytes", "--end-token", "10", "-o", tmp_path / "out"]
     result = run(*command, "--lines", "--shard-tokens", "0.004K", stdin="abc\nde\nf\n")

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain, pairwise
-from typing import BinaryIO, cast
+from typing import BinaryIO
 
 from tokenry.corpus import streams
 from tokenry.corpus.parquet import row_groups
@@ -60,7 +60,7 @@ class Piece:
                 start = _line_start(raw, start, stop)
                 stop = stop and (_line_start(raw, stop, None) if start < stop else start)
             raw.seek(start)
-            yield cast("BinaryIO", raw if stop is None else streams.limited(raw, stop - start))
+            yield raw if stop is None else streams.limited(raw, stop - start)
 
     def count_lines(self) -> int:
         with storage_errors("read", self.file.name), self.open() as raw:

@@ -56,7 +56,7 @@ class Chunk(NamedTuple):
 
 
 class Task(NamedTuple):
-    index: int  # Of the piece.
+    number: int  # Of the piece.
     piece: Piece | Corpus  # A corpus that is not made of files is one piece.
     done_rows: int = 0  # An earlier run has packed these.
 

@@ -116,7 +116,7 @@ def _end_id(tok: Tokenizer, token: Any, layout: Layout, framed: bool) -> int | N
             )
     else:
         id = tok.token_to_id(token) if isinstance(token, str) else token
-        if not isinstance(id, Integral | int) or tok.id_to_token(id) is None:
+        if not isinstance(id, Integral | int) or tok.id_to_token(int(id)) is None:
             raise InputError(
                 f"{tok._engine.name} has no token {token!r} to put after each document. "
                 "Give a token as the vocabulary spells it, or its ID."

@@ -129,7 +129,7 @@ def _bundles(encoder: Encoder, size: int, tasks: Sequence[Task]) -> Iterator[Any
         chunks.append(chunk)
         parts.append(tokens)
         filled += tokens.ids.nbytes + chunk.ends.nbytes + 256 * len(chunk.bad_rows)
-        is_last = chunk.ending and chunk.piece == tasks[-1].index
+        is_last = chunk.ending and chunk.piece == tasks[-1].number
         if filled >= size or len(chunks) == _BUNDLE_CHUNKS or is_last:
             yield encoder.joined(parts)
             yield chunks

@@ -96,5 +96,5 @@ class _Array:
         if self._headed:
             shape = (self.count // self._width, self._width) if self._width else (self.count,)
             fields = {"descr": self._dtype.str, "fortran_order": False, "shape": shape}
-            np.lib.format.write_array_header_1_0(header, fields)
+            np.lib.format.write_array_header_1_0(header, fields)  # type: ignore[no-untyped-call]
         return header.getvalue()
