@@ -10,6 +10,7 @@ import gc
 import importlib
 import json
 import os
+import signal
 import statistics
 import subprocess
 import sys
@@ -79,6 +80,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     """The options that `measure` and `compete` read. `env` holds variables for the processes."""
     parser.set_defaults(env={})
     parser.add_argument("--runs", type=int, default=3, help="runs to take the median of")
+    parser.add_argument("--timeout", type=int, default=600, help="seconds for one run (POSIX)")
     parser.add_argument("--cores", type=int, help="use only this many cores (Linux)")
     parser.add_argument(
         "--peers",
@@ -112,7 +114,7 @@ def measure(
         paths.append(options.tokenizers_1.absolute())
     module = sys.modules[job.__module__].__spec__  # Its real name, also when it is __main__.
     assert module is not None, "run the benchmark with python -m"
-    call = [module.name, job.__name__, options.cores, library, *arguments]
+    call = [module.name, job.__name__, options.cores, options.timeout, library, *arguments]
     done = subprocess.run(
         [python, "-m", "benchmarks.harness", json.dumps(call, default=str)],
         env={**os.environ, "PYTHONPATH": os.pathsep.join(map(str, paths)), **options.env},
@@ -180,7 +182,9 @@ def markdown(header: Sequence[str], rows: Iterable[Sequence[str]], *, labels: in
     return "".join(f"| {' | '.join(row)} |\n" for row in [header, rule, *rows])
 
 
-def _work(module: str, function: str, cores: int | None, *arguments: object) -> None:
+def _work(module: str, function: str, cores: int | None, timeout: int, *arguments: object) -> None:
+    if sys.platform != "win32":
+        signal.alarm(timeout)
     if cores:
         os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:cores])
     print(json.dumps(asdict(getattr(importlib.import_module(module), function)(*arguments))))

@@ -56,7 +56,8 @@ def _expected(job: str, tokenizer: Path, corpus: Path, options: argparse.Namespa
     state = [job, *((str(file), file.stat().st_size, file.stat().st_mtime_ns) for file in files)]
 
     def fill(folder: Path) -> None:
-        found = harness.measure(jobs.expect, REFERENCE, [job, tokenizer, corpus], options)
+        patient = argparse.Namespace(**{**vars(options), "timeout": 0})
+        found = harness.measure(jobs.expect, REFERENCE, [job, tokenizer, corpus], patient)
         (folder / "answer.json").write_text(json.dumps(asdict(found)))
 
     folder = zoo.cached(f"answers/{hashlib.sha256(repr(state).encode()).hexdigest()[:32]}", fill)

@@ -23,7 +23,7 @@ const PROBES: usize = 8;
 const SPARSENESS: usize = 4;
 const SMALLEST: usize = 1 << 13;
 /// Cells that may be read, but mean nothing, after any entry.
-pub const SLACK: usize = KEY_BYTES / 4;
+pub const SLACK: usize = 12;
 
 /// The address of a count of cells, which lie just before it. In an arena the word's label and
 /// text come after it. `SLACK` more cells can be read after either.

@@ -1,43 +1,61 @@
-//! Joins the bytes of tokens.
+//! Joins the bytes of tokens. Most are copied as one fixed block, of which only their length counts.
 
 use crate::memory::Array;
 
+/// The most IDs that are worth taking at once.
+pub const GROUP: usize = 256;
+
+const BLOCK: usize = 16;
+/// A slot's last byte is the length of the token before it, or else `LONG` plus its flags. The slot
+/// then starts with the token's place and length in the blob.
+const LONG: u8 = BLOCK as u8;
 const UNASSIGNED: u8 = 1;
 const SPECIAL: u8 = 2;
-/// A token no longer than this is copied as one fixed block, of which only its length is kept.
-const BLOCK: usize = 16;
 
 pub struct Joiner {
+    pub slots: Array<[u8; BLOCK]>,
     pub blob: Array<u8>,
-    pub bounds: Array<u32>,
-    pub flags: Array<u8>,
+}
+
+/// The slots of tokens that lie end to end in a blob.
+pub fn slots(tokens: &[&[u8]], flags: &[u8]) -> Vec<[u8; BLOCK]> {
+    let (mut slots, mut start) = (vec![[0; BLOCK]; tokens.len()], 0);
+    for ((slot, token), &flags) in slots.iter_mut().zip(tokens).zip(flags) {
+        if flags == 0 && token.len() < BLOCK {
+            slot[..token.len()].copy_from_slice(token);
+            slot[BLOCK - 1] = token.len() as u8;
+        } else {
+            *slot = bytemuck::cast([start, token.len() as u32, 0, 0]);
+            slot[BLOCK - 1] = LONG | flags;
+        }
+        start += token.len() as u32;
+    }
+    slots
 }
 
 impl Joiner {
     /// Appends the bytes of `ids`, or gives the index of one that has none.
     pub fn join(&self, ids: &[u32], skip_special: bool, out: &mut Vec<u8>) -> Result<(), usize> {
-        let examined = if skip_special { UNASSIGNED | SPECIAL } else { UNASSIGNED };
-        let (blob, bounds, flags) = (&self.blob[..], &self.bounds[..], &self.flags[..]);
-        out.reserve(ids.len() * 5);
-        for (index, id) in ids.iter().map(|&id| id as usize).enumerate() {
-            let (Some(flag), Some(&[start, end])) = (flags.get(id), bounds.get(id..id + 2)) else {
-                return Err(index);
-            };
-            match flag & examined {
-                0 => {}
-                SPECIAL => continue,
-                _ => return Err(index),
+        let (slots, mut len) = (&self.slots[..], 0);
+        let mut room = [0; 8 * GROUP];
+        for (index, &id) in ids.iter().enumerate() {
+            let slot = slots.get(id as usize).ok_or(index)?;
+            let last = slot[BLOCK - 1];
+            if last < LONG && len <= room.len() - BLOCK {
+                room[len..len + BLOCK].copy_from_slice(slot);
+                len += usize::from(last);
+                continue;
             }
-            let (rest, len) =
-                (blob.get(start as usize..).ok_or(index)?, end.wrapping_sub(start) as usize);
-            match rest.first_chunk::<BLOCK>() {
-                Some(block) if len <= BLOCK => {
-                    out.extend_from_slice(block);
-                    out.truncate(out.len() - BLOCK + len);
-                }
-                _ => out.extend_from_slice(rest.get(..len).ok_or(index)?),
-            }
+            out.extend_from_slice(&room[..std::mem::take(&mut len)]);
+            let [start, count, ..] = bytemuck::cast::<_, [u32; 4]>(*slot).map(|n| n as usize);
+            out.extend_from_slice(match last {
+                ..LONG => &slot[..last.into()],
+                _ if last & UNASSIGNED != 0 => return Err(index),
+                _ if last & SPECIAL != 0 && skip_special => &[],
+                _ => self.blob.get(start..start + count).ok_or(index)?,
+            });
         }
+        out.extend_from_slice(&room[..len]);
         Ok(())
     }
 }

@@ -1,6 +1,5 @@
 //! Runs a piece through a list of steps, depth first, so that nothing is stored between them.
 
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU16, Ordering::Relaxed};
 
 use crate::chars::Escape;
@@ -29,17 +28,19 @@ impl Step {
 
 /// For each common character, once it has been met: one bit for each of a list's first steps that
 /// may act on it. So one pass over a word finds the few steps that it needs.
-#[derive(Default)]
-pub struct Triggers(OnceLock<Box<[AtomicU16]>>);
+pub struct Triggers(Box<[AtomicU16]>);
 
 impl Triggers {
     const KNOWN: u16 = 1 << 15;
 
+    pub fn new() -> Self {
+        Self(bytemuck::zeroed_slice_box(0x10000))
+    }
+
     /// The top bit is always set, and stands for all later steps.
     fn of(&self, steps: &[Step], text: &str) -> u16 {
-        let table = self.0.get_or_init(|| bytemuck::zeroed_slice_box(0x10000));
         text.chars().fold(Self::KNOWN, |all, c| {
-            let Some(known) = table.get(c as usize) else { return u16::MAX };
+            let Some(known) = self.0.get(c as usize) else { return u16::MAX };
             if known.load(Relaxed) == 0 {
                 let bits =
                     steps.iter().zip(0..15).map(|(step, at)| u16::from(step.may_act_on(c)) << at);

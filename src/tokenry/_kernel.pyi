@@ -1,5 +1,5 @@
 from collections.abc import Sequence
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, overload
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,11 +22,27 @@ class Steps:
     def ends(self, codes: NDArray[np.uint32]) -> NDArray[np.uint32]: ...
 
 class Joiner:
-    def __init__(self, blob: NDArray[Any], bounds: NDArray[Any], flags: NDArray[Any]) -> None: ...
+    def __init__(self, slots: NDArray[np.uint8], blob: NDArray[np.uint8]) -> None: ...
+    @overload
     def join(
-        self, ids: Any, skip_special: bool, start: int, stop: int, head: bytes, tail: bytes
+        self,
+        ids: Any,
+        skip: bool,
+        start: int,
+        stop: int,
+        head: bytes,
+        tail: bytes,
+        errors: None = None,
+        /,
     ) -> bytes: ...
+    @overload
+    def join(
+        self, ids: Any, skip: bool, start: int, stop: int, head: bytes, tail: bytes, errors: str, /
+    ) -> str: ...
 
+def build_slots(
+    blob: NDArray[Any], bounds: NDArray[Any], flags: NDArray[Any]
+) -> NDArray[np.uint8]: ...
 def lists(ids: NDArray[np.uint32], bounds: NDArray[np.int64]) -> list[list[int]]: ...
 def replace(pattern: str, dialect: str, content: str, texts: list[str]) -> list[str]: ...
 def flatten(

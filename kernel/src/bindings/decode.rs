@@ -2,13 +2,13 @@
 
 use std::cell::RefCell;
 
-use numpy::PyReadonlyArray1;
-use pyo3::exceptions::{PyKeyError, PyOverflowError};
-use pyo3::ffi;
+use numpy::{PyArray1, PyReadonlyArray1};
+use pyo3::exceptions::PyKeyError;
 use pyo3::prelude::*;
-use pyo3::types::{PyBytes, PyList};
+use pyo3::types::{PyBytes, PyList, PyString};
 
-use super::array;
+use super::tables::texts;
+use super::{array, lists, strings, to_numpy};
 use crate::matcher::Matcher;
 use crate::{decode, error};
 
@@ -18,15 +18,14 @@ pub struct Joiner(decode::Joiner);
 #[pymethods]
 impl Joiner {
     #[new]
-    fn new(blob: &Bound<PyAny>, bounds: &Bound<PyAny>, flags: &Bound<PyAny>) -> PyResult<Self> {
-        Ok(Self(decode::Joiner {
-            blob: array(blob)?,
-            bounds: array(bounds)?,
-            flags: array(flags)?,
-        }))
+    fn new(slots: &Bound<PyAny>, blob: &Bound<PyAny>) -> PyResult<Self> {
+        Ok(Self(decode::Joiner { slots: array(slots)?, blob: array(blob)? }))
     }
 
-    /// `head`, the bytes of `ids[start:stop]`, and `tail`. An ID with no token is a KeyError.
+    /// `head`, the bytes of `ids[start:stop]`, and `tail`: as bytes, or as a string if there is a
+    /// handler of `errors`. An ID with no token is a KeyError.
+    #[allow(clippy::too_many_arguments)]
+    #[pyo3(signature = (ids, skip_special, start, stop, head, tail, errors=None))]
     fn join<'py>(
         &self,
         ids: &Bound<'py, PyAny>,
@@ -35,57 +34,46 @@ impl Joiner {
         stop: usize,
         head: &[u8],
         tail: &[u8],
-    ) -> PyResult<Bound<'py, PyBytes>> {
-        let mut out =
-            Vec::with_capacity(head.len() + 5 * stop.min(ids.len()?).saturating_sub(start) + 32);
+        errors: Option<&Bound<'py, PyString>>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        let stop = stop.min(ids.len()?);
+        let mut out = Vec::with_capacity(head.len() + 6 * stop.saturating_sub(start) + 4096);
         out.extend_from_slice(head);
         let unknown = |index: usize| {
             ids.get_item(index).map_or_else(|error| error, |id| PyKeyError::new_err((id.unbind(),)))
         };
         if let Ok(list) = ids.cast::<PyList>() {
-            let mut numbers = [0; 256];
-            for first in (start..stop.min(list.len())).step_by(numbers.len()) {
-                let count = numbers.len().min(stop.min(list.len()).saturating_sub(first));
-                for (index, number) in (first..).zip(&mut numbers[..count]) {
-                    *number = item(list, index)?;
-                }
-                self.0
-                    .join(&numbers[..count], skip_special, &mut out)
-                    .map_err(|index| unknown(first + index))?;
+            let mut numbers = [0; decode::GROUP];
+            for first in (start..stop).step_by(decode::GROUP) {
+                let numbers = &mut numbers[..decode::GROUP.min(stop - first)];
+                lists::read(list, first, numbers)?;
+                self.0.join(numbers, skip_special, &mut out).map_err(|at| unknown(first + at))?;
             }
         } else {
             let array = ids.extract::<PyReadonlyArray1<u32>>()?;
-            let all = array.as_slice()?;
-            let own = all.get(start..stop.min(all.len())).unwrap_or(&[]);
-            self.0
-                .join(own, skip_special, &mut out)
-                .map_err(|index| PyKeyError::new_err(own[index]))?;
+            for own in array.as_slice()?.get(start..stop).unwrap_or(&[]).chunks(decode::GROUP) {
+                self.0
+                    .join(own, skip_special, &mut out)
+                    .map_err(|at| PyKeyError::new_err(own[at]))?;
+            }
         }
         out.extend_from_slice(tail);
-        Ok(PyBytes::new(ids.py(), &out))
+        match errors {
+            Some(errors) => strings::string(ids.py(), &out, errors),
+            None => Ok(PyBytes::new(ids.py(), &out).into_any()),
+        }
     }
 }
 
-/// An item as an ID. One that is out of range becomes an ID that no token has.
-#[inline(always)]
-fn item(list: &Bound<PyList>, index: usize) -> PyResult<u32> {
-    // SAFETY: PyList_GetItem checks the index, and reading an exact integer runs no Python code
-    // that could drop the borrowed item.
-    let quick = unsafe {
-        let item = ffi::PyList_GetItem(list.as_ptr(), index as isize);
-        if !item.is_null() && ffi::PyLong_CheckExact(item) != 0 {
-            ffi::PyLong_AsSsize_t(item)
-        } else {
-            -1
-        }
-    };
-    u32::try_from(quick).or_else(|_| {
-        PyErr::take(list.py());
-        let overflows = |error: &PyErr| error.is_instance_of::<PyOverflowError>(list.py());
-        list.get_item(index)?
-            .extract::<u32>()
-            .or_else(|error| if overflows(&error) { Ok(u32::MAX) } else { Err(error) })
-    })
+/// A Joiner's slots, from the tokens' bytes end to end, their bounds and their flags.
+#[pyfunction]
+pub fn build_slots<'py>(
+    blob: &Bound<'py, PyAny>,
+    bounds: &Bound<PyAny>,
+    flags: &Bound<PyAny>,
+) -> PyResult<Bound<'py, PyArray1<u8>>> {
+    let (py, bytes) = (blob.py(), array::<u8>(blob)?);
+    Ok(to_numpy(py, &decode::slots(&texts(&bytes, &array(bounds)?)?, &array(flags)?)))
 }
 
 /// Each text with every match of the pattern replaced by `content`.

@@ -117,6 +117,7 @@ impl Encoder {
             special,
             guard: special != Special::Parse || protected.is_some(),
             spans,
+            words,
             escape: Escape(escape),
             noise,
         };

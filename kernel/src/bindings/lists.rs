@@ -1,42 +1,130 @@
-//! Turns IDs into Python lists. The integers are shared, so that none is allocated for a token.
+//! Lists of IDs, out and in. The integers that go out are shared, so none is allocated for a token.
+//!
+//! The stable ABI takes a call for each item, and each call waits for its integer to come from
+//! memory. So where sample objects confirm CPython's layout, the items are used where they lie.
 
 use std::sync::OnceLock;
 
 use numpy::PyReadonlyArray1;
-use pyo3::ffi;
+use pyo3::exceptions::PyOverflowError;
+use pyo3::ffi::{self, PyObject};
 use pyo3::prelude::*;
+use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyInt, PyList};
 
+use super::has_known_layouts;
 use crate::error::Error;
+use crate::simd::prefetch;
 
 const PAGE: usize = 256;
 
 /// The integers below 2^20, made a page at a time on first use.
 static PAGES: [OnceLock<Box<[Py<PyInt>; PAGE]>>; 4096] = [const { OnceLock::new() }; 4096];
 
+#[repr(C)]
+struct List {
+    header: ffi::PyVarObject,
+    items: *mut *mut PyObject,
+}
+
+#[repr(C)]
+struct Integer {
+    object: PyObject,
+    /// Says how many digits follow, and the sign.
+    tag: usize,
+    digit: u32,
+}
+
+/// The tag of a positive integer of one digit, and the bits in which that of a small one differs.
+#[derive(Clone, Copy)]
+struct Layout(usize, usize);
+
+impl Layout {
+    #[inline]
+    fn get(py: Python) -> Option<Self> {
+        static LAYOUT: PyOnceLock<Option<Layout>> = PyOnceLock::new();
+        *LAYOUT.get_or_init(py, || has_known_layouts(py).then(|| Self::find(py)).flatten())
+    }
+
+    fn find(py: Python) -> Option<Self> {
+        let samples = PyList::new(py, [7, 123_456_789, -7, -123_456_789, 1 << 40, 0i64]).ok()?;
+        // SAFETY: on the known versions a list and an integer are at least as long as these types.
+        unsafe {
+            let items = items(&samples);
+            let tag = |at: usize| (*items[at].cast::<Integer>()).tag;
+            let same_items = samples.iter().map(|item| item.as_ptr()).eq(items.iter().copied());
+            let layout = same_items.then(|| Self(tag(1), tag(0) ^ tag(1)))?;
+            let expected = [Some(7), Some(123_456_789), None, None, None, None];
+            items.iter().map(|&item| layout.read(item)).eq(expected).then_some(layout)
+        }
+    }
+
+    /// The value of a plain positive integer of one digit. `item` must be a live object.
+    #[inline(always)]
+    unsafe fn read(self, item: *mut PyObject) -> Option<u32> {
+        let integer = item.cast::<Integer>();
+        // SAFETY: the type is checked before the fields are read, and the tag before the digit.
+        unsafe {
+            (ffi::PyLong_CheckExact(item) != 0 && (*integer).tag & !self.1 == self.0)
+                .then(|| (*integer).digit)
+        }
+    }
+}
+
+/// # Safety
+/// The layout must be known, and no Python code may run while the slice is in use.
 #[inline(always)]
-fn integer(py: Python, id: usize) -> Py<PyInt> {
-    let make = |id: usize| PyInt::new(py, id).unbind();
-    let Some(page) = PAGES.get(id / PAGE) else { return make(id) };
-    let first = id - id % PAGE;
-    page.get_or_init(|| Box::new(std::array::from_fn(|at| make(first + at))))[id % PAGE]
-        .clone_ref(py)
+unsafe fn items<'a>(list: &Bound<PyList>) -> &'a mut [*mut PyObject] {
+    // SAFETY: the caller's promise. An empty list may have no array.
+    unsafe {
+        let list = list.as_ptr().cast::<List>();
+        match (*list).header.ob_size {
+            0 => &mut [],
+            len => std::slice::from_raw_parts_mut((*list).items, len as usize),
+        }
+    }
+}
+
+/// A shared integer, with no reference of the caller's own, or else null.
+#[inline(always)]
+fn shared(py: Python, id: usize) -> *mut PyObject {
+    let Some(page) = PAGES.get(id / PAGE) else { return std::ptr::null_mut() };
+    let make = |at| PyInt::new(py, id - id % PAGE + at).unbind();
+    page.get_or_init(|| Box::new(std::array::from_fn(make)))[id % PAGE].as_ptr()
 }
 
 /// One list of all the parts' IDs.
 pub fn list<'py>(py: Python<'py>, parts: [&[u32]; 3]) -> PyResult<Bound<'py, PyList>> {
-    let len: usize = parts.iter().map(|part| part.len()).sum();
-    // SAFETY: the list is new, each index is below its length, and it takes each reference.
+    let (len, in_place) =
+        (parts.iter().map(|part| part.len()).sum::<usize>(), Layout::get(py).is_some());
+    let (mut found, mut index) = ([std::ptr::null_mut(); 64], 0);
+    // SAFETY: the list is new and no one else's, each index is below its length, and it takes a
+    // new reference to each item. Making an integer runs no Python code.
     unsafe {
-        let list = Bound::from_owned_ptr_or_err(py, ffi::PyList_New(len as isize))?;
-        let mut index = 0;
-        for part in parts {
-            for &id in part {
-                ffi::PyList_SetItem(list.as_ptr(), index, integer(py, id as usize).into_ptr());
-                index += 1;
+        let list =
+            Bound::from_owned_ptr_or_err(py, ffi::PyList_New(len as isize))?.cast_into_unchecked();
+        for ids in parts.into_iter().flat_map(|part| part.chunks(64)) {
+            for (item, &id) in found.iter_mut().zip(ids) {
+                *item = shared(py, id as usize);
+                prefetch(*item);
             }
+            for (item, &id) in found.iter_mut().zip(ids) {
+                if item.is_null() {
+                    *item = PyInt::new(py, id).into_ptr();
+                } else {
+                    ffi::Py_INCREF(*item);
+                }
+            }
+            if in_place {
+                items(&list)[index..][..ids.len()].copy_from_slice(&found[..ids.len()]);
+            } else {
+                for (at, &item) in (index..).zip(&found[..ids.len()]) {
+                    ffi::PyList_SetItem(list.as_ptr(), at as isize, item);
+                }
+            }
+            index += ids.len();
         }
-        Ok(list.cast_into_unchecked())
+        Ok(list)
     }
 }
 
@@ -53,4 +141,26 @@ pub fn lists<'py>(
         list(py, [own, &[], &[]])
     };
     bounds.as_slice()?.windows(2).map(row).collect()
+}
+
+/// Fills `ids` from the list's items from `first` on. One out of range gives an ID of no token.
+pub fn read(list: &Bound<PyList>, first: usize, ids: &mut [u32]) -> PyResult<()> {
+    const UNREAD: u32 = u32::MAX;
+    ids.fill(UNREAD);
+    if let Some(layout) = Layout::get(list.py()) {
+        // SAFETY: the layout is known, the list keeps its items alive, and no Python code runs.
+        unsafe {
+            for (id, &item) in ids.iter_mut().zip(items(list).get(first..).unwrap_or(&[])) {
+                *id = layout.read(item).unwrap_or(UNREAD);
+            }
+        }
+    }
+    if ids.iter().fold(false, |any, &id| any | (id == UNREAD)) {
+        let too_large = |error: &PyErr| error.is_instance_of::<PyOverflowError>(list.py());
+        for (at, id) in (first..).zip(ids).filter(|(_, id)| **id == UNREAD) {
+            let found = list.get_item(at)?.extract();
+            *id = found.or_else(|error| if too_large(&error) { Ok(UNREAD) } else { Err(error) })?;
+        }
+    }
+    Ok(())
 }

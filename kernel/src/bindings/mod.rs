@@ -46,6 +46,12 @@ impl From<Error> for PyErr {
     }
 }
 
+/// Whether this is an interpreter whose strings, lists and integers have the layouts known here.
+fn has_known_layouts(py: Python) -> bool {
+    let is_cpython = || py.import("sys")?.getattr("implementation")?.getattr("name")?.eq("cpython");
+    cfg!(target_endian = "little") && py.version_info() < (3, 15) && is_cpython().unwrap_or(false)
+}
+
 /// Borrows the bytes of a contiguous NumPy array of any type.
 fn array<T: Pod + Send + Sync>(object: &Bound<PyAny>) -> PyResult<Array<T>> {
     let bytes =
@@ -66,6 +72,7 @@ fn _kernel(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_class::<decode::Joiner>()?;
     module.add_class::<plan::Steps>()?;
     module.add_function(wrap_pyfunction!(json::json_strings, module)?)?;
+    module.add_function(wrap_pyfunction!(decode::build_slots, module)?)?;
     module.add_function(wrap_pyfunction!(decode::replace, module)?)?;
     module.add_function(wrap_pyfunction!(lists::lists, module)?)?;
     train::register(module)?;

@@ -69,7 +69,7 @@ impl<'py> Node<'py> {
             head: self.steps(&self.get("head")?)?,
             scanner: self.child("scanner", Self::scanner)?,
             tail: self.steps(&self.get("tail")?)?,
-            triggers: Triggers::default(),
+            triggers: Triggers::new(),
             model: self.child("model", Self::model)?.ok_or(Error::BadPlan("model"))?,
             edges: if self.get("edges")? { OPENS | CLOSES | FIRST } else { 0 },
             tracks: self.get("tracks")?,

@@ -1,4 +1,4 @@
-//! Reads Python strings where they lie.
+//! Reads and writes Python strings where they lie.
 //!
 //! The stable ABI offers only a UTF-8 copy, made under the interpreter's lock and kept for the
 //! string's lifetime. Reading the characters in place lets every thread convert its own share. The
@@ -11,6 +11,7 @@ use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyBytes, PyString};
 
+use super::has_known_layouts;
 use crate::error::Error;
 use crate::text::Text;
 
@@ -29,24 +30,14 @@ struct Header {
 struct Layout(usize, usize);
 
 impl Layout {
+    #[inline]
+    fn get(py: Python) -> Option<Self> {
+        static LAYOUT: PyOnceLock<Option<Layout>> = PyOnceLock::new();
+        *LAYOUT.get_or_init(py, || Self::find(py))
+    }
+
     fn find(py: Python) -> Option<Self> {
-        let version = py.version_info();
-        let is_cpython = py
-            .import("sys")
-            .ok()?
-            .getattr("implementation")
-            .ok()?
-            .getattr("name")
-            .ok()?
-            .eq("cpython")
-            .ok()?;
-        if !is_cpython
-            || !cfg!(target_endian = "little")
-            || version.major != 3
-            || version.minor > 14
-        {
-            return None;
-        }
+        has_known_layouts(py).then_some(())?;
         let samples = ["plain text", "très bien", "中文 text", "🙂 text"]
             .map(|text| (text, PyString::new(py, text)));
         let header = |(text, string): &(&str, Bound<PyString>)| {
@@ -87,10 +78,8 @@ impl Layout {
 /// The text of a `str` or `bytes`. `index` is its place in the call, for errors.
 #[inline]
 pub fn text<'a>(object: &'a Bound<PyAny>, index: usize) -> PyResult<Text<'a>> {
-    static LAYOUT: PyOnceLock<Option<Layout>> = PyOnceLock::new();
     if let Ok(string) = object.cast::<PyString>() {
-        let layout = LAYOUT.get_or_init(object.py(), || Layout::find(object.py()));
-        return match layout.and_then(|layout| layout.read(string)) {
+        return match Layout::get(object.py()).and_then(|layout| layout.read(string)) {
             Some(text) => Ok(text),
             None => {
                 string.to_str().map(Text::Utf8).map_err(|_| super::failure(index, Error::BadText))
@@ -101,4 +90,52 @@ pub fn text<'a>(object: &'a Bound<PyAny>, index: usize) -> PyResult<Text<'a>> {
         .cast::<PyBytes>()
         .map(|bytes| Text::Bytes(bytes.as_bytes()))
         .map_err(|_| PyTypeError::new_err(index))
+}
+
+/// The string of some UTF-8. `errors` names the handler for bytes that are not that.
+pub fn string<'py>(
+    py: Python<'py>,
+    bytes: &[u8],
+    errors: &Bound<'py, PyString>,
+) -> PyResult<Bound<'py, PyAny>> {
+    // Windows does not offer the function to a module for the stable ABI.
+    #[cfg(unix)]
+    if let Some(layout) = Layout::get(py)
+        && let highest @ 0x80.. = bytes.iter().fold(0, |highest, &byte| byte.max(highest))
+        && simdutf::validate_utf8(bytes)
+    {
+        unsafe extern "C" {
+            fn PyUnicode_New(len: isize, highest: u32) -> *mut ffi::PyObject;
+        }
+        let (start, len) = (bytes.as_ptr(), bytes.len());
+        let width = if highest < 0xC4 {
+            0xFF
+        } else if highest < 0xF0 {
+            0xFFFF
+        } else {
+            0x10_FFFF
+        };
+        // SAFETY: the highest byte gives the narrowest width that holds every character. The string
+        // is new, and has room at the checked offset for exactly the characters of these bytes.
+        unsafe {
+            let string = PyUnicode_New(simdutf::count_utf8(bytes) as isize, width);
+            let (string, units) =
+                (Bound::from_owned_ptr_or_err(py, string)?, string.byte_add(layout.1));
+            match width {
+                0xFF => simdutf::convert_valid_utf8_to_latin1(start, len, units.cast()),
+                0xFFFF => simdutf::convert_valid_utf8_to_utf16(start, len, units.cast()),
+                _ => simdutf::convert_valid_utf8_to_utf32(start, len, units.cast()),
+            };
+            return Ok(string);
+        }
+    }
+    let errors = errors.to_str()?;
+    // SAFETY: the bytes are valid for their length, and CPython ends a string's UTF-8 with a NUL.
+    unsafe {
+        let (start, len) = (bytes.as_ptr().cast(), bytes.len() as isize);
+        Bound::from_owned_ptr_or_err(
+            py,
+            ffi::PyUnicode_DecodeUTF8(start, len, errors.as_ptr().cast()),
+        )
+    }
 }

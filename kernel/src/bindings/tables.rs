@@ -68,7 +68,7 @@ fn flatten<'py>(
     Ok((PyArray1::from_vec(tokens.py(), blob), PyArray1::from_vec(tokens.py(), bounds)))
 }
 
-fn texts<'a>(blob: &'a [u8], bounds: &[u32]) -> PyResult<Vec<&'a [u8]>> {
+pub fn texts<'a>(blob: &'a [u8], bounds: &[u32]) -> PyResult<Vec<&'a [u8]>> {
     let texts = bounds.windows(2).map(|pair| blob.get(pair[0] as usize..pair[1] as usize));
     Ok(texts.collect::<Option<_>>().ok_or(Error::BadPlan("vocabulary"))?)
 }

@@ -11,7 +11,7 @@ use crate::model::NONE;
 use crate::piece::OPENS;
 use crate::simd::dispatch;
 
-/// Rows of tokens, end to end. Spans and words are there only if the call asked for spans.
+/// Rows of tokens, end to end. Spans and words are there only if the call asked for them.
 #[derive(Default)]
 pub struct Output {
     pub ids: Vec<u32>,
@@ -37,7 +37,10 @@ impl Output {
                 if traced && absorbed {
                     self.spans[kept - 1][1] = self.spans[at][1];
                 } else if traced {
-                    (self.spans[kept], self.words[kept]) = (self.spans[at], self.words[at]);
+                    self.spans[kept] = self.spans[at];
+                }
+                if let Some(&word) = self.words.get(at) {
+                    self.words[kept] = word;
                 }
                 self.ids[kept] = self.ids[at];
                 kept += usize::from(!absorbed);
@@ -56,21 +59,22 @@ impl Output {
 /// They must be the ones that the last look-up found.
 #[inline(always)]
 unsafe fn copy_ids(entries: &[Entry], ids: &mut Vec<u32>) {
-    ids.reserve(entries.len() * SLACK);
+    const WHOLE: usize = 8;
+    ids.reserve(entries.len() * WHOLE);
     let (mut start, mut len) = (ids.as_mut_ptr(), ids.len());
     for (index, entry) in entries.iter().enumerate() {
-        // SAFETY: `SLACK` cells can be read from any entry, and there is always room for as many
+        // SAFETY: `WHOLE` cells can be read from any entry, and there is always room for as many
         // for each word left. The length advances only over the word's own.
         unsafe {
             let count = *entry.0 as usize;
-            if count <= SLACK {
-                start.add(len).copy_from_nonoverlapping(entry.0.sub(count), SLACK);
+            if count <= WHOLE {
+                start.add(len).copy_from_nonoverlapping(entry.0.sub(count), WHOLE);
                 len += count;
                 continue;
             }
             ids.set_len(len);
             ids.extend_from_slice(entry.cells());
-            ids.reserve((entries.len() - index) * SLACK);
+            ids.reserve((entries.len() - index) * WHOLE);
             (start, len) = (ids.as_mut_ptr(), ids.len());
         }
     }
@@ -78,12 +82,31 @@ unsafe fn copy_ids(entries: &[Entry], ids: &mut Vec<u32>) {
     unsafe { ids.set_len(len) };
 }
 
+/// Appends the tokens of `entries`, whose words lie at `starts` plus `shift`. Safety is as above.
+#[inline(always)]
+unsafe fn copy_traced(entries: &[Entry], starts: &[u32], shift: u32, tokens: &mut Vec<Traced>) {
+    for (entry, start) in entries.iter().zip(starts) {
+        let (start, len) = (start.wrapping_add(shift), tokens.len());
+        // SAFETY: `SLACK` cells can be read from any entry.
+        let (cells, block) =
+            unsafe { (entry.cells(), *entry.0.sub(*entry.0 as usize).cast::<[u32; SLACK]>()) };
+        if cells.len() > SLACK {
+            push_traced(cells, start, tokens);
+            continue;
+        }
+        let moved: [u32; SLACK] =
+            std::array::from_fn(|at| block[at].wrapping_add(start * u32::from(at % 3 > 0)));
+        tokens.extend_from_slice(bytemuck::cast_slice(&moved));
+        tokens.truncate(len + cells.len() / 3);
+    }
+}
+
 impl Encoder<'_> {
     pub fn emit(&mut self) -> Result<()> {
         let traced = self.options.spans.is_some();
         let mut first = 0;
         for run in 0..self.state.queue.runs.len() {
-            let (end, source) = self.state.queue.runs[run];
+            let (end, mut source) = self.state.queue.runs[run];
             let (words, before) =
                 (std::mem::replace(&mut first, end)..end, self.state.traced.len());
             let State { queue, lookup, traced: tokens, .. } = self.state;
@@ -91,10 +114,14 @@ impl Encoder<'_> {
             if self.pipeline.model.running_sum().is_some() {
                 self.emit_with_sum(words)?;
             } else if traced {
-                for (entry, &start) in entries.iter().zip(&queue.bounds[words]) {
-                    // SAFETY: these are the last look-up's entries.
-                    push_traced(unsafe { entry.cells() }, start, tokens);
-                }
+                let shift = if let Source::Shifted(shift) = &mut source {
+                    std::mem::take(shift)
+                } else {
+                    0
+                };
+                let starts = &queue.bounds[words];
+                // SAFETY: these are the last look-up's entries.
+                dispatch!(self.pipeline.level, _simd => unsafe { copy_traced(entries, starts, shift, tokens) });
             } else {
                 // SAFETY: as above.
                 dispatch!(self.pipeline.level, _simd => unsafe { copy_ids(entries, &mut self.out.ids) });
@@ -148,7 +175,10 @@ impl Encoder<'_> {
 
 #[inline(always)]
 fn push_traced(cells: &[u32], word_start: u32, tokens: &mut Vec<Traced>) {
-    for &[id, start, end] in cells.as_chunks().0 {
-        tokens.push(Traced { id, start: word_start + start, end: word_start + end });
-    }
+    let place = |&[id, start, end]: &[u32; 3]| Traced {
+        id,
+        start: word_start + start,
+        end: word_start + end,
+    };
+    tokens.extend(cells.as_chunks().0.iter().map(place));
 }

@@ -19,7 +19,7 @@ use crate::error::{Error, Result, Stop};
 use crate::model::{Dice, Model};
 use crate::piece::{CLOSES, FIRST, OPENS, Origin, Piece, Span};
 use crate::scan::{Rule, Scanner, Window};
-use crate::simd::{Level, fold};
+use crate::simd::{Level, dispatch, fold};
 use crate::split::Special;
 use crate::steps::{self, Buffer, Context, Step, Triggers};
 use queue::Queue;
@@ -56,8 +56,10 @@ pub struct Options {
     pub special: Special,
     /// The model gives no control token.
     pub guard: bool,
-    /// Give each token's span in this unit, and its word.
+    /// Give each token's span in this unit.
     pub spans: Option<Unit>,
+    /// With spans, also give the number of each token's word.
+    pub words: bool,
     pub escape: Escape,
     /// The strength and the seed of the model's dice, if it is to choose at random.
     pub noise: Option<(f64, u64)>,
@@ -66,7 +68,7 @@ pub struct Options {
 impl Options {
     pub fn new(special: Special) -> Self {
         let guard = special != Special::Parse;
-        Self { special, guard, spans: None, escape: Escape(None), noise: None }
+        Self { special, guard, spans: None, words: false, escape: Escape(None), noise: None }
     }
 }
 
@@ -171,7 +173,10 @@ impl Pipeline {
         }
         encoder.flush().map_err(|error| (parts.len().saturating_sub(1), error))?;
         if let Some(unit) = options.spans {
-            spans::write(parts, &state.traced, unit, self.trim.as_ref(), &mut state.ranks, out);
+            let (State { traced, ranks, .. }, trim) = (&mut *state, self.trim.as_ref());
+            dispatch!(self.level, simd => {
+                spans::write(simd, parts, traced, (unit, options.words), trim, ranks, out);
+            });
         }
         if self.model.joins_pieces() {
             let tail::Tail { work, model, .. } = &mut state.tail;

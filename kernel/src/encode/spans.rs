@@ -1,15 +1,19 @@
 //! Turns tokens' positions in the queue into spans of the original text, and numbers their words.
 
+use bytemuck::{Pod, Zeroable};
+
 use super::queue::Source;
 use super::{Output, Part};
 use crate::memory::Array;
 use crate::model::{MARKS, NONE};
 use crate::piece::{Span, mapped_span};
+use crate::simd::Simd;
 
 /// Set in the end of a token that opens a pre-token.
 pub const OPENS_WORD: u32 = 1 << 31;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
 pub struct Traced {
     pub id: u32,
     pub start: u32,
@@ -58,6 +62,9 @@ impl Trim {
 
 #[inline]
 pub fn map_to_source(tokens: &mut [Traced], source: Source, spans: &[Span]) {
+    if matches!(source, Source::Shifted(0)) {
+        return;
+    }
     for token in tokens {
         let (flag, end) = (token.end & OPENS_WORD, token.end & !OPENS_WORD);
         let span = match source {
@@ -77,14 +84,13 @@ pub fn map_to_source(tokens: &mut [Traced], source: Source, spans: &[Span]) {
 pub struct Ranks(Vec<(u64, usize)>);
 
 impl Ranks {
-    fn fill(&mut self, text: &[u8]) {
+    #[inline(always)]
+    fn fill(&mut self, simd: impl Simd, text: &[u8]) {
         self.0.clear();
-        let mut before = 0;
-        for chunk in text.chunks(64).chain([&[][..]]) {
-            let leads = chunk
-                .iter()
-                .rev()
-                .fold(0, |bits, &byte| bits << 1 | u64::from(byte as i8 >= -0x40));
+        let ((blocks, rest), mut last, mut before) = (text.as_chunks(), [0; 64], 0);
+        last[..rest.len()].copy_from_slice(rest);
+        for block in blocks.iter().chain([&last]) {
+            let leads = !simd.test(block, 0x80) | simd.test(block, 0x40);
             self.0.push((leads, before));
             before += leads.count_ones() as usize;
         }
@@ -98,41 +104,54 @@ impl Ranks {
 }
 
 /// Fills `out` from `tokens`. Its row ends count those, and are corrected.
+#[inline(always)]
 pub fn write(
+    simd: impl Simd,
     parts: &[Part],
-    tokens: &[Traced],
-    unit: Unit,
+    tokens: &mut [Traced],
+    (unit, numbered): (Unit, bool),
     trim: Option<&Trim>,
     ranks: &mut Ranks,
     out: &mut Output,
 ) {
     let mut first = 0;
     for (part, end) in parts.iter().zip(&mut out.ends) {
+        let mut own = &mut tokens[std::mem::replace(&mut first, *end)..*end];
+        if numbered {
+            let mut word = -1;
+            for token in own.iter() {
+                word += i32::from(token.end & OPENS_WORD != 0);
+                out.words.extend((token.id != NONE).then_some(word.max(0)));
+            }
+        }
+        if own.iter().fold(false, |any, token| any | (token.id == NONE)) {
+            let mut kept = 0;
+            for at in 0..own.len() {
+                own[kept] = own[at];
+                kept += usize::from(own[at].id != NONE);
+            }
+            own = &mut own[..kept];
+        }
+        let span = |token: &Traced| (token.start as usize, (token.end & !OPENS_WORD) as usize);
+        if let Some(trim) = trim {
+            for (at, token) in own.iter_mut().enumerate() {
+                let first = part.opens && (at == 0 || token.start == 0);
+                let (start, end) = trim.apply(part.text, token.id & !MARKS, span(token), first);
+                (token.start, token.end) = (start as u32, end as u32);
+            }
+        }
+        out.ids.extend(own.iter().map(|token| token.id));
+        out.spans.resize(out.ids.len(), [0; 2]);
         let counts = unit == Unit::Char && !part.text.is_ascii();
         if counts {
-            ranks.fill(part.text.as_bytes());
+            ranks.fill(simd, part.text.as_bytes());
         }
-        let (row_start, mut word) = (out.ids.len(), -1);
-        for token in &tokens[std::mem::replace(&mut first, *end)..*end] {
-            word += i32::from(token.end & OPENS_WORD != 0);
-            if token.id == NONE {
-                continue;
-            }
-            let mut span = (token.start as usize, (token.end & !OPENS_WORD) as usize);
-            if let Some(trim) = trim {
-                span = trim.apply(
-                    part.text,
-                    token.id & !MARKS,
-                    span,
-                    part.opens && (out.ids.len() == row_start || span.0 == 0),
-                );
-            }
+        for (place, token) in out.spans[out.ids.len() - own.len()..].iter_mut().zip(own) {
+            let (mut start, mut end) = span(token);
             if counts {
-                span = (ranks.chars_before(span.0), ranks.chars_before(span.1));
+                (start, end) = (ranks.chars_before(start), ranks.chars_before(end));
             }
-            out.ids.push(token.id);
-            out.spans.push([(part.position + span.0) as i32, (part.position + span.1) as i32]);
-            out.words.push(word.max(0));
+            *place = [(part.position + start) as i32, (part.position + end) as i32];
         }
         *end = out.ids.len();
     }

@@ -215,19 +215,15 @@ def seams(layout: Layout, model: Node, supermerges: Sequence[tuple[str, str]]) -
     # A token beside a seam would hide from the other side that a segment starts or ends there.
     edges_matter = "prepend" in ops or tells_edges(tail, model)
     for step in head:
-        for content, _, _, single_word, _, rstrip in step.get("tokens", ()):
+        for content, _, _, single_word, lstrip, rstrip in step.get("tokens", ()):
             allowed -= {after for before, after in pairwise(content) if not before.isspace()}
             if single_word or edges_matter:
                 allowed.discard(content[0])
             if (rstrip or edges_matter) and (content[-1].isalnum() or not content[-1].isascii()):
                 return ""
-            if edges_matter and _lstrips(step):
+            if edges_matter and lstrip:
                 allowed -= set(" \n")
     return "".join(sorted(allowed))
-
-
-def _lstrips(step: Node) -> bool:
-    return any(token[4] for token in step["tokens"])
 
 
 def tells_edges(tail: list[Node], model: Node) -> bool:

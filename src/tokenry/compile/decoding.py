@@ -11,6 +11,7 @@ from typing import Any, cast
 import numpy as np
 from numpy.typing import NDArray
 
+from tokenry import _kernel
 from tokenry import spec as s
 from tokenry.alphabet import ALPHABET, unspell
 from tokenry.compile.decode_steps import (
@@ -87,8 +88,8 @@ def lower(
             "space": MARKER if denormalizer.escape_whitespaces else " ",
         },
     }
-    narrow = bounds.astype(np.uint32)
-    return meta, {"decode_blob": blob, "decode_bounds": narrow, "decode_flags": flags}
+    arrays = {"decode_blob": blob, "decode_bounds": bounds.astype(np.uint32), "decode_flags": flags}
+    return meta, arrays | {"decode_slots": _kernel.build_slots(*arrays.values())}
 
 
 def _reduce(spec: s.Spec, tokens: Sequence[str | None]) -> tuple[list[Step], list[Step]]:

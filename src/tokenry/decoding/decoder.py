@@ -2,7 +2,7 @@
 
 import codecs
 from operator import index
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, Any, cast
 
 from tokenry import _kernel
 from tokenry.compile.decode_steps import (
@@ -41,9 +41,7 @@ class Decoder:
         meta, arrays = engine.plan.meta["decoding"], engine.plan.arrays
         self._engine = engine
         self._flags = arrays["decode_flags"].data
-        self.join = _kernel.Joiner(
-            arrays["decode_blob"], arrays["decode_bounds"], arrays["decode_flags"]
-        ).join
+        self.join = _kernel.Joiner(arrays["decode_slots"], arrays["decode_blob"]).join
         self.steps = restore(meta["steps"])
         self.after = restore(meta["after"])
         self.tabular: bool = meta["tabular"]
@@ -58,7 +56,7 @@ class Decoder:
         self._openings: dict[int, tuple[bytes, bool]] = {}
 
     def text(self, ids: Ids, skip_special: bool, errors: str) -> str:
-        text = self._bytes(ids, skip_special, errors).decode("utf-8", errors)
+        text: str = self._read(ids, skip_special, errors, errors)
         for step in self.after:
             text = self.finish(step, text, errors)
         if self.denormalizer:
@@ -70,7 +68,7 @@ class Decoder:
     def data(self, ids: Ids, skip_special: bool) -> bytes:
         if self.after or self.denormalizer:
             return self.text(ids, skip_special, ESCAPE).encode("utf-8", ESCAPE)
-        return self._bytes(ids, skip_special, ESCAPE)
+        return cast(bytes, self._read(ids, skip_special, ESCAPE, None))
 
     def token_bytes(self, id: int) -> bytes:
         data = self.middle([id], False)
@@ -112,22 +110,24 @@ class Decoder:
     def is_skipped(self, id: int, skip_special: bool) -> bool:
         return skip_special and 0 <= id < len(self._flags) and self._flags[id] == SPECIAL
 
-    def _bytes(self, ids: Ids, skip_special: bool, errors: str) -> bytes:
+    def _read(self, ids: Ids, skip_special: bool, errors: str, as_text: str | None) -> Any:
+        """Bytes, or text if `as_text` names a handler of errors."""
         try:
             if type(ids) is list:
                 try:
-                    return self._joined(ids, skip_special, errors)
+                    return self._joined(ids, skip_special, errors, as_text)
                 except TypeError:
                     pass  # `flatten` converts the item, or names it.
-            return self._joined(flatten(ids), skip_special, errors)
+            return self._joined(flatten(ids), skip_special, errors, as_text)
         except KeyError as error:
             raise self._unknown(error) from None
 
-    def _joined(self, ids: Flat, skip: bool, errors: str) -> bytes:
+    def _joined(self, ids: Flat, skip: bool, errors: str, as_text: str | None) -> Any:
         if not self.tabular:
             from tokenry.decoding.token_chain import TokenChain
 
-            return TokenChain(self.steps, errors).feed(self.tokens(ids, skip), final=True)
+            data = TokenChain(self.steps, errors).feed(self.tokens(ids, skip), final=True)
+            return data.decode("utf-8", as_text) if as_text else data
         start, stop, head, tail = 0, len(ids), b"", b""
         first = self.first_differs
         while first and start < stop:
@@ -143,7 +143,7 @@ class Decoder:
                 tail = self.edge_form(index(ids[stop]), first=False, last=True)
             elif self.first_differs and not first:
                 head = self.edge_form(index(ids[start - 1]), first=True, last=True)
-        return self.join(ids, skip, start, stop, head, tail)
+        return self.join(ids, skip, start, stop, head, tail, as_text)
 
     def _token(self, id: int) -> str:
         self.middle([id], False)  # Refuses an unknown ID.

@@ -31,8 +31,7 @@ class DecodingMethods:
         if decoder.is_table_alone:
             ids = ids if type(ids) is list else flatten(ids)
             try:
-                data = decoder.join(ids, skip_special_tokens, 0, len(ids), b"", b"")
-                return data.decode("utf-8", decoder.errors)
+                return decoder.join(ids, skip_special_tokens, 0, len(ids), b"", b"", decoder.errors)
             except (KeyError, TypeError):
                 pass  # The general path names the ID at fault.
         return decoder.text(ids, bool(skip_special_tokens), decoder.errors)

@@ -1,0 +1,92 @@
+"""Stored plans: whatever happens to one, no ID changes."""
+
+import random
+
+import numpy as np
+import pytest
+
+import tokenry
+from tests import texts, zoo
+from tests.decoding import real
+from tokenry import _kernel, formats
+from tokenry.compile import store
+
+TEXTS = texts.awkward(2, 30)
+
+
+@pytest.fixture
+def plans(monkeypatch, tmp_path):
+    monkeypatch.setenv("TOKENRY_CACHE_DIR", str(tmp_path / "cache"))
+    return tmp_path / "cache" / "plans"
+
+
+def ids(source):
+    return tokenry.load(source).encode_batch(TEXTS).tolist()
+
+
+def test_a_second_load_parses_nothing(plans, monkeypatch):
+    first = tokenry.load(zoo.path("bert-base-cased"))
+    expected = first.fingerprint, first.encode_batch(TEXTS).tolist()
+    monkeypatch.delattr(formats, "read")
+    again = tokenry.load(zoo.path("bert-base-cased"))
+    assert (again.fingerprint, again.encode_batch(TEXTS).tolist()) == expected
+
+
+def test_a_damaged_plan_is_rebuilt(plans):
+    expected, rng = ids(zoo.path("bert-base-cased")), random.Random(0)
+    (file,) = plans.iterdir()
+    whole = file.read_bytes()
+    places = [0, 20, 35, 50, len(whole) - 9, *rng.sample(range(len(whole)), 2)]
+    flipped = [whole[:at] + bytes([whole[at] ^ 1]) + whole[at + 1 :] for at in places]
+    for damaged in [b"", whole[:40], whole[:-1], whole + b"\0", *flipped]:
+        file.unlink()
+        file.write_bytes(damaged)
+        assert ids(zoo.path("bert-base-cased")) == expected
+        assert file.read_bytes() == whole
+
+
+def test_a_plan_follows_the_content_and_not_the_name(plans, write):
+    file = write("vocab.txt", "[UNK]\n[CLS]\n[SEP]\na\nb\n")
+    assert tokenry.load(file).encode("a") == [1, 3, 2]
+    write("vocab.txt", "[UNK]\n[CLS]\n[SEP]\nb\na\n")
+    assert tokenry.load(file).encode("a") == [1, 4, 2]
+    first, second = plans.iterdir()
+    first.write_bytes(second.read_bytes())
+    assert (store.fetch(first.stem), bool(store.fetch(second.stem))) == (None, True)
+
+
+def test_a_folder_that_cannot_be_written_is_done_without(monkeypatch, write):
+    monkeypatch.setenv("TOKENRY_CACHE_DIR", str(write("a file", "")))
+    assert tokenry.load("bytes").encode("hi") == [104, 105]
+
+
+def test_the_folder_keeps_to_its_limit(plans, monkeypatch, write):
+    for size in range(5):
+        tokenry.load(write("vocab.txt", "[UNK]\n[CLS]\n[SEP]\n" + "a" * (size + 1)))
+        one = next(plans.iterdir()).stat().st_size
+        monkeypatch.setattr(store, "FOLDER_LIMIT", one * 5 // 2)
+    assert len(list(plans.iterdir())) == 2
+
+
+def damage(node, rng):
+    if isinstance(node, np.ndarray) and node.size and rng.random() < 0.3:
+        data = node.ravel().view(np.uint8).copy()
+        places = rng.integers(len(data), size=rng.choice([1, 100, len(data) // 4]))
+        data[places] = rng.integers(256, size=len(places))
+        return data[: rng.choice([len(data), len(data), len(data) // 128 * 64])]
+    if isinstance(node, dict):
+        return {key: damage(value, rng) for key, value in node.items()}
+    return [damage(item, rng) for item in node] if isinstance(node, list) else node
+
+
+@pytest.mark.parametrize("name", ["gpt2", "bert-base-cased", "t5-small", "mistral-v1"])
+def test_the_kernel_stays_in_bounds_on_tables_that_evade_the_seal(name):
+    """It may fail in any orderly way. `make memcheck` runs this under valgrind."""
+    pipeline, finished = real.load(name)._engine.plan.meta["pipeline"], 0
+    for seed in range(12):
+        try:
+            kernel = _kernel.Encoder(damage(pipeline, np.random.default_rng(seed)), None, 1 << 20)
+            finished += all(isinstance(kernel.encode(text, True, 1), list) for text in TEXTS)
+        except BaseException as error:
+            assert type(error).__name__ in ("Failure", "PanicException"), seed
+    assert finished
