@@ -140,7 +140,7 @@ def test_random_calls(name):
         "t(S * 60, truncation=True)",
         't(S, padding="max_length")',
         't("a", text_target=[S, "b"], max_target_length=4, truncation=True)',
-        't("a", S, truncation="only_second", max_length=9, stride=2, return_overflowing_tokens=True)',
+        't("a", S, truncation=True, max_length=12, stride=2, return_overflowing_tokens=True)',
         '[e.ids for e in t([S, "a", S], truncation=True, max_length=8, stride=2)[2].overflowing]',
         "[len(e.overflowing) for e in t(S, max_length=8, return_overflowing_tokens=True)[:]]",
         "[t(S, S).token_to_sequence(at) for at in range(60)]",

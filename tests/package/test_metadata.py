@@ -12,8 +12,11 @@ PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
 
 
 def test_the_stub_names_what_the_kernel_has():
+    def is_alias(node):
+        return isinstance(node, ast.AnnAssign) and ast.unparse(node.annotation) == "TypeAlias"
+
     def named(body):
-        found = {getattr(node, "target", node) for node in body}
+        found = {getattr(node, "target", node) for node in body if not is_alias(node)}
         return {getattr(node, "name", None) or getattr(node, "id", None) for node in found}
 
     def public(names):

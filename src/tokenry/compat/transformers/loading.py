@@ -59,7 +59,7 @@ def load(origin: Origin, given: dict[str, Any]) -> TokenryTokenizer:
     # The classes of encoders, whose templates end with a token, take no notice of these.
     is_fixed = model_class is not TokenizersBackend and backend.template.single[-1].content != "A"
     if options.keys() & {"add_bos_token", "add_eos_token"} and not is_fixed:
-        made.update_post_processor()
+        made.update_post_processor()  # type: ignore[no-untyped-call]
     return made
 
 

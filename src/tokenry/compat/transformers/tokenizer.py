@@ -34,7 +34,7 @@ class TokenryTokenizer(TokenizersBackend):
         self._add_bos_token = settings.get("add_bos_token", False)
         self._add_eos_token = settings.get("add_eos_token", False)
         self.add_prefix_space = settings.get("add_prefix_space", False)
-        PreTrainedTokenizerBase.__init__(self, **settings)
+        PreTrainedTokenizerBase.__init__(self, **settings)  # type: ignore[no-untyped-call]
         backend.add_tokens(token for _, token in sorted(settings["added_tokens_decoder"].items()))
         added = self.get_added_vocab()
         special = [*filter(None, self._special_tokens_map.values()), *self._extra_special_tokens]
@@ -75,15 +75,15 @@ class TokenryTokenizer(TokenizersBackend):
         samples, is_batch = _samples(text, text_pair, is_split_into_words)
         pads = padding_strategy != PaddingStrategy.DO_NOT_PAD
         cuts = truncation_strategy != TruncationStrategy.DO_NOT_TRUNCATE
-        padding = {
+        padding: dict[str, Any] = {
             "padding": padding_strategy.value if pads else False,
             "max_length": max_length if pads or cuts else None,
             "padding_side": given.get("padding_side") or self.padding_side,
             "pad_to_multiple_of": given.get("pad_to_multiple_of"),
         }
         if given.get("sanitize_control_tokens"):
-            rows = self._sanitized(samples, add_special_tokens, max_length if cuts else None)
-            return self.pad(  # type: ignore[no-any-return]
+            rows: Any = self._sanitized(samples, add_special_tokens, max_length if cuts else None)
+            return self.pad(
                 {"input_ids": rows if is_batch or return_tensors else rows[0]},
                 return_attention_mask=given.get("return_attention_mask"),
                 return_tensors=return_tensors,
@@ -112,7 +112,7 @@ class TokenryTokenizer(TokenizersBackend):
         }
         tokenizer = self._tokenizer.tokenizer
         pairs = bool(samples) and _is_pair(samples[0], is_split_into_words)
-        encodings = Rows(tokenizer, samples, options, pairs)
+        encodings: Any = Rows(tokenizer, samples, options, pairs)
         is_plain = not (pads or pairs or is_split_into_words or return_overflowing_tokens)
         data = (is_plain and _ids_alone(tokenizer, samples, options)) or dict(encodings.inputs)
         if max_length is None and samples:
