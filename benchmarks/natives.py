@@ -51,7 +51,7 @@ def run(library: str, native: str, json: str | None, corpus: str) -> Measurement
     else:
         import tokenry
 
-        tok = tokenry.load(native if library == OURS else json)
+        tok = tokenry.load(json if json and library == FROM_JSON else native)
         tok.encode("Hello")
         rows, measured = timed(lambda: [tok.encode_batch(texts, add_special_tokens=False).ids])
     return measured.of(size=corpora.utf8_size(texts), checksum=checksum(rows))
