@@ -35,7 +35,8 @@ pub struct Rules {
     /// No pair with a lower count is ever the best.
     pub least: u64,
     pub by_likelihood: bool,
-    /// Symbols may be broken up again.
+    /// Symbols may be broken up again. That raises old pairs all the time, so all are tracked,
+    /// and they are counted only once.
     pub reversible: bool,
 }
 
@@ -65,8 +66,8 @@ pub struct Merger {
     ranking: Ranking,
     banned: HashSet<Pair>,
     floor: u64,
-    /// What untracked pairs of old symbols have gained. Only a symbol that is made again, or broken
-    /// up, gives them anything.
+    /// What untracked pairs of old symbols have gained. Only a symbol that is made again gives
+    /// them anything.
     strays: HashMap<Pair, u64>,
     /// Every untracked pair's count is lower.
     ceiling: u64,
@@ -120,9 +121,7 @@ impl Merger {
 
     pub fn recount(&mut self, poll: Poll) -> Result<()> {
         (self.tracked, self.places, self.strays) = Default::default();
-        if !self.rules.reversible {
-            self.sequences.compact(poll)?;
-        }
+        self.sequences.compact(poll)?;
         let symbols = self.totals.len();
         let index = |left: u32, right: u32| left as usize * symbols + right as usize;
         // While symbols are few, a table of all their pairs is quicker than hashing.
@@ -143,8 +142,9 @@ impl Merger {
         self.floor = self.next_floor(all.values().map(|own| own.0).collect());
         self.ceiling = self.floor;
 
+        let lowest = self.lowest_tracked();
         let (mut len, mut cursors) = (0, vec![UNTRACKED; table.len()]);
-        for (pair, (count, places)) in all.into_iter().filter(|own| own.1.0 >= self.floor) {
+        for (pair, (count, places)) in all.into_iter().filter(|own| own.1.0 >= lowest) {
             let ([left, right], end) = (halves(pair), len + places as usize);
             // With a cursor in the table, the range is final. Otherwise its end is the cursor.
             let cursor = cursors.get_mut(index(left, right)).map(|cursor| *cursor = len);
@@ -175,7 +175,15 @@ impl Merger {
             let at = counts.len() - WORTH_TRACKING;
             floor = floor.min(*counts.select_nth_unstable(at).1);
         }
-        self.rules.least.max(if self.rules.by_likelihood { 0 } else { floor })
+        self.rules.least.max(if self.rules.by_likelihood || self.rules.reversible {
+            0
+        } else {
+            floor
+        })
+    }
+
+    fn lowest_tracked(&self) -> u64 {
+        if self.rules.reversible { 0 } else { self.floor }
     }
 
     fn rank(&mut self) {
@@ -276,13 +284,15 @@ impl Merger {
 
     /// Starts on a pair with a new symbol, if it reaches the floor, and gives where its places go.
     fn track(&mut self, pair: Pair, count: u64, places: usize) -> usize {
-        if count < self.floor || self.banned.contains(&pair) {
+        if count < self.lowest_tracked() || self.banned.contains(&pair) {
             return UNTRACKED;
         }
         let start = self.places.len();
         self.places.resize(start + places, 0);
         self.tracked.insert(pair, Tracked { count, places: start..start + places });
-        self.ranking.enter(pair, count, &self.totals);
+        if count >= self.floor {
+            self.ranking.enter(pair, count, &self.totals);
+        }
         start
     }
 
@@ -292,6 +302,12 @@ impl Merger {
         for same in gains.chunk_by(|a, b| a.0 == b.0) {
             let pair = same[0].0;
             let weight: u64 = same.iter().map(|gain| self.sequences.weight(gain.1 as usize)).sum();
+            if self.banned.contains(&pair) {
+                continue;
+            }
+            if self.rules.reversible {
+                self.tracked.entry(pair).or_insert(Tracked { count: 0, places: 0..0 });
+            }
             let Some(own) = self.tracked.get_mut(&pair) else {
                 let stray = self.strays.entry(pair).or_default();
                 *stray += weight;
