@@ -52,7 +52,7 @@ def test_bpe_matches_the_oracle():
 
 @pytest.mark.parametrize("score", ["frequency", "likelihood"])
 def test_wordpiece_matches_the_oracle(score):
-    trainer = Trainer("wordpiece", score=score, special_tokens=[], vocab_size=45)
+    trainer = Trainer("wordpiece", score=score, special_tokens=[], vocab_size=45, min_frequency=2)
     for seed in range(40):
         words = Counter(" ".join(oracles.corpus(seed)).split())
         inner = sorted({f"##{char}" for word in words for char in word[1:]})
@@ -76,6 +76,14 @@ def test_wordpiece_is_as_good_as_that_of_tokenizers():
     assert len(ours) <= 1.01 * sum(map(len, reference.encode_batch(held_out)))
     assert tok.tokenize("The Object").tokens == ["[CLS]", "the", "object", "[SEP]"]
     assert (tok.pad_id, tok.unk_id, tok.cls_id, tok.sep_id, tok.mask_id) == (0, 1, 2, 3, 4)
+
+
+def test_likelihood_does_not_spend_the_vocabulary_on_rare_pairs():
+    documents, options = texts.sample("prose"), {"score": "likelihood", "vocab_size": 1000}
+    default = tokenry.train(documents, "wordpiece", **options)
+    low = tokenry.train(documents, "wordpiece", min_frequency=2, **options)
+    assert default.vocab_size == 1000
+    assert len(default.encode_batch(documents).ids) < 0.7 * len(low.encode_batch(documents).ids)
 
 
 @pytest.mark.parametrize("scale", [1, 1 << 40])

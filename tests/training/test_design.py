@@ -47,6 +47,11 @@ def test_a_pipeline_that_never_splits_is_cut_before_runs_of_spaces():
     assert words.to_dict() == {"▁a": 2, "▁b,": 1, "▁▁c\n": 1, "▁▁▁b,": 1}
 
 
+def test_a_long_text_is_shared_out_under_any_pattern():
+    words = Trainer(pattern=r" ?\w+").count(["one two, " * 300_000])
+    assert words.to_dict() == {"one": 1, " one": 299_999, " two": 300_000, ",": 299_999, ", ": 1}
+
+
 @pytest.mark.parametrize("algorithm", get_args(Algorithm))
 def test_the_result_depends_on_neither_threads_nor_order(algorithm):
     documents = texts.sample("world")[:40] + texts.sample("code")[:30]

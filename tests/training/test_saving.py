@@ -1,6 +1,7 @@
 """What is trained and saved gives the same IDs in the reference libraries, and the command."""
 
 import json
+import warnings
 
 import pytest
 import sentencepiece
@@ -88,7 +89,6 @@ def test_boundless_saves_in_our_format_alone(tmp_path):
         trained(algorithm="boundless").save(tmp_path / "folder")
 
 
-@pytest.mark.filterwarnings("always::tokenry.TokenryWarning")
 def test_the_command(write, tmp_path):
     first, second = write("a.txt", "hug pug " * 9), write("b.csv", "text\n" + "bun bun\n" * 3)
     options = ["--vocab-size", 260, "--role", "eos=<a=b>", "--weight", f"{second}=10"]
@@ -104,7 +104,8 @@ def test_the_command(write, tmp_path):
     )
     assert "--force" in run(*line).err
 
-    result = run("train", "-o", tmp_path / "x.tokenry", "--force", "--json", stdin="ab ab")
+    with warnings.catch_warnings(action="always"):
+        result = run("train", "-o", tmp_path / "x.tokenry", "--force", "--json", stdin="ab ab")
     assert "too small for 32,000 tokens" in result.err
     report = json.loads(result.out)
     assert (report["vocab_size"], report["stopped_by"]) == (257, "min_frequency")

@@ -3,7 +3,8 @@
 IDs go to the special tokens, then to the alphabet by code point, then to the merges' results.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -51,17 +52,36 @@ def learn(
     start, tokens = first_symbols(design, words, prefix)
     for size in sizes:
         design.check_room(size, len(tokens) - len(design.opening))
-    learned = learn_merges(
+    options = design.options
+    run = partial(
+        learn_merges,
         start,
         tokens,
-        size=None if None in sizes else max(filter(None, sizes)),
-        min_frequency=design.options.least,
         prefix=prefix,
         allow=design.allow(prefix),
-        by_likelihood=design.options.score == "likelihood",
+        by_likelihood=options.score == "likelihood",
         show=show,
     )
+    if options.score == "likelihood" and options.min_frequency is None:
+        return [_with_high_minimum(run, words, size or 0) for size in sizes]
+    largest = None if None in sizes else max(filter(None, sizes))
+    learned = run(size=largest, min_frequency=options.least)
     return [learned.cut(size) for size in sizes]
+
+
+def _with_high_minimum(run: Callable[..., Learned], words: Words, size: int) -> Learned:
+    """Likelihood favours the rarest pairs, and with a low minimum count they fill the vocabulary.
+
+    So the minimum starts at the count of a word that is sure of a place, and falls until the size
+    is reached.
+    """
+    sure = size // 4 + 1
+    least = int(np.partition(words.counts, -sure)[-sure]) if sure <= len(words) else 0
+    while True:
+        learned = run(size=size, min_frequency=max(least, 2))
+        if least <= 2 or learned.stopped_by != "min_frequency":
+            return learned
+        least = least * 3 // 4
 
 
 def first_symbols(

@@ -76,9 +76,7 @@ class Trainer:
 
     def count(self, corpus: CorpusSource) -> Words:
         """The words of a corpus, or of a part of one. `Words.sum` adds parts up."""
-        sources = reading.sources(corpus, None)
-        spec = self._design.spec
-        return reading.read(spec, sources, None, threads=self._threads, show=self._show)[0]
+        return self._read(reading.sources(corpus, None), None)[0]
 
     def fit(self, words: Words, corpus: CorpusSource | None = None) -> TrainedTokenizer:
         """The superword algorithms need the `corpus` too."""
@@ -94,22 +92,24 @@ class Trainer:
             raise InputError(
                 f"{self.options.algorithm} needs the text, not only its counted words."
             )
-        return self.run(reading.sources(corpus, None), sizes)
+        _, sample = self._read(reading.sources(corpus, None), self._sampling(sizes))
+        return self._fit(words, sample, sizes)
 
     def run(
         self, sources: list[reading.Source], sizes: Sequence[int | None], ray: str | None = None
     ) -> list[TrainedTokenizer]:
         """Both steps, in one pass over the sources."""
         sizes = self._checked(sizes)
-        words, sample = reading.read(
-            self._design.spec,
-            sources,
-            self._sampling(sizes),
-            threads=self._threads,
-            ray=ray,
-            show=self._show,
-        )
-        return self._fit(words, sample, sizes)
+        return self._fit(*self._read(sources, self._sampling(sizes), ray), sizes)
+
+    def _read(
+        self,
+        sources: list[reading.Source],
+        sampling: reading.Sampling | None,
+        ray: str | None = None,
+    ) -> tuple[Words, Sample | None]:
+        spec, threads = self._design.spec, self._threads
+        return reading.read(spec, sources, sampling, threads=threads, ray=ray, show=self._show)
 
     def _checked(self, sizes: Sequence[int | None]) -> list[int | None]:
         if len(sizes) == 0:

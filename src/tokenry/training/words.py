@@ -1,6 +1,6 @@
 """Counts the distinct words that a pipeline hands to its model, in memory that follows them."""
 
-import os
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -14,6 +14,7 @@ from tokenry import _kernel
 from tokenry import spec as s
 from tokenry.alphabet import ALPHABET, spell
 from tokenry.compile import Switches, compiler, steps
+from tokenry.compile.plan import Node
 from tokenry.corpus import Batch, Corpus, CorpusSource
 from tokenry.engine import Engine
 from tokenry.errors import InputError
@@ -21,6 +22,8 @@ from tokenry.formats.dialects import escape
 from tokenry.formats.sentencepiece_rules import marker
 
 _BATCH_PER_THREAD = 1 << 20
+_PART = 1 << 20
+_WORD_START = re.compile(r"(?<=[^\W\d_]) [^\W\d_]")
 _SPELLED_WIDTHS = np.array([len(char.encode()) for char in ALPHABET], np.uint8)
 
 
@@ -112,13 +115,17 @@ class Counter:
 
     def __init__(self, spec: s.Spec, threads: int | None = None) -> None:
         self._threads = cores(threads)
-        self._counter = _kernel.Counter(_splitter(spec), self._threads)
+        pipeline = _pipeline(spec)
+        self._has_seams = bool(pipeline["seams"])
+        self._counter = _kernel.Counter(_kernel.Encoder(pipeline, None, 0), self._threads)
 
     @property
     def batch_size(self) -> int:
         return _BATCH_PER_THREAD * min(self._threads, 64)
 
     def add(self, batch: Batch) -> None:
+        if not self._has_seams and max(map(len, batch.texts), default=0) > 2 * _PART:
+            batch = _in_parts(batch)
         with explained(batch):
             self._counter.add(tuple(batch.texts))
 
@@ -127,9 +134,19 @@ class Counter:
             return Words(*self._counter.finish())
 
 
-def count_words(
-    spec: s.Spec, corpus: CorpusSource | os.PathLike[str], *, threads: int | None = None
-) -> Words:
+def _in_parts(batch: Batch) -> Batch:
+    """Cuts long texts between words, as files are, so that threads share them and Ctrl-C is heard."""
+    parts = Batch()
+    for document in batch:
+        text, start = document.text, 0
+        while isinstance(text, str) and (found := _WORD_START.search(text, start + _PART)):
+            parts.append(document._replace(text=text[start : found.start()]))
+            start = found.start()
+        parts.append(document._replace(text=text[start:]))
+    return parts
+
+
+def count_words(spec: s.Spec, corpus: CorpusSource, *, threads: int | None = None) -> Words:
     counter = Counter(spec, threads)
     for batch in Corpus.of(corpus, parts=True).batches(counter.batch_size):
         counter.add(batch)
@@ -166,14 +183,16 @@ def with_model(spec: s.Spec, model: s.Model) -> s.Spec:
     )
 
 
-def _splitter(spec: s.Spec) -> _kernel.Encoder:
+def _pipeline(spec: s.Spec) -> Node:
     bare = with_model(spec, s.BPE(tokens=("a",), merges=()))
     lowered = [step for _, stage in compiler.stages(bare) for step in stage]
     splits = any(map(steps.splits, steps.without_idle_splits(lowered)))
     space = marker(spec)
     if splits or space is None or ends_in_bytes(spec):
         # Where nothing splits, the compiler would cut wherever this model joins nothing.
-        return Engine.from_spec(bare, Switches(cache=False, cuts=splits)).kernel
+        return dict(
+            Engine.from_spec(bare, Switches(cache=False, cuts=splits)).plan.meta["pipeline"]
+        )
 
     # The compiler proves the cuts for a split at every marker. It cuts only where a run of them
     # starts, so the split can then give way to one that keeps runs whole.
@@ -183,7 +202,7 @@ def _splitter(spec: s.Spec) -> _kernel.Encoder:
     pipeline = dict(Engine.from_spec(bare, Switches(cache=False)).plan.meta["pipeline"])
     last = "tail" if pipeline["tail"] else "head"
     pipeline[last] = [*pipeline[last][:-1], *steps.pre_tokenizer(runs)]
-    return _kernel.Encoder(pipeline, None, 0)
+    return pipeline
 
 
 def ends_in_bytes(spec: s.Spec) -> bool:
