@@ -17,7 +17,7 @@ def train_word(design: Design, words: Words, size: int | None) -> Result:
     rows = np.flatnonzero(counts >= least)
     ranked = sorted(zip((-counts[rows].astype(np.int64)).tolist(), words.texts(rows), strict=True))
     found = [word for _, word in ranked]
-    tokens, stopped_by = _best(design, found, size, np.count_nonzero(counts) > len(found))
+    tokens, stopped_by = _best(design, found, size, int(np.count_nonzero(counts)) > len(found))
     # SentencePiece gives one token for a run of unknown words, and tokenizers one for each.
     fuses = any(isinstance(step, s.SentencePieceNormalizer) for step in design.spec.normalizers)
     model = s.WordLevel(tokens=tokens, unk_id=design.unk_id, fuse_unk=fuses)

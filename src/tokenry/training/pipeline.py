@@ -86,7 +86,7 @@ def _marked(
     unmark = s.Replace(s.Pattern(MARKER, "literal"), " ")
     decoders = (unmark, s.ByteFallback(), s.Fuse(), s.StripDecoder(" ", start=1))
     others = tuple(step for step in normalizers if step not in _TIDY_SPACES)
-    splits = (s.Metaspace(prepend_scheme="never"), *numbers)
+    splits: tuple[s.PreTokenizer, ...] = (s.Metaspace(prepend_scheme="never"), *numbers)
     if others == normalizers:
         return Pipeline((*normalizers, s.Prepend(MARKER)), splits, decoders)
     tidy = Pipeline(others, (s.WhitespaceSplit(), s.Metaspace(), *numbers), decoders)

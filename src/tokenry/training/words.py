@@ -135,7 +135,7 @@ class Counter:
 
 
 def _in_parts(batch: Batch) -> Batch:
-    """Cuts long texts between words, as files are, so that threads share them and Ctrl-C is heard."""
+    """Cuts long texts between words, as files are, so threads share them and Ctrl-C is heard."""
     parts = Batch()
     for document in batch:
         text, start = document.text, 0
