@@ -10,7 +10,7 @@ export PYO3_PYTHON := $(abspath $(BIN)/python)
 # The tests start many processes, and each would compile its imports again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint build peers race test-llama-tokenize test-package
+.PHONY: demo test lint memcheck build peers race test-llama-tokenize test-package
 
 demo: build
 	@$(BIN)/python examples/demo.py
@@ -18,11 +18,14 @@ demo: build
 test: build .venv/.test
 	$(BIN)/python -m tests.zoo > /dev/null
 	$(BIN)/python -m tests.browser > /dev/null
-ifneq ($(shell grep -rl 'cfg(test)' kernel/src),)
-	LD_LIBRARY_PATH="$$($(BIN)/python -c 'import sysconfig; print(sysconfig.get_config_var("LIBDIR"))')" \
-		cargo test --release --locked $(CARGO)
-endif
 	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 2 --dist loadfile
+
+# Runs the kernel's property tests under valgrind, which must be installed. It takes a while.
+memcheck: build .venv/.test
+	PYTHONMALLOC=malloc valgrind --quiet --error-exitcode=1 --undef-value-errors=no \
+		--suppressions=tests/pipeline/valgrind.supp $(BIN)/python -m pytest -q \
+		tests/pipeline/test_store.py tests/pipeline/test_bpe_variants.py tests/pipeline/test_patterns.py \
+		-k 'in_bounds or oracle or resumed or (alignment and (gpt2 or o200k or deepseek))'
 
 # Compares the GGUF reader with llama.cpp's own program, which it installs with micromamba.
 test-llama-tokenize: build .venv/.test

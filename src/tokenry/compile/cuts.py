@@ -216,7 +216,8 @@ def seams(layout: Layout, model: Node, supermerges: Sequence[tuple[str, str]]) -
     edges_matter = "prepend" in ops or tells_edges(tail, model)
     for step in head:
         for content, _, _, single_word, lstrip, rstrip in step.get("tokens", ()):
-            allowed -= {after for before, after in pairwise(content) if not before.isspace()}
+            if not allowed.isdisjoint(content):
+                allowed -= {after for before, after in pairwise(content) if not before.isspace()}
             if single_word or edges_matter:
                 allowed.discard(content[0])
             if (rstrip or edges_matter) and (content[-1].isalnum() or not content[-1].isascii()):
