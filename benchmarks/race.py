@@ -57,7 +57,12 @@ def _expected(job: str, tokenizer: Path, corpus: Path, options: argparse.Namespa
 
     def fill(folder: Path) -> None:
         patient = argparse.Namespace(**{**vars(options), "timeout": 0})
-        found = harness.measure(jobs.expect, REFERENCE, [job, tokenizer, corpus], patient)
+        try:
+            found = harness.measure(jobs.expect, REFERENCE, [job, tokenizer, corpus], patient)
+        except harness.FailedError as error:
+            if "PanicException" not in str(error):
+                raise
+            found = Measurement(0)  # It has no answer, so no result counts as right.
         (folder / "answer.json").write_text(json.dumps(asdict(found)))
 
     folder = zoo.cached(f"answers/{hashlib.sha256(repr(state).encode()).hexdigest()[:32]}", fill)

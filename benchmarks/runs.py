@@ -15,6 +15,7 @@ from pathlib import Path
 from benchmarks import harness, race
 from benchmarks.harness import OURS
 from benchmarks.libraries import LIBRARIES
+from benchmarks.report import Cell
 from tests import zoo
 
 SIZE = 10_000_000
@@ -43,6 +44,11 @@ def _file(kind: str, size: int) -> str:
     return str(zoo.cached(f"corpora/{kind} {size}", fill) / f"{kind}.jsonl")
 
 
+def is_wrong(cell: Cell, library: str) -> bool:
+    """Where the reference itself fails, nothing can be called wrong."""
+    return cell.right is not None and not cell.is_right(library)
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tokenizers", default=TOKENIZERS)
@@ -59,12 +65,12 @@ def main() -> int:
             cell = race.race("bulk", tokenizer, _file(kind, SIZE), options)
             small = race.race("bulk", tokenizer, _file(kind, SIZE // 10), alone).results[OURS]
             times = [
-                f"{cell.results[name].seconds:.2f}" + " wrong" * (not cell.is_right(name))
+                f"{cell.results[name].seconds:.2f}" + " wrong" * is_wrong(cell, name)
                 if name in cell.results
                 else "fails"
                 for name in libraries
             ]
-            ours, right = cell.results[OURS], right and cell.is_right(OURS)
+            ours, right = cell.results[OURS], right and not is_wrong(cell, OURS)
             growth = f"{ours.seconds / small.seconds:.0f}"
             rows.append([cell.tokenizer, kind, *times, growth, f"{ours.added_mb:.0f}"])
             print(*rows[-1], sep=" | ", file=sys.stderr)
