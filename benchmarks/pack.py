@@ -28,9 +28,9 @@ def run(library: str, file: str, corpus: str, scratch: str) -> Measurement:
         if library == PEER:
             measured = _gigatoken(file, corpus, Path(folder, "ids.npy"))
             return measured.of(checksum=harness.checksum([np.load(Path(folder, "ids.npy"))]))
-        import tokenry
+        from tokenry import load, pack
 
-        tok = tokenry.load(file)
+        tok = load(file)
         if library == IN_MEMORY:
             texts = corpora.read(corpus)
             batch, measured = harness.timed(lambda: tok.encode_batch(texts, **_AS_THE_PEER))
@@ -38,7 +38,7 @@ def run(library: str, file: str, corpus: str, scratch: str) -> Measurement:
                 size=corpora.utf8_size(texts), checksum=harness.checksum([batch.ids])
             )
         shards, measured = harness.timed(
-            lambda: tokenry.pack(tok, corpus, folder, end_token=0, **_AS_THE_PEER)
+            lambda: pack(tok, corpus, folder, end_token=0, **_AS_THE_PEER)
         )
         return measured.of(checksum=harness.checksum(ids[:-1] for ids in shards))
 

@@ -19,13 +19,13 @@ ENVIRONMENT = {
 }
 
 
-def main(folder):
+def main(folder, store_mb=80):
     os.environ.update(ENVIRONMENT, RAY_TMPDIR=folder)
     from ray._private.node import Node
     from ray.cluster_utils import Cluster
 
     node = {"num_cpus": 1, "num_gpus": 0, "node_ip_address": "127.0.0.1"}
-    node |= {"object_store_memory": 80 << 20, "include_log_monitor": False}
+    node |= {"object_store_memory": int(store_mb) << 20, "include_log_monitor": False}
     cluster = Cluster(enable_token_auth=False)
     try:
         with mock.patch.object(Node, "start_api_server"):
@@ -40,4 +40,4 @@ def main(folder):
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    main(*sys.argv[1:])

@@ -208,5 +208,5 @@ def _narrowed(ids: NDArray[np.uint32], bounds: NDArray[np.int64], options: Optio
 
 
 def _keep_freed_memory() -> None:
-    """Once it has freed a block of this size, glibc reuses smaller ones, and maps no fresh pages."""
+    """Once it has freed a block this large, glibc reuses smaller ones and maps no fresh pages."""
     np.empty(16 << 20, np.uint8)
