@@ -42,8 +42,7 @@ def _train(module: Any, library: str, algorithm: str, path: str, size: int) -> i
         pattern = "gpt2" if algorithm == "bpe" else None
         return int(module.train(Path(path), algorithm, vocab_size=size, pattern=pattern).vocab_size)
     if library == "gigabpe":
-        trained = module.train_bpe([path], vocab_size=size, pretokenizer="bytelevel")
-        return len(trained.get_vocab())
+        return len(module.train_bpe([path], vocab_size=size, pretokenizer="bytelevel")[0])
     if library == "gigatoken":
         return len(module.train_bpe(Path(path), size, [])[0])
     if library == "rustbpe":

@@ -113,7 +113,7 @@ def _learn(
 ) -> dict[str, float]:
     """No new piece is in `taken`. With `fills`, pieces that the corpus hardly uses make up the
     size if need be; otherwise each piece is used at least `least` times."""
-    with explained(), progress("Pruning", unit="rounds", wanted=show) as report:
+    with explained(), progress("Fitting and pruning", unit="words", wanted=show) as report:
         words = Words(*_kernel.cut_runs(words.arrays, "".join(alphabet), space))
         counts, known = np.add(*words.characters()), set(alphabet)
         given = {char: int(counts[ord(char)]) for char in sorted(known)}
@@ -133,7 +133,8 @@ def _learn(
 
         rounds = 0
         while len(fit.rows) > goal:
-            report(rounds, rounds + math.ceil(math.log(goal / len(fit.rows), _SHRINK)))
+            left = math.ceil(math.log(goal / len(fit.rows), _SHRINK))
+            report(rounds * len(words), (rounds + left) * len(words))  # A round goes over them all.
             fit.estimate(fewest=goal)
             fit.prune(max(goal, int(len(fit.rows) * _SHRINK)))
             rounds += 1
