@@ -1,5 +1,6 @@
 """Text that a vocabulary does not cover: what becomes the unknown token, or falls back to bytes."""
 
+import sys
 from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property
@@ -10,13 +11,15 @@ from numpy.typing import NDArray
 
 from tokenry.analysis.text_sizes import code_points
 from tokenry.engine import Rows
-from tokenry.inputs.ragged import Ints, bounds_of
+from tokenry.inputs.ragged import Ints
 
 if TYPE_CHECKING:
     from tokenry.tokenizer import Tokenizer
 
 _LONGEST_WORD = 40
-_STEP = 1 << 18  # Tokens at a time.
+_STEP = 1 << 15  # Tokens at a time, so that the arrays stay in the processor's cache.
+_CONTINUATIONS = bytes(range(0x80, 0xC0))
+_LAST_CODE = (1 << 21) - 1  # That four bytes can spell.
 
 
 def unknown_id(tok: "Tokenizer") -> int | None:
@@ -44,12 +47,12 @@ def unknown_texts(tok: "Tokenizer", texts: Sequence[str], rows: Rows, at: Ints) 
     if tok._engine.plan.meta["pipeline"]["model"]["op"] not in ("bpe", "unigram"):
         return Counter([text[start:end][:_LONGEST_WORD] for text, start, end in spans])
     codes = code_points("".join([text[start:end] for text, start, end in spans]))
-    return _counted(codes[codes != ord(" ")])
+    return _named(np.bincount(codes[codes != ord(" ")]))
 
 
-def _counted(codes: NDArray[np.uint32]) -> Counter[str]:
-    counts = np.bincount(codes)
-    seen = np.flatnonzero(counts)
+def _named(counts: Ints) -> Counter[str]:
+    """From a count for each code point."""
+    seen = np.flatnonzero(counts[: sys.maxunicode + 1] > 0)
     return Counter(dict(zip(map(chr, seen.tolist()), counts[seen].tolist(), strict=True)))
 
 
@@ -77,33 +80,62 @@ class Fallback:
         return blob, starts, lengths * partial
 
     @cached_property
-    def mask(self) -> NDArray[np.bool_]:
+    def _mask(self) -> NDArray[np.bool_]:
         return self._table[2] > 0
 
-    def places(self, ids: NDArray[np.uint32]) -> Ints:
-        steps = range(0, len(ids), _STEP) if self.mask.any() else ()
-        found = [np.flatnonzero(self.mask.take(ids[at : at + _STEP])) + at for at in steps]
-        return np.concatenate([np.zeros(0, np.int64), *found])
+    @cached_property
+    def _edges(self) -> tuple[NDArray[np.uint32], NDArray[np.uint32]]:
+        """What each token holds of the character that it goes on with, and of one that it opens.
 
-    def characters(self, ids: NDArray[np.uint32]) -> Counter[str]:
-        """The characters that these tokens cut, or spell as one byte.
-
-        All the other tokens of a text are whole characters, so these join to whole ones too.
+        A head is the bits of its leading continuation bytes, from bit 31 down, and their number.
+        A tail is 1 more than the code point so far, from bit 8 up, and 32 less the bits to come.
         """
-        blob, all_starts, all_lengths = self._table
-        opening = np.flatnonzero((blob[all_starts] >> 6 != 2)[ids])
-        cuts = opening[_STEP::_STEP]
-        found: Counter[str] = Counter()
-        for part in np.split(ids, cuts):
-            lengths = all_lengths[part]
-            bounds = bounds_of(lengths)
-            data = blob[(all_starts[part] - bounds[:-1]).repeat(lengths) + np.arange(bounds[-1])]
-            is_first = data >> 6 != 2
-            codes = code_points(data.tobytes().decode(errors="replace"))
-            if len(codes) != np.count_nonzero(is_first):
-                continue  # Bytes were dropped on the way, so that no characters can be named.
-            starts = bounds[:-1]
-            marked = np.zeros(len(codes), bool)
-            marked[is_first.cumsum()[starts[~is_first[starts] | (lengths == 1)]] - 1] = True
-            found += _counted(codes[marked])
-        return found
+        blob, starts, lengths = self._table
+        heads, tails = np.zeros(len(starts), np.uint32), np.full(len(starts), 32, np.uint32)
+        for id in np.flatnonzero(lengths).tolist():
+            data = blob[starts[id] : starts[id] + lengths[id]].tobytes()
+            count = min(len(data) - len(data.lstrip(_CONTINUATIONS)), 3)
+            heads[id] = _bits(data[:count]) << 32 - 6 * count | 6 * count
+            if opened := data.rstrip(_CONTINUATIONS):
+                first, rest = opened[-1], data[len(opened) :]
+                more = (first >= 0xC0) + (first >= 0xE0) + (first >= 0xF0)
+                if (missing := 6 * (more - len(rest))) > 0 or len(data) == 1:
+                    code = (first & 0x7F >> more) << 6 * len(rest) | _bits(rest)
+                    tails[id] = (code << missing & _LAST_CODE) + 1 << 8 | 32 - missing
+        return heads, tails
+
+    @cached_property
+    def _can_name(self) -> bool:
+        """A vocabulary that lacks a continuation byte drops it, and the rest reads as another."""
+        blob, starts, lengths = self._table
+        return set(_CONTINUATIONS) <= set(blob[starts[lengths == 1]].tolist())
+
+    def find(self, ids: NDArray[np.uint32], bounds: Ints) -> tuple[Ints, Counter[str]]:
+        """How many such tokens each row has, and the characters that they cut or spell."""
+        before = np.zeros(len(bounds), np.int64)
+        counts, total = np.zeros(_LAST_CODE + 2, np.int64), 0
+        for at in range(0, len(ids), _STEP) if self._mask.any() else ():
+            window = ids[at : at + _STEP + 3].astype(np.intp)  # A character may run on.
+            places = np.flatnonzero(self._mask.take(window))
+            own = int(places.searchsorted(_STEP))
+            ending = slice(*bounds.searchsorted([at, at + _STEP], "right"))
+            before[ending] = total + places.searchsorted(bounds[ending] - at)
+            total += own
+            if own and self._can_name:
+                np.add.at(counts, self._opened(window.take(places), own), 1)
+        return np.diff(before), _named(counts[1:] if total else counts[:0])
+
+    def _opened(self, ids: Ints, count: int) -> NDArray[np.uint32]:
+        """For each of the first `count` tokens, 1 more than the code point that it opens, or 0."""
+        heads = self._edges[0].take(np.append(ids, [0, 0, 0]))
+        tails = self._edges[1].take(ids[:count])
+        widths = heads & 31
+        heads ^= widths
+        following = heads[2 : count + 2] | heads[3 : count + 3] >> widths[2 : count + 2]
+        following = heads[1 : count + 1] | following >> widths[1 : count + 1]
+        codes: NDArray[np.uint32] = (tails >> 8) + (following >> (tails & 63))
+        return codes
+
+
+def _bits(continuations: bytes) -> int:
+    return sum((byte & 63) << 6 * place for place, byte in enumerate(reversed(continuations)))

@@ -141,10 +141,7 @@ class LocalMeter:
             if detail:
                 found.unknown_texts = self._unknown(documents.texts, rows, unknown)
         if detail:
-            fallback = self._fallback.places(rows.ids)
-            found.fallback = np.diff(fallback.searchsorted(bounds))
-            if len(fallback):
-                found.fallback_texts = self._fallback.characters(rows.ids[fallback])
+            found.fallback, found.fallback_texts = self._fallback.find(rows.ids, bounds)
             found.ids = rows.ids
 
     def _unknown(self, texts: Sequence[str], rows: Rows, at: Ints) -> Counter[str]:
