@@ -184,6 +184,24 @@ def test_premiums(write):
         stats("bytes", files, parallel="xx")
 
 
+def test_premiums_from_a_column_for_each_language(write):
+    table = "Strings\nKey;EN;de\na;Thank you;Danke schön\nb;Not translated;\nc;Yes;Jawohl\n"
+    command = ("stats", "-t", "cl100k_base", write("a.csv", table), "--languages", "en, de")
+    assert "line 4: 'de' holds no text" in tokenry(*command).err
+    [entry] = data(*command, "--on-error", "skip")["tokenizers"]
+    en, de = (
+        sum(len(ids("cl100k_base", text)) for text in column)
+        for column in (["Thank you", "Yes"], ["Danke schön", "Jawohl"])
+    )
+    assert {each["group"]: each["premium"] for each in entry["groups"]} == {"en": 1, "de": de / en}
+    nested = [{"t": {"en": "ab", "de": "abcd"}}]
+    [entry] = stats("bytes", nested, languages=["t.en", "t.de"], parallel="t.de")["tokenizers"]
+    assert [each["premium"] for each in entry["groups"]] == [1, 0.5]
+    assert "Leave out --field" in tokenry(*command, "--field", "de").err
+    with pytest.raises(InputError, match="two or more different"):
+        stats("bytes", nested, languages="t.en,T.EN")
+
+
 def test_bits_per_byte():
     for loss, bytes_per_token in [(2, 4), (3, 6)]:
         assert metrics.bits_per_byte(loss, bytes_per_token) == approx(0.7213, abs=1e-4)

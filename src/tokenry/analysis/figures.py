@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from tokenry import files
 from tokenry.analysis import meters, metrics
 from tokenry.analysis.metrics import ratio
-from tokenry.analysis.pricing import Each, Prices, Tariff, for_each, number
+from tokenry.analysis.pricing import Each, Prices, Tariff, for_each, number, spelled
 from tokenry.analysis.row_table import RowTable
 from tokenry.analysis.survey import Findings, Share, Survey, Tally, column_of, columns_of
 from tokenry.corpus import Corpus, CorpusSource, map_parts
@@ -42,6 +42,7 @@ def stats(
     *,
     by: str | None = None,
     parallel: str | None = None,
+    languages: str | Sequence[str] = (),
     context: Each = None,
     loss: Each = None,
     perplexity: Each = None,
@@ -69,6 +70,7 @@ def stats(
     """Measure one or several tokenizers on a corpus, and give what `tokenry stats --json` prints.
 
     `by` is a column, "file" or "script". `parallel` names the group that the others translate.
+    `languages` names the columns of a table that has each text in several, the original first.
     Prices are for a million tokens; they and `context` take one value for all the tokenizers or
     one for each. `rows` is a CSV file to write each document's counts to, with the columns `keep`.
 
@@ -76,6 +78,8 @@ def stats(
     5.5
     """
     sources = meters.named(tokenizers)
+    if languages := languages_of(languages, by=by, field=field, reply_field=reply_field):
+        by, field, parallel = "language", languages[0], parallel or languages[0]
     names, by = list(sources), "file" if by is None and parallel is not None else by
     prices = Prices(
         price=price,
@@ -92,7 +96,7 @@ def stats(
         raise InputError("--keep (keep=) names columns for --rows (rows=). Give that too.")
     if ray and (rows is not None or any(map(meters.is_hosted, sources.values()))):
         raise InputError("--rows (rows=) and hosted models work on one machine. Leave out --ray.")
-    columns = columns_of(by, reply_field, *keep)
+    columns = columns_of(None if languages else by, reply_field, *keep, *languages)
     documents = Corpus.of(
         corpus, field=field, lines=lines, encoding=encoding, columns=columns, conversations=True
     )
@@ -103,7 +107,9 @@ def stats(
         add_generation_prompt=add_generation_prompt,
         threads=1 if ray else threads,
     )
-    survey = Survey(meters.meters_of(sources, options), by, prices.replies, reply_field)
+    survey = Survey(
+        meters.meters_of(sources, options), by, prices.replies, reply_field, languages=languages
+    )
     with ExitStack() as stack:
         if rows is not None:
             file = stack.enter_context(files.new_file(rows, force=force))
@@ -115,6 +121,23 @@ def stats(
         if parallel is not None:
             _add_premiums(report, parallel)
     return report
+
+
+def languages_of(given: str | Sequence[str], **excluded: str | None) -> list[str]:
+    names = given.split(",") if isinstance(given, str) else list(given)
+    names = [str(name).strip() for name in names]
+    if names and not (all(names) and 1 < len(names) == len(set(map(str.casefold, names)))):
+        raise InputError(
+            f"--languages (languages=) takes two or more different columns, as in en,de,hi, not "
+            f"{given!r}."
+        )
+    for option, value in excluded.items():
+        if names and value is not None:
+            raise InputError(
+                f"--languages (languages=) gives the texts and their groups. Leave out "
+                f"{spelled(option)}."
+            )
+    return names
 
 
 def _losses(names: list[str], loss: Each, perplexity: Each) -> dict[str, float | None]:
@@ -261,6 +284,8 @@ def notes_of(notes: Counter[str]) -> list[Json]:
 
 def _add_premiums(report: Json, wanted: str) -> None:
     groups = {each["group"]: each["documents"] for each in report["tokenizers"][0]["groups"]}
+    if not groups:
+        raise InputError("There are no documents, so there is no premium to give.")
     base = report["parallel"] = _find_group(wanted, groups)
     for group, documents in groups.items():
         if documents != groups[base]:

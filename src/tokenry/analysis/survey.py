@@ -99,6 +99,7 @@ class Survey:
     replies: bool = False  # Count replies apart from what the model reads.
     reply_field: str | None = None
     on_rows: Callable[[Rows], object] | None = None
+    languages: Sequence[str] = ()  # Columns that each give a document of every row, and its group.
 
     def __call__(self, corpus: Corpus) -> Tally:
         tally = self.empty()
@@ -112,12 +113,23 @@ class Survey:
 
     def measure(self, batch: Batch) -> tuple[Documents, Rows]:
         """It changes no tally, so that a batch with a bad row can be tried again in halves."""
+        batch = self._by_language(batch) if self.languages else batch
         documents = Documents(batch, self._replies(batch))
         sizes = text_sizes.utf8_bytes(documents.texts), text_sizes.characters(documents.texts)
         measured = {name: m.measure(documents, detail=True) for name, m in self.meters.items()}
         groups = self._groups(batch, documents)
         rows = Rows(batch, groups, documents.sums(sizes[0]), documents.sums(sizes[1]), measured)
         return documents, rows
+
+    def _by_language(self, batch: Batch) -> Batch:
+        spread = Batch()
+        for document in batch:
+            for name in self.languages:
+                text = (document.row or {})[name]
+                if not (isinstance(text, str) and text.strip()):
+                    raise InputError(f"{name!r} holds no text, so the row is not parallel.")
+                spread.append(document._replace(text=text))
+        return spread
 
     def _replies(self, batch: Batch) -> Sequence[str | None] | None:
         if self.reply_field is None:
@@ -130,6 +142,8 @@ class Survey:
     def _groups(self, batch: Batch, documents: Documents) -> list[str] | None:
         if self.by is None:
             return None
+        if self.languages:
+            return list(self.languages) * (len(batch) // len(self.languages))
         if column := column_of(self.by):
             return [label(value) or NO_VALUE for value in _column(batch, column)]
         if self.by.lower() == "file":

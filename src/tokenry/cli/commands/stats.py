@@ -1,3 +1,4 @@
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -13,6 +14,7 @@ EXAMPLES = [
     "tokenry stats -t gpt-4o tickets.csv --field body --by language --price 2.50",
     "tokenry stats -t o200k_base -t google-t5/t5-small web.jsonl --by script --html report.html",
     "tokenry stats -t cl100k_base --lines en.txt de.txt hi.txt --parallel en",
+    "tokenry stats -t gpt-4o translations.xlsx --languages en,de,hi",
     "tokenry stats -t gpt-4o -t anthropic:claude-sonnet-4-5 requests.jsonl --rows counts.csv",
 ]
 
@@ -27,6 +29,10 @@ def command(
     parallel: Annotated[
         str | None,
         Option(metavar="GROUP", help="The other groups translate this one; give their premiums."),
+    ] = None,
+    languages: Annotated[
+        str | None,
+        Option(metavar="COLUMNS", help="Parallel text with a column for each, as in en,de,hi."),
     ] = None,
     context: Context = None,
     billing: Billing,
@@ -55,18 +61,22 @@ def command(
     -t also takes anthropic:MODEL, which sends the text to Anthropic's API to be counted.
     """
     from tokenry.analysis import stats
+    from tokenry.analysis.figures import languages_of
     from tokenry.analysis.survey import columns_of
     from tokenry.web.reports.stats import report
 
     reporting.prepare(rows)
     sources = sources_of(tokenizers)
-    columns = columns_of(by, billing.reply_field, *keep or ())
+    names = languages_of(() if languages is None else languages, by=by, field=inputs.field)
+    inputs = replace(inputs, field=names[0]) if names else inputs
+    columns = columns_of(by, billing.reply_field, *keep or (), *names)
     with inputs.read(conversations=True, columns=columns) as corpus:
         data = stats(
             sources,
             corpus,
             by=by,
             parallel=parallel,
+            languages=names,
             context=context,
             loss=loss,
             perplexity=perplexity,
