@@ -1,6 +1,7 @@
 """Logs of chat requests: OpenAI's framing, and Anthropic's SDK against a server on this machine."""
 
 import json
+import os
 import threading
 from datetime import UTC, datetime, timedelta
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -124,6 +125,8 @@ class Handler(BaseHTTPRequestHandler):
 
 @pytest.fixture
 def api(monkeypatch):
+    for name in [name for name in os.environ if name.startswith("ANTHROPIC_")]:
+        monkeypatch.delenv(name)
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
         server.seen, server.script, server.waits = [], [], []
         monkeypatch.setenv("ANTHROPIC_BASE_URL", f"http://127.0.0.1:{server.server_port}")
@@ -181,6 +184,15 @@ def test_a_failure_is_no_bad_row_and_gives_no_estimate(api, status, remedy):
     api.script += [(status, {})] * 20
     result = tokenry("count", "-t", CLAUDE, "--text", "a", "--on-error", "skip")
     assert (result.code, result.out) == (1, "") and remedy in result.err
+
+
+def test_a_missing_key_is_named_and_nothing_is_sent(api, monkeypatch, tmp_path):
+    monkeypatch.delenv("ANTHROPIC_API_KEY")
+    for name in ("HOME", "APPDATA"):  # The SDK also looks for a profile there.
+        monkeypatch.setenv(name, str(tmp_path))
+    result = tokenry("count", "-t", CLAUDE, "--text", "a", "--on-error", "skip")
+    assert (result.code, result.out, api.seen) == (1, "", [])
+    assert "needs a key. Set ANTHROPIC_API_KEY." in result.err
 
 
 def test_a_refused_document_is_a_bad_row(api, write):
