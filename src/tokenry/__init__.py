@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     from tokenry.inputs.model_inputs import ModelInputs
     from tokenry.shards.packing import pack
     from tokenry.shards.reading import Shards
-    from tokenry.training import train
+    from tokenry.training.trainer import train
 
 # Imported on first use, so that `import tokenry` stays quick.
 _HOMES = {
@@ -51,7 +51,7 @@ _HOMES = {
     "extend": "editing.extending",
     "pack": "shards.packing",
     "prune": "editing.pruning",
-    "train": "training",
+    "train": "training.trainer",
 }
 
 __all__ = [

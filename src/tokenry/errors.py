@@ -1,17 +1,5 @@
 """The errors that a user can cause. Each is also the built-in that fits it."""
 
-__all__ = [
-    "ConversionError",
-    "FormatError",
-    "InputError",
-    "InputTypeError",
-    "MissingExtraError",
-    "NotFoundError",
-    "StorageError",
-    "TokenryError",
-    "TokenryWarning",
-]
-
 
 class TokenryError(Exception):
     """The base of every error that tokenry raises for something a user can put right."""

@@ -13,8 +13,6 @@ from tokenry.errors import InputError, InputTypeError, TokenryWarning
 from tokenry.inputs.options import check_choice
 from tokenry.inputs.padding import IGNORE, Padding, Tensors, as_tensors
 
-__all__ = ["ChatCollator"]
-
 _MASK_KEYS = ("assistant_mask", "assistant_masks", "labels")
 
 

@@ -9,8 +9,6 @@ from numpy.typing import NDArray
 
 from tokenry.errors import InputError
 
-__all__ = ["Chat"]
-
 Mask = NDArray[np.bool_]
 
 

@@ -13,7 +13,7 @@ from tokenry.cli.options import Specials
 from tokenry.corpus import Batch, Conversation, Corpus
 
 if TYPE_CHECKING:
-    from tokenry.chat import Chat
+    from tokenry.chat.result import Chat
     from tokenry.tokenizer import Tokenizer
 
 

@@ -4,6 +4,5 @@ A failed proof gives a slower plan, never other IDs. The work starts in `compile
 plan does not need, so nothing here imports it.
 """
 
-from tokenry.compile.plan import Plan, Switches
-
-__all__ = ["Plan", "Switches"]
+from tokenry.compile.plan import Plan as Plan
+from tokenry.compile.plan import Switches as Switches

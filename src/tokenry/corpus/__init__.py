@@ -1,19 +1,11 @@
 """The one streaming reader of documents, from files, folders, streams and iterables."""
 
-from tokenry.corpus.documents import BadRow, Batch, Conversation, Document
-from tokenry.corpus.parts import map_parts
-from tokenry.corpus.reader import Corpus, CorpusSource
-from tokenry.corpus.streams import File, Format
-
-# Not public yet: the names below serve the other parts of the package.
-__all__ = [
-    "BadRow",
-    "Batch",
-    "Conversation",
-    "Corpus",
-    "CorpusSource",
-    "Document",
-    "File",
-    "Format",
-    "map_parts",
-]
+from tokenry.corpus.documents import BadRow as BadRow
+from tokenry.corpus.documents import Batch as Batch
+from tokenry.corpus.documents import Conversation as Conversation
+from tokenry.corpus.documents import Document as Document
+from tokenry.corpus.parts import map_parts as map_parts
+from tokenry.corpus.reader import Corpus as Corpus
+from tokenry.corpus.reader import CorpusSource as CorpusSource
+from tokenry.corpus.streams import File as File
+from tokenry.corpus.streams import Format as Format

@@ -18,8 +18,6 @@ from tokenry.errors import InputError, InputTypeError
 if TYPE_CHECKING:
     from tokenry.decoding.decoder import Decoder
 
-__all__ = ["Stream"]
-
 
 class Stream:
     """The text of one reply, piece by piece. `Tokenizer.stream` makes one.

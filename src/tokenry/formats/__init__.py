@@ -6,13 +6,11 @@ so the readers are imported there.
 
 from typing import TYPE_CHECKING
 
-from tokenry.formats.sources import locate
+from tokenry.formats.sources import locate as locate
 from tokenry.source import Source
 
 if TYPE_CHECKING:
     from tokenry.spec import Spec
-
-__all__ = ["locate", "read"]
 
 
 def read(source: Source) -> "Spec":

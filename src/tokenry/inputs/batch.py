@@ -11,8 +11,6 @@ from numpy.typing import NDArray
 from tokenry import _kernel
 from tokenry.inputs.ragged import bounds_of, ranks
 
-__all__ = ["Batch"]
-
 
 @dataclass(frozen=True, eq=False, repr=False, slots=True)
 class Batch:

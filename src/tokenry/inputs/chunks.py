@@ -16,8 +16,6 @@ from tokenry.errors import InputError, InputTypeError
 from tokenry.inputs.breaks import best_end, best_start, between_characters
 from tokenry.inputs.options import whole_number
 
-__all__ = ["Chunk"]
-
 _MARGIN = 32  # Tokens read past the budget, so that those within it are not ones cut short.
 
 

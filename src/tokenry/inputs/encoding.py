@@ -8,8 +8,6 @@ from typing import NamedTuple
 
 from tokenry.errors import InputError
 
-__all__ = ["Encoding"]
-
 
 class _Index(NamedTuple):
     """One sequence's tokens, ordered for bisection even where their spans overlap."""
@@ -57,12 +55,15 @@ class Encoding:
         return [int(sequence is None) for sequence in self.sequence_ids]
 
     def token_to_chars(self, token: int) -> tuple[int, int] | None:
+        """The span of this token in its text."""
         return None if self.token_to_sequence(token) is None else self.offsets[token]
 
     def token_to_word(self, token: int) -> int | None:
+        """The number of this token's word."""
         return None if self.token_to_sequence(token) is None else self.word_ids[token]
 
     def token_to_sequence(self, token: int) -> int | None:
+        """0 for a token of the text, and 1 for one of its pair."""
         return self.sequence_ids[token] if -len(self) <= token < len(self) else None
 
     def char_to_token(self, char: int, sequence: int = 0) -> int | None:
@@ -71,6 +72,7 @@ class Encoding:
         return None if tokens is None else tokens[0]
 
     def char_to_word(self, char: int, sequence: int = 0) -> int | None:
+        """The number of the word that holds this character."""
         token = self.char_to_token(char, sequence)
         return None if token is None else self.word_ids[token]
 
@@ -84,9 +86,11 @@ class Encoding:
         return (found[0], found[-1] + 1) if found else None
 
     def word_to_tokens(self, word: int, sequence: int = 0) -> tuple[int, int] | None:
+        """The span of this word's tokens."""
         return self._index(sequence).words.get(word)
 
     def word_to_chars(self, word: int, sequence: int = 0) -> tuple[int, int] | None:
+        """The span of this word in its text."""
         if (tokens := self.word_to_tokens(word, sequence)) is None:
             return None
         return self.offsets[tokens[0]][0], self.offsets[tokens[1] - 1][1]

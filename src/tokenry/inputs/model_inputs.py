@@ -17,8 +17,6 @@ from tokenry.inputs.ragged import Ints
 from tokenry.inputs.scores import Span
 from tokenry.inputs.spans import Alignment
 
-__all__ = ["ModelInputs"]
-
 
 class ModelInputs(dict[str, Any]):
     """A dictionary of arrays for `model(**inputs)`, which knows where its tokens came from.

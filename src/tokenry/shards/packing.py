@@ -25,8 +25,6 @@ from tokenry.shards.reading import Shards
 from tokenry.shards.runners import LocalRunner, RayRunner, Runner
 from tokenry.tokenizer import Tokenizer
 
-__all__ = ["pack"]
-
 _READING = ("field", "lines", "format", "encoding", "sheet")
 
 Pieces = Sequence[Piece | Corpus]

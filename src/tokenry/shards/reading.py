@@ -17,8 +17,6 @@ from tokenry.shards.checksums import Checksum
 from tokenry.shards.folders import LocalFolder, RemoteFolder, folder_at
 from tokenry.tokenizer import Tokenizer
 
-__all__ = ["Shards"]
-
 _OPEN_FILES = 128
 _IGNORED = -100  # The label that PyTorch's losses pass over.
 

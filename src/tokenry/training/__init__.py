@@ -3,6 +3,4 @@
 A result depends on the text and the options alone: not on the run, the threads or the order.
 """
 
-from tokenry.training.trainer import TrainedTokenizer, Trainer, Training, train
-
-__all__ = ["TrainedTokenizer", "Trainer", "Training", "train"]
+from tokenry.training.trainer import Trainer as Trainer
