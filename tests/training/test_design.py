@@ -187,7 +187,7 @@ def test_warnings():
             {"algorithm": "wordpiece", "vocab_size": 9},
             "at least 10, or lower the coverage",
         ),
-        (["abc"], {"algorithm": "unigram", "vocab_size": 262}, "at least 263"),
+        (["abc"], {"algorithm": "unigram", "vocab_size": 262}, "at least 282"),
         (["abc"], {"algorithm": "word", "vocab_size": 3}, "at least 4"),
         (["a"], {"vocab_size": 1 << 40}, "vocab_size must be from 1 to 4,194,304"),
         (["a"], {"vocab_size": 1e4}, "must be an integer"),

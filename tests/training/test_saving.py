@@ -67,6 +67,13 @@ def test_in_sentencepiece(options, tmp_path):
     assert tok.encode_batch(documents).tolist() == reference.encode(documents)
 
 
+def test_the_text_of_a_byte_token_stays_text_in_tokenizers(tmp_path):
+    tok = tokenry.train(["hello world"] * 3, "unigram")
+    tok.save(tmp_path)
+    reference = tokenizers.Tokenizer.from_file(str(tmp_path / "tokenizer.json"))
+    assert reference.encode("<0x41>").tokens == tok.tokenize("<0x41>").tokens == list("▁<0x41>")
+
+
 def test_in_tiktoken(tmp_path, monkeypatch):
     monkeypatch.setenv("TIKTOKEN_CACHE_DIR", "")
     tok = trained(special_tokens=["<|endoftext|>"])

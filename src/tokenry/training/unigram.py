@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from tokenry import _kernel
 from tokenry import spec as s
-from tokenry.formats.sentencepiece_proto import MARKER
+from tokenry.formats.sentencepiece_proto import BYTE_PIECES, MARKER
 from tokenry.formats.sentencepiece_rules import marker
 from tokenry.progress import progress
 from tokenry.training.design import Design, Result, covering
@@ -34,6 +34,9 @@ def train_unigram(
 ) -> Result:
     words, options = design.as_characters(words), design.options
     alphabet = design.alphabet(np.add(*words.characters()))
+    if design.byte_fallback:
+        # tokenizers reads the text "<0x41>" as that byte's token, if a character of it is unknown.
+        alphabet = sorted({*alphabet, *"".join(BYTE_PIECES)})
     alphabet = [char for char in alphabet if char not in design.opening]
     design.check_room(size, len(alphabet))
     pieces = _learn(
