@@ -4,6 +4,7 @@ import json
 from collections import Counter
 from collections.abc import Iterator
 
+from tokenry.analysis.wording import counted
 from tokenry.web.reports import layout as write
 from tokenry.web.reports.layout import (
     Cell,
@@ -25,7 +26,7 @@ def report(data: Json) -> Report:
     corpus = data["corpus"] or {}
     subtitle = f"From {data['old']} to {data['new']}"
     if corpus:
-        subtitle += f", on {write.counted(corpus['documents'], 'document')}"
+        subtitle += f", on {counted(corpus['documents'], 'document')}"
         subtitle += f" ({write.size(corpus['bytes'])})"
     notes = [write.note_lines(data[side], corpus["notes"][side]) for side in _SIDES if corpus]
     sections = [
@@ -169,7 +170,7 @@ def _problem(entry: Json) -> str:
 
 def _ids(stored: Json) -> Iterator[Part]:
     yield (
-        f"{write.counted(stored['rows'], 'row')} of {stored['old_tokens']:,} IDs in all, which "
+        f"{counted(stored['rows'], 'row')} of {stored['old_tokens']:,} IDs in all, which "
         f"become {stored['new_tokens']:,}. With no counterpart: {stored['missing_count']:,}."
     )
     rows = [

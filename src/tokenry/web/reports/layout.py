@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, Self
 
+from tokenry.analysis.wording import counted
+
 Json = dict[str, Any]
 
 
@@ -68,10 +70,6 @@ def money(amounts: Iterable[float | None]) -> Spelling:
     """For amounts that stand together: cents, or enough places to tell the largest from nothing."""
     largest = max(filter(None, amounts), default=1)
     return _spelling(f"{{:,.{2 if largest >= 10 else 4 if largest >= 0.01 else 6}f}}".format)
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def quoted(text: str) -> str:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from tokenry.analysis.wording import counted
 from tokenry.web.reports import layout as write
 from tokenry.web.reports.layout import (
     Cell,
@@ -24,8 +25,8 @@ Measure = tuple[str, str, Spelling]  # Its label, its dotted key and its spellin
 
 def report(data: Json) -> Report:
     entries = data["tokenizers"]
-    sizes = [write.counted(data["documents"], "document"), str(write.size(data["bytes"]))]
-    sizes += [write.counted(data["characters"], "character"), write.counted(data["words"], "word")]
+    sizes = [counted(data["documents"], "document"), str(write.size(data["bytes"]))]
+    sizes += [counted(data["characters"], "character"), counted(data["words"], "word")]
     notes = [line for e in entries for line in write.note_lines(e["tokenizer"], e["notes"])]
     sections = [
         Section("", [_overview(entries), *_charts(data)]),
