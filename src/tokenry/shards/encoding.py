@@ -3,7 +3,6 @@
 The caller's thread reads, so that its iterables stay on it. Other threads encode a block each.
 """
 
-import os
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -14,6 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from tokenry import _kernel
 from tokenry.corpus import BadRow, Conversation, Corpus
 from tokenry.corpus.documents import Block, Origin, Unreadable
 from tokenry.corpus.parts import counting_from
@@ -77,8 +77,7 @@ class Encoder:
 
     def __call__(self, tasks: Iterable[Task]) -> Iterator[tuple[Chunk, Tokens]]:
         # Templates run in Python, where more threads gain nothing.
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-        count = 1 if self.options.layout == "chat" else self.threads or cores or 1
+        count = 1 if self.options.layout == "chat" else self.threads or _kernel.cores()
         count = min(count, _MOST_THREADS)
         started: deque[tuple[int, Future[tuple[Chunk, Tokens]]]] = deque()
         ahead, failure = 0, None
