@@ -4,8 +4,8 @@ Readers, trainers and editors produce one; writers and the compiler consume one.
 an explicit field here, so that nothing downstream asks which file a tokenizer came from.
 """
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 MAX_ID = (1 << 22) - 1
@@ -309,6 +309,18 @@ class Template:
     pair: tuple[Slot, ...] = (Slot("A"), Slot("B", 1))
     trim_offsets: bool = False  # Spaces at either end of a token leave its span.
     keep_first_space: bool = False  # But not a single space that opens the text.
+
+    def renumbered(self, new: Sequence[int] | Mapping[int, int]) -> "Template":
+        """With `new[id]` in place of each ID that it inserts."""
+
+        def moved(slot: Slot) -> Slot:
+            if isinstance(slot.content, str):
+                return slot
+            return replace(slot, content=tuple(new[id] for id in slot.content))
+
+        return replace(
+            self, single=tuple(map(moved, self.single)), pair=tuple(map(moved, self.pair))
+        )
 
 
 # Decoders. Each maps a list of strings to a list of strings. Replace and Metaspace are above.

@@ -106,21 +106,11 @@ def appended(
 def renumbered(spec: s.Spec, id_map: Ids) -> s.Spec:
     """`spec` without the tokens that `id_map` takes to -1. The map keeps the order of the rest."""
     new: list[int] = id_map.tolist()
-
-    def slots(old: tuple[s.Slot, ...]) -> tuple[s.Slot, ...]:
-        return tuple(
-            slot
-            if isinstance(slot.content, str)
-            else replace(slot, content=tuple(new[id] for id in slot.content))
-            for slot in old
-        )
-
-    template = spec.template
     return replace(
         spec,
         model=renumbered_model(spec.model, id_map),
         added_tokens=tuple(replace(token, id=new[token.id]) for token in spec.added_tokens),
-        template=replace(template, single=slots(template.single), pair=slots(template.pair)),
+        template=spec.template.renumbered(new),
         roles={role: new[id] for role, id in spec.roles.items()},
         stop_ids=tuple(new[id] for id in spec.stop_ids),
     )

@@ -112,20 +112,10 @@ def _renumbered(spec: s.Spec) -> s.Spec:
         id: added.setdefault(token.content, replace(token, id=len(added))).id
         for id, token in sorted(old.items())
     }
-
-    def moved(row: tuple[s.Slot, ...]) -> tuple[s.Slot, ...]:
-        return tuple(
-            slot
-            if isinstance(slot.content, str)
-            else replace(slot, content=tuple(new[id] for id in slot.content))
-            for slot in row
-        )
-
-    template = spec.template
     return replace(
         spec,
         added_tokens=tuple(added.values()),
         roles={role: new[id] for role, id in roles.items()},
         stop_ids=tuple(new[id] for id in spec.stop_ids),
-        template=replace(template, single=moved(template.single), pair=moved(template.pair)),
+        template=spec.template.renumbered(new),
     )
