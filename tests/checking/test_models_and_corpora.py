@@ -130,8 +130,10 @@ def test_conversations_in_a_corpus():
     unseen = finding("unseen-tokens", with_words(), rows).details["ids"]
     assert not {with_words().token_to_id(word) for word in ("ak", "bl", "cm")} & set(unseen)
     assert with_words().token_to_id("dn") in unseen
-    with pytest.raises(tokenry.InputError, match=r"item 1: .*no chat template"):
-        check(sound(chat_templates={}), rows)
+    plain, said = sound(chat_templates={}), ["ak", "bl", "cm"]
+    assert check(plain, rows).findings == check(plain, said).findings
+    with pytest.raises(tokenry.InputError, match=r"item 1: message 1 has no role"):
+        check(plain, [{"messages": [{"content": "ak"}]}])
     with pytest.raises(tokenry.InputError, match="no documents"):
         check(sound(), [])
 

@@ -10,6 +10,7 @@ import tiktoken
 import tokenry
 from tests.chat.support import TOOLS, knows_every_marker, reply, system, templates, user
 from tests.checking.support import real
+from tests.workbench.support import ours
 from tokenry.analysis import prefix
 
 TAIL = " Answer the customer politely, and never promise a refund that the policy does not allow."
@@ -180,3 +181,19 @@ def test_a_variable_of_the_template():
 def test_bad_input(b, options, message):
     with pytest.raises(tokenry.TokenryError, match=message):
         prefix(real("gpt2"), "a", b, **options)
+
+
+def test_requests_to_openai_part_after_the_published_framing():
+    tok, reference = ours("o200k_base"), tiktoken.get_encoding("o200k_base")
+    first, second = ([system(TAIL), user(f"It is 09:4{minute}.")] for minute in (1, 3))
+    found = prefix(tok, first, second)
+    assert (found.cause, found.where) == ("date", "messages[1] (user)")
+    assert "estimates" in found.message
+    said = [text for message in first for text in message.values()]
+    assert found.a.tokens == 2 * 3 + sum(len(reference.encode(text)) for text in said)
+    assert found.shared == 4 + len(reference.encode(TAIL)) + 3 + len(reference.encode("It is 09:"))
+    longer = [*first, reply("Yes.")]
+    assert prefix(tok, first, longer, add_generation_prompt=True).cause == "extends"
+    images = ([user([{"type": "image_url", "image_url": {"url": url}}])] for url in "ab")
+    assert prefix(tok, *images).where == "messages[0] (user)"
+    assert prefix(tok, {"messages": first, "tools": TOOLS}, first).where == "the tools"

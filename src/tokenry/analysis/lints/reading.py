@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
+from tokenry.analysis import chat_logs
 from tokenry.analysis.spelling import common_length
 from tokenry.corpus import BadRow, Batch, Corpus, Document
 from tokenry.errors import InputError, InputTypeError
@@ -23,7 +24,7 @@ _MAX_UNKNOWN_KINDS = 10_000
 class Reading:
     counts: NDArray[np.int64]  # Of each ID.
     documents: int = 0
-    texts: int = 0  # Those that are not conversations.
+    texts: int = 0  # Those that no chat template laid out.
     unknown: Counter[str] = field(default_factory=Counter)
     first_unknown: str = ""  # Where.
     changed: int = 0  # Texts that a round trip changes.
@@ -54,6 +55,12 @@ def _read_one(subject: "Subject", document: Document, reading: Reading) -> None:
     if (conversation := document.conversation) is None:
         alone = Batch.of_texts([document.text], document.origin, [document.line])
         _read_texts(subject, alone, reading)
+        return
+    if subject.layouts is None:
+        chat_logs.check(conversation)
+        said = [text for m in conversation.messages for text in chat_logs.texts_in(m, Counter())]
+        lines = [document.line] * len(said)
+        _read_texts(subject, Batch.of_texts(said, document.origin, lines), reading)
         return
     tok = subject.tok
     chat = tok.chat(conversation.messages, tools=conversation.tools, template=subject.template)

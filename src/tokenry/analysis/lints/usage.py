@@ -47,8 +47,8 @@ def _unseen_tokens(subject: Subject) -> Iterator[Found]:
         small = total < _ENOUGH_PER_TOKEN * len(reachable)
         words = [id for id in ids if len(subject.ordinary[id]) > 3] or ids
         yield Found(
-            f"The corpus's {counted(total, 'token')} use all but {len(ids):,} of the "
-            f"{counted(len(reachable), 'ordinary token')} ({len(ids) / len(reachable):.1%} unseen)."
+            f"The corpus, of {counted(total, 'token')}, lacks {len(ids):,} of the "
+            f"{counted(len(reachable), 'ordinary token')} ({len(ids) / len(reachable):.1%})."
             + " In so little text, many are missing by chance."
             * small,
             all_named(subject.tok, words),

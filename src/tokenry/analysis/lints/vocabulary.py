@@ -59,7 +59,8 @@ def _unreachable_tokens(subject: Subject) -> Iterator[Found]:
     if ids := subject.unreachable:
         yield Found(
             f"{counted(len(ids), 'token')} cannot be had from {'its' if len(ids) == 1 else 'their'}"
-            " own text, alone or beside other characters. The model has probably never seen them.",
+            " own text, alone or beside other characters. The model has probably never seen "
+            f"{'it' if len(ids) == 1 else 'them'}.",
             all_named(subject.tok, ids),
             "Keep these IDs out of prompts and of sampling. They can be given to new tokens.",
             {"ids": ids},

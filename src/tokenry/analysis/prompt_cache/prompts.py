@@ -9,9 +9,12 @@ from typing import Any
 
 import numpy as np
 
+from tokenry.analysis.openai_framing import Framing
+from tokenry.analysis.prompt_cache.stand_in import stand_in
 from tokenry.analysis.spelling import Spelled
 from tokenry.chat.conversation import listed
 from tokenry.chat.layout import Layout
+from tokenry.corpus import Conversation
 from tokenry.engine import Special
 from tokenry.errors import InputError, InputTypeError
 from tokenry.tokenizer import Tokenizer
@@ -31,7 +34,13 @@ class Request:
     add_generation_prompt: bool
     special: Special
 
+    def is_estimated(self, tok: Tokenizer) -> bool:
+        return self.template is None and Framing.of(tok) is not None
+
     def lay_out(self, tok: Tokenizer) -> Spelled:
+        if self.is_estimated(tok):
+            conversation = Conversation(self.messages, self.tools)
+            return stand_in(tok, conversation, open_reply=self.add_generation_prompt)
         chat = tok.chat(
             self.messages,
             tools=self.tools,
@@ -44,6 +53,8 @@ class Request:
 
     def tomorrow(self, tok: Tokenizer) -> "Request | None":
         """The request with its template's clock a day on, or None if the template reads none."""
+        if self.is_estimated(tok):
+            return None
         source = Layout(tok._engine, self.template, self.tools, None, {}).source
         then = datetime.now() + timedelta(days=1, hours=1, minutes=1, seconds=1)
         later, count = _CLOCK.subn(lambda call: json.dumps(then.strftime(call[2])), source)

@@ -7,6 +7,7 @@ from typing import Any
 
 from tokenry.analysis.prompt_cache.causes import CAUSES, Cause, cause_at, character_at
 from tokenry.analysis.prompt_cache.prompts import Prompt, Reader, Request
+from tokenry.analysis.prompt_cache.stand_in import ESTIMATE
 from tokenry.analysis.spelling import Spelled, common_length
 from tokenry.engine import Special
 from tokenry.errors import InputError, InputTypeError
@@ -87,6 +88,8 @@ def prefix(
     if cause in ("white-space", "unicode"):
         here, there = character_at(one.text, at_a), character_at(other.text, at_b)
         message += f" The first has {here} where the second has {there}."
+    if any(each.request and each.request.is_estimated(tok) for each in (first, second)):
+        message += f" {ESTIMATE}"
     whole = shared - shared % block_size
     return Prefix(
         shared=shared,
