@@ -3,7 +3,7 @@
 import shutil
 import sys
 import textwrap
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -91,9 +91,15 @@ class Reporting:
     force: Force = False
     as_json: Json = False
 
-    def prepare(self, *others: Path | None) -> None:
+    def prepare(self, read: Sequence[str] | None, *others: Path | None) -> None:
         """Refuses now what would fail after the work. `others` are more files to be written."""
         paths = [path.resolve() for path in (self.html, *others) if path]
+        for name in read or ():
+            if Path(name).resolve() in paths:
+                raise BadParameter(
+                    f"{name} is an input, and would be lost. Give another name.",
+                    param_hint="the files to write",
+                )
         if len(set(paths)) < len(paths):
             raise BadParameter("give each a name of its own.", param_hint="the files to write")
         for path in filter(None, (self.html, *others)):

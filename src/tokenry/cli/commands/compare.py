@@ -68,7 +68,7 @@ def command(
         raise BadParameter("it needs --logit-bias.", param_hint="--save-logit-bias")
     if save_ids and ids is None:
         raise BadParameter("it needs --ids.", param_hint="--save-ids")
-    reporting.prepare(save_logit_bias, save_ids)
+    reporting.prepare(inputs.paths, save_logit_bias, save_ids)
     bias = None if logit_bias is None else _read_bias(logit_bias, inputs.encoding)
     old, new = map(tokenizers.load, tokenizers.sources)
 

@@ -65,7 +65,7 @@ def command(
     from tokenry.analysis.survey import columns_of
     from tokenry.web.reports.stats import report
 
-    reporting.prepare(rows)
+    reporting.prepare(inputs.paths, rows)
     sources = sources_of(tokenizers)
     names = languages_of(() if languages is None else languages, by=by, field=inputs.field)
     inputs = replace(inputs, field=names[0]) if names else inputs

@@ -72,7 +72,7 @@ def command(
         raise BadParameter("a comma parts two sizes, so write 32000 or 32K.", param_hint="--sizes")
     wanted = [_amount(size, "--sizes") for size in re.findall(r"[^,;\s]+", sizes)]
     model = _amount(parameters, "--parameters")
-    reporting.prepare()
+    reporting.prepare([*(inputs.paths or ()), *(held_out or ())])
     columns = columns_of(by)
     others = inputs.corpus_of(held_out, parts=True, columns=columns) if held_out else None
     corpus = inputs.corpus(parts=True, columns=() if held_out else columns)
