@@ -63,6 +63,7 @@ def test_other_algorithms(algorithm):
     assert large["bytes_per_token"] > small["bytes_per_token"] > 1
 
 
+@pytest.mark.filterwarnings("error::tokenry.TokenryWarning")
 def test_sizes_that_the_text_cannot_fill():
     found = sweep(["low lower lowest"] * 3, [1000, 2000], held_out=["slow"])
     assert found["not_reached"] == [1000, 2000] and len(found["sizes"]) == 1

@@ -1,5 +1,6 @@
 """`sweep`: what each vocabulary size gains on held-out text, and what it costs a model."""
 
+import warnings
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -15,7 +16,7 @@ from tokenry.analysis.pricing import number
 from tokenry.analysis.survey import Survey, Tally, columns_of
 from tokenry.analysis.text_sizes import utf8_bytes
 from tokenry.corpus import Corpus, CorpusSource
-from tokenry.errors import InputError
+from tokenry.errors import InputError, TokenryWarning
 from tokenry.inputs.ragged import Ints
 from tokenry.progress import progress
 from tokenry.spec import MAX_ID
@@ -70,7 +71,9 @@ def sweep(
     others = None if held_out is None else Corpus.of(held_out, columns=columns_of(by), **reading)
     split = Split(documents, share)
     words = trainer.count(split)
-    trained = dict(zip(wanted, trainer.fit_sizes(words, wanted, split), strict=True))
+    with warnings.catch_warnings():  # The result has these sizes as `not_reached`.
+        warnings.filterwarnings("ignore", "The corpus is too small", TokenryWarning)
+        trained = dict(zip(wanted, trainer.fit_sizes(words, wanted, split), strict=True))
     # Sizes that the text cannot fill give the same tokenizer, which is measured once.
     by_size = {tok.vocab_size: (size, tok) for size, tok in reversed(trained.items())}
     reached = dict(sorted(by_size.values(), key=lambda pair: pair[0]))

@@ -144,7 +144,8 @@ def translate_logit_bias(old: Source, new: Source, bias: Mapping[Any, float]) ->
             missing.append(entry | {"pieces": [], "reason": "no such special token"})
         else:
             pieces = [after.shown(piece) for piece in _encode(new, data)[0]]
-            missing.append(entry | {"pieces": pieces, "reason": "not one token"})
+            reason = "read as another token" if len(pieces) == 1 else "not one token"
+            missing.append(entry | {"pieces": pieces, "reason": reason})
     return {"bias": result, "translated": moved, "missing": missing}
 
 
