@@ -13,7 +13,7 @@ import tomllib
 import zipfile
 from collections.abc import Callable, Iterator
 from fnmatch import fnmatchcase
-from functools import partial
+from functools import cache, partial
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -35,6 +35,14 @@ def path(name: str) -> Path:
     if "hub" in entry:
         return cached(name, partial(_download, entry["hub"], _TOKENIZER_FILES))
     return cached(name, partial(_extract, entry))
+
+
+@cache
+def load(name: str) -> Any:
+    """The Tokenizer of one of NAMES, or of any other source, loaded once in each process."""
+    import tokenry
+
+    return tokenry.load(path(name) if name in NAMES else name)
 
 
 def hub(repo: str, *, weights: bool = True) -> Path:

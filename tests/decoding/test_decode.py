@@ -9,7 +9,7 @@ import tokenizers
 
 import tokenry
 from tests import texts, zoo
-from tests.decoding import chains, real
+from tests.decoding import chains
 from tokenry.errors import InputError, InputTypeError
 from tokenry.spec import AddedToken
 
@@ -46,7 +46,7 @@ def test_random_chains_equal_tokenizers():
     "name", ["gpt2", "modernbert", "bert-base-cased", "t5-small", "mistral-json", "deepseek"]
 )
 def test_real_tokenizers_equal_tokenizers(name):
-    tok = real.load(name)
+    tok = zoo.load(name)
     reference = tokenizers.Tokenizer.from_file(str(zoo.path(name) / "tokenizer.json"))
     rows = tok.encode_batch(texts.awkward(1, 200) + texts.sample("world")[:10], special="parse")
     every = [id for id in range(reference.get_vocab_size()) if "<0x" not in tok.id_to_token(id)]
@@ -59,7 +59,7 @@ def test_real_tokenizers_equal_tokenizers(name):
 @pytest.mark.parametrize("content", ["Málaga", "Ġx Ġ", "Ġxyzzy", "<é>", "中é"])
 @pytest.mark.parametrize("special", [False, True])
 def test_an_added_token_is_not_garbled(content, special):
-    spec = real.load("gpt2").spec
+    spec = zoo.load("gpt2").spec
     added = (*spec.added_tokens, AddedToken(50257, content, special=special))
     tok = tokenry.Tokenizer(dataclasses.replace(spec, added_tokens=added))
     assert tok.decode([64, 50257, 64]) == f"a{content}a"
@@ -74,7 +74,7 @@ def test_an_added_token_that_is_also_a_byte_stays_a_byte():
 
 @pytest.mark.parametrize("name", ["mistral-json", "mistral-v1"])
 def test_valid_bytes_survive_beside_invalid_ones(name):
-    tok = real.load(name)
+    tok = zoo.load(name)
     assert tok.decode([13, 162, 264]) == "\n\ufffd a"
     assert tok.decode([227, 167]) == "\ufffd\ufffd"
     assert tok.decode_bytes([227, 167]) == b"\xe0\xa4"
@@ -89,11 +89,11 @@ def test_raw_bytes_survive_every_kind_of_chain():
 
 
 def test_token_bytes():
-    assert real.load("gpt2").token_bytes(262) == b" the"
-    assert real.load("gpt2").token_bytes(np.int64(186)) == b"\xfe"
-    bert = real.load("bert-base-cased")
+    assert zoo.load("gpt2").token_bytes(262) == b" the"
+    assert zoo.load("gpt2").token_bytes(np.int64(186)) == b"\xfe"
+    bert = zoo.load("bert-base-cased")
     assert [bert.token_bytes(bert.token_to_id(t)) for t in ("the", "##ing")] == [b" the", b"ing"]
-    assert [real.load("mistral-json").token_bytes(id) for id in (264, 227)] == [b" a", b"\xe0"]
+    assert [zoo.load("mistral-json").token_bytes(id) for id in (264, 227)] == [b" a", b"\xe0"]
     swap = {"type": "Replace", "pattern": {"String": "▁"}, "content": " "}
     for before in ("Fuse", "ByteFallback"):
         assert chains.of({"type": before}, swap).token_bytes(*chains.ids_of("▁a")) == b" a"
@@ -104,7 +104,7 @@ def test_token_bytes():
 def test_ids_come_in_any_container(name, times):
     import torch
 
-    tok = real.load(name)
+    tok = zoo.load(name)
     ids = tok.encode("Hello there, world" * times)
     text = tok.decode(ids)
     shapes = [
@@ -123,7 +123,7 @@ def test_ids_come_in_any_container(name, times):
 @pytest.mark.parametrize("name", ["gpt2", "bert-base-cased"])
 @pytest.mark.parametrize("id", [999999, -1, -100, 2**32 + 5, 2**70])
 def test_an_unknown_id_is_named(name, id):
-    tok = real.load(name)
+    tok = zoo.load(name)
     for ids in ([id], [500, id], np.array([500, id]), np.array([500] * 200 + [id]), (id, 500)):
         for call in (tok.decode, tok.decode_bytes, tok.stream, tok.stream().push):
             with pytest.raises(InputError, match=f"ID {id} "):
@@ -163,13 +163,13 @@ CTC = {"pad_token": "<pad>", "word_delimiter_token": "|", "cleanup": True}
 )
 def test_ids_of_the_wrong_type(name, ids, message):
     with pytest.raises(InputTypeError, match=message):
-        real.load(name).decode(ids)
+        zoo.load(name).decode(ids)
 
 
 @pytest.mark.parametrize("rows", [[1, 2], np.array([1, 2]), 5, "text", {"input_ids": [[1]]}])
 def test_a_batch_of_the_wrong_type(rows):
     with pytest.raises(InputTypeError, match="decode"):
-        real.load("gpt2").decode_batch(rows)
+        zoo.load("gpt2").decode_batch(rows)
 
 
 @pytest.mark.parametrize("before", [[], [{"type": "Fuse"}]])

@@ -8,7 +8,6 @@ from sentencepiece import sentencepiece_model_pb2
 
 import tokenry
 from tests import zoo
-from tests.decoding import real
 
 RULES = {"a": "A", "ab": "<ab>", "abc": "", "c c": " ", "é": " e  ", "b": "中"}
 
@@ -75,7 +74,7 @@ def test_every_option_equals_sentencepiece(trained, tmp_path, prefix, squeeze, d
 
 
 def test_mistral_equals_sentencepiece():
-    tok = real.load("mistral-v1")
+    tok = zoo.load("mistral-v1")
     file = str(zoo.path("mistral-v1") / "tokenizer.model")
     reference = sentencepiece.SentencePieceProcessor(model_file=file)
     check(tok, reference, list(range(len(reference))))

@@ -4,8 +4,8 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from tests import texts
-from tests.decoding import chains, real
+from tests import texts, zoo
+from tests.decoding import chains
 from tokenry.errors import InputError, InputTypeError
 
 REAL = ["gpt2", "bert-base-cased", "t5-small", "mistral-json"]
@@ -57,7 +57,7 @@ def test_random_chains():
 
 @pytest.mark.parametrize("name", REAL)
 def test_real_tokenizers(name):
-    tok, rng = real.load(name), random.Random(0)
+    tok, rng = zoo.load(name), random.Random(0)
     for text in texts.awkward(2, 150):
         ids = tok.encode(text, special="parse")
         check(tok, ids, rng)
@@ -66,7 +66,7 @@ def test_real_tokenizers(name):
 
 @pytest.mark.parametrize("name", REAL)
 def test_text_comes_out_at_once(name):
-    tok = real.load(name)
+    tok = zoo.load(name)
     ids, stream, text = tok.encode("Hello there, restating it."), tok.stream(), ""
     for count, id in enumerate(ids, 1):
         text += stream.push(id)
@@ -100,15 +100,15 @@ def test_only_undecided_text_waits(decoders, tokens, expected):
 
 def test_a_stray_byte():
     for name in ("mistral-json", "mistral-v1"):
-        assert pieces(real.load(name).stream(), [13, 162, 264]) == ["\n", "\ufffd", " a", ""]
+        assert pieces(zoo.load(name).stream(), [13, 162, 264]) == ["\n", "\ufffd", " a", ""]
 
 
 def test_flush_gives_an_unfinished_character():
-    assert "".join(pieces(real.load("gpt2").stream(), [14774, 18022, 20543])) == "bad byte \ufffd"
+    assert "".join(pieces(zoo.load("gpt2").stream(), [14774, 18022, 20543])) == "bad byte \ufffd"
 
 
 def test_a_prompt_that_ends_inside_a_character():
-    tok = real.load("gpt2")
+    tok = zoo.load("gpt2")
     ids = tok.encode("so 😀")
     assert tok.decode(ids[:-1]) == "so \ufffd"
     assert pieces(tok.stream(ids[:-1]), ids[-1:]) == ["😀", ""]
@@ -117,13 +117,13 @@ def test_a_prompt_that_ends_inside_a_character():
 
 
 def test_a_reply_keeps_its_first_space():
-    tok = real.load("mistral-json")
+    tok = zoo.load("mistral-json")
     assert tok.stream().push(264) == "a"
     assert tok.stream([264]).push(264) == " a"
 
 
 def test_stop_strings():
-    tok = real.load("gpt2")
+    tok = zoo.load("gpt2")
     stream = tok.stream(stop="ell")
     assert (stream.stopped, stream.stop_reason) == (False, None)
     assert pieces(stream, tok.encode("Hello world")) == ["H", "", ""]
@@ -136,7 +136,7 @@ def test_stop_strings():
 
 
 def test_stop_ids():
-    tok = real.load("gpt2")
+    tok = zoo.load("gpt2")
     for ids in ([64, 50256, 64], [np.array([64, 50256, 64])]):
         stream = tok.stream(stop="ab", stop_ids=tok.stop_ids)
         assert "".join(pieces(stream, ids)) == "a"
@@ -145,7 +145,7 @@ def test_stop_ids():
 
 
 def test_an_unknown_id_leaves_the_stream_as_it_was():
-    tok = real.load("gpt2")
+    tok = zoo.load("gpt2")
     first, second = tok.encode("😀")
     stream = tok.stream()
     stream.push(first)
@@ -155,7 +155,7 @@ def test_an_unknown_id_leaves_the_stream_as_it_was():
 
 
 def test_misuse():
-    tok = real.load("gpt2")
+    tok = zoo.load("gpt2")
     with pytest.raises(InputError, match="empty"):
         tok.stream(stop=["a", ""])
     for stop in ([50256], 50256, b"", b"a"):
@@ -171,7 +171,7 @@ def test_misuse():
 
 @pytest.mark.parametrize("name", REAL)
 def test_a_stream_keeps_no_history(name):
-    tok = real.load(name)
+    tok = zoo.load(name)
     ids = [*tok.encode("a 😀 b"), 162] * 1000
     stream = tok.stream(stop="never")
     tracemalloc.start()

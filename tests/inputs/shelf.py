@@ -5,13 +5,9 @@ from functools import cache
 
 import tokenizers
 
-import tokenry
 from tests import zoo
 
-
-@cache
-def ours(name):
-    return tokenry.load(zoo.path(name))
+ours = zoo.load
 
 
 def reference(name):

@@ -13,7 +13,6 @@ import pytest
 
 import tokenry
 from tests import texts, zoo
-from tests.decoding import real
 from tokenry import engine
 
 
@@ -31,7 +30,7 @@ def encode_all(tok, samples):
 
 
 def test_each_thread_gets_its_own_options():
-    tok, text = real.load("roberta-base"), "<s>" + texts.sample("prose")[0][:2000]
+    tok, text = zoo.load("roberta-base"), "<s>" + texts.sample("prose")[0][:2000]
     calls = [
         lambda: tok.encode(text),
         lambda: tok.encode(text, special="parse", add_special_tokens=False),
@@ -45,7 +44,7 @@ def test_each_thread_gets_its_own_options():
 
 @pytest.mark.parametrize("budget", [4 << 10, 200 << 10, 4 << 20])
 def test_a_cache_that_grows_and_overflows_under_threads_changes_nothing(monkeypatch, budget):
-    tok = real.load("gpt2")
+    tok = zoo.load("gpt2")
     monkeypatch.setattr(engine, "_WORD_CACHE_BYTES", budget)
     small = tokenry.Tokenizer(tok.spec)
     jobs = [[new_words(20_000), *texts.sample("world")[:9]] for _ in range(16)]
@@ -56,7 +55,7 @@ def test_a_cache_that_grows_and_overflows_under_threads_changes_nothing(monkeypa
 
 @pytest.mark.filterwarnings("ignore:.*multi-threaded.*fork")
 def test_a_fork_works_during_another_threads_call():
-    tok, samples = real.load("bert-base-cased"), texts.sample("world")[:40]
+    tok, samples = zoo.load("bert-base-cased"), texts.sample("world")[:40]
     expected, done = encode_all(tok, samples), threading.Event()
 
     def keep_busy():
@@ -79,7 +78,7 @@ def test_a_fork_works_during_another_threads_call():
 
 
 def test_spawned_processes_share_one_empty_plan_cache(monkeypatch, tmp_path):
-    tok, samples = real.load("gpt2"), texts.awkward(1, 50)
+    tok, samples = zoo.load("gpt2"), texts.awkward(1, 50)
     monkeypatch.setenv("TOKENRY_CACHE_DIR", str(tmp_path))
     with ProcessPoolExecutor(3, multiprocessing.get_context("spawn")) as pool:
         found = list(pool.map(encode_all, [tok] * 3, [samples] * 3))
@@ -97,7 +96,7 @@ def test_a_pickle_needs_no_file(tmp_path):
 
 
 def test_short_calls_do_not_wait_behind_a_long_one():
-    tok, text = real.load("gpt2"), new_words(10_000_000)
+    tok, text = zoo.load("gpt2"), new_words(10_000_000)
 
     async def serve():
         long = asyncio.ensure_future(asyncio.to_thread(tok.encode_batch, [text], threads=1))
@@ -115,7 +114,7 @@ def test_short_calls_do_not_wait_behind_a_long_one():
 @pytest.mark.parametrize("shape", ["one word", "one text", "many texts"])
 def test_a_signal_reaches_a_long_call(name, shape):
     """A handler that ran only after the call would never run a second time."""
-    tok, heard = real.load(name), []
+    tok, heard = zoo.load(name), []
     word = letters(1_000_000)
     text = word if shape == "one word" else new_words(1_000_000)
     samples = [text[at : at + 1000] for at in range(0, len(text), 1000)]

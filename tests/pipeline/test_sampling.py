@@ -9,7 +9,6 @@ import tokenizers
 
 import tokenry
 from tests import texts, zoo
-from tests.decoding import real
 from tokenry.spec import Spec, Unigram, WhitespaceSplit
 
 SCORES = {"a": -1.0, "b": -1.3, "ab": -2.1, "ba": -1.7, "aba": -3.5, "bab": -2.9}
@@ -69,7 +68,7 @@ def test_dropout_draws_as_tokenizers_does():
     reference = tokenizers.Tokenizer.from_file(str(zoo.path("gpt2") / "tokenizer.json"))
     reference.model.dropout = 0.3
     expected = Counter(tuple(row.ids) for row in reference.encode_batch([" there"] * 20_000))
-    draws = real.load("gpt2").sample_batch([" there"] * 20_000, dropout=0.3, seed=0).tolist()
+    draws = zoo.load("gpt2").sample_batch([" there"] * 20_000, dropout=0.3, seed=0).tolist()
     assert distance(draws, expected) < 0.04
 
 
@@ -77,7 +76,7 @@ def test_dropout_draws_as_tokenizers_does():
     ("name", "option"), [("gpt2", "dropout"), ("mistral-v1", "dropout"), ("t5-small", "alpha")]
 )
 def test_a_seed_decides_the_draw_and_no_text_changes(name, option):
-    tok, samples = real.load(name), [text[:3000] for text in texts.sample("prose")[:20]]
+    tok, samples = zoo.load(name), [text[:3000] for text in texts.sample("prose")[:20]]
     first = tok.sample_batch(samples, seed=7, threads=1, **{option: 0.1}).tolist()
     again = tok.sample_batch(samples, seed=7, threads=4, offsets=True, **{option: 0.1})
     assert again.tolist() == first != tok.sample_batch(samples, seed=8, **{option: 0.1}).tolist()
@@ -103,4 +102,4 @@ def test_a_seed_decides_the_draw_and_no_text_changes(name, option):
 )
 def test_bad_options_are_named(name, options, message):
     with pytest.raises(tokenry.TokenryError, match=message):
-        real.load(name).sample("text", **options)
+        zoo.load(name).sample("text", **options)

@@ -4,7 +4,8 @@ import random
 
 import pytest
 
-from tests.decoding import chains, real
+from tests import zoo
+from tests.decoding import chains
 from tests.pipeline import files
 from tests.pipeline.compare import expect, reference_of
 from tokenry.errors import InputError
@@ -54,7 +55,7 @@ def test_random_files():
     ],
 )
 def test_real_tokenizers(name, token):
-    tok = real.load(name)
+    tok = zoo.load(name)
     id = tok.token_to_id(token)
     for text in (token, f"a{token}b", f"a {token} b", token * 2):
         # Twice, because one mode must not be served what another left in the cache.
@@ -69,6 +70,6 @@ def test_real_tokenizers(name, token):
 
 
 def test_text_that_normalizes_to_a_special_token_stays_text():
-    tok = real.load("t5-small")
+    tok = zoo.load("t5-small")
     for special in ("text", "error"):
         assert 1 not in tok.encode("a＜/s＞b", special=special, **BARE)

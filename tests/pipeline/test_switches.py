@@ -3,8 +3,7 @@
 import numpy as np
 import pytest
 
-from tests import texts
-from tests.decoding import real
+from tests import texts, zoo
 from tests.pipeline.compare import SWITCHES
 from tokenry.engine import Engine
 
@@ -28,7 +27,7 @@ def assert_same(found, expected, samples):
 
 @pytest.mark.parametrize("name", NAMES)
 def test_each_switch_gives_the_same(name):
-    tok = real.load(name)
+    tok = zoo.load(name)
     documents = [text for kind in ("prose", "code", "world") for text in texts.sample(kind)[:5]]
     samples = [*texts.awkward(5, 400), *documents]
     expected = tok._engine.rows(samples, offsets="char", words=True, **OPTIONS)
@@ -40,7 +39,7 @@ def test_each_switch_gives_the_same(name):
 
 @pytest.mark.parametrize("name", NAMES)
 def test_threads_give_the_same_within_one_long_document(name):
-    engine = real.load(name)._engine
+    engine = zoo.load(name)._engine
     parts = [*texts.sample("code"), *texts.awkward(6, 5000), *texts.sample("world")]
     samples = ["", "".join(parts * 2), *texts.sample("prose"), ""]
     expected = engine.rows(samples, offsets="char", words=True, threads=1, **OPTIONS)

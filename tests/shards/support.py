@@ -2,15 +2,12 @@ import json
 from functools import cache
 from pathlib import Path
 
-import tokenry
 from tests import texts, zoo
 
 TEMPLATE = "{% for m in messages %}<{{ m.role }}>{{ m.content }}</>{% endfor %}"
 
 
-@cache
-def load(name):
-    return tokenry.load(name if name == "bytes" else zoo.path(name))
+load = zoo.load
 
 
 @cache

@@ -6,16 +6,13 @@ from functools import cache
 import tiktoken
 import tokenizers
 
-import tokenry
 from tests import texts, zoo
 from tests.cli.run import tokenry as run
 
 HOSTILE = "<script>alert(1)</script><img src=x onerror=alert(2)>\x1b[31m"
 
 
-@cache
-def ours(name):
-    return tokenry.load(zoo.path(name) if name in zoo.NAMES else name)
+ours = zoo.load
 
 
 @cache

@@ -1,6 +1,8 @@
-"""Inputs on which other tokenizers go wrong, each with its right value."""
+"""Inputs on which other tokenizers go wrong, each with its right value.
 
-import functools
+Those of one topic, such as chat, streams or damaged files, stand with the tests of that topic.
+"""
+
 import json
 import random
 import string
@@ -12,12 +14,8 @@ import tokenizers
 import tokenry
 from tests import zoo
 from tests.formats.support import added, folder
+from tests.zoo import load
 from tokenry.errors import InputError
-
-
-@functools.cache
-def load(name):
-    return tokenry.load(name if name.endswith("_base") else zoo.path(name))
 
 
 def changed(path, name, change):
@@ -91,3 +89,22 @@ def test_the_offset_of_a_word_after_an_added_token(tmp_path):
     tok = changed(tmp_path, "roberta-base", change)
     encoding = tok.tokenize("<sku>Blue mug", special="parse")
     assert tuple(encoding.offsets[encoding.tokens.index("ĠBlue")]) == (5, 9)
+
+
+def test_a_new_padding_token_is_not_the_end_of_text():
+    tok = tokenry.add_tokens(load("gpt2"), roles={"pad": "[PAD]"}).tokenizer
+    assert (tok.pad_id, tok.eos_id) == (50257, 50256)
+    assert tok(["a", "a b"], padding=True)["input_ids"][0].tolist() == [64, 50257]
+
+
+@pytest.mark.parametrize("longest", [1, 2, 3])
+def test_training_keeps_to_the_longest_token(longest):
+    tok = tokenry.train(["banana bandana"], min_frequency=1, max_token_length=longest)
+    assert max(len(tok.token_bytes(id)) for id in range(tok.vocab_size)) == longest
+
+
+@pytest.mark.parametrize("layout", ["flat", "megatron"])
+def test_an_id_past_16_bits_is_stored_whole(tmp_path, layout):
+    tok = load("cl100k_base")
+    shards = tokenry.pack(tok, [tok.decode([82845])], tmp_path, layout=layout, end_token=None)
+    assert shards[0].tolist() == [82845]
