@@ -25,7 +25,7 @@ from tokenry.tokenizer import Tokenizer
 
 
 def check(
-    tok: Tokenizer,
+    tokenizer: Tokenizer,
     corpus: CorpusSource | None = None,
     *,
     weights: str | os.PathLike[str] | None = None,
@@ -44,11 +44,11 @@ def check(
     >>> [finding.code for finding in check(tokenry.load("openai-community/gpt2")).findings]
     ['no-pad-token']
     """
-    _require_tokenizer("tok", tok)
+    _require_tokenizer("tokenizer", tokenizer)
     if isinstance(prompt, str):
-        prompt = tok.encode(prompt, special="parse")
+        prompt = tokenizer.encode(prompt, special="parse")
     prompts = {} if prompt is None else {"The prompt": prompt}
-    return run(tok, corpus, weights, prompts, against, template, ignore)
+    return run(tokenizer, corpus, weights, prompts, against, template, ignore)
 
 
 def run(

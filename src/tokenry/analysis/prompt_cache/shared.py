@@ -48,7 +48,7 @@ class Prefix:
 
 
 def prefix(
-    tok: Tokenizer,
+    tokenizer: Tokenizer,
     a: Any,
     b: Any,
     *,
@@ -70,25 +70,27 @@ def prefix(
     >>> found.shared, found.cause
     (2, 'merge')
     """
-    if not isinstance(tok, Tokenizer):
+    if not isinstance(tokenizer, Tokenizer):
         raise InputTypeError(
-            f"tok must be a Tokenizer, not {type(tok).__name__}. Get one from tokenry.load."
+            f"tokenizer must be a Tokenizer, not {type(tokenizer).__name__}. Get one from tokenry.load."
         )
     block_size = whole_number("block_size", block_size, least=1)
     min_tokens = whole_number("min_tokens", min_tokens, least=0)
-    reader = Reader(tok, template, add_generation_prompt, add_special_tokens, special)
+    reader = Reader(tokenizer, template, add_generation_prompt, add_special_tokens, special)
     first, second = reader.read(a, "The first prompt"), reader.read(b, "The second prompt")
     one, other = first.spelled, second.spelled
     shared = common_length(one.ids, other.ids)
     at_a, at_b = _parting(one, other, shared)
-    cause, where = _cause(tok, first, second, shared, at_a, at_b), None
+    cause, where = _cause(tokenizer, first, second, shared, at_a, at_b), None
     if first.request and second.request and cause not in ("same", "extends", "merge"):
-        cause, where = _in_conversation(tok, first.request, second.request, one, shared, cause)
+        cause, where = _in_conversation(
+            tokenizer, first.request, second.request, one, shared, cause
+        )
     message, remedy = CAUSES[cause]
     if cause in ("white-space", "unicode"):
         here, there = character_at(one.text, at_a), character_at(other.text, at_b)
         message += f" The first has {here} where the second has {there}."
-    if any(each.request and each.request.is_estimated(tok) for each in (first, second)):
+    if any(each.request and each.request.is_estimated(tokenizer) for each in (first, second)):
         message += f" {ESTIMATE}"
     whole = shared - shared % block_size
     return Prefix(
@@ -99,10 +101,10 @@ def prefix(
         where=where,
         message=message,
         remedy=remedy,
-        a=_side(tok, one, shared, at_a),
-        b=_side(tok, other, shared, at_b),
+        a=_side(tokenizer, one, shared, at_a),
+        b=_side(tokenizer, other, shared, at_b),
         same_after=_same_after(one.ids[shared:], other.ids[shared:]),
-        shared_tomorrow=_shared_tomorrow(tok, second, shared),
+        shared_tomorrow=_shared_tomorrow(tokenizer, second, shared),
     )
 
 
