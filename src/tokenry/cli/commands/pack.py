@@ -1,10 +1,9 @@
-import re
-from decimal import Decimal
 from typing import Annotated, Literal
 
 from typer import BadParameter, Option
 
 from tokenry.cli import output
+from tokenry.cli.amounts import amount
 from tokenry.cli.cluster import Ray
 from tokenry.cli.conversations import Chats
 from tokenry.cli.options import Inputs, Json, Specials, Threads, Tokenizers
@@ -17,9 +16,6 @@ EXAMPLES = [
     "tokenry pack -t HuggingFaceTB/SmolLM2-135M-Instruct chats.jsonl -o shards --layout chat",
     "tokenry pack -t o200k_base 's3://corpus/*.parquet' -o s3://corpus/shards --ray auto",
 ]
-
-_AMOUNT = re.compile(r"(\d{1,20}(?:\.\d{1,9})?(?:e\d\d?)?)([kmgb]?)")
-_SCALES = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "b": 10**9}
 
 
 def command(
@@ -72,7 +68,7 @@ def command(
     end: str | int | bool = not no_end_token if end_token is None else end_token
     if end_token and end_token.isdecimal() and len(end_token) < 20:
         end = int(end_token)
-    tokens, tok = _amount(shard_tokens), tokenizers.one()
+    tokens, tok = amount(shard_tokens, "--shard-tokens"), tokenizers.one()
     with progress("Packing") as report:
         manifest = pack(
             tok,
@@ -100,11 +96,3 @@ def command(
         output.print_json(summary)
     else:
         output.print_table([key.capitalize() for key in summary], [list(summary.values())])
-
-
-def _amount(text: str) -> int:
-    found = _AMOUNT.fullmatch(re.sub(r"(?<=\d)[,_](?=\d{3})", "", text.strip().lower()))
-    amount = Decimal(found[1]) * _SCALES[found[2]] if found else Decimal(0)
-    if amount < 1 or amount != int(amount):
-        raise BadParameter("write it as in 100000000, 100M or 1e8.", param_hint="--shard-tokens")
-    return int(amount)

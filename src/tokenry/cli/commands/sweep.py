@@ -4,6 +4,7 @@ from typing import Annotated
 
 from typer import BadParameter, Option
 
+from tokenry.cli.amounts import amount
 from tokenry.cli.options import Inputs, Threads
 from tokenry.cli.output import warn
 from tokenry.cli.reporting import By, Reporting
@@ -13,8 +14,6 @@ EXAMPLES = [
     "tokenry sweep web.jsonl --sizes 32K,128K,256K --parameters 7B",
     "tokenry sweep web.jsonl --by script --held-out test.jsonl --html sizes.html",
 ]
-
-_UNITS = {"": 1, "k": 1e3, "m": 1e6, "b": 1e9, "t": 1e12}
 
 
 def command(
@@ -70,8 +69,8 @@ def command(
 
     if re.search(r"[0-9],000\b", sizes):
         raise BadParameter("a comma parts two sizes, so write 32000 or 32K.", param_hint="--sizes")
-    wanted = [_amount(size, "--sizes") for size in re.findall(r"[^,;\s]+", sizes)]
-    model = _amount(parameters, "--parameters")
+    wanted = [amount(size, "--sizes") for size in re.findall(r"[^,;\s]+", sizes)]
+    model = amount(parameters, "--parameters")
     reporting.prepare([*(inputs.paths or ()), *(held_out or ())])
     columns = columns_of(by)
     others = inputs.corpus_of(held_out, parts=True, columns=columns) if held_out else None
@@ -96,13 +95,3 @@ def command(
     if data["skipped"]:
         warn(f"Bad rows skipped: {data['skipped']:,}.")
     reporting.finish(data, report)
-
-
-def _amount(text: str, option: str) -> int:
-    number, unit = re.fullmatch(r"(?s)(.*?)([kmbt]?)", text.strip().lower()).groups()  # type: ignore[union-attr]
-    try:
-        return round(float(number) * _UNITS[unit])
-    except (ValueError, OverflowError):
-        raise BadParameter(
-            f"{text!r} is not a number such as 32000, 32K or 1.5B.", param_hint=option
-        ) from None
