@@ -72,7 +72,8 @@ def prefix(
     """
     if not isinstance(tokenizer, Tokenizer):
         raise InputTypeError(
-            f"tokenizer must be a Tokenizer, not {type(tokenizer).__name__}. Get one from tokenry.load."
+            f"tokenizer must be a Tokenizer, not {type(tokenizer).__name__}. "
+            "Get one from tokenry.load."
         )
     block_size = whole_number("block_size", block_size, least=1)
     min_tokens = whole_number("min_tokens", min_tokens, least=0)
