@@ -11,6 +11,7 @@ import pytest
 import tokenry
 from tests import zoo
 from tests.convert.samples import EVERYTHING, byte_bpe
+from tests.formats.support import document, folder
 from tokenry import spec as s
 from tokenry.errors import FormatError, TokenryError
 from tokenry.fingerprint import fingerprint
@@ -49,6 +50,12 @@ def test_a_file_saved_by_the_first_release_opens():
     )
     assert tok.encode("ABC ab</s>", special="parse") == [258, 257, 32, 256, 259]
     assert (tok.eos_id, tok.decode([257, 259])) == (259, "abc</s>")
+
+
+def test_roles_that_the_first_release_saved_in_a_folder_are_read(tmp_path):
+    config = {"tokenry": {"version": 1, "roles": {"pad": 4}}}
+    folder(tmp_path, {"tokenizer.json": document(), "tokenizer_config.json": config})
+    assert tokenry.load(tmp_path).pad_id == 4
 
 
 def test_no_default_has_changed():
