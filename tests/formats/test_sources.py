@@ -1,3 +1,5 @@
+import io
+import json
 import os
 import subprocess
 import sys
@@ -12,7 +14,7 @@ from tests import zoo
 from tests.formats.support import document, encoded, folder, spec_of
 from tokenry import formats
 from tokenry.errors import FormatError, InputError, InputTypeError, NotFoundError, StorageError
-from tokenry.formats import hub, limits
+from tokenry.formats import hub, hub_cache, limits
 
 
 def test_bytes():
@@ -102,6 +104,29 @@ def test_the_hub_online_and_then_offline(tmp_path, monkeypatch, capfd):
     assert spec_of("google-bert/bert-base-cased", revision=snapshot.name) == found
     with pytest.raises(NotFoundError, match=r"'openai-community/gpt2'.*HF_HUB_OFFLINE"):
         spec_of("openai-community/gpt2")
+
+
+def test_a_cached_copy_is_used_only_if_current_and_whole(tmp_path, monkeypatch):
+    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path))
+    monkeypatch.delitem(sys.modules, "huggingface_hub.utils")
+    root, commit = tmp_path / "models--org--name", "a" * 40
+    snapshot = root / "snapshots" / commit
+    for path in (root / "refs" / "main", snapshot / "tokenizer.json"):
+        path.parent.mkdir(parents=True)
+        path.write_text(commit)
+
+    def found(sha, *names):
+        listing = {"sha": sha, "siblings": [{"rfilename": n} for n in ("tokenizer.json", *names)]}
+        monkeypatch.setattr(hub_cache, "urlopen", lambda *_, **__: io.StringIO(json.dumps(listing)))
+        return hub_cache.current_folder("org/name", None)
+
+    assert found(commit, "model.safetensors") == str(snapshot)
+    assert found("b" * 40) is None
+    assert found(commit, "additional_chat_templates/rag.jinja") is None
+    monkeypatch.setattr(hub_cache, "urlopen", Mock(side_effect=TimeoutError))
+    assert hub_cache.current_folder("org/name", None) is None
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
+    assert found(commit) is None
 
 
 def test_a_repository_without_tokenizer_json_gives_its_other_files(tmp_path, monkeypatch):

@@ -7,7 +7,7 @@ from huggingface_hub import errors, snapshot_download
 from huggingface_hub.utils.tqdm import tqdm
 
 from tokenry.errors import NotFoundError, StorageError
-from tokenry.formats.layout import SIDE_FILES, TEMPLATE_FOLDER, VOCABULARIES
+from tokenry.formats.layout import HUB_FILES, SIDE_FILES, VOCABULARIES
 
 # These two patterns also match weights, so only the usual names of the first are fetched.
 _UNSAFE = ("*.model", "*.gguf")
@@ -43,7 +43,7 @@ def download(
         return os.path.join(root, prefix) if prefix else root
 
     try:
-        folder = fetch(["tokenizer.json", *SIDE_FILES, f"{TEMPLATE_FOLDER}/*.jinja"])
+        folder = fetch(list(HUB_FILES))
         if not os.path.exists(os.path.join(folder, "tokenizer.json")):
             fetch(_OTHER_FILES, ignore_patterns=f"{prefix}*/*")
     except errors.GatedRepoError as error:

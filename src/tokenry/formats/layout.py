@@ -16,6 +16,7 @@ SIDE_FILES = (
     "chat_template.jinja",
     "chat_template.json",
 )
+HUB_FILES = ("tokenizer.json", *SIDE_FILES, f"{TEMPLATE_FOLDER}/*.jinja")  # The first fetched.
 
 # What can hold a folder's vocabulary, best first. Every file of an entry must be there.
 VOCABULARIES = (

@@ -27,6 +27,8 @@ def locate(
         raise InputTypeError(
             f"A tokenizer is named by a string or a path, not by {type(source).__name__}."
         )
+    if not isinstance(revision, str | None):
+        raise InputTypeError(f"revision must be a string, not {type(revision).__name__}.")
     name = os.fsdecode(source)
     options = _options(pattern, special_tokens)
     path = os.path.expanduser(name)
@@ -52,9 +54,12 @@ def locate(
             _refuse_revision(name, revision, "an OpenAI encoding")
             return Source(name, openai.fetch(encoding), {**options, "encoding": encoding})
         if re.fullmatch(_HUB_ID, name, re.ASCII):
-            from tokenry.formats import hub
+            from tokenry.formats.hub_cache import current_folder
 
-            folder = hub.download(name, revision=revision, token=token)
+            if not (folder := current_folder(name, revision)):
+                from tokenry.formats import hub
+
+                folder = hub.download(name, revision=revision, token=token)
             return Source(name, _folder(folder, name), {**options, "folder": True})
     raise NotFoundError(
         f"There is no file or folder {name!r}. Give a path, a hub ID such as "
