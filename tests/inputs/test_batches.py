@@ -244,6 +244,21 @@ def test_bad_calls_say_what_is_wrong(name, arguments, options, message):
         ours(name)(*arguments, **options)
 
 
+def test_the_names_of_columns_are_not_taken_for_texts():
+    class Frame:  # As a pandas DataFrame behaves.
+        columns = ("text",)
+
+        def __iter__(self):
+            return iter(self.columns)
+
+    tok = ours("gpt2")
+    for call in (tok, tok.encode_batch):
+        for wrong in ({"text": ["a", "b"]}, Frame(), {"a", "b"}):
+            with pytest.raises(tokenry.InputTypeError, match="must be a list of texts"):
+                call(wrong)
+    assert tok.encode_batch({0: "a", 1: "b"}.values()).tolist() == [[64], [65]]
+
+
 def test_a_length_that_does_nothing_is_a_warning():
     with pytest.warns(TokenryWarning, match="truncation=True"):
         ours("bert-base-uncased")(["a"], padding=True, max_length=8)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from tokenry.engine import Engine, Special, Unit
 from tokenry.errors import InputTypeError
 from tokenry.inputs.batch import Batch
-from tokenry.inputs.options import check_choice
+from tokenry.inputs.options import check_choice, check_ordered
 
 if TYPE_CHECKING:
     from tokenry.inputs.bias import LogitBias
@@ -48,6 +48,8 @@ class InputMethods:
                 f"encode_batch takes a list of texts, not {type(texts).__name__}. "
                 "For one text, call encode."
             )
+        if not isinstance(texts, list):
+            check_ordered("texts", texts)
         rows = self._engine.rows(
             texts,
             add_special_tokens=add_special_tokens,

@@ -1,6 +1,6 @@
 """The texts of one call, in whichever shape the caller gave them."""
 
-from collections.abc import Iterable, Mapping, Set
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any
@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from tokenry.engine import Engine, Rows, Special, Unit
 from tokenry.errors import InputError, InputTypeError
+from tokenry.inputs.options import check_ordered
 from tokenry.inputs.ragged import bounds_of, ranks
 
 
@@ -105,9 +106,9 @@ def _is_pair(sample: Any, split: bool) -> bool:
 def _samples(name: str, value: object, split: bool) -> tuple[list[Any], bool]:
     if isinstance(value, (str, bytes)):
         return [value], True
-    if not isinstance(value, list) and (
-        isinstance(value, (Mapping, Set)) or not isinstance(value, Iterable)
-    ):
+    if not isinstance(value, list):
+        check_ordered(name, value)
+    if not isinstance(value, Iterable):
         raise InputTypeError(
             f"{name} must be a text or a list of texts, not {type(value).__name__}."
         )
