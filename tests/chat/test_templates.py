@@ -49,6 +49,7 @@ def test_one_bos_though_the_tokenizer_adds_its_own():
     assert tok.chat(HELLO, template="{{ messages[0].content }}").ids == [31414]
 
 
+@pytest.mark.filterwarnings("ignore:.*does not read tools")
 def test_templates_are_chosen_by_name_and_by_tools():
     tok = tiny(
         chat_templates={name: f"{{{{ '{name}' }}}}" for name in ("default", "tool_use", "rag")}
@@ -203,6 +204,16 @@ def test_a_slip_that_a_template_would_pass_over_is_a_warning(message, words, kno
     with pytest.warns(TokenryWarning, match=f"Message 1 .*{words}"):
         smollm2().chat([*HELLO, message])
     smollm2().chat([message], template=knowing)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("name", ["tools", "documents"])
+def test_what_the_template_does_not_read_is_a_warning(name):
+    given = {name: [{"name": "f"}]}
+    with pytest.warns(TokenryWarning, match=f"does not read {name}") as caught:
+        smollm2().chat(HELLO, **given)
+    assert caught[0].filename == __file__
+    smollm2().chat(HELLO, **given, template=f"{{{{ {name} }}}}")
 
 
 def test_threads_do_not_share_a_rendering():

@@ -84,6 +84,14 @@ class Layout:
             "tools": data.schemas("tools", tools),
             "documents": data.schemas("documents", documents),
         }
+        for name in ("tools", "documents"):
+            if self._variables[name] and name not in self.source:
+                warnings.warn(
+                    f"{self.name} does not read {name}, so the model will not see them. Describe "
+                    "them in a message, or pass a template that has them as template=.",
+                    TokenryWarning,
+                    stacklevel=3,
+                )
 
     def render(self, messages: Sequence[Message], data: Data, *, prompt: bool = False) -> Text:
         """Render `messages`. Absent content counts as empty if the template cannot do without."""
