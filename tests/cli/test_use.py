@@ -134,6 +134,33 @@ def test_decode_names_what_is_wrong(ids, message):
     assert result.code == 1 and re.search(message, result.err)
 
 
+@pytest.mark.parametrize("documents", [["a", "", ""], ["", ""], ["", "a", "", "b", ""]])
+def test_empty_documents_survive_in_every_file(write, documents):
+    ids = tokenry("encode", "-t", "bytes", write("a.jsonl", jsonl(documents))).out
+    first, second = write("1.txt", ids), write("2.txt", ids)
+    rows = tokenry("decode", "-t", "bytes", "--json", first, second, second).out.splitlines()
+    assert [json.loads(row)["text"] for row in rows] == documents * 3
+    lines = "".join(text + "\n" for text in documents)
+    assert tokenry("encode", "-t", "bytes", "--lines", stdin=lines).out == ids
+
+
+def test_the_offsets_of_a_long_document():
+    row = tokenry("encode", "-t", "bytes", "--json", "--offsets", stdin="a" * 20_000).out
+    assert json.loads(row)["offsets"] == [[at, at + 1] for at in range(20_000)]
+
+
+@pytest.mark.parametrize("command", ["encode", "show"])
+def test_a_conversation_that_is_read_as_text_is_a_warning(command):
+    given = '[{"role": "user", "content": "Hi"}]'
+    assert "plain text" in tokenry(command, "-t", "bytes", "--generation-prompt", stdin=given).err
+    assert not tokenry(command, "-t", "bytes", stdin=given).err
+
+
+def test_a_second_value_does_not_replace_the_first():
+    result = tokenry("count", "-t", "bytes", "--field", "en", "--field=de", stdin="{}")
+    assert result.code == 2 and re.search("--field.*give it once", result.err)
+
+
 def test_a_mistyped_id_is_not_taken_for_a_file():
     assert "'9x' is not an ID" in tokenry("decode", "-t", GPT2, 15496, "9x").err
 

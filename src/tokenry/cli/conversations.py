@@ -1,7 +1,8 @@
 """The options for rows that hold a conversation, and its layout by the chat template."""
 
 import os
-from collections.abc import Iterator
+import warnings
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -11,6 +12,7 @@ from typer import Option
 
 from tokenry.cli.options import Specials
 from tokenry.corpus import Batch, Conversation, Corpus
+from tokenry.errors import TokenryWarning
 
 if TYPE_CHECKING:
     from tokenry.chat.result import Chat
@@ -36,6 +38,15 @@ class Chats:
             template=self._template,
             special=specials.special,
         )
+
+    def warn_if_unused(self, conversations: Iterable[Conversation | None]) -> None:
+        if (self.template or self.generation_prompt) and not any(conversations):
+            warnings.warn(
+                "--template and --generation-prompt are for conversations, and this input is read "
+                "as plain text. If it holds messages, use --input-format json.",
+                TokenryWarning,
+                stacklevel=1,
+            )
 
     def ids_in(
         self, tok: "Tokenizer", batch: Batch, specials: Specials

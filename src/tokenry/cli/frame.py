@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Annotated, Any
 
 import typer
-from typer.core import TyperGroup
+from typer.core import TyperCommand, TyperGroup
 
 from tokenry.cli import commands, output
 from tokenry.errors import TokenryError
@@ -41,7 +41,8 @@ class _Commands(Mapping[str, Any]):
         app = typer.Typer(add_completion=False, rich_markup_mode=None)
         # \b keeps the help from joining the lines.
         epilog = "\n  ".join(["\b\nExamples:", *module.EXAMPLES])
-        app.command(name, epilog=epilog, rich_help_panel=module.SECTION)(_flatten(module.command))
+        register = app.command(name, cls=_Command, epilog=epilog, rich_help_panel=module.SECTION)
+        register(_flatten(module.command))
         return typer.main.get_command(app)
 
 
@@ -68,6 +69,17 @@ def _flatten(command: Callable[..., None]) -> Callable[..., None]:
     call.__annotations__ = {each.name: each.annotation for each in flat}
     call.__doc__ = command.__doc__
     return call
+
+
+class _Command(TyperCommand):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """Refuses two values for an option that takes one, of which Typer would keep the last."""
+        *_, given = self.make_parser(ctx).parse_args(list(args))
+        for option in given:
+            takes_one = not (option.multiple or getattr(option, "is_flag", True))
+            if takes_one and given.count(option) > 1 and not ctx.resilient_parsing:
+                raise typer.BadParameter("it takes one value, so give it once.", ctx, option)
+        return super().parse_args(ctx, args)
 
 
 class _Group(TyperGroup):

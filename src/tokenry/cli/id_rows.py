@@ -3,9 +3,10 @@
 import json
 import re
 from collections.abc import Iterable, Iterator
+from itertools import groupby
 from typing import Any, NamedTuple
 
-from tokenry.corpus import Document
+from tokenry.corpus import Corpus, Document
 from tokenry.errors import InputError
 
 _SEPARATORS = str.maketrans('[],;"', "     ")
@@ -17,34 +18,60 @@ _ID = re.compile("-?[0-9]{1,20}")
 class IdRow(NamedTuple):
     start: Document  # The line on which it begins.
     ids: list[int]
-    gap: int  # Empty lines before it, which among bare numbers are empty documents.
+
+
+def every_line(corpus: Corpus) -> Iterator[Document]:
+    """The lines of a corpus that is read by lines, with the empty ones that it passes over."""
+    seen, current = 0, None
+    for origin, numbers, texts, last in corpus.rows():
+        if origin != current or 0 < last <= seen:
+            seen, current = 0, origin
+        found = dict(zip(numbers, texts, strict=True))
+        for number in range(seen + 1, last + 1) if last else numbers:
+            if not isinstance(text := found.get(number, ""), str):
+                raise InputError(f"{origin.at(number)}: {text.reason}")
+            yield Document(text, origin, number)
+        seen = last
+        if corpus.on_progress:
+            corpus.on_progress(corpus.bytes_read, corpus.total_bytes)
 
 
 def id_rows(lines: Iterable[Document]) -> Iterator[IdRow]:
-    """The rows in a corpus that is read by lines. Brackets may hold a row together over several."""
+    """The rows in a corpus that is read by lines. Brackets may hold a row together over several.
+
+    Among bare numbers an empty line is an empty row. Among lists that would be `[]`.
+    """
+    for _, of_one_file in groupby(lines, lambda line: line.origin):
+        yield from _rows(of_one_file)
+
+
+def _rows(lines: Iterable[Document]) -> Iterator[IdRow]:
     held: list[Document] = []
-    depth, last = 0, None
+    depth, empty, is_bare = 0, 0, True
     for line in lines:
-        if held and line.origin != held[0].origin:
-            break
+        if not line.text and not held:
+            empty += 1
+            continue
         held.append(line)
-        bare = _STRING.sub("", line.text)
-        depth += sum(map(bare.count, "[{")) - sum(map(bare.count, "]}"))
+        unquoted = _STRING.sub("", line.text)
+        depth += sum(map(unquoted.count, "[{")) - sum(map(unquoted.count, "]}"))
         if depth > 0:
             continue
         start = held[0]
         source = " ".join(each.text for each in held)
-        gap = start.line - 1 - (last.line if last and last.origin == start.origin else 0)
-        if "[" in source or "{" in source:  # Here an empty document would be `[]`.
-            gap = 0
         try:
             rows = _parse(source) if source.strip(' \t,;"') else []
         except InputError as error:
             raise InputError(f"{start.where}: {error}") from None
-        yield from (IdRow(start, ids, 0 if at else max(gap, 0)) for at, ids in enumerate(rows))
-        held, depth, last = [], 0, line
+        if rows:
+            is_bare = "[" not in source and "{" not in source
+            yield from (IdRow(start, []) for _ in range(empty * is_bare))
+            yield from (IdRow(start, ids) for ids in rows)
+            empty = 0
+        held, depth = [], 0
     if held:
         raise InputError(f"{held[0].where}: what opens here has no closing bracket.")
+    yield from (IdRow(line, []) for _ in range(empty * is_bare))
 
 
 def _parse(source: str) -> list[list[int]]:

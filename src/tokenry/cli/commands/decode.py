@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from tokenry.cli import output
-from tokenry.cli.id_rows import id_rows
+from tokenry.cli.id_rows import every_line, id_rows
 from tokenry.cli.options import Encoding, Inputs, Tokenizers
 from tokenry.errors import InputError
 
@@ -50,7 +50,7 @@ def command(
     tok, terminal = tokenizers.one(), sys.stdout.isatty()
     count, data = 0, b""
     with inputs.read(streaming=True, on_bad_row=None) as corpus:
-        for count, row in enumerate(id_rows(corpus), 1):
+        for count, row in enumerate(id_rows(every_line(corpus)), 1):
             try:
                 if as_bytes:
                     data = tok.decode_bytes(row.ids, skip_special_tokens=skip_special_tokens)
@@ -59,13 +59,12 @@ def command(
             except InputError as error:
                 raise InputError(f"{row.start.where}: {error}") from error
             if as_json:
-                for each in [b""] * row.gap + [data]:
-                    shown = {"bytes": list(each)} if as_bytes else {"text": each.decode()}
-                    output.print_json(shown, indent=None)
+                shown = {"bytes": list(data)} if as_bytes else {"text": data.decode()}
+                output.print_json(shown, indent=None)
                 continue
             if terminal:
                 text = data.decode(errors="backslashreplace").replace("\r\n", "\n")
                 data = output.printable(text, keep="\n\t").encode()
-            output.write_bytes(b"\n" * (row.gap + (count > 1)) + data)
+            output.write_bytes(b"\n" * (count > 1) + data)
     if not as_json and (count > 1 or (terminal and not data.endswith(b"\n"))):
         output.write_bytes(b"\n")

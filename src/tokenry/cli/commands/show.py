@@ -78,6 +78,8 @@ def command(
     corpus = inputs.corpus(conversations=True)
     documents = iter(corpus)
     for number, document in enumerate(islice(documents, limit or None)):
+        if not number:
+            chats.warn_if_unused([document.conversation])
         try:
             views = {name: _split(tok, document, specials, chats) for name, tok in loaded.items()}
         except (InputError, InputTypeError) as error:
