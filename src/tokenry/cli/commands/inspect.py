@@ -98,10 +98,13 @@ def _print_description(data: Data, limit: int | None) -> None:
 def _fitted(lines: list[str], margin: int) -> list[str]:
     """Wraps long lines within their column, on a terminal only."""
     width = shutil.get_terminal_size().columns - margin
-    if not sys.stdout.isatty() or width < 30:
+    if not sys.stdout.isatty() or width < 16:
         return lines
-    wrapper = textwrap.TextWrapper(width, subsequent_indent="    ", drop_whitespace=False)
-    return [part for line in lines for part in wrapper.wrap(output.printable(line))]
+    parts = []
+    for line in map(output.printable, lines):
+        is_prose = not line.startswith("  ")  # In a pattern, which is indented, each space counts.
+        parts += textwrap.wrap(line, width, subsequent_indent="  ", drop_whitespace=is_prose)
+    return parts
 
 
 def _facts(data: Data) -> Iterator[tuple[str, str, list[str]]]:
