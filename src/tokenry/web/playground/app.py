@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
-import orjson
+import msgspec
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.middleware.trustedhost import TrustedHostMiddleware
@@ -43,8 +43,8 @@ class _Chat(_Asked):
 
 def _json(data: object, status: int = 200) -> Response:
     try:
-        content = orjson.dumps(data, option=orjson.OPT_NON_STR_KEYS)
-    except TypeError:
+        content = msgspec.json.encode(data)
+    except UnicodeEncodeError:
         return _error("The text holds half of a character. Remove it, or restore its pair.")
     return Response(content, status, media_type="application/json")
 
