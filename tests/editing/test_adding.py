@@ -148,6 +148,24 @@ def test_a_rank_file_cannot_hold_whole_words(tmp_path):
         add_tokens(small("gpt2"), ["thein"]).tokenizer.save(tmp_path / "a.tiktoken")
 
 
+@pytest.mark.parametrize("word", ["statin", "COVID-19"])
+def test_the_refusal_of_a_rank_file_names_a_remedy_that_works(word, tmp_path):
+    old = tokenry.train(["a b"], vocab_size=256)
+    with pytest.raises(tokenry.ConversionError, match=r"only as whole words.*Save as hf"):
+        add_tokens(old, [word]).tokenizer.save(tmp_path / "a.tiktoken")
+
+
+def test_a_word_that_an_uncased_model_matches_in_one_case_is_noted():
+    [note] = add_tokens(small("bert-base-uncased"), ["statin", "Kubelet", "🦜"]).report.notes
+    assert "matches 'Kubelet' only as typed" in note
+
+
+def test_a_word_that_becomes_special_is_noted():
+    old = add_tokens(small("bert-base-uncased"), ["statin"]).tokenizer
+    [note] = add_tokens(old, ["statin", "[CLS]", "<new>"], special=True).report.notes
+    assert "plain text: 'statin'." in note
+
+
 def test_anywhere_in_a_byte_level_model(tmp_path):
     new = add_tokens(small("gpt2"), ["Málaga", "深度"], whole_words=False).tokenizer
     ids = new.encode("xMálagas 我深度学")

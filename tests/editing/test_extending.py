@@ -115,3 +115,9 @@ def test_word_affixes():
 def test_bad_requests(corpus, count, message):
     with pytest.raises(tokenry.TokenryError, match=message):
         tokenry.extend(small("gpt2"), corpus, new_tokens=count)
+
+
+def test_a_count_that_can_rise_is_explained():
+    edit = tokenry.extend(small("t5-small"), ["किताब किताब"], new_tokens=5)
+    assert "unknown and now have a token: 5" in edit.report.notes[0]
+    assert not tokenry.extend(small("mistral-v1"), ["ꦲꦲ ꦲꦲ"], new_tokens=1).report.notes

@@ -99,6 +99,8 @@ class Results:
         if self.model:
             ModelFolder(self.model, tok).check_target(self.path, force=self.force)
         file = self.path / "tokenizer.json" if format == "hf" else self.path
+        if self.id_map and self.id_map.resolve() in (file.resolve(), self.path.resolve()):
+            raise BadParameter("the tokenizer goes there. Name another.", param_hint="--id-map")
         for each in filter(None, [file, self.id_map]):
             files.refuse_existing(each, force=self.force)
 

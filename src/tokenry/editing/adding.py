@@ -58,6 +58,11 @@ def add_tokens(
         grown.add(words, whole=whole_words)
         spec, size, texts = grown.spec, grown.size, grown.texts
         notes += _advice(words) if whole_words else []
+        if exact := grown.as_typed:
+            notes.append(
+                f"The tokenizer ignores case, but matches {_some(exact)} only as typed. To match "
+                "in any case, add a word in lower case and without accents."
+            )
 
     ids, reserved, specials = settings.ids_of(spec), settings.reserved_ids(spec), {}
     missing = [token for token in holders if token not in ids]
@@ -79,6 +84,13 @@ def add_tokens(
         spec = settings.with_template(spec, template, pair_template)
     if chat_template is not None:
         spec = settings.with_chat_template(spec, chat_template)
+    now = {token.id for token in spec.added_tokens if token.special}
+    before = tokenizer.spec.added_tokens
+    if lost := [token.content for token in before if token.id in now and not token.special]:
+        notes.append(
+            f"Special now, so no longer matched in plain text: {_some(lost)}. "
+            'To match them, encode with special="parse".'
+        )
     edit = Edit(tokenizer, spec, parts=_parts(tokenizer, texts), notes=notes)
     _prove(tokenizer, edit.tokenizer, words)
     return edit

@@ -76,11 +76,18 @@ def extend(
             TokenryWarning,
             stacklevel=2,
         )
-    parts = _parts(spec.model, found)
+    parts, notes = _parts(spec.model, found), []
+    characters = sum(new.pair is None for new in chosen)
+    if characters and not getattr(spec.model, "byte_fallback", False):
+        notes.append(
+            f"Characters that were unknown and now have a token: {characters:,}. A stretch of "
+            "unknown text could be one token, so the count may rise while less text is lost."
+        )
     return Edit(
         tokenizer,
         replace(spec, model=_grown(spec.model, size, chosen, total)),
         parts={id: parts[new.token] for id, new in enumerate(chosen, size)},
+        notes=notes,
     )
 
 

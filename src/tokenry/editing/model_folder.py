@@ -80,6 +80,13 @@ class ModelFolder:
                 "transformers cannot encode without residues, so no model folder can hold this "
                 "edit. Keep the model as it is, save the tokenizer as tokenry, and mask the IDs."
             )
+        if edit.report.added and self._config.get("model_type") == "whisper":
+            warnings.warn(
+                "transformers takes every Whisper ID after <|notimestamps|> for a timestamp, the "
+                "new ones too, so decode with a generation loop of your own.",
+                TokenryWarning,
+                stacklevel=3,
+            )
         with files.new_folder(Path(path).expanduser(), force=force) as draft:
             for name, config in self._configs(edit):
                 _write_json(draft / name, config)

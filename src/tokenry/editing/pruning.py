@@ -56,10 +56,15 @@ def prune(
             if vocab_size is None
             else "Removing residues keeps every ID, so it takes no vocabulary size."
         )
+    thresholds = (max_survival, max_entropy, min_formed, ascii_only)
+    if vocab_size is not None and thresholds != (0.05, 3.5, 1, True):
+        raise InputError(
+            "max_survival, max_entropy, min_formed and ascii_only say what a residue is. Leave "
+            'them out, or use --method residues (method="residues").'
+        )
     documents = Corpus.of(corpus, field=field, lines=lines, parts=True)
     if vocab_size is None:
-        rule = residues.Rule(max_survival, max_entropy, min_formed, ascii_only)
-        return residues.remove(tokenizer, documents, rule, threads)
+        return residues.remove(tokenizer, documents, residues.Rule(*thresholds), threads)
     return _shrink(tokenizer, documents, vocabulary.whole_number("vocab_size", vocab_size), threads)
 
 

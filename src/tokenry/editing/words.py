@@ -44,6 +44,7 @@ class Words:
     def __init__(self, spec: s.Spec, size: int) -> None:
         self.spec, self.size = spec, size
         self.texts: dict[int, str] = {}
+        self.as_typed: list[str] = []  # In an uncased model, those that match in one case only.
         self._pieces = splitter(spec)
         self._rewrite = _kernel.Steps(
             [node for step in spec.normalizers for node in steps.normalizer(step)]
@@ -107,11 +108,13 @@ class Words:
         ignores_case = self._normalized("A") == self._normalized("a")
 
         def token(id: int, word: str) -> s.AddedToken:
-            # Matching after the normalizers is slower, so it is only for "Word" to match too.
+            # Matching after the normalizers can be slower, so it is only for "Word" to match.
             stable = ignores_case and self._normalized(word) == word
             return s.AddedToken(id, word, normalized=stable, single_word=whole)
 
         self._add_tokens(words, token)
+        cased = (word for word in words if ignores_case and word.lower() != word.upper())
+        self.as_typed += [word for word in cased if self._normalized(word) != word]
         # Where a token says that a word ends or starts with it, these must decode as if they did.
         new = _any_of([word for word in words if word not in self._ids])
         if suffix := getattr(self.spec.model, "suffix", ""):

@@ -17,7 +17,7 @@ from tokenry.saving.losses import describe, settings_lost, special_unknown
 from tokenry.saving.methods import Format
 from tokenry.saving.probes import probes
 from tokenry.source import Source
-from tokenry.spec import Replace, Spec
+from tokenry.spec import Replace, Spec, Split
 
 _ENDINGS: dict[str, Format] = {
     ".tiktoken": "tiktoken",
@@ -30,6 +30,11 @@ _LATER_STAGES = {
     "residues": "splits removed tokens again after merging",
 }
 _WORD_END = "\ufdd0"  # What `add_tokens` writes after a whole word.
+_WHOLE_WORD = r"(?: |(?<!\w))(?:"  # How its split that sets whole words apart begins.
+_WITHOUT_WORDS = {
+    "sentencepiece": "Add them with --anywhere (whole_words=False)",
+    "tiktoken": "Save as hf, or learn the words with extend",
+}
 _EXACT = "The tokenry format holds any tokenizer exactly."
 
 
@@ -136,12 +141,10 @@ def _draft(spec: Spec, target: Path, format: Format) -> tuple[dict[Path, bytes],
     name = str(target)
     if format != "tokenry":
         _refuse_later_stages(spec)
-    if format in ("tiktoken", "sentencepiece") and any(
-        isinstance(step, Replace) and step.content == _WORD_END for step in spec.normalizers
-    ):
+    if format in _WITHOUT_WORDS and _has_whole_words(spec):
         raise ConversionError(
-            f"its added words match only as whole words, and {format} has no such rule. Add them "
-            "with --anywhere (whole_words=False)"
+            f"its added words match only as whole words, and {format} has no such rule. "
+            + _WITHOUT_WORDS[format]
         )
     if format == "hf":
         written = hf_writer.write(spec)
@@ -160,6 +163,14 @@ def _draft(spec: Spec, target: Path, format: Format) -> tuple[dict[Path, bytes],
         return {target.parent / file: data for file, data in written.items()}, Source(name, written)
     content = (sentencepiece_writer if format == "sentencepiece" else native).write(spec)
     return {target: content}, Source(name, {target.name: content})
+
+
+def _has_whole_words(spec: Spec) -> bool:
+    return any(
+        (isinstance(step, Replace) and step.content == _WORD_END)
+        or (isinstance(step, Split) and step.pattern.source.startswith(_WHOLE_WORD))
+        for step in (*spec.normalizers, *spec.pre_tokenizers)
+    )
 
 
 def _refuse_later_stages(spec: Spec) -> None:

@@ -95,4 +95,8 @@ def _pairs(entries: list[str] | None, option: str, example: str) -> dict[str, st
     pairs = [entry.partition("=") for entry in entries or ()]
     if not all(key and sign for key, sign, _ in pairs):
         raise BadParameter(f"write it as in '{example}'.", param_hint=option)
-    return {key: value for key, _, value in pairs}
+    found: dict[str, str] = {}
+    for key, _, value in pairs:
+        if found.setdefault(key, value) != value:
+            raise BadParameter(f"{key!r} is given twice. Keep one.", param_hint=option)
+    return found
