@@ -320,3 +320,17 @@ def test_an_input_is_never_written_over(write, option):
     result = tokenry("stats", "-t", "bytes", file, option, file, "--force")
     assert result.code == 2 and "is an input" in result.err
     assert file.read_text() == "text\nHello\n"
+
+
+def test_a_wide_table_is_dealt_out_to_fit_a_terminal(monkeypatch):
+    monkeypatch.setenv("COLUMNS", "50")
+    monkeypatch.setenv("NO_COLOR", "1")
+    command = ("stats", "-t", "bytes", "--text", "abc", "--by", "script", "--price", 1)
+    narrow, piped = tokenry(*command, terminal=True).out, tokenry(*command).out
+    assert max(map(len, narrow.splitlines())) <= 50 < max(map(len, piped.splitlines()))
+    assert set(narrow.split()) == set(piped.split()) and narrow.count("Latin") == 2
+
+
+def test_nan_is_no_group():
+    found = one("gpt2", [{"text": "a", "g": math.nan}, {"text": "b", "g": None}], by="g")
+    assert [(each["group"], each["documents"]) for each in found["groups"]] == [("(none)", 2)]

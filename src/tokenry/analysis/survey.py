@@ -5,6 +5,7 @@ same result wherever the parts were cut.
 """
 
 import json
+import math
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -191,7 +192,8 @@ def label(value: object) -> str:
         return json.dumps(value, ensure_ascii=False, default=str)
     if isinstance(value, float) and value.is_integer():
         return str(int(value))
-    return "" if value is None else str(value).strip()
+    missing = value is None or (isinstance(value, float) and math.isnan(value))  # As in pandas.
+    return "" if missing else str(value).strip()
 
 
 def _members(groups: list[str] | None, count: int) -> list[tuple[str, Ints]]:

@@ -31,7 +31,7 @@ def _plain(value: object) -> object:
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Aligned columns, never wrapped or cut. Columns that hold numbers align to the right."""
     rows = list(rows)
-    cells = [list(header), *([_cell(value) for value in row] for row in rows)]
+    cells = [list(header), *([cell(value) for value in row] for row in rows)]
     columns = range(len(header))
     numeric = [any(isinstance(row[at], int | float) for row in rows) for at in columns]
     widths = [max(width(row[at]) for row in cells) for at in columns]
@@ -43,7 +43,7 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
         print(styled(line.rstrip(" "), "1", sys.stdout) if index == 0 else line.rstrip(" "))
 
 
-def _cell(value: object) -> str:
+def cell(value: object) -> str:
     if isinstance(value, float):
         return f"{value:,.2f}"
     if isinstance(value, int) and not isinstance(value, bool):

@@ -1,5 +1,6 @@
 """What `count`, `stats`, `compare` and `sweep` share: their options, and printing a report."""
 
+import math
 import shutil
 import sys
 import textwrap
@@ -145,7 +146,10 @@ def _print_part(part: "Part") -> None:
 
     width = min(shutil.get_terminal_size((_WIDEST, 0)).columns, _WIDEST)
     if isinstance(part, Table):
-        output.print_table([*map(output.printable, part.header)], part.rows[: part.brief])
+        header, rows = [*map(output.printable, part.header)], part.rows[: part.brief]
+        for number, band in enumerate(_bands([header, *rows])):
+            print(end="\n" * bool(number))
+            output.print_table([header[at] for at in band], [[r[at] for at in band] for r in rows])
         if (rest := len(part.rows) - part.brief) > 0:
             print(output.styled(f"and {rest:,} more; see --json or --html", "2", sys.stdout))
     elif isinstance(part, Items):
@@ -153,6 +157,20 @@ def _print_part(part: "Part") -> None:
     elif isinstance(part, str):
         text = output.printable(part)
         print(textwrap.fill(text, width, break_long_words=False, break_on_hyphens=False))
+
+
+def _bands(rows: Sequence[Sequence[object]]) -> list[list[int]]:
+    """The columns, in runs that fit a terminal. Each run starts with the first column."""
+    room = shutil.get_terminal_size().columns if sys.stdout.isatty() else math.inf
+    widths = [
+        max(map(output.width, map(output.cell, column))) for column in zip(*rows, strict=True)
+    ]
+    bands = [[0]]
+    for at in range(1, len(widths)):
+        if len(bands[-1]) > 1 and sum(widths[each] + 2 for each in bands[-1]) + widths[at] > room:
+            bands.append([0])
+        bands[-1].append(at)
+    return bands
 
 
 def _fitted(part: "Items", width: int) -> str:
