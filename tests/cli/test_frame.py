@@ -64,7 +64,7 @@ def test_a_short_command_imports_nothing_heavy():
     )
     imported = {line.split("|")[-1].strip() for line in done.stderr.decode().splitlines()}
     assert done.stdout == b"4\n" and "typer" in imported
-    assert not imported & {"rich", "jinja2", "huggingface_hub", "pydantic", "orjson", "csv"}
+    assert not imported & {"rich", "jinja2", "huggingface_hub", "pydantic", "msgspec", "csv"}
 
 
 def test_importing_the_package_leaves_the_rest_for_later():

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from itertools import chain
 from typing import Any
 
-import orjson
+import msgspec
 
 from tokenry import _kernel
 from tokenry.corpus import streams
@@ -47,8 +47,8 @@ def _plain_texts(block: bytes, columns: Columns) -> list[Any] | None:
 
 def _parse(line: bytes) -> Any:
     try:
-        return orjson.loads(line)
-    except orjson.JSONDecodeError:
+        return msgspec.json.decode(line)
+    except (ValueError, RecursionError):
         pass
     # Python's own parser takes the NaN that it writes, and explains a failure better.
     try:
