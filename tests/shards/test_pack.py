@@ -250,7 +250,7 @@ def test_the_command(write, tmp_path):
     assert lists(arrays(tmp_path / "out", "shard")) == [list(b"abc\n"), list(b"de\nf\n")]
     for wrong in (["--shard-tokens", "1,5M"], ["--shard-tokens", "0"], ["--no-end-token"]):
         assert run(*command, *wrong).code == 2
-    assert "is a file" in run(*command, "-o", write("file", "")).err
+    assert "is a file" in run(*command[:-1], write("file", "")).err
 
 
 def test_other_files_are_left_alone(write, tmp_path):
