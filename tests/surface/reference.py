@@ -181,7 +181,7 @@ def _rows(command):
         if public.is_argument(each):
             label = value
         else:
-            flags = ", ".join(sorted([*each.opts, *each.secondary_opts], key=len, reverse=True))
+            flags = ", ".join([*each.opts, *each.secondary_opts])
             label = flags if each.is_flag else f"{flags} {value}"
         if (default := public.default_of(each)) is not None and not isinstance(default, bool):
             meaning += f" Default: `{default}`."
