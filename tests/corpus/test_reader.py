@@ -254,7 +254,8 @@ TOOLS = [{"name": "look"}]
 )
 def test_conversations(write, name, value, tools):
     file = write(name, json.dumps(value, indent=1 if name == "a.json" else None))
-    assert [each.conversation for each in Corpus(file, conversations=True)] == [(MESSAGES, tools)]
+    found = [each.conversation for each in Corpus(file, conversations=True)]
+    assert found == [(MESSAGES, tools, ())]
 
 
 def test_a_column_called_role_makes_no_conversation(write):

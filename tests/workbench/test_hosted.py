@@ -75,6 +75,17 @@ def test_what_is_estimated_or_left_out_is_named():
     )
 
 
+def test_no_part_of_a_request_is_dropped_in_silence():
+    def entry(**request):
+        return stats(ours("o200k_base"), [{"messages": CHAT, **request}])["tokenizers"][0]
+
+    assert entry(functions=[FUNCTION]) == entry(tools=RICH["tools"]) != entry()
+    assert entry(response_format={"type": "text"}, previous_response_id=None) == entry()
+    schema = {"type": "json_schema", "json_schema": {"name": "unit", "schema": SCHEMA}}
+    note = {"note": "Left out: the request's 'response_format'", "count": 1}
+    assert note in entry(response_format=schema)["notes"]
+
+
 def test_the_last_message_is_billed_as_the_reply():
     toks = [ours("o200k_base"), ours("smollm2")]
     openai, smol = stats(toks, [{"messages": CHAT}], price=1e6, reply_price=4e6)["tokenizers"]

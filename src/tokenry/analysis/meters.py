@@ -48,6 +48,7 @@ class Documents:
         self.conversations: dict[int, Conversation] = {}
         self.replies = None if replies is None else list(replies)
         self.notes: Notes = Counter()  # What the texts do not hold.
+        self.unread: Notes = Counter()  # What no meter is given.
         self.bounds = np.arange(len(batch) + 1)  # Of each document's texts.
         if any(batch.conversations):
             held = [[text] for text in batch.texts]
@@ -62,6 +63,7 @@ class Documents:
 
     def _take(self, index: int, conversation: Conversation) -> list[str]:
         chat_logs.check(conversation)
+        self.unread.update(f"Left out: the request's {name!r}" for name in conversation.unread)
         if self.replies is not None and self.replies[index] is None:
             conversation, self.replies[index] = chat_logs.split_reply(conversation)
         self.conversations[index] = conversation
@@ -109,6 +111,7 @@ class LocalMeter:
         else:
             found.text_tokens = documents.sums(self._count(documents.texts))
         found.tokens = found.text_tokens + self._inserted
+        found.notes += documents.unread
         if documents.conversations and self._framing:
             self._frame(documents, found, self._framing)
         else:
@@ -200,6 +203,7 @@ class HostedMeter:
         for index, reply in enumerate(documents.replies or ()):
             found.reply_tokens[index] = self._claude.count(reply or "")
         found.text_tokens = found.tokens
+        found.notes += documents.unread
         found.notes["Included: message framing, as Anthropic's API counts it"] = len(documents)
         return found
 

@@ -16,8 +16,10 @@ _CONVERSATION_FIELDS = (
     "request.messages",
 )
 _SYSTEM_FIELDS = ("system", "instructions")  # Where requests keep what opens the conversation.
-BESIDE_MESSAGES = ("tools", *_SYSTEM_FIELDS)
+_UNREAD_FIELDS = ("response_format", "text.format", "output_config.format", "previous_response_id")
+BESIDE_MESSAGES = ("tools", "functions", *_SYSTEM_FIELDS, "response_format", "previous_response_id")
 _ABSENT: Any = object()
+_NO_SETTING = (_ABSENT, None, {"type": "text"})
 
 
 def same_name(name: object, wanted: str) -> bool:
@@ -80,39 +82,46 @@ class Columns:
         if self.as_bytes and isinstance(row, bytes):
             row = row.decode()
         try:
-            value, tools = self._content(row)
+            value, request = self._content(row)
             if isinstance(value, str):
                 return Document(value, origin, line, self._kept(row))
-            return Document("", origin, line, self._kept(row), self._conversation(value, tools))
+            return Document("", origin, line, self._kept(row), self._conversation(value, request))
         except _BadRowError as error:
             return Unreadable(str(error))
 
-    def _content(self, row: Any) -> tuple[Any, Any]:
-        if isinstance(row, str) or _is_conversation(row):
-            return row, None
+    def _content(self, row: Any) -> tuple[Any, Row]:
+        """The text, or the messages and the request that holds them."""
+        if isinstance(row, str) or _is_objects(row):
+            return row, {}
         if not isinstance(row, Mapping):
             raise _BadRowError(f"the row is {_kind(row)}, where text or an object should be.")
         for field in self.fields:
             value = _look_up(row, field)
-            if _is_conversation(value):
+            if _is_objects(value):
                 parent = _look_up(row, field.rpartition(".")[0])
                 request = parent if isinstance(parent, Mapping) else row
-                return _with_system(value, request), _look_up(request, "tools")
+                return _with_system(value, request), request
             if value is not _ABSENT and field == self.text_field:
                 if isinstance(value, str):
-                    return value, None
+                    return value, {}
                 raise _BadRowError(f"{field!r} is {_kind(value)}, where text should be.")
         raise _BadRowError(no_column(self.text_field, row))
 
-    def _conversation(self, messages: list[Any], tools: Any) -> Conversation:
+    def _conversation(self, messages: list[Any], request: Row) -> Conversation:
         if not self.conversations:
             raise _BadRowError("the row is a conversation, and only plain text can be used here.")
+        tools, older = _look_up(request, "tools"), _look_up(request, "functions")
+        if (tools is _ABSENT or not tools) and _is_objects(older):
+            tools = [{"type": "function", "function": function} for function in older]
         if isinstance(tools, str):  # Tables keep tools as JSON, because their shapes differ.
             try:
                 tools = json.loads(tools or "null")
             except (ValueError, RecursionError):
                 raise _BadRowError("'tools' is text that is not valid JSON.") from None
-        return Conversation(messages, None if tools is _ABSENT else tools)
+        unread = tuple(
+            name for name in _UNREAD_FIELDS if _look_up(request, name) not in _NO_SETTING
+        )
+        return Conversation(messages, None if tools is _ABSENT else tools, unread)
 
     def _kept(self, row: Any) -> Row | None:
         if not (self.others or self.whole_rows):
@@ -126,7 +135,7 @@ class Columns:
         return kept
 
 
-def _is_conversation(value: object) -> bool:
+def _is_objects(value: object) -> bool:
     return isinstance(value, list) and bool(value) and isinstance(value[0], Mapping)
 
 

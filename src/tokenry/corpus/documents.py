@@ -21,6 +21,7 @@ class Origin(NamedTuple):
 class Conversation(NamedTuple):
     messages: list[dict[str, Any]]
     tools: list[Any] | None = None
+    unread: tuple[str, ...] = ()  # The request's settings that add to what a model reads.
 
 
 class Document(NamedTuple):

@@ -57,6 +57,7 @@ def command(
     notes: dict[str, Counter[str]] = {name: Counter() for name in meters}
     with inputs.read(conversations=True) as corpus:
         for batch, results in corpus.each(work, batch_size(meters)):
+            chats.warn_if_unused(batch.conversations)
             for name, measured in results.items():
                 notes[name] += measured.notes
                 _add(files[name], batch, measured)
