@@ -122,9 +122,14 @@ impl Batch<'_> {
                 protected: self.protected.get(portion.text).map_or(&[], Vec::as_slice),
             })
             .collect();
-        pipeline
-            .encode(&parts, options, stop, scratch, out)
-            .map_err(|(index, error)| (portions[index].text, error))
+        let Err(error) = pipeline.encode(&parts, options, stop, scratch, out) else {
+            return Ok(());
+        };
+        // Words of many texts wait together, so the one at fault is found by taking each alone.
+        let alone = |part: &Part| {
+            Some((part.number, pipeline.encode(&[*part], options, stop, scratch, out).err()?))
+        };
+        Err(parts.iter().find_map(alone).unwrap_or((portions[0].text, error)))
     }
 
     /// Encodes every text into `collector`. `interrupted` is asked now and then, on this thread.
@@ -139,6 +144,7 @@ impl Batch<'_> {
         let threads =
             if units < 2 * SMALLEST_TASK { 1 } else { self.threads.unwrap_or_else(cores).max(1) };
         let size = (units / threads / 8).clamp(SMALLEST_TASK, LARGEST_TASK);
+        let size = if options.noise.is_some() { 1 } else { size }; // Each text has its own dice.
         let (portions, ends) = self.divide(pipeline, options.spans, size);
         pipeline.cache.table(units / UNITS_PER_WORD);
 

@@ -172,15 +172,13 @@ class Engine:
         strength and the seed of a random choice."""
         texts = _as_texts(texts)
         _check_options(special, offsets, threads)
-        if protected is not None:
-            protected = list(map(_in_bytes, texts, protected))
         options = {
             "framed": bool(add_special_tokens),
             "special": MODES[special],
             "ids": ids,
             "words": bool(words),
             "threads": threads and int(threads),
-            "protected": protected,
+            "protected": protected and list(map(_in_bytes, texts, protected)),
             "noise": noise,
         }
         try:
@@ -189,9 +187,9 @@ class Engine:
             except _kernel.Failure as failure:
                 if failure.args[0] != "bad text":
                     raise
-                found = self._repaired_rows(texts, offsets, options)
+                found = self._repaired_rows(texts, offsets, protected, options)
         except _kernel.Failure as failure:
-            raise self._explain(*failure.args, several=len(texts) > 1) from None
+            raise self.explain(*failure.args, several=len(texts) > 1) from None
         except TypeError:
             index, text = next(
                 item for item in enumerate(texts) if not isinstance(item[1], str | bytes)
@@ -204,12 +202,22 @@ class Engine:
         return Rows(found[0], found[1], spans, found[3] if words else None)
 
     def _repaired_rows(
-        self, texts: tuple[str | bytes, ...], offsets: Unit | None, options: dict[str, Any]
+        self,
+        texts: tuple[str | bytes, ...],
+        offsets: Unit | None,
+        protected: Sequence[Spans] | None,
+        options: dict[str, Any],
     ) -> tuple[NDArray[Any], ...]:
         meta = self.plan.meta
         repaired, escape = invalid.repair(
             texts, surrogates=meta["invalid_text"], invalid_bytes=meta["invalid_bytes"]
         )
+        if protected:
+            moved = (
+                np.searchsorted(invalid.positions(text, in_bytes=False), spans).tolist()
+                for text, spans in zip(texts, protected, strict=True)
+            )
+            options = {**options, "protected": list(map(_in_bytes, repaired, moved))}
         found = self.kernel.rows(repaired, unit=2 if offsets else 0, escape=escape, **options)
         if offsets:
             spans, bounds = found[2].reshape(-1, 2), found[1]
@@ -237,7 +245,7 @@ class Engine:
         )
         return np.diff(rows.bounds)
 
-    def _explain(self, kind: str, detail: Any, index: int, *, several: bool) -> TokenryError:
+    def explain(self, kind: str, detail: Any, index: int, *, several: bool) -> TokenryError:
         text = f"Text {index}" if several else "The text"
         if kind == "special":
             message = (
@@ -334,7 +342,7 @@ def _check_options(special: str, offsets: str | None, threads: int | None) -> No
 
 
 def _in_bytes(text: str | bytes, spans: Spans) -> Spans:
-    if not spans or text.isascii():
-        return spans
-    positions = invalid.positions(text, in_bytes=True)
-    return [(int(positions[start]), int(positions[end])) for start, end in spans]
+    """For text that must be repaired the result means nothing, but the kernel then refuses it."""
+    if spans and not text.isascii():
+        spans = invalid.positions(text, in_bytes=True).take(spans, mode="clip").tolist()
+    return [(start, end) for start, end in spans]

@@ -7,6 +7,7 @@ from numbers import Integral, Real
 
 import numpy as np
 
+from tokenry import _kernel
 from tokenry.engine import MODES, Engine, Special
 from tokenry.errors import InputError, InputTypeError
 from tokenry.inputs.batch import Batch
@@ -94,7 +95,10 @@ class SamplingMethods:
             )
         data = text.encode(errors="surrogatepass") if isinstance(text, str) else text
         engine = self._engine.unpruned
-        paths = engine.kernel.best_paths(data.decode(errors="replace"), n, MODES[special])
+        try:
+            paths = engine.kernel.best_paths(data.decode(errors="replace"), n, MODES[special])
+        except _kernel.Failure as failure:
+            raise engine.explain(*failure.args, several=False) from None
         frame = engine.plan.meta["pipeline"]
         before, after = (frame[side] * bool(add_special_tokens) for side in ("before", "after"))
         return [([*before, *ids, *after], score) for ids, score in paths]

@@ -5,15 +5,14 @@ import json
 
 import tokenizers
 
+from tokenry import _kernel
 from tokenry.compile import Switches
 from tokenry.engine import Engine
 
 SWITCHES = [
     Switches(cache=False),
     Switches(cuts=False),
-    Switches(simd="portable"),
-    Switches(simd="avx2"),
-    Switches(simd="off"),
+    *(Switches(simd=level) for level in (*_kernel.SIMD_LEVELS[1:], "off")),
 ]
 
 

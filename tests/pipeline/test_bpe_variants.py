@@ -129,6 +129,10 @@ def test_threads_do_not_cut_a_superword():
     _, tok, units = superword_case(rng)
     text = "".join(rng.choices([*units, "\n"], k=100_000))
     assert tok.encode_batch([text], threads=4).ids.tolist() == tok.tokenize(text).ids
+    one, four = (
+        tok.sample_batch([text[:99]] * 999, dropout=0.3, seed=1, threads=n) for n in (1, 4)
+    )
+    assert one.tolist() == four.tolist()
 
 
 def test_residues_equal_the_oracle():

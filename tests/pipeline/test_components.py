@@ -11,7 +11,7 @@ from tests.pipeline import files, shrink
 from tests.pipeline.compare import SWITCHES, expect, observe, reference_of
 from tokenry import FormatError, InputError, Tokenizer
 from tokenry.engine import Engine
-from tokenry.spec import AddedToken, Pattern, Replace, Spec, WordLevel
+from tokenry.spec import AddedToken, Metaspace, Pattern, Replace, Spec, Unigram, WordLevel
 
 
 def has_right_offsets(file):
@@ -83,3 +83,10 @@ def test_runaway_growth_is_refused():
 def test_a_regex_that_backtracks_without_end_is_stopped():
     with pytest.raises(InputError, match="gave up on this text"):
         Tokenizer(replacing(Replace(Pattern(r"(a|aa)+\d"), ""))).encode("a" * 100 + "-1")
+
+
+def test_a_run_of_unknown_characters_keeps_one_span_with_byte_fallback():
+    tokens = ("<unk>", "▁", "a", *(f"<0x{byte:02X}>" for byte in range(256)))
+    model = Unigram(tokens=tokens, scores=(-1.0,) * len(tokens), unk_id=0, byte_fallback=True)
+    tok = Tokenizer(Spec(model=model, pre_tokenizers=(Metaspace(split=False),)))
+    assert tok.tokenize("a yz").offsets[-2:] == [(2, 4), (2, 4)]

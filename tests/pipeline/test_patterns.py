@@ -8,6 +8,7 @@ import pytest
 import tokenizers
 
 from tests import texts
+from tokenry import _kernel
 from tokenry.alphabet import ALPHABET
 from tokenry.compile import Switches
 from tokenry.engine import Engine
@@ -55,7 +56,7 @@ def mixtures(seed, count):
 def check(name, samples):
     regex = splitter(name, "off")
     expected = words(regex, samples)
-    for simd in (None, "avx2", "portable"):
+    for simd in _kernel.SIMD_LEVELS:
         engine = splitter(name, simd)
         for wrong in np.flatnonzero(words(engine, samples).words != expected.words)[:1]:
             text = samples[np.searchsorted(expected.bounds, wrong, "right") - 1]

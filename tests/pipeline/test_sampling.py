@@ -103,3 +103,12 @@ def test_a_seed_decides_the_draw_and_no_text_changes(name, option):
 def test_bad_options_are_named(name, options, message):
     with pytest.raises(tokenry.TokenryError, match=message):
         zoo.load(name).sample("text", **options)
+
+
+def test_a_model_with_no_unknown_token_takes_only_paths_that_it_can_spell():
+    tok = tokenry.Tokenizer(Spec(model=Unigram(tokens=("ab", "a", "c"), scores=(-1.0,) * 3)))
+    assert tok.nbest("ab", 2) == [([0], -1.0)]
+    assert tok.sample_batch(["ab"] * 50, alpha=0).tolist() == [[0]] * 50
+    with pytest.raises(tokenry.InputError, match="no unknown token") as raised:
+        tok.encode_batch(["a", "z", "a", "a"])
+    assert raised.value.index == 1

@@ -4,6 +4,7 @@ import random
 
 import pytest
 
+import tokenry
 from tests import zoo
 from tests.decoding import chains
 from tests.pipeline import files
@@ -73,3 +74,14 @@ def test_text_that_normalizes_to_a_special_token_stays_text():
     tok = zoo.load("t5-small")
     for special in ("text", "error"):
         assert 1 not in tok.encode("a＜/s＞b", special=special, **BARE)
+
+
+def test_protected_spans_follow_text_that_is_repaired():
+    engine, pairs = tokenry.load("cl100k_base")._engine, "\ud83d\ude00" * 4
+    for text, span, kept in [
+        (pairs + "<|endoftext|><|endoftext|> tail", (21, 34), "<|endoftext|> tail"),
+        (pairs + "<|endoftext|>", (0, 8), ""),
+        (pairs + "<|endoftext|><|endoftext|>", (21, 34), "<|endoftext|>"),
+    ]:
+        ids = engine.rows([text], special="parse", protected=[[span]], **BARE).ids.tolist()
+        assert ids[ids.index(100257) + 1 :] == engine.encode(kept, special="text", **BARE)

@@ -74,9 +74,13 @@ impl Encoder {
                 let Worker { scratch, buffer, out } = shared.into_inner();
                 buffer.clear();
                 let utf8 = text.utf8(0..text.len(), buffer)?;
-                self.pipeline
-                    .encode(&[Part::whole(utf8.get(buffer))], options, Stop::never(), scratch, out)
-                    .map_err(|failed| failed.1)
+                self.pipeline.encode(
+                    &[Part::whole(utf8.get(buffer))],
+                    options,
+                    Stop::never(),
+                    scratch,
+                    out,
+                )
             };
             if text.len() <= KEEPS_LOCK { encode() } else { py.detach(encode) }?;
             list(py, [before, &worker.out.ids, after])

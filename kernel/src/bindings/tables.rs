@@ -40,13 +40,12 @@ fn strings<'a>(tokens: &'a Bound<PyTuple>) -> PyResult<Vec<Option<&'a str>>> {
         .collect()
 }
 
+type Flat<'py> = (Bound<'py, PyArray1<u8>>, Bound<'py, PyArray1<u32>>);
+
 /// The bytes of all `tokens` end to end, and where each starts. With an `alphabet`, each character
 /// stands for a byte, and a token with any other character is left empty.
 #[pyfunction]
-fn flatten<'py>(
-    tokens: &Bound<'py, PyTuple>,
-    alphabet: Option<&str>,
-) -> PyResult<(Bound<'py, PyArray1<u8>>, Bound<'py, PyArray1<u32>>)> {
+fn flatten<'py>(tokens: &Bound<'py, PyTuple>, alphabet: Option<&str>) -> PyResult<Flat<'py>> {
     let mut bytes = [None; 0x200];
     for (c, byte) in alphabet.unwrap_or("").chars().zip(0..=u8::MAX) {
         *bytes.get_mut(c as usize).ok_or(Error::BadPlan("alphabet"))? = Some(byte);

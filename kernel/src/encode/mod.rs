@@ -15,7 +15,7 @@ pub use spans::{Trim, Unit};
 
 use crate::cache::{Cache, Table};
 use crate::chars::Escape;
-use crate::error::{Error, Result, Stop};
+use crate::error::{Result, Stop};
 use crate::model::{Dice, Model};
 use crate::piece::{CLOSES, FIRST, OPENS, Origin, Piece, Span};
 use crate::scan::{Rule, Scanner, Window};
@@ -129,8 +129,7 @@ struct Encoder<'a> {
 }
 
 impl Pipeline {
-    /// Replaces the content of `out` with the tokens of `parts`, one row each. An error comes with
-    /// the index of the part that was being read.
+    /// Replaces the content of `out` with the tokens of `parts`, one row each.
     pub fn encode(
         &self,
         parts: &[Part],
@@ -138,7 +137,7 @@ impl Pipeline {
         stop: &Stop,
         scratch: &mut Scratch,
         out: &mut Output,
-    ) -> std::result::Result<(), (usize, Error)> {
+    ) -> Result<()> {
         let track = options.spans.is_some() || self.tracks;
         let context =
             Context { escape: options.escape, stop, ..Context::new(options.special, track) };
@@ -151,27 +150,25 @@ impl Pipeline {
         out.clear();
         state.queue.clear();
         state.traced.clear();
-        (state.tail.work.guard, state.tail.work.dice) = (options.guard, None);
+        state.tail.work.guard = options.guard;
+        state.tail.work.dice = options.noise.zip(parts.first()).map(|((strength, seed), part)| {
+            let seed = fold(seed ^ 0x243F_6A88_85A3_08D3, 0x9E37_79B9_7F4A_7C15);
+            let rng = fastrand::Rng::with_seed(seed.wrapping_add(part.number as u64)).fork();
+            Dice { rng, strength }
+        });
         let mut encoder = Encoder { pipeline: self, options, context, table, state, out };
-        for (index, part) in parts.iter().enumerate() {
+        for part in parts {
             let context = Context {
                 protected: part.protected,
                 track: track || !part.protected.is_empty(),
                 ..context
             };
-            if let Some((strength, seed)) = options.noise {
-                encoder.flush().map_err(|error| (index.saturating_sub(1), error))?;
-                let seed = fold(seed ^ 0x243F_6A88_85A3_08D3, 0x9E37_79B9_7F4A_7C15);
-                let rng = fastrand::Rng::with_seed(seed.wrapping_add(part.number as u64)).fork();
-                encoder.state.tail.work.dice = Some(Dice { rng, strength });
-            }
-            let done = steps::run(&self.head, part.piece(), &context, head, &mut |piece, id| {
+            steps::run(&self.head, part.piece(), &context, head, &mut |piece, id| {
                 encoder.push(piece, id)
-            });
-            done.map_err(|error| (index, error))?;
+            })?;
             encoder.state.queue.end_row();
         }
-        encoder.flush().map_err(|error| (parts.len().saturating_sub(1), error))?;
+        encoder.flush()?;
         if let Some(unit) = options.spans {
             let (State { traced, ranks, .. }, trim) = (&mut *state, self.trim.as_ref());
             dispatch!(self.level, simd => {
@@ -180,8 +177,7 @@ impl Pipeline {
         }
         if self.model.joins_pieces() {
             let tail::Tail { work, model, .. } = &mut state.tail;
-            let done = self.model.join_pieces(&mut out.ids, &out.ends, work, stop, model);
-            done.map_err(|error| (0, error))?;
+            self.model.join_pieces(&mut out.ids, &out.ends, work, stop, model)?;
             out.close_gaps();
         }
         Ok(())

@@ -48,7 +48,13 @@ impl Unigram {
             })?;
             take(Edge { start: end, end, id: NONE }); // Settles the last place.
         }
-        best.map(|last| Ok((self.ids_of(pieces, &steps, last)?, steps[last].score))).collect()
+        let paths = best.map(|last| Ok((self.ids_of(pieces, &steps, last)?, steps[last].score)));
+        // A model with no unknown token cannot take every path.
+        paths
+            .enumerate()
+            .filter(|(rank, path)| *rank == 0 || path.is_ok())
+            .map(|path| path.1)
+            .collect()
     }
 
     fn ids_of(

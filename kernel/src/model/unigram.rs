@@ -16,6 +16,8 @@ use crate::memory::Array;
 
 /// A running sum starts again from zero once it is further out than this.
 const REBASE: f32 = 100_000.0;
+/// The penalty on unknown text, in a draw by a model that has no token for it.
+const NEVER: f64 = 1e9;
 const CHARS_AT_ONCE: usize = 256;
 
 pub struct Unigram {
@@ -87,6 +89,7 @@ impl Unigram {
         lattice.resize(text.len() + 1, UNREACHED);
         let (mut openings, mut opening) = (pieces.iter().map(|piece| piece.start as u32), NONE);
         let (mut next_opening, mut frontier) = (openings.next(), 0);
+        let mute = self.unknown.id == NONE && self.unknown.bytes.is_empty();
         lattice[0].score = sum.unwrap_or(0.0).into();
         self.each_edge(text, pieces, *guard, stop, edges, |edges| {
             for &edge in edges {
@@ -103,6 +106,9 @@ impl Unigram {
                 }
                 let before = select_unpredictable(edge.start == opening, 0.0, lattice[start].score);
                 match dice {
+                    Some(dice) if edge.id == NONE && mute => {
+                        lattice[end].draw(edge, before - NEVER, dice)
+                    }
                     Some(dice) => {
                         lattice[end].draw(edge, before + dice.strength * self.score(edge.id), dice)
                     }

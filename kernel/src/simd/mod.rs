@@ -38,7 +38,7 @@ pub trait Simd: Copy {
         const LOW: u64 = u64::from_ne_bytes([0x7F; 8]);
         block.as_chunks().0.iter().rev().fold(0, |mask, eight| {
             let shared = u64::from_le_bytes(*eight) & u64::from_ne_bytes([bits; 8]);
-            let high = ((shared & LOW) + LOW | shared) & !LOW;
+            let high = (((shared & LOW) + LOW) | shared) & !LOW;
             mask << 8 | high.wrapping_mul(0x0002_0408_1020_4081) >> 56
         })
     }

@@ -31,7 +31,8 @@ def compile_spec(spec: s.Spec, switches: Switches) -> Plan:
     frozen = steps.added(s.AddedToken(id, spec.model.tokens[id] or "") for id in spec.model.frozen)
     if switches.cuts:
         layout = cuts.find(lowered, frozen, model)
-        model, layout = superwords.split(spec.model, special_ids, model, layout)
+        if not spec.template.trim_offsets:  # Spans are trimmed before a second stage joins them.
+            model, layout = superwords.split(spec.model, special_ids, model, layout)
     else:
         layout = cuts.Layout(lowered + frozen, None, [])
 

@@ -82,7 +82,7 @@ def scanner(
         classes[0x80:] = MIXED
     else:
         _refine(classes, before, after, marker)
-        if not _spells_all(node):  # Unknown neighbours may share a token.
+        if node["op"] == "unigram" or not _spells_all(node):  # Unknown neighbours may be fused.
             singles = (t for t in model.tokens[: node.get("token_count")] if t and len(t) == 1)
             known = np.zeros(CODE_POINTS, np.bool_)
             known[codes("".join(singles))] = True

@@ -56,7 +56,7 @@ fn slot(hash: u64, pilot: u16, len: usize) -> usize {
 
 #[inline(always)]
 fn filter_bits(hash: u64) -> u32 {
-    1 << (16 | hash % 16) | 1 << (16 | (hash >> 4) % 16)
+    (1 << (hash % 16) | 1 << (hash / 16 % 16)) << 16
 }
 
 impl Pairs {
