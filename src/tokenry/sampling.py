@@ -93,10 +93,15 @@ class SamplingMethods:
                 f"The text's length times the number of paths is {len(text) * n:,}; the limit is "
                 f"{MOST_STEPS:,}. Split the text, or ask for fewer."
             )
-        data = text.encode(errors="surrogatepass") if isinstance(text, str) else text
+        try:
+            valid = (text.encode() if isinstance(text, str) else text).decode()
+        except UnicodeError as error:
+            raise InputError(
+                f"nbest needs valid Unicode: {error}. Repair the text first."
+            ) from None
         engine = self._engine.unpruned
         try:
-            paths = engine.kernel.best_paths(data.decode(errors="replace"), n, MODES[special])
+            paths = engine.kernel.best_paths(valid, n, MODES[special])
         except _kernel.Failure as failure:
             raise engine.explain(*failure.args, several=False) from None
         frame = engine.plan.meta["pipeline"]

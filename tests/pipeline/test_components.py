@@ -3,6 +3,7 @@
 import json
 import random
 import re
+from dataclasses import replace
 
 import pytest
 
@@ -90,3 +91,29 @@ def test_a_run_of_unknown_characters_keeps_one_span_with_byte_fallback():
     model = Unigram(tokens=tokens, scores=(-1.0,) * len(tokens), unk_id=0, byte_fallback=True)
     tok = Tokenizer(Spec(model=model, pre_tokenizers=(Metaspace(split=False),)))
     assert tok.tokenize("a yz").offsets[-2:] == [(2, 4), (2, 4)]
+
+
+def test_longest_first_equals_its_definition():
+    rng = random.Random(0)
+    for _ in range(200):
+        contents = sorted({"".join(rng.choices("aé", k=rng.randint(1, 5))) for _ in range(4)})
+        added = tuple(AddedToken(id, content) for id, content in enumerate(contents, 1))
+        text = "".join(rng.choices("aé", k=30))
+        parts = [text]
+        for token in sorted(added, key=lambda token: -len(token.content.encode())):
+            parts = [x for part in parts for x in _cut(part, token)]
+        tok = Tokenizer(replace(replacing(added=added), added_matching="longest_first"))
+        assert tok.encode(text) == [0 if isinstance(p, str) else p for p in parts if p != ""]
+
+
+def _cut(part, token):
+    if not isinstance(part, str):
+        return [part]
+    return [x for piece in part.split(token.content) for x in (token.id, piece)][1:]
+
+
+def test_a_guarded_character_fuses_with_its_unknown_neighbours():
+    model = Unigram(tokens=("<unk>", "▁", "x"), scores=(-1.0,) * 3, unk_id=0)
+    added = (AddedToken(2, "x", special=True),)
+    tok = Tokenizer(Spec(model=model, pre_tokenizers=(Metaspace(split=False),), added_tokens=added))
+    assert tok.encode("xx") == [1, 0]

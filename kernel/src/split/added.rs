@@ -1,10 +1,10 @@
 //! Cuts added tokens out of a piece.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::BinaryHeap;
 use std::ops::Range;
 
-use aho_corasick::{AhoCorasick, Match, MatchKind};
+use aho_corasick::{AhoCorasick, Input, Match, MatchKind};
 use regex_syntax::is_word_character;
 
 use crate::error::{Error, Result};
@@ -40,11 +40,7 @@ impl Added {
             return Err(Error::BadPlan("added token"));
         }
         let automaton = AhoCorasick::builder()
-            .match_kind(if longest_first {
-                MatchKind::Standard
-            } else {
-                MatchKind::LeftmostLongest
-            })
+            .match_kind(MatchKind::LeftmostLongest)
             .build(tokens.iter().map(|token| &token.content))
             .map_err(|_| Error::BadPlan("added token"))?;
         let all_special = tokens.iter().all(|token| token.special);
@@ -92,12 +88,39 @@ impl Added {
             if start < end { part(start..end, Some(token.id)) } else { Ok(()) }
         };
         if self.longest_first {
-            let found = self.automaton.find_overlapping_iter(text).filter(counts);
-            longest_first(found.collect()).try_for_each(&mut cut)?;
+            self.longest_first(text, counts).into_iter().try_for_each(&mut cut)?;
         } else if !(self.all_special && special == Special::Text) {
             self.automaton.find_iter(text).filter(counts).try_for_each(&mut cut)?;
         }
         part(at..text.len(), None)
+    }
+
+    /// Keeps the longest token everywhere, then the next longest where there is room, and so on.
+    fn longest_first(&self, text: &str, counts: impl Fn(&Match) -> bool) -> Vec<Match> {
+        let find = |range: Range<usize>| self.automaton.find(Input::new(text).span(range));
+        let rank = |hit: Match| (hit.len() as u32, Reverse((hit.pattern(), hit.start() as u32)));
+        // The longest at each place. A shorter one there is looked for only if that is refused.
+        let all =
+            std::iter::successors(find(0..text.len()), |hit| find(hit.start() + 1..text.len()));
+        let mut waiting: BinaryHeap<_> = all.map(rank).collect();
+        let (mut kept, mut taken) =
+            (Vec::new(), vec![false; if waiting.is_empty() { 0 } else { text.len() }]);
+        while let Some((len, Reverse((pattern, start)))) = waiting.pop() {
+            let hit = Match::new(pattern, start as usize..(start + len) as usize);
+            if taken[hit.start()] {
+                continue;
+            }
+            // What was kept is no shorter, so if it overlaps, it covers one of the ends.
+            if !taken[hit.end() - 1] && counts(&hit) {
+                taken[hit.range()].fill(true);
+                kept.push(hit);
+            } else {
+                let shorter = find(hit.start()..hit.end() - 1);
+                waiting.extend(shorter.filter(|other| other.start() == hit.start()).map(rank));
+            }
+        }
+        kept.sort_unstable_by_key(Match::start);
+        kept
     }
 }
 
@@ -105,16 +128,4 @@ fn overlaps(sorted: &[Span], span: Span) -> bool {
     sorted
         .get(sorted.partition_point(|other| other.1 <= span.0))
         .is_some_and(|other| other.0 < span.1)
-}
-
-/// Keeps the longest token everywhere, then the next longest where there is room, and so on.
-fn longest_first(mut found: Vec<Match>) -> impl Iterator<Item = Match> {
-    found.sort_unstable_by_key(|hit| (Reverse(hit.len()), hit.pattern(), hit.start()));
-    let mut kept = BTreeMap::<usize, Match>::new();
-    for hit in found {
-        if kept.range(..hit.end()).next_back().is_none_or(|(_, other)| other.end() <= hit.start()) {
-            kept.insert(hit.start(), hit);
-        }
-    }
-    kept.into_values()
 }

@@ -32,7 +32,7 @@ def compile_spec(spec: s.Spec, switches: Switches) -> Plan:
     if switches.cuts:
         layout = cuts.find(lowered, frozen, model)
         if not spec.template.trim_offsets:  # Spans are trimmed before a second stage joins them.
-            model, layout = superwords.split(spec.model, special_ids, model, layout)
+            model, layout = superwords.split(spec.model, model, layout)
     else:
         layout = cuts.Layout(lowered + frozen, None, [])
 

@@ -40,7 +40,7 @@ def _spells_all(model: Node) -> bool:
 
 def _neighbours(model: Lowered, frozen: list[Node]) -> tuple[Codes, Codes]:
     """Every two characters, or bytes, that stand side by side in a token that can be given."""
-    node, tokens = model
+    node, tokens = model.node, model.tokens
     if node["op"] == "bpe":
         results = node["pairs"]["slots"].view(np.uint32)[3::4]
         tokens = tuple(map(tokens.__getitem__, results[results != NONE].tolist()))
@@ -58,14 +58,17 @@ def _neighbours(model: Lowered, frozen: list[Node]) -> tuple[Codes, Codes]:
 
 def marker_parts(model: Lowered, frozen: list[Node], marker: int) -> bool:
     """Whether the model always starts a token at a marker that follows something else."""
-    if not _is_local(model.node) or not (model.node.get("bytes") or _is_plain(model, marker)):
+    if not _is_local(model.node) or not (model.node.get("bytes") or chr(marker) in _known(model)):
         return False
     before, after = _neighbours(model, frozen)
     return not np.any((after == marker) & (before != marker))
 
 
-def _is_plain(model: Lowered, char: int) -> bool:
-    return chr(char) in model.tokens[: model.node.get("token_count")]
+def _known(model: Lowered) -> str:
+    """The characters that are tokens in every call."""
+    tokens = model.tokens[: model.node.get("token_count")]
+    singles = {token for token in tokens if token and len(token) == 1}
+    return "".join(singles - {tokens[id] for id in model.control_ids if id < len(tokens)})
 
 
 def scanner(
@@ -83,9 +86,8 @@ def scanner(
     else:
         _refine(classes, before, after, marker)
         if node["op"] == "unigram" or not _spells_all(node):  # Unknown neighbours may be fused.
-            singles = (t for t in model.tokens[: node.get("token_count")] if t and len(t) == 1)
             known = np.zeros(CODE_POINTS, np.bool_)
-            known[codes("".join(singles))] = True
+            known[codes(_known(model))] = True
             classes[~known] = OPAQUE
     apart = ~_joined(classes, before, after)
     apart[OPAQUE, :] = apart[:, OPAQUE] = False

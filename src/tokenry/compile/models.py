@@ -16,6 +16,7 @@ from tokenry.compile.plan import NONE, Node
 class Lowered(NamedTuple):
     node: Node
     tokens: tuple[str | None, ...]  # What each symbol matches: None for a hidden one.
+    control_ids: Sequence[int]
 
 
 def takes_bytes(model: s.Model) -> bool:
@@ -47,13 +48,13 @@ def lower(
     }
     if isinstance(model, s.BPE):
         tables = bpe.lower(model, (blob, bounds, control), on_bytes=on_bytes, pruning=pruning)
-        return Lowered(node | tables, tokens)
+        return Lowered(node | tables, tokens, control_ids)
     node["trie"] = _kernel.build_trie(blob, bounds, control)
     if isinstance(model, s.WordPiece):
         node |= {"op": "wordpiece", "prefix": model.prefix, "max_chars": model.max_chars}
     else:
         node |= _unigram(model, pruning) if isinstance(model, s.Unigram) else {"op": "wordlevel"}
-    return Lowered(node, tokens)
+    return Lowered(node, tokens, control_ids)
 
 
 def _byte_tokens(model: s.Model) -> NDArray[np.uint32]:

@@ -5,7 +5,6 @@ a space is spent, no word has touched another: that much can be done word by wor
 The kernel then resumes with all the merges, over the tokens of each pre-token.
 """
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -21,9 +20,7 @@ _SOLID, _SPACE, _OTHER_BLANK = 1, 2, 4
 _BLANKS = tuple(ALPHABET[byte] for byte in b" \t\n\v\f\r")
 
 
-def split(
-    model: s.Model, control_ids: Sequence[int], lowered: models.Lowered, layout: Layout
-) -> tuple[models.Lowered, Layout]:
+def split(model: s.Model, lowered: models.Lowered, layout: Layout) -> tuple[models.Lowered, Layout]:
     """The model's first stage and the cuts that it allows, or what was given if there are none."""
     node = lowered.node
     if layout.scanner or layout.tail or not isinstance(model, s.BPE) or not node["bytes"]:
@@ -35,7 +32,7 @@ def split(
     first = next((rank for rank, found in enumerate(crosses) if found), 0)
     if extras or drops or node["affixed"] or not first or len(set(merges)) < len(merges):
         return lowered, layout
-    early = models.lower(replace(model, merges=merges[:first]), control_ids, on_bytes=True)
+    early = models.lower(replace(model, merges=merges[:first]), lowered.control_ids, on_bytes=True)
     early.node.update(supermerges=node["pairs"], resumes=True)
     tags = paint([(r"[\t-\r]", _OTHER_BLANK)], _SOLID)
     tags[ord(" ")] = _SPACE

@@ -142,7 +142,7 @@ pub fn build(input: Input) -> Result<Tables> {
     };
 
     let mut whole_chars = Vec::new();
-    if input.bytes && !input.complete {
+    if input.bytes && !input.complete && !input.affixed {
         let dangers = Dangers::new(texts, &merges);
         let mut scratch = Default::default();
         whole_chars.resize(0x10000, [NONE; 2]);
