@@ -172,6 +172,8 @@ class Engine:
         strength and the seed of a random choice."""
         texts = _as_texts(texts)
         _check_options(special, offsets, threads)
+        # A cached word does not know its place, so it cannot tell whether it is protected.
+        kernel = (self.unpruned if protected and self.plan.meta["caches_added"] else self).kernel
         options = {
             "framed": bool(add_special_tokens),
             "special": MODES[special],
@@ -183,11 +185,11 @@ class Engine:
         }
         try:
             try:
-                found = self.kernel.rows(texts, unit=_UNITS[offsets], escape=None, **options)
+                found = kernel.rows(texts, unit=_UNITS[offsets], escape=None, **options)
             except _kernel.Failure as failure:
                 if failure.args[0] != "bad text":
                     raise
-                found = self._repaired_rows(texts, offsets, protected, options)
+                found = self._repaired_rows(kernel, texts, offsets, protected, options)
         except _kernel.Failure as failure:
             raise self.explain(*failure.args, several=len(texts) > 1) from None
         except TypeError:
@@ -203,6 +205,7 @@ class Engine:
 
     def _repaired_rows(
         self,
+        kernel: _kernel.Encoder,
         texts: tuple[str | bytes, ...],
         offsets: Unit | None,
         protected: Sequence[Spans] | None,
@@ -218,7 +221,7 @@ class Engine:
                 for text, spans in zip(texts, protected, strict=True)
             )
             options = {**options, "protected": list(map(_in_bytes, repaired, moved))}
-        found = self.kernel.rows(repaired, unit=2 if offsets else 0, escape=escape, **options)
+        found = kernel.rows(repaired, unit=2 if offsets else 0, escape=escape, **options)
         if offsets:
             spans, bounds = found[2].reshape(-1, 2), found[1]
             for text, start, end in zip(texts, bounds, bounds[1:], strict=False):

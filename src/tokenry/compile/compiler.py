@@ -54,6 +54,7 @@ def compile_spec(spec: s.Spec, switches: Switches) -> Plan:
     }
     meta = {
         "pipeline": pipeline,
+        "caches_added": any(step["op"] == "added" for step in layout.tail[: -len(frozen) or None]),
         "decoding": decoder,
         "invalid_bytes": "escape" if byte_level or replaces_bytes else spec.invalid_text,
         "invalid_text": spec.invalid_text,
@@ -117,7 +118,7 @@ def _asks_for_origin(lowered: list[Node]) -> bool:
     """Whether a step asks if its piece starts the text, after one that may have moved the start."""
     last = max((at for at, step in enumerate(lowered) if step.get("only_first")), default=0)
     # The step just before it is the one that writes the space marker.
-    return any(step["op"] != "added" for step in lowered[: max(last - 1, 0)])
+    return not all(map(steps.keeps_start, lowered[: max(last - 1, 0)]))
 
 
 def _trim(

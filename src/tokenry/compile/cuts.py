@@ -18,7 +18,7 @@ from tokenry.compile import joins
 from tokenry.compile.charsets import CODE_POINTS, codes, in_class
 from tokenry.compile.models import Lowered
 from tokenry.compile.plan import Node
-from tokenry.compile.steps import WORD_RUNS, splits
+from tokenry.compile.steps import WORD_RUNS, keeps_start, marks_words, splits
 
 _SEAMS = " \n。、，"
 _SPACE_RUNS = (" {2,}", " +", r"\s+", r"\s{2,}")
@@ -36,16 +36,19 @@ def find(steps: list[Node], frozen: list[Node], model: Lowered) -> Layout:
     """`frozen` is the step that belongs to the model, if it has one."""
     for at in range(len(steps) + 1):
         head, rest = steps[:at], steps[at:]
-        rewritten = any(step["op"] != "added" for step in head)
+        rewritten = not all(map(keeps_start, head))
         if rewritten and any(step.get("only_first") for step in rest):
             continue  # Several words might stem from the text's first character.
         if rest and rest[0]["op"] == "grammar" and rest[0]["family"] != "sparse":
             return Layout(head, rest[0], rest[1:] + frozen)
-        if any(map(splits, head)) or any(step["op"] == "added" for step in rest):
+        if any(map(splits, head)):
             continue
         count = next((index for index, step in enumerate(rest) if splits(step)), len(rest))
         rewrites, later = _Rewrites(rest[:count]), rest[count:]
-        scanner = _at_separators(rewrites, later) or _at_markers(rewrites, later, frozen, model)
+        if any(step["op"] == "added" for step in rest):
+            scanner = _around_words(rest[:count], later)
+        else:
+            scanner = _at_separators(rewrites, later) or _at_markers(rewrites, later, frozen, model)
         if scanner:
             return Layout(head, scanner, rest + frozen)
     cutting = [at + 1 for at, step in enumerate(steps) if splits(step) or step["op"] == "added"]
@@ -120,8 +123,30 @@ def _is_split(step: Node, pattern: str, behavior: str, *, invert: bool = False) 
     return step["op"] == "split" and found == (pattern, behavior, invert)
 
 
-def _at_separators(rewrites: _Rewrites, later: list[Node]) -> Node | None:
-    """Cuts beside characters that become white space, which the first split drops."""
+def _around_words(early: list[Node], later: list[Node]) -> Node | None:
+    """The same cuts, where plain added words are matched between the rewrites and the split."""
+    if len(early) < 2 or early[-1]["op"] != "added" or early[-1]["longest_first"]:
+        return None
+    rewrites, tokens = _Rewrites(early[:-1]), early[-1]["tokens"]
+    if not rewrites.by_char or any(step.get("only_first") for step in later):
+        return None
+    spelled = "".join(token[0] for token in tokens)
+    if any(special or left or right for _, _, special, _, left, right in tokens):
+        return None
+    if _has_space(spelled, " ") or not set(_SEAMS).isdisjoint(spelled):
+        return None
+    held = in_class(r"\w").copy()  # A whole word's neighbour, or a part of a word.
+    held[codes(spelled)] = True
+    return _at_separators(rewrites, later, held)
+
+
+def _at_separators(
+    rewrites: _Rewrites, later: list[Node], held: NDArray[np.bool_] | None = None
+) -> Node | None:
+    """Cuts beside characters that become white space, which the first split drops.
+
+    It does not cut beside punctuation that becomes one of `held`.
+    """
     if not later or later[0].get("dialect") not in ("set", "fancy"):
         return None
     drops = _is_split(later[0], "whitespace", "removed") and later[0]["dialect"] == "set"
@@ -150,9 +175,10 @@ def _at_separators(rewrites: _Rewrites, later: list[Node]) -> Node | None:
     tags[chars[is_space]] = np.where(_kernel.members("whitespace", chars[is_space]), space, padded)
     isolates = len(later) > 1 and _is_split(later[1], "punctuation", "isolated")
     if rewrites.by_char and drops and isolates and later[1]["dialect"] == "set":
-        tags[chars[np.logical_and(*(_kernel.members("punctuation", end) for end in ends))]] = (
-            punctuation
-        )
+        apart = np.logical_and(*(_kernel.members("punctuation", end) for end in ends))
+        if held is not None:
+            apart &= ~(held[ends[0]] | held[ends[1]])
+        tags[chars[apart]] = punctuation
     # Runs of white space and of punctuation repeat well, so they stay whole.
     rows = {
         rest: space | punctuation | padded,
@@ -202,7 +228,7 @@ def _at_markers(
 def seams(layout: Layout, model: Node, supermerges: Sequence[tuple[str, str]]) -> str:
     """The characters before which threads may share a text, after a letter or digit."""
     head, scanner, tail = layout
-    ops = {step["op"] for step in head}
+    ops = {step["op"] for step in head if not marks_words(step)}
     fuses_pieces = model.get("resumes") or (model["op"] == "wordlevel" and model["fuse"])
     if not scanner or model.get("running") or fuses_pieces or ops - {"added", "form", "prepend"}:
         return ""
@@ -212,6 +238,7 @@ def seams(layout: Layout, model: Node, supermerges: Sequence[tuple[str, str]]) -
     if supermerges and (tail or not model["bytes"]):
         return ""
     allowed -= {c for c in allowed if any(r[0] == ALPHABET[c.encode()[0]] for _, r in supermerges)}
+    allowed -= {c for step in filter(marks_words, head) for c in "".join(step["starts"])}
     # A token beside a seam would hide from the other side that a segment starts or ends there.
     edges_matter = "prepend" in ops or tells_edges(tail, model)
     for step in head:

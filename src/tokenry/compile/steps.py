@@ -143,6 +143,16 @@ def added(tokens: Iterable[s.AddedToken], *, longest_first: bool = False) -> lis
     return [{"op": "added", "tokens": rows, "longest_first": longest_first}] if rows else []
 
 
+def marks_words(step: Node) -> bool:
+    """Whether the step only inserts text after listed words."""
+    return "starts" in step and bool(step["pattern"].endswith(r")\K(?!\w)"))
+
+
+def keeps_start(step: Node) -> bool:
+    """Whether the text's first character stays first, and nothing else comes to stem from it."""
+    return step["op"] == "added" or (marks_words(step) and min(map(len, step["starts"])) > 1)
+
+
 def splits(step: Node) -> bool:
     return step["op"] in ("split", "grammar", "scripts", "every")
 
