@@ -116,7 +116,7 @@ class Fallback:
         counts, total = np.zeros(_LAST_CODE + 2, np.int64), 0
         for at in range(0, len(ids), _STEP) if self._mask.any() else ():
             window = ids[at : at + _STEP + 3].astype(np.intp)  # A character may run on.
-            places = np.flatnonzero(self._mask.take(window))
+            places = np.flatnonzero(self._mask.take(window, mode="clip"))
             own = int(places.searchsorted(_STEP))
             ending = slice(*bounds.searchsorted([at, at + _STEP], "right"))
             before[ending] = total + places.searchsorted(bounds[ending] - at)
@@ -127,8 +127,9 @@ class Fallback:
 
     def _opened(self, ids: Ints, count: int) -> NDArray[np.uint32]:
         """For each of the first `count` tokens, 1 more than the code point that it opens, or 0."""
-        heads = self._edges[0].take(np.append(ids, [0, 0, 0]))
-        tails = self._edges[1].take(ids[:count])
+        heads = np.zeros(len(ids) + 3, np.uint32)
+        self._edges[0].take(ids, out=heads[:-3], mode="clip")
+        tails = self._edges[1].take(ids[:count], mode="clip")
         widths = heads & 31
         heads ^= widths
         following = heads[2 : count + 2] | heads[3 : count + 3] >> widths[2 : count + 2]
