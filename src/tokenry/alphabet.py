@@ -13,7 +13,7 @@ _TO_BYTE = codecs.charmap_build(ALPHABET)
 
 def spell(data: bytes) -> str:
     """The bytes as a byte-level vocabulary writes them."""
-    return codecs.charmap_decode(data, "strict", ALPHABET)[0]  # type: ignore[arg-type]
+    return codecs.charmap_decode(data, "strict", ALPHABET)[0]
 
 
 def unspell(token: str) -> bytes | None:

@@ -129,5 +129,5 @@ def _events(model: BPE, control: NDArray[np.bool_]) -> NDArray[np.uint32]:
             formed.pop(ids[token], None)
     if left_over := [index for symbol, index in formed.items() if symbol >= size]:
         raise _lacking(model, "merge", left_over[0], merges)
-    table = np.array(rows, np.uint32)
-    return table[np.lexsort((table[:, 1], table[:, 0]))]
+    table: NDArray[np.uint32] = np.array(rows, np.uint32)
+    return np.asarray(table[np.lexsort((table[:, 1], table[:, 0]))])

@@ -88,8 +88,13 @@ def lower(
             "space": MARKER if denormalizer.escape_whitespaces else " ",
         },
     }
-    arrays = {"decode_blob": blob, "decode_bounds": bounds.astype(np.uint32), "decode_flags": flags}
-    return meta, arrays | {"decode_slots": _kernel.build_slots(*arrays.values())}
+    narrow = bounds.astype(np.uint32)
+    return meta, {
+        "decode_blob": blob,
+        "decode_bounds": narrow,
+        "decode_flags": flags,
+        "decode_slots": _kernel.build_slots(blob, narrow, flags),
+    }
 
 
 def _reduce(spec: s.Spec, tokens: Sequence[str | None]) -> tuple[list[Step], list[Step]]:

@@ -85,7 +85,7 @@ def _plainly(source: str) -> str:
 
 
 def _isolates(step: Node) -> bool:
-    return step["op"] == "split" and step["behavior"] == "isolated"
+    return (step["op"], step.get("behavior")) == ("split", "isolated")
 
 
 def _grammar(step: Node) -> Grammar | None:
