@@ -13,7 +13,6 @@ import tokenry
 from tests import texts
 from tests.training import oracles
 from tokenry import _kernel
-from tokenry.training.unigram import learn_pieces
 from tokenry.training.words import Words
 
 pytestmark = pytest.mark.filterwarnings("ignore::tokenry.TokenryWarning")
@@ -105,14 +104,6 @@ def test_a_very_long_word():
     tok = tokenry.train([word], "unigram", vocab_size=300, max_token_length=3)
     assert max(map(len, tok.spec.model.tokens[259:])) == 3
     assert tok.count(word) < len(word) / 1.9
-
-
-def test_new_pieces_beside_fixed_ones():
-    fixed = dict.fromkeys("▁abcdef", -6.0) | {"▁abc": -3.0, "zz": -4.0}
-    words = Words.of({"▁abc": 50, "▁abcdef": 5, "▁fedx": 40, "▁cafe": 30, "▁bad": 2})
-    pieces = learn_pieces(words, 3, fixed=fixed)
-    assert list(pieces) == ["▁fedx", "▁cafe", "x"]
-    assert -5 < pieces["▁cafe"] < pieces["▁fedx"] < -2
 
 
 def test_the_baselines():

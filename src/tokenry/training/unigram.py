@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 
 from tokenry import _kernel
 from tokenry import spec as s
-from tokenry.formats.sentencepiece_proto import BYTE_PIECES, MARKER
+from tokenry.formats.sentencepiece_proto import BYTE_PIECES
 from tokenry.formats.sentencepiece_rules import marker
 from tokenry.progress import progress
-from tokenry.training.design import Design, Result, covering
+from tokenry.training.design import Design, Result
 from tokenry.training.words import Words, cores, explained
 
 Floats = NDArray[np.float64]
@@ -43,7 +43,6 @@ def train_unigram(
         words,
         (size or s.MAX_ID + 1) - len(design.opening),
         alphabet,
-        fixed={},
         taken=design.opening,
         space=marker(design.spec),
         max_length=options.max_token_length or MAX_LENGTH,
@@ -65,47 +64,11 @@ def train_unigram(
     return design.finish(model, "min_frequency" if options.least > 1 else "corpus")
 
 
-def learn_pieces(
-    words: Words,
-    size: int,
-    *,
-    fixed: Mapping[str, float],
-    max_length: int = MAX_LENGTH,
-    coverage: float = 0.9995,
-    min_frequency: int = 2,
-    threads: int | None = None,
-    show: bool = True,
-) -> dict[str, float]:
-    """At most `size` new pieces with their scores, best first.
-
-    The `fixed` pieces take part, but are never dropped. The new scores are on their scale. If
-    words open with the space marker, each new piece keeps to one script.
-    """
-    first, later = words.characters()
-    counts = first + later
-    lacking = [char for char in covering(counts, coverage) if char not in fixed][:size]
-    present = [piece for piece in fixed if len(piece) == 1 and counts[ord(piece)]]
-    return _learn(
-        words,
-        size,
-        present + lacking,
-        fixed=fixed,
-        taken=(),
-        space=MARKER if first[ord(MARKER)] else None,
-        max_length=max_length,
-        least=min_frequency,
-        fills=True,
-        threads=cores(threads),
-        show=show,
-    )
-
-
 def _learn(
     words: Words,
     size: int,
     alphabet: Sequence[str],
     *,
-    fixed: Mapping[str, float],
     taken: Collection[str],
     space: str | None,
     max_length: int,
@@ -118,10 +81,8 @@ def _learn(
     size if need be; otherwise each piece is used at least `least` times."""
     with explained(), progress("Fitting and pruning", unit="words", wanted=show) as report:
         words = Words(*_kernel.cut_runs(words.arrays, "".join(alphabet), space))
-        counts, known = np.add(*words.characters()), set(alphabet)
-        given = {char: int(counts[ord(char)]) for char in sorted(known)}
-        usable = (p for p in fixed if 1 < len(p) <= _LENGTH_LIMIT and known.issuperset(p))
-        given |= dict.fromkeys(usable, 0)
+        counts = np.add(*words.characters())
+        given = {char: int(counts[ord(char)]) for char in sorted(set(alphabet))}
         seeds = _kernel.find_seeds(
             words.arrays,
             pieces=min(max(_SEEDS_PER_PIECE * size, 200_000), _MOST_SEEDS if fills else 1 << 20),
@@ -130,26 +91,20 @@ def _learn(
             threads=threads,
         )
         pieces = _joined(given, Words(*seeds), taken)
-        old = [row for row, piece in enumerate(given) if piece in fixed]
         fit = _Fit(_kernel.Lattice(words.arrays, pieces.arrays, threads), pieces, len(given))
-        goal = size + len(old)
 
         rounds = 0
-        while len(fit.rows) > goal:
-            left = math.ceil(math.log(goal / len(fit.rows), _SHRINK))
+        while len(fit.rows) > size:
+            left = math.ceil(math.log(size / len(fit.rows), _SHRINK))
             report(rounds * len(words), (rounds + left) * len(words))  # A round goes over them all.
-            fit.estimate(fewest=goal)
-            fit.prune(max(goal, int(len(fit.rows) * _SHRINK)))
+            fit.estimate(fewest=size)
+            fit.prune(max(size, int(len(fit.rows) * _SHRINK)))
             rounds += 1
-        fit.estimate(fewest=goal if fills else 0, rare=_RARE if fills else max(least - 0.5, _RARE))
+        fit.estimate(fewest=size if fills else 0, rare=_RARE if fills else max(least - 0.5, _RARE))
 
-    scores = fit.scores
-    if old:  # Nothing before them was dropped, so they are still in their rows.
-        wanted = np.array([fixed[piece] for piece in given if piece in fixed])
-        scores = scores + np.average(wanted - scores[old], weights=np.exp(scores[old]))
-    scores = np.round(scores / _SCORE_STEP) * _SCORE_STEP
+    scores = np.round(fit.scores / _SCORE_STEP) * _SCORE_STEP
     ranked = sorted(zip((-scores).tolist(), pieces.texts(fit.rows), strict=True))
-    return {piece: -cost for cost, piece in ranked if piece not in fixed}
+    return {piece: -cost for cost, piece in ranked}
 
 
 def _joined(given: Mapping[str, int], seeds: Words, taken: Collection[str]) -> Words:
