@@ -49,6 +49,11 @@ impl<'a> Text<'a> {
             Self::Utf8(text) | Self::Ascii(text) => text.as_bytes(),
             Self::Bytes(bytes) => bytes,
         };
+        if let pair @ &[before, after] = &bytes[at - 1..=at]
+            && pair.is_ascii()
+        {
+            return Some((before.into(), after.into()));
+        }
         let after =
             bytes[at..bytes.len().min(at + 4)].utf8_chunks().next()?.valid().chars().next()?;
         let before = bytes[at.saturating_sub(4)..at]

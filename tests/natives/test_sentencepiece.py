@@ -7,7 +7,7 @@ import pytest
 import sentencepiece
 
 import tokenry
-from tests import texts
+from tests import texts, zoo
 from tests.natives.comparing import assert_same, real
 from tests.natives.sentencepiece_files import (
     ZOO,
@@ -239,3 +239,14 @@ def test_a_changed_byte_gives_an_error_or_a_working_tokenizer():
         else:
             assert isinstance(tok.decode(tok.encode("a cab, é\0 中")), str)
     assert 10 < refused < 120
+
+
+@pytest.mark.parametrize(
+    "path", ["t5-small/spiece.model", "xlm-roberta-base/sentencepiece.bpe.model"]
+)
+def test_cuts_within_ascii_allow_for_marks_and_a_long_running_sum(path):
+    rng, file = random.Random(1), zoo.path(path.split("/")[0]) / path.split("/")[1]
+    units = [*'aeZ09<=>-_.({"\\ \t\n\r', *"\u0301\u0338\u0323\u0302é中\x01ﬁ"]
+    samples = ["".join(rng.choices(units, k=size)) for size in [3, 12, 400] * 300 + [60_000]]
+    found = tokenry.load(file).encode_batch(samples, add_special_tokens=False)
+    assert found.tolist() == sentencepiece.SentencePieceProcessor(str(file)).encode(samples)

@@ -160,12 +160,16 @@ fn describe<'py>(py: Python<'py>, pairs: &Pairs) -> PyResult<Bound<'py, PyDict>>
 
 /// Of a charsmap's rules for several characters: the characters that some rule has before another,
 /// those that some rule has after another, and the last ones of rules that leave nothing, a space
-/// or `marker` at their end.
+/// or `marker` at their end. Then, for each that starts in ASCII, that character and the first that
+/// it gives, or NUL.
 #[pyfunction]
-fn charsmap_contexts(charsmap: &Bound<PyAny>, marker: char) -> PyResult<[String; 3]> {
-    let mut found = [const { String::new() }; 3];
+fn charsmap_contexts(charsmap: &Bound<PyAny>, marker: char) -> PyResult<[String; 4]> {
+    let mut found = [const { String::new() }; 4];
     let mut seen = vec![0u8; 0x11_0000];
     Charsmap::new(&array(charsmap)?)?.each_rule(&mut |text, replacement| {
+        if let Some(first) = text.chars().next().filter(|c| c.is_ascii() && text.len() > 1) {
+            found[3].extend([first, replacement.chars().next().unwrap_or('\0')]);
+        }
         let mut note = |set: usize, c: char| {
             if seen[c as usize] & 1 << set == 0 {
                 seen[c as usize] |= 1 << set;

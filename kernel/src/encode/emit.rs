@@ -4,12 +4,16 @@ use std::ops::Range;
 
 use super::queue::Source;
 use super::spans::{self, Traced};
+use super::tail::TERMS;
 use super::{Encoder, State};
 use crate::cache::{Entry, SLACK};
 use crate::error::Result;
 use crate::model::NONE;
 use crate::piece::OPENS;
 use crate::simd::dispatch;
+
+/// So many IDs are copied for a word, of which only its own are kept.
+const WHOLE: usize = 8;
 
 /// Rows of tokens, end to end. Spans and words are there only if the call asked for them.
 #[derive(Default)]
@@ -59,7 +63,6 @@ impl Output {
 /// They must be the ones that the last look-up found.
 #[inline(always)]
 unsafe fn copy_ids(entries: &[Entry], ids: &mut Vec<u32>) {
-    const WHOLE: usize = 8;
     ids.reserve(entries.len() * WHOLE);
     let (mut start, mut len) = (ids.as_mut_ptr(), ids.len());
     for (index, entry) in entries.iter().enumerate() {
@@ -111,7 +114,7 @@ impl Encoder<'_> {
                 (std::mem::replace(&mut first, end)..end, self.state.traced.len());
             let State { queue, lookup, traced: tokens, .. } = self.state;
             let entries = &lookup.entries[words.clone()];
-            if self.pipeline.model.running_sum().is_some() {
+            if self.pipeline.model.has_running_sum() {
                 self.emit_with_sum(words)?;
             } else if traced {
                 let shift = if let Source::Shifted(shift) = &mut source {
@@ -137,7 +140,6 @@ impl Encoder<'_> {
 
     /// Follows the model's running sum, and encodes a word again wherever the sum could decide it.
     fn emit_with_sum(&mut self, words: Range<usize>) -> Result<()> {
-        let Some(model) = self.pipeline.model.running_sum() else { return Ok(()) };
         let State { queue, lookup, retry, traced: tokens, sum, .. } = self.state;
         let traced = self.options.spans.is_some();
         for word in words {
@@ -147,26 +149,27 @@ impl Encoder<'_> {
             }
             // SAFETY: these are the last look-up's entries.
             let mut own = unsafe { lookup.entries[word].cells() };
-            let ids = own[1..].iter().step_by(if traced { 3 } else { 1 }).copied();
-            *sum = match model.advance(*sum, f32::from_bits(own[0]), ids) {
-                Some(after) => after,
-                None => {
-                    let alone = std::iter::once((queue.word(word), label));
-                    let after = retry.encode(
-                        self.pipeline,
-                        &self.context,
-                        self.options,
-                        alone,
-                        Some(*sum),
-                    )?;
-                    own = retry.cells_of(0);
-                    after.unwrap_or(0.0)
+            let mut entry = lookup.entries[word];
+            if sum.abs() < f32::from_bits(own[1]) {
+                let terms = own[2..2 + own[0] as usize * TERMS].as_chunks::<TERMS>().0;
+                for group in terms {
+                    *sum = group.iter().fold(*sum, |sum, &term| sum + f32::from_bits(term));
                 }
-            };
-            if traced {
-                push_traced(&own[1..], start, tokens);
             } else {
-                own[1..].iter().for_each(|&id| self.out.ids.push(id));
+                let alone = std::iter::once((queue.word(word), label));
+                let after =
+                    retry.encode(self.pipeline, &self.context, self.options, alone, Some(*sum))?;
+                (*sum, own, entry) = (after.unwrap_or(0.0), retry.cells_of(0), retry.entry(0));
+            }
+            let (own, ids) = (&own[2 + own[0] as usize * TERMS..], &mut self.out.ids);
+            if traced {
+                push_traced(own, start, tokens);
+            } else if own.len() <= WHOLE {
+                // SAFETY: these cells end at the entry, and more than `WHOLE` can be read after it.
+                ids.extend_from_slice(unsafe { &*entry.0.sub(own.len()).cast::<[u32; WHOLE]>() });
+                ids.truncate(ids.len() - WHOLE + own.len());
+            } else {
+                ids.extend_from_slice(own);
             }
         }
         Ok(())

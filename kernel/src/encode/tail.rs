@@ -1,8 +1,8 @@
 //! Encodes words that the cache lacks: the tail's steps, then the model, then cells.
 //!
 //! A cell is a token's ID. With spans a token takes three: its ID, its start in the word, and its
-//! end with a flag for a token that opens a pre-token. A model with a running sum puts the word's
-//! limit in a cell before them all.
+//! end with a flag for a token that opens a pre-token. A model with a running sum puts before them
+//! a number of groups, the word's limit, and so many groups of terms to add, padded with zeros.
 
 use super::queue::added_id;
 use super::spans::OPENS_WORD;
@@ -12,6 +12,8 @@ use crate::error::Result;
 use crate::model::{self, NONE, Work};
 use crate::piece::{CLOSES, FIRST, OPENS, Origin, Piece, Span};
 use crate::steps::{self, Buffer, Context};
+
+pub const TERMS: usize = 3;
 
 #[derive(Default)]
 pub struct Tail {
@@ -95,7 +97,7 @@ impl Tail {
             ends.push(items.len());
         }
         pipeline.model.encode(&mut self.work, context.stop, &mut self.model)?;
-        self.write_cells(options.spans.is_some(), pipeline.model.running_sum().is_some());
+        self.write_cells(options.spans.is_some(), pipeline.model.has_running_sum());
         Ok(self.work.sum)
     }
 
@@ -107,11 +109,15 @@ impl Tail {
             let own = &items[std::mem::replace(&mut first, *end)..*end];
             let start = cells.len();
             if running {
-                cells.push(if let [Item::Piece { .. }] = own {
-                    work.limits[piece].to_bits()
-                } else {
-                    0
-                });
+                let terms = match own {
+                    [] => &[f32::MAX][..],
+                    [Item::Piece { .. }] => work.terms_of(piece),
+                    _ => &[0.0],
+                };
+                let groups = (terms.len() - 1).div_ceil(TERMS).max(1);
+                cells.push(groups as u32);
+                cells.extend(terms.iter().map(|term| term.to_bits()));
+                cells.resize(start + 2 + groups * TERMS, 0);
             }
             for item in own {
                 match *item {

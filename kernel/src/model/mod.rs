@@ -60,9 +60,11 @@ pub struct Work {
     pub escape: Escape,
     pub dice: Option<Dice>,
     /// For a model with a running sum: the sum before the pieces, and then after them. If it is not
-    /// known, each piece gets a limit instead: its tokens hold for any sum of smaller magnitude.
+    /// known, each piece's terms stand in: a limit below which its tokens hold for any sum, and
+    /// then what they add to the sum.
     pub sum: Option<f32>,
-    pub limits: Vec<f32>,
+    pub terms: Vec<f32>,
+    pub term_ends: Vec<usize>,
     pub tokens: Vec<Token>,
     /// Where each piece's tokens end.
     pub ends: Vec<usize>,
@@ -73,7 +75,8 @@ impl Work {
         self.text.clear();
         self.pieces.clear();
         self.opens.clear();
-        self.limits.clear();
+        self.terms.clear();
+        self.term_ends.clear();
         self.tokens.clear();
         self.ends.clear();
     }
@@ -86,6 +89,11 @@ impl Work {
 
     pub fn tokens_of(&self, piece: usize) -> &[Token] {
         &self.tokens[piece.checked_sub(1).map_or(0, |before| self.ends[before])..self.ends[piece]]
+    }
+
+    pub fn terms_of(&self, piece: usize) -> &[f32] {
+        let start = piece.checked_sub(1).map_or(0, |before| self.term_ends[before]);
+        &self.terms[start..self.term_ends[piece]]
     }
 
     /// Runs a model that takes one piece at a time.
@@ -153,12 +161,9 @@ impl Model {
         }
     }
 
-    /// The model, if the text before a piece can decide its tokens.
-    pub fn running_sum(&self) -> Option<&unigram::Unigram> {
-        match self {
-            Self::Unigram(model) if model.running => Some(model),
-            _ => None,
-        }
+    /// Whether the text before a piece can decide its tokens.
+    pub fn has_running_sum(&self) -> bool {
+        matches!(self, Self::Unigram(model) if model.running)
     }
 
     /// Whether a token may cover several pieces.

@@ -2,7 +2,7 @@
 //!
 //! Where the sum runs in 32 bits along a whole segment, the text before a word can decide a
 //! near-tie in it. Each addition is off by at most half a unit in the last place, so a word's own
-//! best path holds while its smallest lead over a rival exceeds one such unit for each character.
+//! best path holds while its smallest lead over a rival exceeds that for every token of both.
 //! That gives the word a *limit* on the sum; past it, the word is encoded in place.
 
 use std::hint::select_unpredictable;
@@ -120,12 +120,11 @@ impl Unigram {
         for range in &work.pieces {
             let piece = &work.text[range.clone()];
             let own = &lattice[range.start..=range.end];
-            let lead = self.trace_back(piece, own, range.start, &mut work.tokens)?;
+            self.trace_back(piece, own, range.start, &mut work.tokens)?;
             work.ends.push(work.tokens.len());
             if self.running {
-                let chars = (piece.chars().count() + 1) as f32;
-                work.limits
-                    .push((lead as f32 / chars / f32::EPSILON).min(REBASE) - self.extreme * chars);
+                self.write_terms(piece, own, range.start, &mut work.terms);
+                work.term_ends.push(work.terms.len());
             }
         }
         Ok(())
@@ -162,10 +161,18 @@ impl Unigram {
         }
     }
 
-    /// Adds the scores of a word's `ids` to `sum`, unless rounding there might choose other tokens.
-    #[inline]
-    pub fn advance(&self, sum: f32, limit: f32, ids: impl Iterator<Item = u32>) -> Option<f32> {
-        (sum.abs() < limit).then(|| ids.fold(sum, |sum, id| sum + self.score(id) as f32))
+    /// Appends the piece's limit, and then the scores along its best path.
+    fn write_terms(&self, piece: &str, lattice: &[Node], base: usize, terms: &mut Vec<f32>) {
+        let (first, mut end, mut lead) = (terms.len(), piece.len(), f64::INFINITY);
+        while end > 0 {
+            let node = &lattice[end];
+            terms.push(self.score(node.id) as f32);
+            (end, lead) = (node.start as usize - base, lead.min(node.score - node.runner_up));
+        }
+        let chars = (piece.chars().count() + 1) as f32;
+        let roundings = (chars + (terms.len() - first) as f32) / 2.0;
+        terms.push((lead as f32 / roundings / f32::EPSILON).min(REBASE) - self.extreme * chars);
+        terms[first..].reverse();
     }
 
     #[inline(always)]
@@ -173,21 +180,19 @@ impl Unigram {
         self.scores.get(id as usize).copied().unwrap_or(self.unknown_score)
     }
 
-    /// Appends the best path's tokens, and gives its smallest lead: none if it has unknown text.
-    /// The nodes count places from `base` before the piece.
+    /// Appends the best path's tokens. The nodes count places from `base` before the piece.
     pub fn trace_back(
         &self,
         piece: &str,
         lattice: &[Node],
         base: usize,
         tokens: &mut Vec<Token>,
-    ) -> Result<f64> {
+    ) -> Result<()> {
         let is_unknown = |node: &Node| node.id == NONE || node.id == self.unknown.id;
-        let (first, mut end, mut lead) = (tokens.len(), piece.len(), f64::INFINITY);
+        let (first, mut end) = (tokens.len(), piece.len());
         while end > 0 {
             let node = &lattice[end];
             let mut start = node.start as usize - base;
-            lead = lead.min(node.score - node.runner_up);
             while is_unknown(node) && start > 0 && is_unknown(&lattice[start]) {
                 start = lattice[start].start as usize - base;
             }
@@ -195,13 +200,12 @@ impl Unigram {
                 let run = tokens.len();
                 self.unknown.push(piece, start..end, tokens)?;
                 tokens[run..].reverse();
-                lead = 0.0;
             } else {
                 tokens.push(Token::new(node.id, start..end));
             }
             end = start;
         }
         tokens[first..].reverse();
-        Ok(lead)
+        Ok(())
     }
 }

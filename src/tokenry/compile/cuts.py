@@ -65,6 +65,7 @@ class _Rewrites:
         # Each character is rewritten on its own, or else only spaces are known to part them.
         self.by_char = all(map(self._is_by_char, steps))
         self.has_edges = bool(self.ops & {"prepend", "strip", "spacing"})
+        self.ascii_rules: joins.AsciiRules | None = None  # Known once the rules have been read.
 
     def _is_by_char(self, step: Node) -> bool:
         match step["op"]:
@@ -92,7 +93,7 @@ class _Rewrites:
                 if step["pattern"] not in _SPACE_RUNS or step["content"] not in (" ", marker):
                     return None
             elif step["op"] in ("graphemes", "spacing"):
-                leads, follows, blanks = _kernel.charsmap_contexts(step["charsmap"], marker)
+                leads, follows, blanks, heads = _kernel.charsmap_contexts(step["charsmap"], marker)
                 verbatim = "".join(text for text in step.get("verbatim", ()) if text[1:])
                 # What is known of the rules is about raw text, so they must come first.
                 if (
@@ -102,6 +103,8 @@ class _Rewrites:
                 ):
                     return None
                 unsafe[codes(blanks)] = True
+                if len(self.steps) == 1 and step["op"] == "spacing":
+                    self.ascii_rules = joins.AsciiRules(follows + verbatim, heads)
                 if step["op"] == "graphemes":
                     unsafe |= in_class(_GLUED_GRAPHEMES)
             else:
@@ -220,8 +223,13 @@ def _at_markers(
         if not later and not joins.marker_parts(model, frozen, space):
             return None
         tags = np.ones(CODE_POINTS, np.uint8)
-        tags[chars[usable]], tags[ord(" ")] = 2, 4
-        return {"op": "pairs", "tags": tags, "rows": [0, 4, 0, 0, 0, 0, 0, 0]}
+        tags[chars[usable]] = 2
+        tags[[code for code in b" \t\r\n" if first[code] == last[code] == space]] = 4
+        rows = [0, 4, 0, 0, 0, 0, 0, 0]
+        if not later and rewrites.ascii_rules:
+            plain = chars[usable & (first == chars) & (last == chars) & (chars < 0x7F)]
+            rows = joins.within_ascii(model, frozen, plain, rewrites.ascii_rules, tags)
+        return {"op": "pairs", "tags": tags, "rows": rows}
     return joins.scanner(model, frozen, space, chars[usable], first[usable], last[usable])
 
 

@@ -3,6 +3,8 @@
 Between those, a piece that nothing splits can be cut without changing its tokens.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -15,6 +17,13 @@ from tokenry.compile.plan import NONE, Node
 # Classes of character. LONE ones are in no longer token, and OPAQUE ones are never cut from.
 OPAQUE, SPACE, LONE, LETTER, DIGIT, SYMBOL, BREAK, MIXED = range(8)
 _EMPTY_TRIE = 256 * 8
+
+
+class AsciiRules(NamedTuple):
+    """What rewrite rules of several characters do to ASCII."""
+
+    bound: str  # Characters that a rule may take together with the one before.
+    heads: str  # In pairs: the first character of a rule, and the first that it gives.
 
 
 def _is_local(model: Node) -> bool:
@@ -71,6 +80,35 @@ def _known(model: Lowered) -> str:
     return "".join(singles - {tokens[id] for id in model.control_ids if id < len(tokens)})
 
 
+def within_ascii(
+    model: Lowered, frozen: list[Node], plain: Codes, rules: AsciiRules, tags: NDArray[np.uint8]
+) -> list[int]:
+    """Adds cuts between `plain` characters, which alone are not rewritten, to those before spaces.
+
+    `tags` has 2 where a space may follow and 4 for a space. It gains a class each for letters,
+    digits, symbols that no token joins to a letter, and other symbols. Returns the scanner's rows.
+    """
+    before, after = _neighbours(model, frozen)
+    joined = np.zeros((0x80, 0x80), np.bool_)
+    before, after = before[before < 0x80], after[before < 0x80]
+    joined[before[after < 0x80], after[after < 0x80]] = True
+    followers = {*after.tolist()}
+    for raw, given in zip(*codes(rules.heads).reshape(-1, 2).T.tolist(), strict=True):
+        if given in followers or given == 0:
+            joined[before[after == given] if given else slice(None), raw] = True
+    usable = {*map(chr, plain.tolist())} & {*_known(model)} - {*rules.bound, " "}
+    letters, digits = ([ord(c) for c in usable if test(c)] for test in (str.isalpha, str.isdigit))
+    symbols = {*map(ord, usable)} - {*letters, *digits}
+    free = [c for c in symbols if not (joined[c, letters].any() or joined[letters, c].any())]
+    classes = [letters, digits, free, list(symbols.difference(free))]
+    rows = [0, 4, 0]
+    for bit, own in enumerate(classes, 3):
+        tags[own] = 1 << bit
+        apart = (at for at, other in enumerate(classes, 3) if not joined[own][:, other].any())
+        rows.append(4 | sum(1 << at for at in apart))
+    return [*rows, 0]
+
+
 def scanner(
     model: Lowered, frozen: list[Node], marker: int, chars: Codes, first: Codes, last: Codes
 ) -> Node | None:
@@ -84,6 +122,10 @@ def scanner(
     if node.get("bytes"):
         classes[0x80:] = MIXED
     else:
+        spelled = "".join(token[0] for step in frozen for token in step["tokens"])
+        # Symbols that hold user-defined tokens together, as in [DOC_1], would spoil their class.
+        if len(held := [c for c in set(codes(spelled).tolist()) if classes[c] == SYMBOL]) < 8:
+            classes[held] = MIXED
         _refine(classes, before, after, marker)
         if node["op"] == "unigram" or not _spells_all(node):  # Unknown neighbours may be fused.
             known = np.zeros(CODE_POINTS, np.bool_)

@@ -86,7 +86,9 @@ def normalizer(part: s.Normalizer) -> Iterator[Node]:
             yield {
                 "op": "spacing",
                 "charsmap": np.frombuffer(part.charsmap, np.uint8),
-                "verbatim": list(part.verbatim),
+                "verbatim": list(
+                    part.verbatim if part.charsmap or part.remove_extra_whitespaces else ()
+                ),
                 "marker": MARKER if part.escape_whitespaces else " ",
                 "collapse": part.remove_extra_whitespaces,
                 "prefix": part.add_dummy_prefix and not part.whitespace_as_suffix,

@@ -1,6 +1,7 @@
 """Learns a chat template's markers, and the order they come in, by giving it conversations."""
 
 import re
+import warnings
 from collections import deque
 from collections.abc import Iterator
 from functools import cached_property
@@ -72,14 +73,13 @@ class Layouts:
     def __init__(self, tok: Tokenizer, template: str) -> None:
         self._tok, self.template = tok, template
         Layout(tok._engine, template, None, None, {})  # Refuses a name that is not known.
-        self.failure: TokenryError | None = (
-            None  # The first, which is on the simplest conversation.
-        )
+        self.failure: TokenryError | None = None  # The first, on the simplest conversation.
 
     def chat(self, messages: Messages, **options: Any) -> Chat | None:
         """None if the template refuses the conversation."""
         try:
-            return self._tok.chat(messages, template=self.template, **options)
+            with warnings.catch_warnings(action="ignore"):  # The conversation is not the user's.
+                return self._tok.chat(messages, template=self.template, **options)
         except (InputError, FormatError) as error:
             self.failure = self.failure or error
             return None

@@ -1,5 +1,6 @@
 """Lints of one tokenizer against another, such as the copies that train and that serve a model."""
 
+import warnings
 from collections.abc import Iterator
 from dataclasses import asdict
 from typing import Any
@@ -140,7 +141,8 @@ def _rendered(
     tok: Tokenizer, messages: list[dict[str, Any]], options: dict[str, Any]
 ) -> str | None:
     try:
-        return tok.chat(messages, **options).text
+        with warnings.catch_warnings(action="ignore"):  # The conversation is not the user's.
+            return tok.chat(messages, **options).text
     except (InputError, FormatError):
         return None
 
