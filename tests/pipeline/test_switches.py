@@ -2,9 +2,10 @@
 
 import numpy as np
 import pytest
+import tokenizers
 
 from tests import texts, zoo
-from tests.pipeline.compare import SWITCHES
+from tests.pipeline.compare import SWITCHES, expect, observe
 from tokenry.engine import Engine
 
 NAMES = [
@@ -49,3 +50,17 @@ def test_threads_give_the_same_within_one_long_document(name):
     assert engine.counts(samples, **OPTIONS).tolist() == np.diff(expected.bounds).tolist()
     start, end = expected.bounds[1:3]
     assert engine.encode(samples[1], **OPTIONS) == expected.ids[start:end].tolist()
+
+
+@pytest.mark.parametrize("name", ["gpt2", "deepseek", "mistral-json", "t5-small"])
+def test_long_runs_give_the_references_tokens(name):
+    tok = zoo.load(name)
+    samples = [
+        "1234567" * 9000,
+        " " * 30_001 + "x",
+        "ab" * 9000 + "c" + "ab" * 900,
+        "中" * 9001,
+        "1a" * 20_000,
+    ]
+    reference = tokenizers.Tokenizer.from_file(str(zoo.path(name) / "tokenizer.json"))
+    assert observe(tok._engine, samples) == [expect(reference, text) for text in samples]

@@ -208,16 +208,46 @@ impl Encoder<'_> {
             let end = at + scanner.window_len(&piece.text[at..], WINDOW);
             let first = if at == 0 { edges & (OPENS | FIRST) } else { 0 };
             let last = if end == piece.text.len() { edges & CLOSES } else { 0 };
-            let State { queue, window, .. } = self.state;
-            queue.push_words(
-                piece.part(at..end),
-                scanner,
-                window,
-                [first, label | each, last],
+            let (part, labels) = (piece.part(at..end), [first, label | each, last]);
+            if end - at > 4 * WINDOW {
+                self.push_long(part, scanner, labels)?;
+            } else {
+                let State { queue, window, .. } = self.state;
+                queue.push_words(
+                    part,
+                    |base, ends| scanner.scan(part.text, base, window, ends),
+                    labels,
+                    traced,
+                );
+                self.flush_if_full()?;
+            }
+            at = end;
+        }
+        Ok(())
+    }
+
+    /// Text that must be scanned at once, such as endless digits, is still queued a little at a time.
+    fn push_long(
+        &mut self,
+        piece: Piece,
+        scanner: &Scanner,
+        [first, each, last]: [u16; 3],
+    ) -> Result<()> {
+        let (mut all, mut start, traced) = (Vec::new(), 0, self.options.spans.is_some());
+        scanner.scan(piece.text, 0, &mut self.state.window, &mut all);
+        for own in all.chunks(WINDOW / 4) {
+            let (end, len) = (own[own.len() - 1], piece.text.len() as u32);
+            let labels = [first * u16::from(start == 0), each, last * u16::from(end == len)];
+            let find_ends =
+                |base, ends: &mut Vec<u32>| ends.extend(own.iter().map(|end| end - start + base));
+            self.state.queue.push_words(
+                piece.part(start as usize..end as usize),
+                find_ends,
+                labels,
                 traced,
             );
             self.flush_if_full()?;
-            at = end;
+            start = end;
         }
         Ok(())
     }

@@ -2,7 +2,6 @@
 
 use super::ADDED;
 use crate::piece::{Origin, Piece, Span};
-use crate::scan::{Scanner, Window};
 
 /// Where a run of words came from.
 #[derive(Clone, Copy)]
@@ -56,17 +55,17 @@ impl Queue {
         self.push_text(piece, traced);
     }
 
-    /// `labels` are what the first word gets, what each gets, and what the last gets.
+    /// `find_ends` appends the end of each word, counting from the base that it is given. `labels`
+    /// are what the first word gets, what each gets, and what the last gets.
     pub fn push_words(
         &mut self,
         piece: Piece,
-        scanner: &Scanner,
-        window: &mut Window,
+        find_ends: impl FnOnce(u32, &mut Vec<u32>),
         labels: [u16; 3],
         traced: bool,
     ) {
         let first = self.labels.len();
-        scanner.scan(piece.text, self.text.len() as u32, window, &mut self.bounds);
+        find_ends(self.text.len() as u32, &mut self.bounds);
         self.labels.resize(self.bounds.len() - 1, labels[1]);
         self.labels[first] |= labels[0];
         self.labels[self.bounds.len() - 2] |= labels[2];

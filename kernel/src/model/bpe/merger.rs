@@ -31,6 +31,8 @@ pub struct Merger {
     pub runs: Vec<Range<usize>>,
     lanes: Lanes,
     heap: Heap,
+    /// The last window before and after merging. A run that repeats itself soon repeats these.
+    given: Vec<u32>,
     window: Vec<Token>,
     /// The tokens of a long run so far, each with the place of its first symbol.
     done: Vec<(u32, Token)>,
@@ -68,17 +70,30 @@ impl Merger {
         rank: impl Fn(u32, u32) -> (u32, u32) + Copy,
         stop: &Stop,
     ) -> Result<()> {
-        let Self { heap, window, done, .. } = self;
+        let Self { heap, given, window, done, .. } = self;
         let (mut reached, mut overlap) = (0, OVERLAP);
+        given.clear();
         done.clear();
         while reached < run.len() {
             stop.check()?;
             let kept = done.len().saturating_sub(overlap);
             let from = done.get(kept).map_or(0, |entry| entry.0 as usize);
             let to = run.len().min(reached + WINDOW.max(2 * (reached - from)));
-            window.clear();
-            window.extend_from_slice(&run[from..to]);
-            heap.merge(window, rank, || false, |_, _, _| Ok(()))?;
+            let (own, ids) = (&run[from..to], run[from..to].iter().map(|symbol| symbol.id));
+            if ids.clone().eq(given.iter().copied()) {
+                let mut last = own.len() - 1;
+                for (at, token) in window.iter_mut().enumerate().rev().filter(|at| at.1.id != NONE)
+                {
+                    (token.start, token.end, last) =
+                        (own[at].start, own[last].end, at.wrapping_sub(1));
+                }
+            } else {
+                given.clear();
+                given.extend(ids);
+                window.clear();
+                window.extend_from_slice(own);
+                heap.merge(window, rank, || false, |_, _, _| Ok(()))?;
+            }
             if kept > 0 && (window[0].id, window[0].end) != (done[kept].1.id, done[kept].1.end) {
                 overlap *= 4;
                 continue;
