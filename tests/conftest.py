@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import signal
 import tempfile
 from pathlib import Path
 
@@ -11,6 +12,8 @@ from tests import zoo
 
 
 def pytest_configure(config):
+    # A background job ignores Ctrl-C, and so would the commands that the tests interrupt.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     scratch = tempfile.TemporaryDirectory(prefix="tokenry-tests-")
     config.add_cleanup(scratch.cleanup)
     os.environ["TOKENRY_CACHE_DIR"] = str(Path(scratch.name, "plans"))

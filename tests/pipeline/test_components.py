@@ -52,13 +52,14 @@ def test_random_files():
             pytest.fail(f"seed {seed}: {text!r} under {shrink.describe(file)}")
 
 
-def test_a_list_of_words_matches_as_its_regex_does():
+@pytest.mark.parametrize(("before", "after"), [(r"(?<!\w)", r"\K"), (r"(?: |(?<!\w))", "")])
+def test_a_list_of_words_matches_as_its_regex_does(before, after):
     rng = random.Random(0)
     for _ in range(100):
         words = [
             "".join(rng.choices("ab-é ", k=rng.randint(1, 4))) for _ in range(rng.randint(1, 5))
         ]
-        source = rf"(?<!\w)(?:{'|'.join(map(re.escape, words))})\K(?!\w)"
+        source = rf"{before}(?:{'|'.join(map(re.escape, words))}){after}(?!\w)"
         text = "".join(rng.choices([*words, *"ab- "], k=30))
         quick, plain = (
             Engine.from_spec(replacing(Replace(Pattern(pattern), "#")))

@@ -21,7 +21,10 @@ _NMT = {chr(code): "" for code in _NMT_DELETED} | {
 }
 # A choice of literal words between two look-arounds. A match can start only where one of them does.
 _LITERAL = r"(?:\\[ -/:-@\[-`{-~]|[^\\^$.|?*+()\[\]{}])++"
-_WORD_LIST = re.compile(rf"\(\?<!\\w\)\(\?:({_LITERAL}(?:\|{_LITERAL})*+)\)(?:\\K)?\(\?!\\w\)")
+_WORD_LIST = re.compile(
+    r"(?:\(\?<!\\w\)|(?P<space>\(\?: \|\(\?<!\\w\)\)))"
+    rf"\(\?:(?P<words>{_LITERAL}(?:\|{_LITERAL})*+)\)(?:\\K)?\(\?!\\w\)"
+)
 _SPELL = {"op": "spell", "alphabet": ALPHABET}
 
 
@@ -33,14 +36,20 @@ def _table(table: Mapping[str, str]) -> Node:
     return {"op": "table", "chars": "".join(table), "replacements": list(table.values())}
 
 
-def _replace(pattern: str, dialect: str, content: str) -> Node:
-    step: Node = {"op": "replace", "pattern": pattern, "dialect": dialect, "content": content}
+def _matcher(pattern: str, dialect: str) -> Node:
+    """With "starts", the texts of which every match starts with one, if those are known."""
+    node: Node = {"pattern": pattern, "dialect": dialect}
     if dialect == "oniguruma" and (listed := _WORD_LIST.fullmatch(pattern)):
-        words = re.findall(_LITERAL, listed[1], re.DOTALL)
-        step["starts"] = [re.sub(r"\\(.)", r"\1", word, flags=re.DOTALL) for word in words]
+        spelled = re.findall(_LITERAL, listed["words"], re.DOTALL)
+        words = [re.sub(r"\\(.)", r"\1", word, flags=re.DOTALL) for word in spelled]
+        node["starts"] = words + [f" {word}" for word in words if listed["space"]]
     elif (pattern, dialect) == (" {2,}", "oniguruma"):
-        step["starts"] = ["  "]
-    return step
+        node["starts"] = ["  "]
+    return node
+
+
+def _replace(pattern: str, dialect: str, content: str) -> Node:
+    return {"op": "replace", **_matcher(pattern, dialect), "content": content}
 
 
 def _prepend(prefix: str, *, unless_present: bool = True, only_first: bool = False) -> Node:
@@ -48,7 +57,7 @@ def _prepend(prefix: str, *, unless_present: bool = True, only_first: bool = Fal
 
 
 def _split(pattern: str, dialect: str, behavior: str, *, invert: bool = False) -> Node:
-    return dict(op="split", pattern=pattern, dialect=dialect, behavior=behavior, invert=invert)  # noqa: C408
+    return {"op": "split", **_matcher(pattern, dialect), "behavior": behavior, "invert": invert}
 
 
 def normalizer(part: s.Normalizer) -> Iterator[Node]:
@@ -147,7 +156,8 @@ def added(tokens: Iterable[s.AddedToken], *, longest_first: bool = False) -> lis
 
 def marks_words(step: Node) -> bool:
     """Whether the step only inserts text after listed words."""
-    return "starts" in step and bool(step["pattern"].endswith(r")\K(?!\w)"))
+    is_listed = step["op"] == "replace" and "starts" in step
+    return is_listed and bool(step["pattern"].endswith(r")\K(?!\w)"))
 
 
 def keeps_start(step: Node) -> bool:
