@@ -18,9 +18,8 @@ from tokenry.compile import Plan, Switches, store
 from tokenry.errors import FormatError, InputError, InputTypeError, TokenryError
 from tokenry.source import Source
 
-if (
-    TYPE_CHECKING
-):  # A stored plan needs neither the Spec nor the compiler, which are slow to import.
+# A stored plan needs neither the Spec nor the compiler, which are slow to import.
+if TYPE_CHECKING:
     from tokenry.spec import AddedToken, Spec, Template
 
 Special = Literal["text", "parse", "error"]
@@ -269,18 +268,6 @@ class Engine:
         error = InputError(message)
         error.index = index  # type: ignore[attr-defined]
         return error
-
-    def trace(self, text: str) -> list[tuple[str, list[str]]]:
-        """Each stage before the model, with the pieces that it leaves."""
-        from tokenry.compile import compiler
-
-        self.encode(text, add_special_tokens=False, special="parse")
-        done: list[Any] = []
-        found = []
-        for name, steps in compiler.stages(self.spec):
-            done += steps
-            found.append((name, [piece for piece, _ in _kernel.Steps(done).pieces(text)]))
-        return found
 
     def id_to_token(self, id: int) -> str | None:
         if not 0 <= id < self.vocab_size or self.plan.arrays["decode_flags"][id] & 1:

@@ -46,9 +46,8 @@ class SamplingMethods:
             return rows.ids.tolist()  # type: ignore[no-any-return]
         paths = self.nbest(text, nbest, add_special_tokens=add_special_tokens, special=special)
         weights = np.exp([noise[0] * (score - paths[0][1]) for _, score in paths])
-        return paths[np.random.default_rng(noise[1]).choice(len(paths), p=weights / weights.sum())][
-            0
-        ]
+        drawn = np.random.default_rng(noise[1]).choice(len(paths), p=weights / weights.sum())
+        return paths[drawn][0]
 
     def sample_batch(
         self,

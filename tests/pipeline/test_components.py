@@ -10,7 +10,7 @@ import pytest
 from tests.decoding import chains
 from tests.pipeline import files, shrink
 from tests.pipeline.compare import SWITCHES, expect, observe, reference_of
-from tokenry import FormatError, InputError, Tokenizer
+from tokenry import FormatError, InputError, Tokenizer, _kernel
 from tokenry.engine import Engine
 from tokenry.spec import AddedToken, Metaspace, Pattern, Replace, Spec, Unigram, WordLevel
 
@@ -66,7 +66,11 @@ def test_a_list_of_words_matches_as_its_regex_does(before, after):
             for pattern in (source, f"(?:{source})")
         )
         assert "starts" in quick.plan.meta["pipeline"]["tail"][0]
-        assert quick.trace(text) == plain.trace(text)
+        assert pieces(quick, text) == pieces(plain, text)
+
+
+def pieces(engine, text):
+    return _kernel.Steps(engine.plan.meta["pipeline"]["tail"]).pieces(text)
 
 
 def replacing(*normalizers, added=()):

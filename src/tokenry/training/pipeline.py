@@ -99,7 +99,7 @@ def _marked(
 def superword_splits(options: Options) -> tuple[s.PreTokenizer, ...]:
     """SuperBPE's second stage. It sets apart numbers, runs of symbols and spare spaces."""
     digits = _DIGITS[options.digits or "left"]
-    return _split(rf"{digits}| ?[^\s\p{{L}}\p{{N}}]{{2,}}[\r\n/]*| +(?!\S)"), _SPELL
+    return _split(patterns.sparse(digits)), _SPELL
 
 
 def _defaults(options: Options) -> tuple[str | Sequence[str], str]:
