@@ -3,7 +3,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python
-KERNEL := kernel/Cargo.toml kernel/Cargo.lock $(shell find kernel/src -type f)
+KERNEL := kernel/Cargo.toml kernel/Cargo.lock kernel/build.rs $(shell find kernel/src -type f)
 CARGO := --manifest-path kernel/Cargo.toml
 
 export PYO3_PYTHON := $(abspath $(BIN)/python)

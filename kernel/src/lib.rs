@@ -10,6 +10,7 @@ mod decode;
 mod encode;
 mod error;
 mod json;
+mod loss;
 mod matcher;
 mod memory;
 mod model;

@@ -17,9 +17,32 @@ pub enum Matcher {
     Literal(Box<memmem::Finder<'static>>),
     /// Each character of the set is a match of its own.
     Set(CharSet),
-    /// With the texts of which every match starts with one, if those are known.
-    Oniguruma(onig::Regex, Option<AhoCorasick>),
+    Oniguruma(onig::Regex, Option<Starts>),
     Fancy(Box<fancy_regex::Regex>),
+}
+
+/// Where the matches of a list of words can start. The regex is tried nowhere else.
+pub struct Starts {
+    /// Every match starts with one of these.
+    texts: AhoCorasick,
+    /// No match starts between two letters or digits of ASCII.
+    only_words: bool,
+}
+
+impl Starts {
+    fn next(&self, text: &str, mut from: usize) -> Option<usize> {
+        let bytes = text.as_bytes();
+        loop {
+            let at = from + self.texts.find(&bytes[from..])?.start();
+            let in_word = self.only_words && at > 0 && bytes[at - 1].is_ascii_alphanumeric();
+            let rest =
+                bytes[at..].iter().take_while(|byte| in_word && byte.is_ascii_alphanumeric());
+            match rest.count() {
+                0 => return Some(at),
+                skipped => from = at + skipped,
+            }
+        }
+    }
 }
 
 fn failed(error: impl ToString) -> Error {
@@ -42,10 +65,10 @@ impl Matcher {
     }
 
     /// Tells it that every match starts with one of `texts`, so that it tries nowhere else.
-    pub fn starting_with(self, texts: &[String]) -> Result<Self> {
+    pub fn starting_with(self, texts: &[String], only_words: bool) -> Result<Self> {
         let Self::Oniguruma(regex, _) = self else { return Ok(self) };
         let finder = AhoCorasick::builder().match_kind(MatchKind::LeftmostFirst).build(texts);
-        Ok(Self::Oniguruma(regex, Some(finder.map_err(failed)?)))
+        Ok(Self::Oniguruma(regex, Some(Starts { texts: finder.map_err(failed)?, only_words })))
     }
 
     /// False only if no match can start with `c`, or be empty.
@@ -97,7 +120,7 @@ impl Matcher {
 /// The library's own iterator panics when a search exceeds its limits; this reports it.
 fn each_oniguruma(
     regex: &onig::Regex,
-    starts: Option<&AhoCorasick>,
+    starts: Option<&Starts>,
     text: &str,
     found: &mut dyn FnMut(Range<usize>) -> Result<()>,
 ) -> Result<()> {
@@ -110,8 +133,8 @@ fn each_oniguruma(
             onig_sys::onig_set_retry_limit_in_search_of_match_param(limits.as_raw(), most as _)
         };
         let hit = if let Some(starts) = starts {
-            let Some(candidate) = starts.find(&text[from..]) else { break };
-            from += candidate.start();
+            let Some(candidate) = starts.next(text, from) else { break };
+            from = candidate;
             regex.match_with_param(text, from, options, Some(&mut region), limits)
         } else {
             regex.search_with_param(text, from, text.len(), options, Some(&mut region), limits)

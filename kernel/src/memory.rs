@@ -7,7 +7,7 @@ use bytemuck::Pod;
 
 use crate::error::{Error, Result};
 
-/// A read-only array of a plan, usually mapped from a file.
+/// A read-only array of a plan.
 #[derive(Clone)]
 pub struct Array<T: 'static> {
     items: &'static [T],

@@ -5,6 +5,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 SIMD_LEVELS: tuple[str, ...]
+SOURCE_HASH: str
 
 class Failure(Exception): ...
 
@@ -43,6 +44,13 @@ class Joiner:
 def build_slots(
     blob: NDArray[Any], bounds: NDArray[Any], flags: NDArray[Any]
 ) -> NDArray[np.uint8]: ...
+def text_lengths(texts: tuple[str | bytes, ...]) -> NDArray[np.int64]: ...
+def lost_characters(
+    texts: tuple[str | bytes, ...],
+    decoded: bytes,
+    starts: NDArray[np.int64],
+    stops: NDArray[np.int64],
+) -> NDArray[np.int64]: ...
 def lists(ids: NDArray[np.uint32], bounds: NDArray[np.int64]) -> list[list[int]]: ...
 def replace(pattern: str, dialect: str, content: str, texts: list[str]) -> list[str]: ...
 def flatten(

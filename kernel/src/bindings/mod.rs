@@ -4,6 +4,7 @@ mod decode;
 mod encode;
 mod json;
 mod lists;
+mod loss;
 mod plan;
 mod strings;
 mod tables;
@@ -47,9 +48,12 @@ impl From<Error> for PyErr {
 }
 
 /// Whether this is an interpreter whose strings, lists and integers have the layouts known here.
+/// A free-threaded one has others, and its user can keep the GIL off whatever the module asks for.
 fn has_known_layouts(py: Python) -> bool {
     let is_cpython = || py.import("sys")?.getattr("implementation")?.getattr("name")?.eq("cpython");
-    cfg!(target_endian = "little") && py.version_info() < (3, 15) && is_cpython().unwrap_or(false)
+    cfg!(all(target_endian = "little", not(Py_GIL_DISABLED)))
+        && py.version_info() < (3, 15)
+        && is_cpython().unwrap_or(false)
 }
 
 /// Borrows the bytes of a contiguous NumPy array of any type.
@@ -65,9 +69,12 @@ fn to_numpy<'py, T: Pod>(py: Python<'py>, items: &[T]) -> Bound<'py, PyArray1<u8
     PyArray1::from_slice(py, bytemuck::cast_slice(items))
 }
 
-#[pymodule]
+// The bindings read callers' arrays and share integers between lists with no lock of their own, so
+// importing the module turns the GIL on in a free-threaded interpreter.
+#[pymodule(gil_used = true)]
 fn _kernel(module: &Bound<PyModule>) -> PyResult<()> {
     module.add("Failure", module.py().get_type::<Failure>())?;
+    module.add("SOURCE_HASH", env!("SOURCE_HASH"))?;
     module.add_class::<encode::Encoder>()?;
     module.add_class::<decode::Joiner>()?;
     module.add_class::<plan::Steps>()?;
@@ -75,6 +82,8 @@ fn _kernel(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(decode::build_slots, module)?)?;
     module.add_function(wrap_pyfunction!(decode::replace, module)?)?;
     module.add_function(wrap_pyfunction!(lists::lists, module)?)?;
+    module.add_function(wrap_pyfunction!(loss::lost_characters, module)?)?;
+    module.add_function(wrap_pyfunction!(loss::text_lengths, module)?)?;
     train::register(module)?;
     tables::register(module)
 }

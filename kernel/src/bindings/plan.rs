@@ -32,7 +32,7 @@ pub struct Node<'py> {
 }
 
 impl<'py> Node<'py> {
-    /// `simd` names a level; without one, the best is used.
+    /// `simd` names a level; without one, the default is used.
     pub fn new(fields: Bound<'py, PyAny>, simd: Option<&str>) -> PyResult<Self> {
         let level =
             Level::available().into_iter().find(|level| simd.is_none_or(|name| name == level.0));
@@ -85,7 +85,7 @@ impl<'py> Node<'py> {
         if !self.fields.contains("starts")? {
             return Ok(matcher);
         }
-        Ok(matcher.starting_with(&self.get::<Vec<String>>("starts")?)?)
+        Ok(matcher.starting_with(&self.get::<Vec<String>>("starts")?, self.get("starts_words")?)?)
     }
 
     fn step(&self) -> PyResult<Step> {

@@ -118,9 +118,12 @@ pub fn write(
     for (part, end) in parts.iter().zip(&mut out.ends) {
         let mut own = &mut tokens[std::mem::replace(&mut first, *end)..*end];
         if numbered {
-            let mut word = -1;
+            // A cell with neither a token nor the flag says that the next token opens a word.
+            let (mut word, mut ended) = (-1, false);
             for token in own.iter() {
-                word += i32::from(token.end & OPENS_WORD != 0);
+                let opens = token.end & OPENS_WORD != 0;
+                word += i32::from(opens || ended);
+                ended = token.id == NONE && !opens;
                 out.words.extend((token.id != NONE).then_some(word.max(0)));
             }
         }

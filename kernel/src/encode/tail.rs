@@ -11,7 +11,7 @@ use crate::cache::{Entry, SLACK};
 use crate::error::Result;
 use crate::model::{self, NONE, Work};
 use crate::piece::{CLOSES, FIRST, OPENS, Origin, Piece, Span};
-use crate::steps::{self, Buffer, Context};
+use crate::steps::{self, Buffer, Context, Step};
 
 pub const TERMS: usize = 3;
 
@@ -97,11 +97,16 @@ impl Tail {
             ends.push(items.len());
         }
         pipeline.model.encode(&mut self.work, context.stop, &mut self.model)?;
-        self.write_cells(options.spans.is_some(), pipeline.model.has_running_sum());
+        let cuts_tokens_out = matches!(pipeline.tail.last(), Some(Step::Added(_)));
+        self.write_cells(
+            options.spans.is_some(),
+            pipeline.model.has_running_sum(),
+            cuts_tokens_out,
+        );
         Ok(self.work.sum)
     }
 
-    fn write_cells(&mut self, traced: bool, running: bool) {
+    fn write_cells(&mut self, traced: bool, running: bool, cuts_tokens_out: bool) {
         let Self { work, items, spans, ends, cells, .. } = self;
         cells.clear();
         let (mut first, mut piece) = (0, 0);
@@ -121,8 +126,12 @@ impl Tail {
             }
             for item in own {
                 match *item {
+                    // What follows opens a word, even if a cut has made it another's start.
                     Item::Added(id, (start, end)) if traced => {
-                        cells.extend([id, start, end | OPENS_WORD])
+                        cells.extend([id, start, end | OPENS_WORD]);
+                        if cuts_tokens_out {
+                            cells.extend([NONE, end, end]);
+                        }
                     }
                     Item::Added(id, _) => cells.push(id),
                     Item::Piece { .. } if !traced => {

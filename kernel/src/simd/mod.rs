@@ -126,16 +126,17 @@ pub enum Level {
 }
 
 impl Level {
-    /// What this processor can run, best first.
+    /// What this processor can run. The first is the default, so a level stands before the portable
+    /// one only once the whole test suite has passed on it.
     pub fn available() -> Vec<(&'static str, Self)> {
         let mut levels = Vec::new();
         #[cfg(target_arch = "x86_64")]
-        levels.extend(x86::Avx512::detect().map(|simd| ("avx512", Self::Avx512(simd))));
-        #[cfg(target_arch = "x86_64")]
         levels.extend(x86::Avx2::detect().map(|simd| ("avx2", Self::Avx2(simd))));
+        levels.extend([("portable", Self::Portable(Portable))]);
+        #[cfg(target_arch = "x86_64")]
+        levels.extend(x86::Avx512::detect().map(|simd| ("avx512", Self::Avx512(simd))));
         #[cfg(target_arch = "aarch64")]
         levels.extend([("neon", Self::Neon(neon::Neon))]);
-        levels.push(("portable", Self::Portable(Portable)));
         levels
     }
 }
