@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from tokenry import _kernel, formats, invalid
+from tokenry import _kernel, formats, guard, invalid
 from tokenry.compile import Plan, Switches, store
 from tokenry.errors import FormatError, InputError, InputTypeError, TokenryError
 from tokenry.source import Source
@@ -68,6 +68,9 @@ class Engine:
     def __init__(self, name: str, plan: Plan, origin: Source | Spec, switches: Switches) -> None:
         self.name, self.plan = name, plan
         self._origin, self._switches = origin, switches
+        # The files that it was loaded, trained or edited from, which saving it must not replace.
+        self.inputs = origin.paths if isinstance(origin, Source) else guard.inputs()
+        self.report_inputs()
         meta = plan.meta
         simd = os.environ.get("TOKENRY_SIMD") or None if switches.simd is None else switches.simd
         if simd not in (None, "off", *_kernel.SIMD_LEVELS):
@@ -80,6 +83,9 @@ class Engine:
         self.roles: Mapping[str, int] = meta["roles"]
         self.stop_ids: tuple[int, ...] = tuple(meta["stop_ids"])
         self.special_ids: frozenset[int] = frozenset(meta["special_ids"])
+        self.keeps_text: bool = meta["keeps_text"]  # It is proven to give back any text.
+        # How many IDs the template puts before a text, and after it.
+        self.inserted = len(meta["pipeline"]["before"]), len(meta["pipeline"]["after"])
         self.max_length: int | None = meta["max_length"]
         self.padding_side: str = meta["padding_side"]
         self.truncation_side: str = meta["truncation_side"]
@@ -104,6 +110,11 @@ class Engine:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _restore, (self._origin, self._switches, self.name)
+
+    def report_inputs(self) -> None:
+        """Tell the guard that the work under way reads this tokenizer's files."""
+        for path in self.inputs:
+            guard.reads(path)
 
     @cached_property
     def spec(self) -> Spec:
@@ -251,8 +262,9 @@ class Engine:
         text = f"Text {index}" if several else "The text"
         if kind == "special":
             message = (
-                f"{text} contains the special token {self.id_to_token(detail)!r}. Pass "
-                'special="text" to keep it as text, or special="parse" to give its ID.'
+                f"{text} contains the special token {self.id_to_token(detail)!r}. Keep it as "
+                'text with --special text (special="text"), or give its ID with '
+                '--special parse (special="parse").'
             )
         elif kind == "no unknown":
             message = (
@@ -288,10 +300,10 @@ class Engine:
     def _ids(self) -> dict[str | None, int]:
         ids = dict(zip(self.tokens, range(self.vocab_size), strict=True))
         ids.pop(None, None)
-        for token in self.added_tokens:
-            # An added token is listed as it is after normalization, which may hide another.
-            if (spelling := self.tokens[token.id]) != token.content:
-                ids[spelling] = self.tokens.index(spelling)
+        # An added token is listed as it is after normalization, which may hide another.
+        if hiding := [t.id for t in self.added_tokens if self.tokens[t.id] != t.content]:
+            first = dict(zip(reversed(self.tokens), reversed(range(self.vocab_size)), strict=True))
+            ids.update((self.tokens[id], first[self.tokens[id]]) for id in hiding)
         return ids | {token.content: token.id for token in self.added_tokens}
 
     def token_to_id(self, token: str) -> int | None:

@@ -1,5 +1,10 @@
 """The errors that a user can cause. Each is also the built-in that fits it."""
 
+import sys
+import warnings
+
+_OWN_FRAMES = ("tokenry", "contextlib", "functools")  # With those of the decorators that it uses.
+
 
 class TokenryError(Exception):
     """The base of every error that tokenry raises for something a user can put right."""
@@ -35,3 +40,11 @@ class MissingExtraError(TokenryError, ImportError):
 
 class TokenryWarning(UserWarning):
     """The call worked, but its result may not be what was wanted."""
+
+
+def warn(message: str) -> None:
+    """Give a TokenryWarning that points at the user's own line, however deep the call is."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] in _OWN_FRAMES:
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, TokenryWarning, stacklevel=level)

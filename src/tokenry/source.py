@@ -11,3 +11,4 @@ class Source:
     name: str  # What the user called it. It appears in messages and decides nothing.
     files: Mapping[str, bytes] = field(default_factory=dict, repr=False)  # By file name.
     options: Mapping[str, object] = field(default_factory=dict)  # JSON values.
+    paths: tuple[str, ...] = field(default=(), compare=False)  # Where the files lie, in full.

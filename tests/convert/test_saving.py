@@ -207,3 +207,10 @@ def test_a_models_other_files_stay_and_are_part_of_the_proof(tmp_path):
 def test_an_unknown_format_lists_the_known_ones(tmp_path):
     with pytest.raises(InputError, match="hf, tiktoken, sentencepiece, tokenry, not 'gguf'"):
         tokenry.load("bytes").save(tmp_path, "gguf")
+
+
+def test_the_stop_ids_of_an_earlier_save_give_way(tmp_path):
+    tokenry.Tokenizer(byte_bpe(stop_ids=(10, 11))).save(tmp_path)
+    for stop_ids in ((12,), ()):
+        tokenry.Tokenizer(byte_bpe(stop_ids=stop_ids)).save(tmp_path, force=True)
+        assert tokenry.load(tmp_path).stop_ids == stop_ids

@@ -1,15 +1,15 @@
 """Converts a tokenizer: drafts the files, reads them back, compares, and only then writes."""
 
 import json
-import os
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import get_args
 
-from tokenry import files, formats
+from tokenry import files, formats, guard, whole_words
 from tokenry.engine import Engine
-from tokenry.errors import ConversionError, InputError, InputTypeError, TokenryError
+from tokenry.errors import ConversionError, InputError, TokenryError
 from tokenry.formats import hf_writer, native, rank_writer, sentencepiece_writer
 from tokenry.formats.layout import SIDE_FILES, TEMPLATE_FOLDER, companion
 from tokenry.saving.difference import Difference, find_difference
@@ -17,7 +17,7 @@ from tokenry.saving.losses import describe, settings_lost, special_unknown
 from tokenry.saving.methods import Format
 from tokenry.saving.probes import probes
 from tokenry.source import Source
-from tokenry.spec import Replace, Spec, Split
+from tokenry.spec import Spec
 
 _ENDINGS: dict[str, Format] = {
     ".tiktoken": "tiktoken",
@@ -29,12 +29,12 @@ _LATER_STAGES = {
     "supermerges": "merges whole words with each other",
     "residues": "splits removed tokens again after merging",
 }
-_WORD_END = "\ufdd0"  # What `add_tokens` writes after a whole word.
-_WHOLE_WORD = r"(?: |(?<!\w))(?:"  # How its split that sets whole words apart begins.
 _WITHOUT_WORDS = {
     "sentencepiece": "Add them with --anywhere (whole_words=False)",
     "tiktoken": "Save as hf, or learn the words with extend",
 }
+_GENERATION = "generation_config.json"
+_ONLY_STOP_IDS = re.compile(rb'\{\n  "eos_token_id": \[[\d,\s]*\]\n\}\n')  # As hf_writer spells it.
 _EXACT = "The tokenry format holds any tokenizer exactly."
 
 
@@ -51,6 +51,7 @@ class Conversion:
     warnings: list[str]
 
 
+@guard.guarded()
 def convert(
     engine: Engine,
     path: files.StrPath,
@@ -61,14 +62,15 @@ def convert(
     force: bool = False,
 ) -> Conversion:
     """Write `engine`'s tokenizer to `path`, unless its IDs would change on a probe or document."""
-    target = _target(path)
+    engine.report_inputs()
+    target = Path(files.path_of(path))
     format = _format(target, format)
     try:
         if format != "hf":
-            files.refuse_existing(target, force=force)
+            files.check_output(target, force=force)
         drafts, source = _draft(engine.spec, target, format)
         for file in drafts:
-            files.refuse_existing(file, force=force)
+            files.check_output(file, force=force)
         loaded, copy = _read_back(source, format, engine.spec)
     except ConversionError as error:
         cause = str(error).rstrip(".")
@@ -128,20 +130,12 @@ def _format(target: Path, format: Format | None) -> Format:
     return format
 
 
-def _target(path: files.StrPath) -> Path:
-    if not isinstance(path, str | os.PathLike):
-        raise InputTypeError(f"path must be a string or a path, not {type(path).__name__}.")
-    if not os.fspath(path) or "\0" in os.fsdecode(path):
-        raise InputError(f"{os.fspath(path)!r} is not a path. Name a file or folder to write.")
-    return Path(os.path.expanduser(os.fsdecode(path)))
-
-
 def _draft(spec: Spec, target: Path, format: Format) -> tuple[dict[Path, bytes], Source]:
     """The files to write, and what loading `target` will then find."""
     name = str(target)
     if format != "tokenry":
         _refuse_later_stages(spec)
-    if format in _WITHOUT_WORDS and _has_whole_words(spec):
+    if format in _WITHOUT_WORDS and whole_words.in_use(spec):
         raise ConversionError(
             f"its added words match only as whole words, and {format} has no such rule. "
             + _WITHOUT_WORDS[format]
@@ -149,8 +143,10 @@ def _draft(spec: Spec, target: Path, format: Format) -> tuple[dict[Path, bytes],
     if format == "hf":
         written = hf_writer.write(spec)
         present = _side_files(target)
-        if "generation_config.json" in present:  # The model's, with settings that are not ours.
-            written.pop("generation_config.json", None)
+        if _ONLY_STOP_IDS.fullmatch(present.get(_GENERATION, b"")):  # An earlier tokenizer's.
+            written[_GENERATION] = hf_writer.generation_config(spec)
+        elif _GENERATION in present:  # The model's, with settings that are not ours.
+            written.pop(_GENERATION, None)
         drafts = {target / file: content for file, content in written.items()}
         return drafts, Source(name, present | written, {"folder": True})
     if format == "tiktoken":
@@ -163,14 +159,6 @@ def _draft(spec: Spec, target: Path, format: Format) -> tuple[dict[Path, bytes],
         return {target.parent / file: data for file, data in written.items()}, Source(name, written)
     content = (sentencepiece_writer if format == "sentencepiece" else native).write(spec)
     return {target: content}, Source(name, {target.name: content})
-
-
-def _has_whole_words(spec: Spec) -> bool:
-    return any(
-        (isinstance(step, Replace) and step.content == _WORD_END)
-        or (isinstance(step, Split) and step.pattern.source.startswith(_WHOLE_WORD))
-        for step in (*spec.normalizers, *spec.pre_tokenizers)
-    )
 
 
 def _refuse_later_stages(spec: Spec) -> None:

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import os
-import warnings
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Literal
 
-from tokenry.errors import TokenryWarning
+from tokenry.errors import warn
 
 if TYPE_CHECKING:
     from tokenry.engine import Engine
@@ -54,4 +53,4 @@ class SavingMethods:
             force=force,
         )
         for message in conversion.warnings:
-            warnings.warn(message, TokenryWarning, stacklevel=2)
+            warn(message)

@@ -10,11 +10,13 @@ from itertools import chain, islice, product
 
 from tokenry import spec as s
 from tokenry.alphabet import unspell
+from tokenry.whole_words import JOINER, MARK
 
 # One of each kind of character that split patterns and normalizers tell apart.
 _KINDS = [*"aZ7 \n\r\t'.-/$_é中ǅʰ٣½ßſ▁😀\u0301\u00a0\u0085\u200d\x00", "'s", "'LL", "  "]
 _RUN_LENGTHS = [*range(2, 35), 48, 64, 65, 100, 101, 129, 257]
 _CONTEXTS = ["{}", "a{}b", "a {} b", "a\n{}\n b", "{0}{0}", "{0} {0}"]
+_LONGEST_PATTERN = 4000
 _MAX_OVERLAPS = 50_000
 _MAX_COMPARISONS = 2_000_000
 
@@ -42,6 +44,11 @@ def probes(a: s.Spec, b: s.Spec) -> list[str]:
     return sorted((text for text in dict.fromkeys(texts) if _is_valid(text)), key=len)
 
 
+def _as_typed(token: str) -> str:
+    """A whole word's token, without what the normalizers write into the word."""
+    return token[:-1].replace(JOINER, " ") if token[1:].endswith(MARK) else token
+
+
 def _is_valid(text: str) -> bool:
     return text.isprintable() or not re.search("[\ud800-\udfff]", text)
 
@@ -55,6 +62,7 @@ def _reader(spec: s.Spec) -> Callable[[str], str]:
     suffix = spec.model.suffix if isinstance(spec.model, s.BPE) else ""
 
     def text_of(token: str) -> str:
+        token = _as_typed(token)
         if prefix and token.startswith(prefix):
             token = "q" + token.removeprefix(prefix)
         token = token.removesuffix(suffix)
@@ -160,6 +168,8 @@ def _from_patterns(spec: s.Spec) -> Iterator[str]:
     for step in (*spec.normalizers, *spec.pre_tokenizers):
         if isinstance(step, s.Split | s.Replace):
             source = step.pattern.source
+            # The words of a long list are all tokens, and so have probes of their own.
+            source = source[:_LONGEST_PATTERN]
             parts = [source, *re.findall(r"[\w'<>]{2,}", source), *source]
             for part in islice(dict.fromkeys(parts), 500):
                 yield from (context.format(part) for context in _CONTEXTS)
