@@ -1,6 +1,11 @@
 """Stored plans: whatever happens to one, no ID changes."""
 
+import os
 import random
+import shutil
+import subprocess
+import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -89,3 +94,46 @@ def test_the_kernel_stays_in_bounds_on_tables_that_evade_the_seal(name):
         except BaseException as error:
             assert type(error).__name__ in ("Failure", "PanicException"), seed
     assert finished
+
+
+@pytest.mark.parametrize("change", ["truncated", "overwritten"])
+def test_a_plan_that_changes_while_in_use_changes_no_id(change, plans):
+    expected = ids(zoo.path("gpt2"))
+    tok, (file,) = tokenry.load(zoo.path("gpt2")), plans.iterdir()
+    with open(file, "r+b") as plan:
+        plan.truncate(0) if change == "truncated" else plan.write(bytes(file.stat().st_size))
+    assert tok.encode_batch(TEXTS).tolist() == expected
+    assert tok.decode_batch(expected) == TEXTS
+
+
+def test_a_plan_follows_the_code_and_not_its_sizes_or_times(plans, tmp_path):
+    package = shutil.copytree(Path(tokenry.__file__).parent, tmp_path / "code" / "tokenry")
+    deep, shallow = package / "formats" / "new" / "rules.py", package / "compile" / "plan.py"
+    deep.parent.mkdir()
+    deep.write_text("a = 1")
+
+    def plans_after(code=""):
+        script = f"import tokenry; {code}\ntokenry.load('bytes')"
+        subprocess.run([sys.executable, "-B", "-c", script], cwd=package.parent, check=True)
+        return len(list(plans.iterdir()))
+
+    assert plans_after() == plans_after() == 1
+    for count, (file, old, new) in enumerate([(deep, "1", "2"), (shallow, "The", "the")], 2):
+        status = file.stat()
+        file.write_text(file.read_text().replace(old, new, 1))
+        os.utime(file, ns=(status.st_atime_ns, status.st_mtime_ns))
+        assert plans_after() == count
+    # Code that changes under a running process stores nothing, under either version's key.
+    deep.write_text("a = 3")
+    assert plans_after(f"open({str(deep)!r}, 'w').write('a = 4')") == 3
+
+
+def test_only_plans_are_deleted_from_the_folder(plans, monkeypatch, write):
+    mine = [write(f"cache/plans/{name}", "mine") for name in ("summer.plan", "notes.tmp")]
+    monkeypatch.setattr(store, "FOLDER_LIMIT", 1)
+    tokenry.load("bytes")
+    assert sorted(plans.iterdir()) == sorted(mine)
+
+
+def test_the_default_simd_level_has_passed_the_whole_suite():
+    assert _kernel.SIMD_LEVELS[0] in ("avx2", "portable")

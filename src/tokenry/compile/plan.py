@@ -21,5 +21,5 @@ class Switches(NamedTuple):
 
     cache: bool = True
     cuts: bool = True
-    simd: str | None = None  # A level of `_kernel.SIMD_LEVELS`, "off" for regexes, or the best.
+    simd: str | None = None  # A level of `_kernel.SIMD_LEVELS`, "off" for regexes, or the default.
     pruning: bool = True  # Leaves out what only a random choice could reach.

@@ -1,16 +1,14 @@
 """The key-value pairs that open a GGUF file. The tensors after them are never touched."""
 
-import mmap
 import os
 import struct
-import warnings
 from collections.abc import Iterator
-from typing import Any, TypeVar
+from typing import Any, BinaryIO, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tokenry.errors import FormatError, TokenryWarning
+from tokenry.errors import FormatError, warn
 from tokenry.formats.limits import MAX_FILE_BYTES
 
 MAGIC = b"GGUF"
@@ -27,6 +25,7 @@ _NUMBERS = {
     if code
 }
 _OPENING = struct.Struct("<4sIQQ")  # The magic, the version, and the counts of tensors and pairs.
+_FIRST_READ = 4 << 20
 _length = struct.Struct("<Q").unpack_from
 
 _Single = TypeVar("_Single", str, int, bool)
@@ -37,19 +36,16 @@ def header(path: str | os.PathLike[str]) -> bytes:
     name = os.fspath(path)
     values, pairs = {}, []
     with open(path, "rb") as file:
-        size = min(os.fstat(file.fileno()).st_size, MAX_FILE_BYTES)
-        with mmap.mmap(file.fileno(), size, access=mmap.ACCESS_READ) as data:
-            for key, value, span in _Walk(data, name).pairs(keep=False):
-                if _matters(key):
-                    pairs.append(data[span])
-                    values[key] = value if isinstance(value, bytes) else None
+        walk = _Walk(b"", name, file)
+        for key, value, span in walk.pairs(keep=False):
+            if _matters(key):
+                pairs.append(walk.data[span])
+                values[key] = value if isinstance(value, bytes) else None
     # Here and not in the reader, which a load that finds its plan stored never reaches.
     if values.get(_full(".model")) == b"gpt2" and not values.get(_full(".pre")):
-        warnings.warn(
+        warn(
             f"{name} does not say how its text is split (tokenizer.ggml.pre), so llama.cpp's "
-            f"default is used. The model may have been trained on other IDs. {USE_ORIGINAL}",
-            TokenryWarning,
-            stacklevel=2,
+            f"default is used. The model may have been trained on other IDs. {USE_ORIGINAL}"
         )
     return b"".join([_OPENING.pack(MAGIC, 3, 0, len(pairs)), *pairs])
 
@@ -67,8 +63,9 @@ def _matters(key: str) -> bool:
 class _Walk:
     """One pass over a header. Every length is checked before anything is made of that size."""
 
-    def __init__(self, data: bytes | mmap.mmap, name: str) -> None:
-        self.data, self.name = data, name
+    def __init__(self, data: bytes, name: str, rest: BinaryIO | None = None) -> None:
+        """`rest` is read as it is needed. A mapped file would end the process if it shrank."""
+        self.data, self.name, self._rest = data, name, rest
         self.at = 0
         self.place = "its first bytes"
 
@@ -115,14 +112,16 @@ class _Walk:
             raise damaged(self.name, cause)
         data, at = self.data, self.at
         strings = []
-        try:
-            for _ in range(count):
-                start = at + 8
+        for _ in range(count):
+            start = at + 8
+            try:
                 at = start + _length(data, at)[0]
-                if keep:
-                    strings.append(data[start:at])
-        except (struct.error, OverflowError):
-            at = len(data) + 1
+            except (struct.error, OverflowError):
+                self._move(start)
+                data = self.data
+                at = start + _length(data, at)[0]
+            if keep:
+                strings.append(data[start:at])
         self._move(at)
         return strings
 
@@ -134,6 +133,9 @@ class _Walk:
         return self.data[self.at - size : self.at]
 
     def _move(self, to: int) -> None:
+        if to > len(self.data) and self._rest:
+            size = min(max(to, 4 * len(self.data), _FIRST_READ), MAX_FILE_BYTES)
+            self.data += self._rest.read(size - len(self.data))
         if to > len(self.data):
             if len(self.data) < MAX_FILE_BYTES:
                 raise damaged(self.name, f"it is cut short or damaged in {self.place}")
