@@ -1,11 +1,19 @@
 """The split patterns that real tokenizers share, by name."""
 
+import re
+
+_SYNTAX = re.compile(r"[\\.+*?()|\[\]{}^$]")
 _CONTRACTION = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)"
 _LEAD = r"[^\r\n\p{L}\p{N}]?"
 _UPPER = r"[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]"
 _LOWER = r"[\p{Ll}\p{Lm}\p{Lo}\p{M}]"
 _ASCII_CASES = (r"[\p{L}\p{M}&&[^a-z]]", r"[\p{L}\p{M}&&[^A-Z]]")
 _SPACES = r"\s*[\r\n]+|\s+(?!\S)|\s+"
+
+
+def escape(text: str) -> str:
+    """A regex that matches exactly `text`, in both dialects."""
+    return _SYNTAX.sub(r"\\\g<0>", text)
 
 
 def caseless(digits: str, *, marks: bool = False) -> str:
@@ -26,9 +34,13 @@ def cased(digits: str, *, contractions: bool, ascii_cases: bool = False) -> str:
     return "|".join([*words, digits, r" ?[^\s\p{L}\p{N}]+[\r\n/]*", _SPACES])
 
 
-def sparse(digits: str) -> str:
-    """SuperBPE's second pattern. It sets apart numbers, runs of symbols and spare spaces."""
-    return rf"{digits}| ?[^\s\p{{L}}\p{{N}}]{{2,}}[\r\n/]*| +(?!\S)"
+def sparse(digits: str, *, marks: bool = False) -> str:
+    """SuperBPE's second pattern. It sets apart numbers, runs of symbols and spare spaces.
+
+    As published, it takes combining marks for symbols. With `marks`, they count as letters.
+    """
+    mark = r"\p{M}" if marks else ""
+    return rf"{digits}| ?[^\s\p{{L}}{mark}\p{{N}}]{{2,}}[\r\n/]*| +(?!\S)"
 
 
 PATTERNS = {

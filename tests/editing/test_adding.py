@@ -1,9 +1,10 @@
-"""Words match whole, decode as typed and leave the rest alone; settings survive saving."""
+"""Words match whole, decode right and leave the rest alone; settings survive saving."""
 
 from dataclasses import replace
 from itertools import product
 
 import pytest
+import tokenizers
 
 import tokenry
 from tests import zoo
@@ -40,16 +41,19 @@ def test_words(name, tmp_path):
     edit = add_tokens(old, WORDS)
     new = edit.tokenizer
     assert edit.id_map.tolist() == list(range(old.vocab_size))
-    framed = []
+    framed, reference_bert = [], tokenizers.normalizers.BertNormalizer()
     for word in WORDS:
+        decoded = "finq" if (name, word) == ("t5-small", "ﬁnq") else word
+        if name == "bert-base-uncased" and word != "深度学习":
+            decoded = reference_bert.normalize_str(word)
         for before, space, after in [("", "", ""), ("take", " ", ", now"), ("(", "", ") it")]:
             framed.append(before + space + word + after)
             ids, at = plain(new, framed[-1]), len(plain(old, before))
             assert ids[:at] == plain(old, before)
             assert [id >= old.vocab_size for id in ids].count(True) == 1
-            assert new.decode(ids[at : at + 1]).strip() == word
+            assert new.decode(ids[at : at + 1]).strip() == decoded
             if name != "bert-base-uncased":
-                assert new.decode(ids) == framed[-1]
+                assert new.decode(ids) == framed[-1].replace(word, decoded)
     for text in (*LONGER, *probes()):
         assert new.encode(text) == old.encode(text)
 
@@ -92,13 +96,13 @@ def test_many_words_that_a_pattern_glues_to_punctuation():
 
 
 def test_an_uncased_model_matches_any_case():
-    new = add_tokens(small("bert-base-uncased"), ["statin"]).tokenizer
-    assert plain(new, "Statin STATIN") == [5000, 5000]
+    new = add_tokens(small("bert-base-uncased"), ["statin", "Kubelet", "Statin"]).tokenizer
+    assert plain(new, "Statin STATIN kubelet Kubelet") == [5000, 5000, 5001, 5001]
 
 
 def test_a_word_that_cannot_be_one_token_is_refused():
     with pytest.raises(tokenry.InputError, match="'New York' as one word: it is cut into pieces"):
-        add_tokens(small("t5-small"), ["New York"])
+        add_tokens(small("t5-small"), ["New York"], whole_words=False)
 
 
 def test_models_that_mark_the_end_or_the_start_of_a_word():
@@ -150,14 +154,9 @@ def test_a_rank_file_cannot_hold_whole_words(tmp_path):
 
 @pytest.mark.parametrize("word", ["statin", "COVID-19"])
 def test_the_refusal_of_a_rank_file_names_a_remedy_that_works(word, tmp_path):
-    old = tokenry.train(["a b"], vocab_size=256)
+    old = tokenry.train(["a b"], vocab_size=257)
     with pytest.raises(tokenry.ConversionError, match=r"only as whole words.*Save as hf"):
         add_tokens(old, [word]).tokenizer.save(tmp_path / "a.tiktoken")
-
-
-def test_a_word_that_an_uncased_model_matches_in_one_case_is_noted():
-    [note] = add_tokens(small("bert-base-uncased"), ["statin", "Kubelet", "🦜"]).report.notes
-    assert "matches 'Kubelet' only as typed" in note
 
 
 def test_a_word_that_becomes_special_is_noted():

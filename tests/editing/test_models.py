@@ -33,9 +33,10 @@ def logits(folder, loader=transformers.AutoModelForCausalLM, **more):
 def test_distilgpt2_extended_and_pruned_by_the_commands(write, tmp_path):
     original, longer, shorter = zoo.hub("distilbert/distilgpt2"), tmp_path / "a", tmp_path / "b"
     extend = ["extend", "-t", original, "--model", original, "--new-tokens", 300, "-o", longer]
-    assert run(*extend, jsonl(write, "world")).code == 0
+    assert "must be trained before use" in run(*extend, jsonl(write, "world")).out
     prune = ["prune", "-t", longer, "--model", longer, "--vocab-size", 12000, "-o", shorter]
-    assert run(*prune, "--id-map", tmp_path / "m", jsonl(write, "prose", "world")).code == 0
+    result = run(*prune, "--id-map", tmp_path / "m", jsonl(write, "prose", "world"))
+    assert "must be trained before use" in result.out
 
     before, (after, model) = logits(original)[0], logits(shorter)
     id_map = np.array(json.loads((tmp_path / "m").read_text())["id_map"][:50257])

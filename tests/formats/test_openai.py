@@ -83,7 +83,7 @@ def test_the_cache_can_be_off_unwritable_or_our_own(publisher, monkeypatch, tmp_
     assert not list(tmp_path.iterdir())
     (tmp_path / "file").touch()
     monkeypatch.setenv("TIKTOKEN_CACHE_DIR", str(tmp_path / "file" / "cache"))
-    with pytest.warns(TokenryWarning, match="cannot be written"):
+    with pytest.warns(TokenryWarning, match="every load will download"):
         formats.locate("p50k_base")
     monkeypatch.delenv("TIKTOKEN_CACHE_DIR")
     monkeypatch.delenv("DATA_GYM_CACHE_DIR", raising=False)

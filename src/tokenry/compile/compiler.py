@@ -4,9 +4,9 @@ from dataclasses import astuple, replace
 
 import numpy as np
 
-from tokenry import _kernel
+from tokenry import _kernel, frozen_splits
 from tokenry import spec as s
-from tokenry.compile import checks, cuts, decoding, grammars, models, steps, superwords
+from tokenry.compile import checks, cuts, decoding, grammars, models, round_trip, steps, superwords
 from tokenry.compile.plan import Node, Plan, Switches
 from tokenry.errors import FormatError
 
@@ -17,6 +17,7 @@ _TRIMMED = "Ġ \t\n\v\f\r\x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000" + "".join
 
 def compile_spec(spec: s.Spec, switches: Switches) -> Plan:
     checks.check(spec)
+    spec = frozen_splits.unfolded(spec) if switches.cuts else spec
     added = _as_matched(spec)
     lowered = [step for _, stage in stages(spec) for step in stage]
     on_bytes = bool(lowered) and lowered[-1]["op"] == "spell" and models.takes_bytes(spec.model)
@@ -56,6 +57,7 @@ def compile_spec(spec: s.Spec, switches: Switches) -> Plan:
         "pipeline": pipeline,
         "caches_added": any(step["op"] == "added" for step in layout.tail[: -len(frozen) or None]),
         "decoding": decoder,
+        "keeps_text": round_trip.holds(spec, lowered, model.node),
         "invalid_bytes": "escape" if byte_level or replaces_bytes else spec.invalid_text,
         "invalid_text": spec.invalid_text,
         "added_tokens": [tuple(vars(token).values()) for token in spec.added_tokens],

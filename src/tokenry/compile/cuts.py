@@ -246,7 +246,7 @@ def seams(layout: Layout, model: Node, supermerges: Sequence[tuple[str, str]]) -
     if supermerges and (tail or not model["bytes"]):
         return ""
     allowed -= {c for c in allowed if any(r[0] == ALPHABET[c.encode()[0]] for _, r in supermerges)}
-    allowed -= {c for step in filter(marks_words, head) for c in "".join(step["starts"])}
+    allowed -= {c for step in filter(marks_words, head) for c in allowed if c in step["pattern"]}
     # A token beside a seam would hide from the other side that a segment starts or ends there.
     edges_matter = "prepend" in ops or tells_edges(tail, model)
     for step in head:

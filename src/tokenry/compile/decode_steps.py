@@ -5,7 +5,7 @@ of a whole character travels inside a string as a lone surrogate, by "surrogatee
 """
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any, NamedTuple
 
 from tokenry.alphabet import unspell
@@ -116,7 +116,7 @@ class Bytes(NamedTuple):
 class Unspell(NamedTuple):
     """Undoes the byte-level alphabet, except in the tokens that were never spelled in it."""
 
-    verbatim: Sequence[str]
+    verbatim: Collection[str]  # The keys of a dict, since JSON has no sets.
 
     def __call__(self, token: str, first: bool, last: bool) -> str:
         data = None if token in self.verbatim else unspell(token)

@@ -11,7 +11,7 @@ from typing import Any, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from tokenry import _kernel
+from tokenry import _kernel, whole_words
 from tokenry import spec as s
 from tokenry.alphabet import ALPHABET, unspell
 from tokenry.compile.decode_steps import (
@@ -35,6 +35,7 @@ from tokenry.errors import FormatError
 
 MAX_STEPS = 200
 MAX_GROWTH = 100
+_SHORT_ADDITION = 16
 
 # Stands before every token. No token holds a lone surrogate, and this one is written as the byte
 # FF, which UTF-8 never uses.
@@ -114,7 +115,7 @@ def _reduce(spec: s.Spec, tokens: Sequence[str | None]) -> tuple[list[Step], lis
 def _steps(decoder: s.Decoder, spec: s.Spec, tokens: Sequence[str | None]) -> Iterator[Step]:
     match decoder:
         case s.ByteLevelDecoder():
-            yield Unspell(_never_spelled(spec, tokens))
+            yield Unspell(dict.fromkeys(_never_spelled(spec, tokens)))
         case s.ByteFallback():
             yield Bytes()
         case s.StripDecoder(content, start, stop):
@@ -169,7 +170,7 @@ def _check_growth(steps: list[Step]) -> None:
     for step in steps:
         if isinstance(step, Swap):
             growth *= max(len(step.new) / max(len(step.old), 1), 1)
-        elif isinstance(step, Regex):
+        elif isinstance(step, Regex) and not _matches_once(step):
             growth *= 1 + len(step.new)  # It may match between any two characters.
         elif isinstance(step, Space):
             growth *= 2
@@ -180,6 +181,12 @@ def _check_growth(steps: list[Step]) -> None:
             f"its decoder could make a text more than {MAX_GROWTH} times as long, which is the "
             "limit. Check its Replace steps."
         )
+
+
+def _matches_once(step: Regex) -> bool:
+    """Whether the step adds a few characters at most, to a token that is one of a list."""
+    is_anchored = step.source.startswith(r"\A") and len(step.new) <= _SHORT_ADDITION
+    return is_anchored and whole_words.texts_of(step.source) is not None
 
 
 def _is_tabular(steps: list[Step]) -> bool:
@@ -207,7 +214,7 @@ def _table(steps: list[Step], tokens: Sequence[str], joined: str) -> _Table:
         (blob, bounds), foreign = _unspell(joined)
         odd += foreign
         if final.verbatim:
-            verbatim = set(final.verbatim)
+            verbatim = final.verbatim
             odd += [id for id, token in enumerate(joined.split(_EDGE)[1:]) if token in verbatim]
     else:
         data = np.frombuffer(joined.encode("utf-8", ESCAPE), np.uint8)

@@ -70,6 +70,7 @@ def _known() -> dict[str, Grammar]:
             for spelling in (source, short, short.replace(r"\s*[\r\n]+", r"\s*[\r\n]")):
                 known[spelling] = Grammar("caseless", digits)
         known[patterns.sparse(branch)] = Grammar("sparse", digits)
+        known[patterns.sparse(branch, marks=True)] = Grammar("sparse", digits, "letters and marks")
         marks = Grammar("caseless", digits, "letters and marks")
         known[patterns.caseless(branch, marks=True)] = marks
         for contractions in (False, True):

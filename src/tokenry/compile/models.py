@@ -32,8 +32,8 @@ def lower(
 ) -> Lowered:
     """`control_ids` are the tokens that plain text must never give."""
     tokens = model.tokens
-    if model.hidden:
-        tokens = tuple(None if id in model.hidden else token for id, token in enumerate(tokens))
+    if hidden := model.hidden | _never_looked_up(model):
+        tokens = tuple(None if id in hidden else token for id, token in enumerate(tokens))
     if isinstance(model, s.BPE) and model.late_unknown and model.merges is None and not on_bytes:
         # A character that is no token can still merge into one, so it needs a symbol.
         tokens += tuple(sorted(set("".join(filter(None, tokens))).difference(tokens)))
@@ -55,6 +55,14 @@ def lower(
     else:
         node |= _unigram(model, pruning) if isinstance(model, s.Unigram) else {"op": "wordlevel"}
     return Lowered(node, tokens, control_ids)
+
+
+def _never_looked_up(model: s.Model) -> frozenset[int]:
+    """Frozen tokens are cut out first. Those that only a whole-piece lookup could find are idle."""
+    if not (isinstance(model, s.BPE) and model.frozen and model.ignore_merges and model.merges):
+        return frozenset()
+    merged = {token for left, right in model.merges for token in (left, right, left + right)}
+    return frozenset(id for id in model.frozen if model.tokens[id] not in merged)
 
 
 def _byte_tokens(model: s.Model) -> NDArray[np.uint32]:

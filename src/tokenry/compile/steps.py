@@ -1,12 +1,12 @@
 """Lowers added tokens, normalizers and pre-tokenizers to the kernel's few primitives."""
 
-import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import assert_never
 
 import numpy as np
 
 from tokenry import spec as s
+from tokenry import whole_words
 from tokenry.alphabet import ALPHABET
 from tokenry.compile.plan import Node
 from tokenry.patterns import PATTERNS
@@ -19,12 +19,6 @@ _NMT_BLANKED = [9, 10, 12, 13, 0x1680, *range(0x200B, 0x2010), 0x2028, 0x2029, 0
 _NMT = {chr(code): "" for code in _NMT_DELETED} | {
     chr(code): " " for code in [*_NMT_BLANKED, 0xFEFF, 0xFFFD]
 }
-# A choice of literal words between two look-arounds. A match can start only where one of them does.
-_LITERAL = r"(?:\\[ -/:-@\[-`{-~]|[^\\^$.|?*+()\[\]{}])++"
-_WORD_LIST = re.compile(
-    r"(?:\(\?<!\\w\)|(?P<space>\(\?: \|\(\?<!\\w\)\)))"
-    rf"\(\?:(?P<words>{_LITERAL}(?:\|{_LITERAL})*+)\)(?:\\K)?\(\?!\\w\)"
-)
 _SPELL = {"op": "spell", "alphabet": ALPHABET}
 
 
@@ -39,12 +33,10 @@ def _table(table: Mapping[str, str]) -> Node:
 def _matcher(pattern: str, dialect: str) -> Node:
     """With "starts", the texts of which every match starts with one, if those are known."""
     node: Node = {"pattern": pattern, "dialect": dialect}
-    if dialect == "oniguruma" and (listed := _WORD_LIST.fullmatch(pattern)):
-        spelled = re.findall(_LITERAL, listed["words"], re.DOTALL)
-        words = [re.sub(r"\\(.)", r"\1", word, flags=re.DOTALL) for word in spelled]
-        node["starts"] = words + [f" {word}" for word in words if listed["space"]]
+    if dialect == "oniguruma" and (texts := whole_words.texts_of(pattern)) and all(texts):
+        node |= {"starts": list(texts), "starts_words": whole_words.starts_words(pattern)}
     elif (pattern, dialect) == (" {2,}", "oniguruma"):
-        node["starts"] = ["  "]
+        node |= {"starts": ["  "], "starts_words": False}
     return node
 
 
@@ -71,7 +63,8 @@ def normalizer(part: s.Normalizer) -> Iterator[Node]:
         case s.StripAccents():
             yield _each("mark", "delete")
         case s.Replace():
-            yield _replace(part.pattern.source, part.pattern.dialect, part.content)
+            node = _replace(part.pattern.source, part.pattern.dialect, part.content)
+            yield node | {"in_words": "starts" in node and whole_words.looks_only_at_words(part)}
         case s.Prepend():
             yield _prepend(part.prefix, unless_present=False)
         case s.Nmt():
@@ -155,9 +148,8 @@ def added(tokens: Iterable[s.AddedToken], *, longest_first: bool = False) -> lis
 
 
 def marks_words(step: Node) -> bool:
-    """Whether the step only inserts text after listed words."""
-    is_listed = step["op"] == "replace" and "starts" in step
-    return is_listed and bool(step["pattern"].endswith(r")\K(?!\w)"))
+    """Whether the step only writes into listed words, or after them."""
+    return bool(step.get("in_words"))
 
 
 def keeps_start(step: Node) -> bool:

@@ -1,20 +1,23 @@
 """`add_tokens`: checks what is asked, applies it, and proves that each new word works."""
 
 import re
-import unicodedata
 from collections.abc import Iterable, Mapping
 
+from tokenry import guard
 from tokenry.editing import settings
 from tokenry.editing.result import Edit
-from tokenry.editing.vocabulary import is_byte_level, lists, model_rows, spec_of, splitter
-from tokenry.editing.words import MARK, Words
+from tokenry.editing.vocabulary import lists, model_rows, spec_of, splitter
+from tokenry.editing.words import Words
 from tokenry.errors import InputError, InputTypeError
 from tokenry.tokenizer import Tokenizer
+from tokenry.whole_words import JOINER, MARK
 
 LONGEST_TOKEN = 1000
-_UNSPACED = ("CJK", "HIRAGANA", "KATAKANA", "THAI", "LAO", "KHMER", "MYANMAR")
+# Each word is tried between these. A listed phrase may run into one of them, so either will do.
+_FRAMES = (("a", ", a"), ("of", "; of"))
 
 
+@guard.guarded()
 def add_tokens(
     tokenizer: Tokenizer,
     tokens: Iterable[str] = (),
@@ -29,10 +32,10 @@ def add_tokens(
 ) -> Edit:
     """Add words or `special` tokens, and set names, roles and templates. Old IDs all stay.
 
-    A word matches as a whole word, with or without a space before it; with `whole_words=False`,
-    also inside longer ones. `roles` maps "pad", "eos" and so on to tokens, which are added as
-    special ones if they are new. `rename` maps reserved tokens to their new names. `template` is
-    written as in "<s> $A </s>".
+    A word matches as a whole word, with or without a space before it. In a script without spaces,
+    or with `whole_words=False`, it also matches inside longer ones. `roles` maps "pad", "eos" and
+    so on to tokens, which are added as special ones if they are new. `rename` maps reserved tokens
+    to their new names. `template` is written as in "<s> $A </s>".
 
     >>> gpt2 = tokenry.load("openai-community/gpt2")
     >>> tokenry.add_tokens(gpt2, ["statin"]).tokenizer.encode("a statin")
@@ -53,16 +56,13 @@ def add_tokens(
         spec = settings.renamed(spec, rename)
     words = [] if special else _new_words(tokenizer, [t for t in given if t not in holders], notes)
     texts: dict[int, str] = {}
+    forms: dict[str, str] = {}
     if words:
         grown = Words(spec, size)
+        words = grown.trimmed(words)
         grown.add(words, whole=whole_words)
         spec, size, texts = grown.spec, grown.size, grown.texts
-        notes += _advice(words) if whole_words else []
-        if exact := grown.as_typed:
-            notes.append(
-                f"The tokenizer ignores case, but matches {_some(exact)} only as typed. To match "
-                "in any case, add a word in lower case and without accents."
-            )
+        forms = {word: grown.plain(word) for word in words}
 
     ids, reserved, specials = settings.ids_of(spec), settings.reserved_ids(spec), {}
     missing = [token for token in holders if token not in ids]
@@ -89,10 +89,10 @@ def add_tokens(
     if lost := [token.content for token in before if token.id in now and not token.special]:
         notes.append(
             f"Special now, so no longer matched in plain text: {_some(lost)}. "
-            'To match them, encode with special="parse".'
+            'To match them, encode with --special parse (special="parse").'
         )
     edit = Edit(tokenizer, spec, parts=_parts(tokenizer, texts), notes=notes)
-    _prove(tokenizer, edit.tokenizer, words)
+    _prove(tokenizer, edit.tokenizer, forms)
     return edit
 
 
@@ -108,7 +108,7 @@ def _checked(tokens: Iterable[str], name: str) -> list[str]:
                 f"A token has 1 to {LONGEST_TOKEN:,} characters, and {token[:40]!r} in {name} has "
                 f"{len(token):,}."
             )
-        if bad := re.search(f"[\ud800-\udfff{MARK}]", token):
+        if bad := re.search(f"[\ud800-\udfff{MARK}{JOINER}]", token):
             raise InputError(f"{token!r} in {name} holds U+{ord(bad[0]):04X}, which is not text.")
     return list(dict.fromkeys(found))
 
@@ -131,14 +131,13 @@ def _new_words(tokenizer: Tokenizer, given: list[str], notes: list[str]) -> list
     specials = {token.content for token in tokenizer.spec.added_tokens if token.special}
     for word in specials.intersection(words):
         raise InputError(f"{word!r} is a special token already, so it cannot be a word.")
-    bare = _encoded(tokenizer, words)
-    spaced = _encoded(tokenizer, (f" {word}" for word in words))
-    # Elsewhere a text's first word is given a space, or none has one.
-    forms = zip(bare, spaced if is_byte_level(tokenizer.spec) else bare, strict=True)
+    [lead], bare = _encoded(tokenizer, ["a"]), _encoded(tokenizer, words)
+    spaced = (ids[len(lead) :] for ids in _encoded(tokenizer, (f"a {word}" for word in words)))
+    forms = zip(bare, spaced, strict=True)
     known = [
         word
         for word, (a, b) in zip(words, forms, strict=True)
-        if len(a) == len(b) == 1 and tokenizer.decode(a).strip() == word
+        if len(a) == len(b) == 1 and _is_token_of(tokenizer, a[0], word)
     ]
     if known:
         notes.append(f"Already one token, so left alone: {_some(known)}.")
@@ -146,14 +145,9 @@ def _new_words(tokenizer: Tokenizer, given: list[str], notes: list[str]) -> list
     return [word for word in words if word not in skipped]
 
 
-def _advice(words: list[str]) -> list[str]:
-    notes = []
-    if unspaced := [w for w in words if unicodedata.name(w[0], "").startswith(_UNSPACED)]:
-        notes.append(
-            f"Text in the script of {_some(unspaced)} has few spaces, and so few whole words. "
-            "To match inside a sentence, use --anywhere (whole_words=False)."
-        )
-    return notes
+def _is_token_of(tokenizer: Tokenizer, id: int, word: str) -> bool:
+    """Whether the one token that a word gives stands for it, if perhaps in another case."""
+    return tokenizer.decode([id]).strip().casefold() == word.casefold()
 
 
 def _some(words: list[str]) -> str:
@@ -177,20 +171,27 @@ def _parts(original: Tokenizer, texts: dict[int, str]) -> dict[int, list[int]]:
     return dict(zip(texts, lists(model_rows(spec.model, spelled)), strict=True))
 
 
-def _prove(original: Tokenizer, edited: Tokenizer, words: list[str]) -> None:
-    """Refuses the edit unless each word is one token that decodes to it, among the old tokens."""
-    if not words:
-        return
-    head, frame = _encoded(original, ["a", "a, a"])
-    at = len(head)
-    pieces = splitter(edited.spec)
-    for word, ids in zip(words, _encoded(edited, (f"a {w}, a" for w in words)), strict=True):
-        if ids[:at] + ids[at + 1 :] != frame or word not in edited.decode(ids[at : at + 1]):
-            cut = len(pieces(word)) > 1
-            cause = (
-                "it is cut into pieces first" if cut else "the word or its neighbours would change"
-            )
-            raise InputError(
-                f"{original._engine.name} cannot hold {word!r} as one word: {cause}. Add its "
-                "parts, or add it as a special token."
-            )
+def _spells(decoded: str, *forms: str) -> bool:
+    """Spaces aside, since some decoders tidy those within a phrase."""
+    return any(form.replace(" ", "") in decoded.replace(" ", "") for form in forms)
+
+
+def _prove(original: Tokenizer, edited: Tokenizer, forms: dict[str, str]) -> None:
+    """Refuse the edit unless each word is one token, among the old ones, that decodes right."""
+    failing = list(forms)
+    for before, after in _FRAMES if forms else ():
+        head, frame = _encoded(original, [before, before + after])
+        at, rows = len(head), _encoded(edited, (f"{before} {word}{after}" for word in failing))
+        failing = [
+            word
+            for word, ids in zip(failing, rows, strict=True)
+            if ids[:at] + ids[at + 1 :] != frame
+            or not _spells(edited.decode(ids[at : at + 1]), word, forms[word])
+        ]
+    if failing:
+        cut = len(splitter(edited.spec)(failing[0])) > 1
+        cause = "it is cut into pieces first" if cut else "the word or its neighbours would change"
+        raise InputError(
+            f"{original._engine.name} cannot hold {_some(failing)} as one word: {cause}. Add its "
+            "parts, or add it as a special token."
+        )

@@ -5,7 +5,6 @@ token is always made of tokens that really meet, and none is stranded.
 """
 
 import unicodedata
-import warnings
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
@@ -13,16 +12,17 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tokenry import guard
 from tokenry import spec as s
 from tokenry.corpus import Corpus, CorpusSource
 from tokenry.editing import scoring, trees, vocabulary
 from tokenry.editing.result import Edit
-from tokenry.editing.words import MARK
-from tokenry.errors import InputError, TokenryWarning
+from tokenry.errors import InputError, warn
 from tokenry.formats.sentencepiece_rules import marker
 from tokenry.tokenizer import Tokenizer
 from tokenry.training.merging import APART, Sequences, learn_merges
 from tokenry.training.words import Words, count_words, ends_in_bytes
+from tokenry.whole_words import JOINER, MARK
 
 _LONGEST_PIECE = 16  # SentencePiece's default.
 _ONE_SCRIPT = {"HIRAGANA": "CJK", "KATAKANA": "CJK", "IDEOGRAPHIC": "CJK"}
@@ -35,6 +35,7 @@ class _New(NamedTuple):
     pair: tuple[str, str] | None  # None for a character.
 
 
+@guard.guarded()
 def extend(
     tokenizer: Tokenizer,
     corpus: CorpusSource,
@@ -70,11 +71,9 @@ def extend(
     else:
         chosen = found[:wanted]
     if len(chosen) < wanted:
-        warnings.warn(
+        warn(
             f"Only {len(chosen):,} of the {wanted:,} new tokens were found, since nothing else "
-            f"occurs {least:,} times. Give more text, or lower min_frequency.",
-            TokenryWarning,
-            stacklevel=2,
+            f"occurs {least:,} times. Give more text, or lower min_frequency."
         )
     parts, notes = _parts(spec.model, found), []
     characters = sum(new.pair is None for new in chosen)
@@ -111,7 +110,8 @@ def _candidates(
 
     def allow(left: str, right: str) -> bool:
         token = left + right[len(prefix) :]
-        return token not in taken and MARK not in token and (not is_piece or is_piece(token))
+        is_text = MARK not in token and JOINER not in token
+        return token not in taken and is_text and (not is_piece or is_piece(token))
 
     learned = learn_merges(
         Sequences(symbols[rows.ids], rows.bounds, counts),
@@ -143,7 +143,7 @@ def _characters(model: s.Model, words: Words, taken: set[str | None]) -> list[_N
     for prefix, uses in groups.items():
         for code in np.flatnonzero(uses).tolist():
             each = len(chr(code).encode()) - 1 if falls_back else 1
-            if each and chr(code) not in (MARK, "\0") and prefix + chr(code) not in taken:
+            if each and chr(code) not in (MARK, JOINER, "\0") and prefix + chr(code) not in taken:
                 found.append(
                     _New(prefix + chr(code), int(uses[code]), int(uses[code]) * each, None)
                 )

@@ -4,7 +4,6 @@ import json
 import os
 import re
 import shutil
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from fnmatch import fnmatchcase
@@ -13,10 +12,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tokenry import extras, files
+from tokenry import extras, files, guard
 from tokenry.editing import embeddings, model_config
 from tokenry.editing.model_config import Json
-from tokenry.errors import FormatError, InputError, NotFoundError, TokenryWarning
+from tokenry.errors import FormatError, InputError, NotFoundError, warn
 from tokenry.formats.layout import SIDE_FILES, TEMPLATE_FOLDER, VOCABULARIES
 from tokenry.tokenizer import Tokenizer, load
 
@@ -43,12 +42,14 @@ class ModelFolder:
     def __init__(self, folder: files.StrPath, tokenizer: Tokenizer) -> None:
         self._library = extras.require("safetensors", extra="weights", purpose="Editing a model")
         extras.require("ml_dtypes", extra="weights", purpose="Editing a model")  # For bfloat16.
-        self._folder, self._tokenizer = Path(folder).expanduser(), tokenizer
+        self._folder, self._tokenizer = Path(files.path_of(folder)), tokenizer
         if not (self._folder / _CONFIG).is_file():
             raise NotFoundError(
                 f"{folder} is not a model's folder, since it has no {_CONFIG}. For a model on the "
                 f"hub, run `hf download NAME --local-dir FOLDER` first."
             )
+        for file in self._folder.rglob("*"):
+            guard.reads(str(file.absolute()), str(file))
         self._config = self._json(_CONFIG)
         rows = model_config.text_part(self._config).get("vocab_size")
         if type(rows) is not int or rows < tokenizer.vocab_size:
@@ -65,11 +66,11 @@ class ModelFolder:
             raise InputError(f"No tensor in {folder} has a row for each of {rows:,} tokens.")
 
     def check_target(self, path: files.StrPath, *, force: bool) -> None:
-        target = Path(path).expanduser()
+        target = Path(files.path_of(path))
         if target.resolve().is_relative_to(self._folder.resolve()):
             raise InputError(f"{path} is in the original model's folder. Name another to write.")
         for name in (_CONFIG, "tokenizer.json", *self._axes):
-            files.refuse_existing(target / name, force=force)
+            files.check_output(target / name, force=force)
         if self._index and (target / _WEIGHTS).exists():
             raise InputError(f"{target / _WEIGHTS} would hide the new shards. Name another folder.")
 
@@ -81,13 +82,11 @@ class ModelFolder:
                 "edit. Keep the model as it is, save the tokenizer as tokenry, and mask the IDs."
             )
         if edit.report.added and self._config.get("model_type") == "whisper":
-            warnings.warn(
+            warn(
                 "transformers takes every Whisper ID after <|notimestamps|> for a timestamp, the "
-                "new ones too, so decode with a generation loop of your own.",
-                TokenryWarning,
-                stacklevel=3,
+                "new ones too, so decode with a generation loop of your own."
             )
-        with files.new_folder(Path(path).expanduser(), force=force) as draft:
+        with files.new_folder(path, force=force) as draft:
             for name, config in self._configs(edit):
                 _write_json(draft / name, config)
             edit.tokenizer.save(draft, "hf")
@@ -237,11 +236,9 @@ class ModelFolder:
                 else:
                     left_out.append(name.as_posix())
         if left_out:
-            warnings.warn(
+            warn(
                 f"Not copied from {self._folder}, as they may hold the old vocabulary: "
-                f"{', '.join(left_out)}.",
-                TokenryWarning,
-                stacklevel=4,
+                f"{', '.join(left_out)}."
             )
 
 

@@ -7,22 +7,24 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from tokenry import guard
 from tokenry import spec as s
 from tokenry.corpus import Corpus, CorpusSource
 from tokenry.editing import residues, scoring, trees, vocabulary
 from tokenry.editing.result import Edit
 from tokenry.editing.usage import token_counts
 from tokenry.editing.vocabulary import Ids
-from tokenry.editing.words import MARK
 from tokenry.errors import InputError
 from tokenry.formats.sentencepiece_proto import MARKER
 from tokenry.tokenizer import Tokenizer
+from tokenry.whole_words import MARK
 
 Mask = NDArray[np.bool_]
 
 _ROUNDS = 4
 
 
+@guard.guarded()
 def prune(
     tokenizer: Tokenizer,
     corpus: CorpusSource,

@@ -7,6 +7,7 @@ from typing import TypeVar
 
 import numpy as np
 
+from tokenry import guard
 from tokenry import spec as s
 from tokenry.corpus import Corpus, CorpusSource
 from tokenry.editing import embeddings
@@ -70,6 +71,7 @@ class Edit:
         """`parts` has, for each new token, the old IDs that stood for its text."""
         stored = {key: value for key, value in spec.stored.items() if key not in _STALE}
         name = f"{original._engine.name.removesuffix(' (edited)')} (edited)"
+        original._engine.report_inputs()
         self.tokenizer = Tokenizer(Engine.from_spec(replace(spec, stored=stored), name=name))
         self.id_map = np.arange(original.vocab_size, dtype=np.int64) if id_map is None else id_map
         self.masked_ids = np.array(sorted(getattr(spec.model, "residues", ())), np.int64)
@@ -113,10 +115,15 @@ class Edit:
         )
         return remapped
 
+    @guard.guarded()
     def save_model(
         self, model: str | os.PathLike[str], path: str | os.PathLike[str], *, force: bool = False
     ) -> None:
-        """Write a copy of the transformers folder `model`, fitted to the new tokenizer."""
+        """Write a copy of the transformers folder `model`, fitted to the new tokenizer.
+
+        If tokens were added or removed, the model must be trained before use.
+        """
         from tokenry.editing.model_folder import ModelFolder
 
+        self.tokenizer._engine.report_inputs()
         ModelFolder(model, self._original).write(self, path, force=force)

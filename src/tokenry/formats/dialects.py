@@ -7,7 +7,7 @@ the POSIX classes. What remains (such as `(?i:ss)` matching `ß`) is left to the
 import re
 from typing import Literal
 
-from tokenry.patterns import CL100K_PORTABLE, PATTERNS
+from tokenry.patterns import CL100K_PORTABLE, PATTERNS, escape
 from tokenry.spec import Pattern
 
 Dialect = Literal["oniguruma", "fancy"]
@@ -35,11 +35,6 @@ _POSIX = {
     "upper": ("A-Z", r"\p{Uppercase}"),
     "word": ("0-9A-Za-z_", _WORD),
 }
-
-
-def escape(text: str) -> str:
-    """A regex that matches exactly `text`, in both dialects."""
-    return re.sub(r"[\\.+*?()|\[\]{}^$]", r"\\\g<0>", text)
 
 
 def respell(pattern: Pattern, dialect: Dialect) -> str:

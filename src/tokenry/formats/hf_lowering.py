@@ -7,8 +7,9 @@ it was is for the conversion's proof to find.
 from collections.abc import Iterator
 from dataclasses import replace
 
+from tokenry import frozen_splits
 from tokenry import spec as s
-from tokenry.formats.dialects import escape, respell
+from tokenry.formats.dialects import respell
 from tokenry.patterns import PATTERNS
 
 _NEVER = -1e6  # The score of a Unigram entry that should match no text.
@@ -19,10 +20,11 @@ def lower(spec: s.Spec) -> s.Spec:
     added = tuple({token.id: token for token in reversed(spec.added_tokens)}.values())
     added = tuple(sorted(added, key=lambda token: token.id))
     model = spec.model
-    cuts = tuple(_frozen_splits(model))
-    if isinstance(model, s.BPE):
-        merges = _implied_merges(model) if model.merges is None else model.merges
-        model = replace(model, merges=merges, ignore_merges=model.ignore_merges or bool(cuts))
+    if isinstance(model, s.BPE) and model.merges is None:
+        model = replace(model, merges=_implied_merges(model))
+    cuts = tuple(frozen_splits.splits(replace(spec, model=model)))
+    if isinstance(model, s.BPE) and cuts:
+        model = replace(model, ignore_merges=True)
     model = replace(model, tokens=_pin_added(model.tokens, added))
     if isinstance(model, s.Unigram):
         model = _fill_unigram(model, added)
@@ -54,34 +56,6 @@ def _implied_merges(model: s.BPE) -> tuple[tuple[str, str], ...]:
         for cut in range(1, len(token))
         if token[:cut] in ids and token[cut:] in ids
     )
-
-
-def _frozen_splits(model: s.Model) -> Iterator[s.Split]:
-    """Makes each frozen token a piece of its own, which the model then finds whole.
-
-    An added token would not do: the text after one is normalized anew, and gains a dummy space.
-    """
-    frozen = [token for id in sorted(model.frozen) if (token := model.tokens[id])]
-    if not frozen:
-        return
-    yield s.Split(s.Pattern("|".join(map(escape, sorted(frozen, key=len, reverse=True)))))
-    if isinstance(model, s.BPE) and (branches := _hidden_cuts(model)):
-        yield s.Split(s.Pattern(rf"\A(?:{'|'.join(branches)})"))
-
-
-def _hidden_cuts(model: s.BPE) -> list[str]:
-    """Cuts a piece that spells a hidden token, so that it is not found whole.
-
-    The cut falls between two characters that no token has side by side, so it stops no merge.
-    """
-    usable = (token for id, token in enumerate(model.tokens) if token and id not in model.hidden)
-    joined = {token[at : at + 2] for token in usable for at in range(len(token) - 1)}
-    tails: dict[str, list[str]] = {}
-    for token in filter(None, (model.tokens[id] for id in sorted(model.hidden))):
-        cuts = (at for at in range(1, len(token)) if token[at - 1 : at + 1] not in joined)
-        if at := next(cuts, None):
-            tails.setdefault(escape(token[:at]), []).append(escape(token[at:]))
-    return [rf"{head}(?=(?:{'|'.join(rest)})\z)" for head, rest in tails.items()]
 
 
 def _pin_added(

@@ -59,8 +59,12 @@ def write(spec: s.Spec) -> dict[str, bytes]:
         config["chat_template"] = [{"name": name, "template": text} for name, text in named]
     files["tokenizer_config.json"] = _dump(config)
     if set(spec.stop_ids) - {spec.roles.get("eos")}:
-        files["generation_config.json"] = _dump({"eos_token_id": spec.stop_ids})
+        files["generation_config.json"] = generation_config(spec)
     return files
+
+
+def generation_config(spec: s.Spec) -> bytes:
+    return _dump({"eos_token_id": spec.stop_ids})
 
 
 def _dump(content: Json) -> bytes:

@@ -16,6 +16,7 @@ MAX_FILE_BYTES = 256 << 20
 MAX_DEPTH = 64
 MAX_TOKEN_CHARS = 8192  # SentencePiece allows 7,999 bytes.
 MAX_REGEX_CHARS = 200_000  # Of all patterns together, as is the next.
+MAX_LISTED_CHARS = 16_000_000  # With plain lists of words, which the limits around this leave out.
 MAX_REGEX_CLASSES = 1000  # One such as (?i)[\w] compiles to about 50 KB.
 MAX_TEMPLATE_IDS = 4096
 MAX_IMPLIED_TOKENS = 65_536  # Those that a file gives only the number of.
@@ -29,11 +30,26 @@ def check(spec: "Spec", name: str) -> None:
         if len(token.content) > MAX_TOKEN_CHARS:
             raise _too_long(token.id, token.content, name)
     steps = (*spec.normalizers, *spec.pre_tokenizers, *(spec.decoders or ()))
-    patterns = "".join(step.pattern.source for step in steps if isinstance(step, Split | Replace))
+    sources = [step.pattern.source for step in steps if isinstance(step, Split | Replace)]
+    if sum(map(len, sources)) > MAX_REGEX_CLASSES:
+        # A list of words is quick to compile, however long it is.
+        _check_patterns(sum(map(len, sources)), MAX_LISTED_CHARS, "characters", name)
+        sources = [source for source in sources if not _is_list(source)]
+    patterns = "".join(sources)
     _check_patterns(len(patterns), MAX_REGEX_CHARS, "characters", name)
     if len(patterns) > MAX_REGEX_CLASSES:
         classes = filter(None, re.findall(r"(\[|\\[pPwWdDX])|\\.", patterns))
         _check_patterns(len(list(classes)), MAX_REGEX_CLASSES, "character classes", name)
+
+
+def _is_list(source: str) -> bool:
+    from tokenry import whole_words
+
+    # Each boundary of a word has large classes, and a list needs only two.
+    if source.count(r"\W") + source.count(r"\w") > 2:
+        return False
+    texts = whole_words.texts_of(source)
+    return texts is not None and max(map(len, texts)) <= MAX_TOKEN_CHARS
 
 
 def _check_patterns(found: int, limit: int, unit: str, name: str) -> None:

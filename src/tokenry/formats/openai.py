@@ -6,9 +6,10 @@ A file is used only if its SHA-256 is the published one, wherever it came from.
 import hashlib
 import os
 import re
-import warnings
+from pathlib import Path
 
-from tokenry.errors import StorageError, TokenryWarning
+from tokenry import files
+from tokenry.errors import StorageError, warn
 
 PUBLISHER = "https://openaipublic.blob.core.windows.net/"
 
@@ -123,15 +124,8 @@ def _download(encoding: str, url: str, digest: str, cached: str) -> bytes:
 
 
 def _keep(data: bytes, path: str) -> None:
-    import tempfile
-
-    folder = os.path.dirname(path)
     try:
-        os.makedirs(folder, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=folder) as scratch:
-            with open(draft := os.path.join(scratch, "draft"), "wb") as file:
-                file.write(data)
-            os.replace(draft, path)
+        with files.replacing(Path(path), durable=False) as file:
+            file.write(data)
     except OSError as error:
-        message = f"{folder} cannot be written ({error.strerror}), so every load will download."
-        warnings.warn(message, TokenryWarning, stacklevel=2)
+        warn(f"{error} So every load will download.")

@@ -55,7 +55,10 @@ def read(
                 "and a rank file does not say how text is split. Give pattern=: a regex, or one of "
                 f"{', '.join(PATTERNS)}. If it is a published file, it is cut short or altered."
             )
-        return build(tokens, _regex(pattern), special_tokens or {})
+        spec = build(tokens, _regex(pattern), special_tokens or {})
+        # The format has no roles, but this name has the same one wherever it is used.
+        end = (special_tokens or {}).get("<|endoftext|>")
+        return spec if end is None else replace(spec, roles={"eos": end}, stop_ids=(end,))
 
     known = published.encodings()[encoding]
     if special_tokens is None:

@@ -6,6 +6,7 @@ import re
 from collections.abc import Mapping
 
 from tokenry.errors import FormatError, InputError, InputTypeError, NotFoundError, StorageError
+from tokenry.files import expanded
 from tokenry.formats import layout
 from tokenry.formats.limits import MAX_FILE_BYTES
 from tokenry.source import Source
@@ -29,14 +30,13 @@ def locate(
         )
     if not isinstance(revision, str | None):
         raise InputTypeError(f"revision must be a string, not {type(revision).__name__}.")
-    name = os.fsdecode(source)
+    name, path = os.fsdecode(source), expanded(source)
     options = _options(pattern, special_tokens)
-    path = os.path.expanduser(name)
     if os.path.exists(path):
         _refuse_revision(name, revision, "a local path")
         if os.path.isdir(path):
-            return Source(name, _folder(path, name), {**options, "folder": True})
-        return Source(name, _with_companion(path), options)
+            return _source(name, path, _folder(path, name), {**options, "folder": True})
+        return _source(name, os.path.dirname(path), _with_companion(path), options)
     if isinstance(source, str) and not name.endswith(_FILE_ENDINGS):
         if name.lower().startswith(("anthropic:", "claude-")) and "/" not in name:
             raise InputError(
@@ -59,12 +59,26 @@ def locate(
             if not (folder := current_folder(name, revision)):
                 from tokenry.formats import hub
 
-                folder = hub.download(name, revision=revision, token=token)
-            return Source(name, _folder(folder, name), {**options, "folder": True})
+                try:
+                    folder = hub.download(name, revision=revision, token=token)
+                except (NotFoundError, StorageError) as error:
+                    raise type(error)(f"{error}{_did_you_mean(name)}") from error.__cause__
+            return _source(name, folder, _folder(folder, name), {**options, "folder": True})
     raise NotFoundError(
         f"There is no file or folder {name!r}. Give a path, a hub ID such as "
-        "'openai-community/gpt2', or an encoding such as 'o200k_base'."
+        f"'openai-community/gpt2', or an encoding such as 'o200k_base'.{_did_you_mean(name)}"
     )
+
+
+def _did_you_mean(name: str) -> str:
+    from tokenry.formats.suggestions import did_you_mean
+
+    return "" if name.endswith(_FILE_ENDINGS) else did_you_mean(name)
+
+
+def _source(name: str, folder: str, files: dict[str, bytes], options: dict[str, object]) -> Source:
+    paths = tuple(os.path.realpath(os.path.join(folder, file)) for file in files)
+    return Source(name, files, options, paths)
 
 
 def _refuse_revision(name: str, revision: str | None, kind: str) -> None:
