@@ -25,6 +25,12 @@ PEERS = {
     "boundless": ["tokenry-bpe"],
     "superbpe": ["tokenry-bpe"],
 }
+# The peers' own defaults, so that both sides count the same words.
+AS_PEERS = {
+    "bpe": {"pattern": "gpt2"},
+    "wordpiece": {"normalization": "bert"},
+    "unigram": {"normalization": "sentencepiece"},
+}
 
 
 def job(library: str, algorithm: str, path: str, size: int) -> Measurement:
@@ -39,8 +45,8 @@ def _train(module: Any, library: str, algorithm: str, path: str, size: int) -> i
     if library == "tokenry-bpe":
         return int(module.train(Path(path), vocab_size=size).vocab_size)
     if library == OURS:
-        pattern = "gpt2" if algorithm == "bpe" else None
-        return int(module.train(Path(path), algorithm, vocab_size=size, pattern=pattern).vocab_size)
+        options = AS_PEERS.get(algorithm, {})
+        return int(module.train(Path(path), algorithm, vocab_size=size, **options).vocab_size)
     if library == "gigabpe":
         return len(module.train_bpe([path], vocab_size=size, pretokenizer="bytelevel")[0])
     if library == "gigatoken":

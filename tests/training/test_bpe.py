@@ -40,7 +40,7 @@ def test_bpe_matches_the_oracle():
         rng, corpus = random.Random(seed), oracles.corpus(seed, "abé"[: 1 + seed % 3])
         size, least, longest = rng.randint(256, 300), rng.choice([1, 2, 5]), rng.choice([2, 5, 99])
         options = {"vocab_size": size, "min_frequency": least, "max_token_length": longest}
-        model = tokenry.train(corpus, pattern="gpt2", **options).spec.model
+        model = tokenry.train(corpus, pattern="gpt2", special_tokens=[], **options).spec.model
         assert (list(model.tokens), list(model.merges)) == oracles.merges(
             oracles.split_words(corpus, PATTERNS["gpt2"]),
             sorted(ALPHABET),
@@ -71,7 +71,7 @@ def test_wordpiece_is_as_good_as_that_of_tokenizers():
     documents, reference = texts.sample("prose"), tokenizers.BertWordPieceTokenizer()
     held_out, seen = documents[::5], [text for at, text in enumerate(documents) if at % 5]
     reference.train_from_iterator(seen, vocab_size=1500, show_progress=False)
-    tok = tokenry.train(seen, "wordpiece", vocab_size=1500)
+    tok = tokenry.train(seen, "wordpiece", vocab_size=1500, normalization="bert")
     ours = tok.encode_batch(held_out, add_special_tokens=False).ids
     assert len(ours) <= 1.01 * sum(map(len, reference.encode_batch(held_out)))
     assert tok.tokenize("The Object").tokens == ["[CLS]", "the", "object", "[SEP]"]
@@ -104,7 +104,7 @@ def test_a_known_run_with_counts_of_any_width(scale):
     ],
 )
 def test_it_says_what_stopped_it(options, merges, reason):
-    tok = tokenry.train(Words.of(HUGS), **options)
+    tok = tokenry.train(Words.of(HUGS), special_tokens=[], **options)
     assert (len(spelled(tok)), tok.training.stopped_by) == (merges, reason)
     assert (tok.training.words, tok.training.distinct_words) == (36, 5)
 

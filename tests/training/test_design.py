@@ -168,7 +168,7 @@ def test_warnings():
     ) as found:
         tokenry.train(HINDI, pattern="gpt2", min_frequency=2)
     assert found[0].filename == __file__
-    with pytest.warns(tokenry.TokenryWarning, match="too small for 999 tokens.* at 257"):
+    with pytest.warns(tokenry.TokenryWarning, match="too small for 999 tokens.* at 258"):
         tokenry.train(["ab ab"], vocab_size=999)
     with warnings.catch_warnings(action="error"):
         tokenry.train(HINDI, min_frequency=2)
@@ -179,15 +179,15 @@ def test_warnings():
     ("corpus", "options", "message"),
     [
         ([], {}, "no text to train on"),
-        (["", " \n"], {"algorithm": "unigram"}, "no text to train on"),
+        (["", " \n"], {"algorithm": "wordpiece"}, "no text to train on"),
         ([""], {"algorithm": "boundless"}, "no text to train on"),
-        (["a"], {"vocab_size": 256, "reserved": 2}, "bytes: 256, special tokens: 2.*at least 258"),
+        (["a"], {"vocab_size": 256, "reserved": 2}, "bytes: 256, special tokens: 3.*at least 259"),
         (
             ["abc"],
             {"algorithm": "wordpiece", "vocab_size": 9},
             "at least 10, or lower the coverage",
         ),
-        (["abc"], {"algorithm": "unigram", "vocab_size": 262}, "at least 282"),
+        (["abc"], {"algorithm": "unigram", "vocab_size": 262}, "at least 281"),
         (["abc"], {"algorithm": "word", "vocab_size": 3}, "at least 4"),
         (["a"], {"vocab_size": 1 << 40}, "vocab_size must be from 1 to 4,194,304"),
         (["a"], {"vocab_size": 1e4}, "must be an integer"),
@@ -200,7 +200,7 @@ def test_warnings():
         (["a"], {"algorithm": "boundless", "deletions": float("nan")}, "above 0 and at most 1"),
         (["a"], {"algorithm": "superbpe", "transition": 40_000}, "must not be larger"),
         (["a"], {"algorithm": "superbpe", "transition": 9}, "transition of 9 is below"),
-        (["a"], {"coverage": 0.9}, 'need alphabet="characters"'),
+        (["a"], {"coverage": 0.9}, "need --alphabet characters"),
         (["a"], {"special_tokens": "<s>"}, "must be a list"),
         (["a"], {"special_tokens": ["!"]}, "symbol of the alphabet"),
         (["a"], {"special_tokens": [""]}, "must be some text"),

@@ -54,7 +54,8 @@ def test_in_tokenizers(options, tmp_path):
     "options",
     [
         {"algorithm": "unigram", "normalization": "sentencepiece_table"},
-        {"algorithm": "unigram", "normalization": "none"},
+        {"algorithm": "unigram", "normalization": "sentencepiece_exact"},
+        {"algorithm": "unigram", "pattern": "spaces"},
         {"alphabet": "characters", "pattern": "spaces"},
     ],
     ids=str,
@@ -68,7 +69,7 @@ def test_in_sentencepiece(options, tmp_path):
 
 
 def test_the_text_of_a_byte_token_stays_text_in_tokenizers(tmp_path):
-    tok = tokenry.train(["hello world"] * 3, "unigram")
+    tok = tokenry.train(["hello world"] * 3, "unigram", pattern="spaces")
     tok.save(tmp_path)
     reference = tokenizers.Tokenizer.from_file(str(tmp_path / "tokenizer.json"))
     assert reference.encode("<0x41>").tokens == tok.tokenize("<0x41>").tokens == list("▁<0x41>")
@@ -115,7 +116,7 @@ def test_the_command(write, tmp_path):
         result = run("train", "-o", tmp_path / "x.tokenry", "--force", "--json", stdin="ab ab")
     assert "too small for 32,000 tokens" in result.err
     report = json.loads(result.out)
-    assert (report["vocab_size"], report["stopped_by"]) == (257, "min_frequency")
+    assert (report["vocab_size"], report["stopped_by"]) == (258, "min_frequency")
     assert report["fingerprint"] == tokenry.load(tmp_path / "x.tokenry").fingerprint
 
 
@@ -124,7 +125,7 @@ def test_the_command(write, tmp_path):
     [
         ("-o x -a boundless", 1, "ends in .tokenry"),
         ("-o x.model", 1, "its tokens are bytes"),
-        ("-o x --vocab-size 9", 1, "at least 256"),
+        ("-o x --vocab-size 9", 1, "at least 257"),
         ("-o x --weight other.txt=2", 2, "not among the inputs"),
         ("-o x --weight missing.txt=much", 2, "not a number"),
         ("-o x --role eos", 2, "write it as"),

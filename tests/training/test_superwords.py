@@ -23,7 +23,7 @@ def test_boundless_matches_the_oracle(threshold):
         rng, corpus = random.Random(seed), oracles.corpus(seed, "abé"[: 2 + seed % 2])
         size, least = rng.randint(260, 310), rng.choice([1, 2, 4])
         options = {"vocab_size": size, "min_frequency": least, "deletions": threshold}
-        tok = tokenry.train(corpus, "boundless", **options)
+        tok = tokenry.train(corpus, "boundless", special_tokens=[], **options)
         model = tok.spec.model
         tokens, *rules = oracles.boundless(corpus, pattern, size, least, threshold or math.inf)
         assert [list(model.merges), list(model.deletions), list(model.supermerges)] == rules, seed
@@ -42,7 +42,7 @@ def test_superbpe_matches_the_oracle():
         transition, least = rng.randint(256, 280), rng.choice([1, 2, 4])
         size = transition + rng.randint(0, 40)
         options = {"vocab_size": size, "min_frequency": least, "transition": transition}
-        tok = tokenry.train(corpus, "superbpe", **options)
+        tok = tokenry.train(corpus, "superbpe", special_tokens=[], **options)
         tokens, merges = oracles.superbpe(corpus, pattern, transition, size, least)
         assert (list(tok.spec.model.tokens), list(tok.spec.model.merges)) == (tokens, merges), seed
         pieces = oracles.pieces(corpus[0], oracles.SECOND_PATTERN)
@@ -94,8 +94,3 @@ def test_a_sample_does_not_depend_on_how_the_text_was_shared_out():
     assert list(gathered.groups()) == [(1, passages)]
     assert whole.seen == gathered.seen == sum(map(len, documents))
     assert all(0 < len(passage.decode()) <= 16_384 for passage in passages)
-
-
-def test_superbpe_warns_where_its_pattern_cuts_marks():
-    with pytest.warns(tokenry.TokenryWarning, match="boundless"):
-        tokenry.train(["मैं घर में हूँ"] * 9, "superbpe", min_frequency=2)

@@ -4,6 +4,7 @@ import io
 import math
 import random
 from collections import Counter
+from functools import partial
 
 import numpy as np
 import pytest
@@ -78,14 +79,15 @@ def test_it_is_as_good_as_sentencepiece(kind):
         minloglevel=2,
     )
     theirs = sentencepiece.SentencePieceProcessor(model_proto=file.getvalue()).encode(held_out)
-    tok = tokenry.train(seen, "unigram", vocab_size=size)
+    tok = tokenry.train(seen, "unigram", vocab_size=size, normalization="sentencepiece")
     assert tok.vocab_size == size
     assert len(tok.encode_batch(held_out).ids) <= 1.01 * sum(map(len, theirs))
     assert sum(map(math.exp, tok.spec.model.scores[259:])) == pytest.approx(1, abs=0.1)
 
 
-def test_the_defaults_are_those_of_sentencepiece():
-    tok = tokenry.train(["ﬁne  day\tabcабв 東京です"] * 9 + ["ñ"], "unigram", coverage=0.99)
+def test_the_design_of_sentencepiece():
+    corpus = ["ﬁne  day\tabcабв 東京です"] * 9 + ["ñ"]
+    tok = tokenry.train(corpus, "unigram", coverage=0.99, normalization="sentencepiece")
     expected = ["▁fine", "▁day", "▁abc", "абв", "▁東京です", "<0xC3>", "<0xB1>"]
     assert tok.tokenize(" fine\n day abcабв 東京ですñ ").tokens == expected
     assert tok.decode(tok.encode(" ﬁne\n ñ")) == "fine ñ"
@@ -95,7 +97,7 @@ def test_the_defaults_are_those_of_sentencepiece():
 
 def test_min_frequency_alone_keeps_what_is_used_that_often():
     tok = tokenry.train(["often"] * 20 + ["rare"] * 3, "unigram", min_frequency=10)
-    assert [token for token in tok.spec.model.tokens[259:] if token[1:]] == ["▁often"]
+    assert [token for token in tok.spec.model.tokens[259:] if token[1:]] == ["often"]
     assert tok.training.stopped_by == "min_frequency"
 
 
@@ -107,17 +109,17 @@ def test_a_very_long_word():
 
 
 def test_the_baselines():
-    corpus = ["b a c a b a d", "c"]
-    word = tokenry.train(corpus, "word", vocab_size=5)
+    corpus, train = ["b a c a b a d", "c"], partial(tokenry.train, pattern="spaces")
+    word = train(corpus, "word", vocab_size=5)
     assert word.tokenize("a b c").tokens == ["▁a", "▁b", "<unk>"]
     assert word.training.stopped_by == "vocab_size"
-    assert tokenry.train(corpus, "word", min_frequency=2).spec.model.tokens[3:] == (
+    assert train(corpus, "word", min_frequency=2).spec.model.tokens[3:] == (
         "▁a",
         "▁b",
         "▁c",
     )
-    char = tokenry.train(corpus, "char")
+    char = train(corpus, "char")
     assert char.spec.model.tokens[259:] == ("▁", "a", "b", "c", "d")
     assert char.tokenize("ab e").tokens == ["▁", "a", "b", "▁", "<0x65>"]
-    plain = tokenry.train(corpus, "char", vocab_size=5, byte_fallback=False)
+    plain = train(corpus, "char", vocab_size=5, byte_fallback=False)
     assert plain.tokenize("ab").tokens == ["▁", "a", "<unk>"]

@@ -37,11 +37,13 @@ def train_bpe(design: Design, words: Words, sizes: Sizes, *, show: bool) -> list
 def train_wordpiece(design: Design, words: Words, sizes: Sizes, *, show: bool) -> list[Result]:
     decoders = (step for step in design.spec.decoders or () if isinstance(step, s.WordPieceDecoder))
     prefix = next(decoders, s.WordPieceDecoder()).prefix
+    # A longer word is unknown. BERT's own limit is less than a sentence of Thai.
+    cleans = any(getattr(step, "clean_text", False) for step in design.spec.normalizers)
+    model = partial(
+        s.WordPiece, unk_id=design.unk_id, prefix=prefix, max_chars=100 if cleans else 1000
+    )
     return [
-        design.finish(
-            s.WordPiece(tokens=tuple(run.tokens), unk_id=design.unk_id, prefix=prefix),
-            run.stopped_by,
-        )
+        design.finish(model(tokens=tuple(run.tokens)), run.stopped_by)
         for run in learn(design, words, sizes, prefix=prefix, show=show)
     ]
 

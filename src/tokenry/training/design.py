@@ -12,6 +12,7 @@ from tokenry.alphabet import ALPHABET
 from tokenry.errors import FormatError, InputError
 from tokenry.formats.limits import MAX_TOKEN_CHARS
 from tokenry.formats.sentencepiece_proto import BYTE_PIECES
+from tokenry.formats.sentencepiece_rules import marker
 from tokenry.training import pipeline, specials
 from tokenry.training.merging import Allow, StopReason
 from tokenry.training.options import SUPERWORDS, Options
@@ -49,7 +50,8 @@ class Design:
             fallback = getattr(like.model, "byte_fallback", False) and algorithm != "word"
         if on_bytes and (options.byte_fallback or options.coverage is not None):
             raise InputError(
-                'byte_fallback and coverage need alphabet="characters". On bytes, all is covered.'
+                "On bytes, all text is covered. Byte fallback and coverage need "
+                '--alphabet characters (alphabet="characters").'
             )
         if options.byte_fallback is not None:
             fallback = bool(options.byte_fallback)
@@ -119,6 +121,9 @@ class Design:
         # A character that WordPiece lacks makes its whole word unknown.
         default = 1 if self.options.algorithm == "wordpiece" else _COVERAGE
         chars = covering(counts, self.options.coverage or default)
+        # Spelled in bytes, the space marker would decode as itself, and not as a space.
+        if (space := marker(self.spec)) and space not in chars:
+            chars.insert(0, space)
         # SentencePiece's files cannot hold NUL, and its byte token serves as well.
         return [char for char in chars if char != "\0" or not self.byte_fallback]
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from tokenry import patterns
 from tokenry import spec as s
 from tokenry.errors import InputError, InputTypeError
-from tokenry.formats import sentencepiece_rules
+from tokenry.formats import sentencepiece_charsmap, sentencepiece_rules
 from tokenry.formats.sentencepiece_proto import MARKER
 from tokenry.training.options import Options, choice
 
@@ -16,6 +16,10 @@ _SENTENCEPIECE = (s.Nmt(), s.UnicodeForm("NFKC"), *_TIDY_SPACES)
 # SentencePiece's files hold a table of rewrites, which only approximates NFKC, and tokenizers reads
 # such a table in a way of its own. So one form of these rules is exact in each of the two formats.
 _AS_TABLE = "sentencepiece_table"
+# SentencePiece writes a space as the marker, and so cannot tell the two apart. These rules spell a
+# marker in the text with noncharacters, which a denormalizer turns back, and change nothing else.
+_EXACT = "sentencepiece_exact"
+_ESCAPES = {MARKER: "\ufdef\ufdee", "\ufdef": "\ufdef\ufdef"}
 _NORMALIZATIONS: dict[str, tuple[s.Normalizer, ...]] = {
     "none": (),
     "nfc": (s.UnicodeForm("NFC"),),
@@ -26,11 +30,19 @@ _NORMALIZATIONS: dict[str, tuple[s.Normalizer, ...]] = {
     "strip_accents": (s.UnicodeForm("NFD"), s.StripAccents()),
     "bert": (s.BertNormalizer(),),
     "bert_cased": (s.BertNormalizer(lowercase=False),),
+    # WordPiece has no token for a word with one unknown character, so a sentence must not be one.
+    "ideographs": (s.BertNormalizer(clean_text=False, lowercase=False),),
     "sentencepiece": _SENTENCEPIECE,
     _AS_TABLE: _SENTENCEPIECE,
+    _EXACT: (),
 }
-_NAMED = {**patterns.PATTERNS, "cl100k": patterns.CL100K_PORTABLE}
 _THREES = r"\p{N}{1,3}"
+_PUBLISHED = "superbpe"  # Both patterns of SuperBPE's paper.
+_NAMED = {
+    **patterns.PATTERNS,
+    "cl100k": patterns.CL100K_PORTABLE,
+    _PUBLISHED: patterns.cased(_THREES, contractions=False),
+}
 _DIGITS = {
     "single": r"\p{N}",
     "left": _THREES,
@@ -49,8 +61,7 @@ class Pipeline(NamedTuple):
 
 def build(options: Options, *, on_bytes: bool) -> Pipeline:
     algorithm, digits = options.algorithm, options.digits
-    normalization, pattern = _defaults(options)
-    names = _normalization_names(normalization)
+    names, pattern = _choices(options)
     normalizers = tuple(step for name in names for step in _NORMALIZATIONS[name])
     numbers = (_split(_DIGITS[digits]),) if digits else ()
     splits: tuple[s.PreTokenizer, ...]
@@ -60,8 +71,12 @@ def build(options: Options, *, on_bytes: bool) -> Pipeline:
             'characters. Use "spaces" or "o200k".'
         )
     is_marked = pattern == "spaces" and not on_bytes and algorithm != "wordpiece"
-    if _AS_TABLE in names and not is_marked:
-        raise InputError(f'{_AS_TABLE} needs pattern="spaces" on characters, as in unigram.')
+    for name in {_AS_TABLE, _EXACT}.intersection(() if is_marked else names):
+        raise InputError(f'{name} needs the pattern "spaces" on characters, as in unigram.')
+    if _EXACT in names:
+        if len(names) > 1:
+            raise InputError(f"{_EXACT} changes no text, so it goes with no other normalization.")
+        return _exact(numbers, whole_words=algorithm == "word")
     if is_marked:
         return _marked(normalizers, numbers, as_table=_AS_TABLE in names)
     if algorithm == "wordpiece" or pattern == "bert":
@@ -96,23 +111,37 @@ def _marked(
     return Pipeline((table,), splits, decoders)
 
 
+def _exact(numbers: tuple[s.Split, ...], *, whole_words: bool) -> Pipeline:
+    """What a SentencePiece file holds that keeps all text. A run of spaces may be one token."""
+    undone = {escaped: char for char, escaped in _ESCAPES.items()}
+    escape, unescape = map(sentencepiece_charsmap.build, (_ESCAPES, undone))
+    normalizer = s.SentencePieceNormalizer(escape, remove_extra_whitespaces=False)
+    denormalizer = s.SentencePieceNormalizer(unescape, False, False, escape_whitespaces=False)
+    decoder = s.SentencePieceDecoder(remove_extra_whitespaces=False, denormalizer=denormalizer)
+    words = (s.Split(s.Pattern(MARKER, "literal"), "merged_with_next"),)
+    return Pipeline((normalizer,), (*words, *numbers) if whole_words or numbers else (), (decoder,))
+
+
 def superword_splits(options: Options) -> tuple[s.PreTokenizer, ...]:
     """SuperBPE's second stage. It sets apart numbers, runs of symbols and spare spaces."""
-    digits = _DIGITS[options.digits or "left"]
-    return _split(patterns.sparse(digits)), _SPELL
+    is_published = options.pattern is not None and _pattern(options.pattern) == _PUBLISHED
+    return _split(
+        patterns.sparse(_DIGITS[options.digits or "left"], marks=not is_published)
+    ), _SPELL
 
 
-def _defaults(options: Options) -> tuple[str | Sequence[str], str]:
-    normalization, pattern = {
-        "bpe": ("none", "o200k"),
-        "boundless": ("none", "o200k"),
-        "superbpe": ("none", patterns.cased(_THREES, contractions=False)),
-        "wordpiece": ("bert", "bert"),
-    }.get(options.algorithm, ("sentencepiece", "spaces"))
-    return (
-        normalization if options.normalization is None else options.normalization,
-        pattern if options.pattern is None else _pattern(options.pattern),
+def _choices(options: Options) -> tuple[list[str], str]:
+    """The names of the normalizations, and the pattern. By default no text is changed."""
+    algorithm = options.algorithm
+    default = "ideographs" if algorithm == "wordpiece" else "none"
+    names = _normalization_names(
+        default if options.normalization is None else options.normalization
     )
+    if options.pattern is not None:
+        return names, _pattern(options.pattern)
+    if algorithm in ("unigram", "word", "char") and any("sentencepiece" in name for name in names):
+        return names, "spaces"  # SentencePiece's rules come with its idea of a word.
+    return names, {"wordpiece": "bert", "superbpe": _PUBLISHED}.get(algorithm, "o200k")
 
 
 def _pattern(given: object) -> str:

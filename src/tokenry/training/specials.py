@@ -9,6 +9,7 @@ from tokenry.training.options import Options, choice
 
 _BERT = ("[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]")
 _SENTENCEPIECE = ("<unk>", "<s>", "</s>")
+_END = "<|endoftext|>"
 _USUAL_NAMES = {
     "bos": ("<s>", "<bos>", "[bos]", "<|begin_of_text|>", "<|startoftext|>", "<|bos|>"),
     "eos": ("</s>", "<eos>", "[eos]", "<|end_of_text|>", "<|endoftext|>", "<|eos|>"),
@@ -24,10 +25,12 @@ def add_to(spec: s.Spec, options: Options, *, is_copy: bool, needs_unknown: bool
     spec = _renumbered(spec)
     if options.special_tokens is not None:
         names = _names("special_tokens", options.special_tokens)
-    elif is_copy or not needs_unknown:
+    elif is_copy:
         names = []
-    else:
+    elif needs_unknown:
         names = list(_BERT if options.algorithm == "wordpiece" else _SENTENCEPIECE)
+    else:  # Packed documents need a token between them.
+        names = [] if "eos" in _given_roles(options.roles) else [_END]
 
     usual = {name.lower(): name for name in reversed(names)}
     roles = {

@@ -1,16 +1,16 @@
 """`train`, and the Trainer behind it, whose two steps can also be taken apart."""
 
 import os
-import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
+from tokenry import guard
 from tokenry import spec as s
 from tokenry.compile.charsets import in_class
 from tokenry.corpus import CorpusSource
 from tokenry.engine import Engine
-from tokenry.errors import InputError, InputTypeError, TokenryWarning
+from tokenry.errors import InputError, InputTypeError, warn
 from tokenry.tokenizer import Tokenizer, load
 from tokenry.training import baselines, boundless, bpe, reading, superbpe, unigram
 from tokenry.training.design import Design, Result
@@ -66,6 +66,8 @@ class Trainer:
             like = load(like)
         if not isinstance(like, Tokenizer | None):
             raise InputTypeError(f"like must be a Tokenizer, or what load takes, not {like!r}.")
+        if like is not None:
+            like._engine.report_inputs()
         if algorithm is None:
             algorithm = "bpe" if like is None else _ALGORITHMS[type(like.spec.model)]
         cores(threads)
@@ -134,9 +136,9 @@ class Trainer:
                 "in a table, name the column that has the text with --field (field=)."
             )
         if mark := _cut_mark(words):
-            _warn(
+            warn(
                 f"The pattern cuts words at combining marks, such as U+{ord(mark):04X}, so no "
-                'token can hold such a word. Use pattern="o200k", which keeps marks with letters.'
+                'token can hold such a word. --pattern o200k (pattern="o200k") keeps them whole.'
             )
         trained = []
         for size, result in zip(sizes, self._results(words, sample, sizes), strict=True):
@@ -151,7 +153,7 @@ class Trainer:
             trained.append(TrainedTokenizer(Engine.from_spec(result.spec, name=name), training))
             if size is not None and result.stopped_by != "vocab_size":
                 lower = ", or lower min_frequency" if result.stopped_by == "min_frequency" else ""
-                _warn(
+                warn(
                     f"The corpus is too small for {size:,} tokens: training stopped at "
                     f"{trained[-1].vocab_size:,}. Add text{lower}."
                 )
@@ -178,9 +180,9 @@ class Trainer:
             return [boundless.train_boundless(design, words, sample, n, **running) for n in sizes]
         pieces = superbpe.count_pieces(design, sample, self._threads)
         if (mark := _cut_mark(pieces)) and not _cut_mark(words):
-            _warn(
-                f"SuperBPE's second pattern cuts words at runs of combining marks, such as "
-                f'U+{ord(mark):04X}. For this script, algorithm="boundless" keeps words whole.'
+            warn(
+                f"SuperBPE's published pattern cuts words at runs of combining marks, such as "
+                f"U+{ord(mark):04X}. Leave out --pattern (pattern=) to keep them whole."
             )
         return [superbpe.train_superbpe(design, words, pieces, size, **running) for size in sizes]
 
@@ -195,10 +197,7 @@ def _cut_mark(words: Words) -> str | None:
     return None
 
 
-def _warn(message: str) -> None:
-    warnings.warn(message, TokenryWarning, stacklevel=5)
-
-
+@guard.guarded()
 def train(
     corpus: CorpusSource | Words,
     algorithm: Algorithm | None = None,
@@ -236,11 +235,12 @@ def train(
     "char". Training stops at `vocab_size`, or when the best pair's count falls below
     `min_frequency`; without either they are 32,000 and 2. `training.stopped_by` says which it was.
 
-    `pattern`, `normalization`, `digits` and `alphabet` shape the pipeline, or `like` copies another
+    By default no text is changed, and there is an EOS; `special_tokens=[]` gives none. `pattern`,
+    `normalization`, `digits` and `alphabet` shape the pipeline, or `like` copies another
     tokenizer's. With `weights`, the corpus is a list of corpora, one for each. The manual's page on
     training describes every option.
 
-    >>> tok = tokenry.train(["hug pug hugs"] * 5, vocab_size=258)
+    >>> tok = tokenry.train(["hug pug hugs"] * 5, vocab_size=259)
     >>> tok.tokenize("hugs").tokens, tok.training.stopped_by
     (['hug', 's'], 'vocab_size')
     """

@@ -18,8 +18,8 @@ from tokenry.compile.plan import Node
 from tokenry.corpus import Batch, Corpus, CorpusSource
 from tokenry.engine import Engine
 from tokenry.errors import InputError
-from tokenry.formats.dialects import escape
 from tokenry.formats.sentencepiece_rules import marker
+from tokenry.patterns import escape
 
 _BATCH_PER_THREAD = 1 << 20
 _PART = 1 << 20

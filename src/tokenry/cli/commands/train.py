@@ -9,7 +9,7 @@ from typer import BadParameter, Option
 from tokenry import files
 from tokenry.cli import output
 from tokenry.cli.cluster import Ray
-from tokenry.cli.options import Force, Inputs, Json, Output, Threads
+from tokenry.cli.options import Force, Inputs, Json, Output, Threads, report_rows
 from tokenry.corpus import Corpus
 from tokenry.errors import ConversionError, InputError, StorageError
 from tokenry.saving.methods import Format
@@ -40,7 +40,7 @@ def _option(metavar: str, help: str, *names: str) -> Any:
 
 @dataclass(frozen=True, kw_only=True)
 class Design:
-    """Each field is the option of `tokenry.train` with its name."""
+    """The options of `tokenry.train`, by their names there."""
 
     algorithm: Annotated[
         Literal["bpe", "wordpiece", "unigram", "boundless", "superbpe", "word", "char"] | None,
@@ -66,8 +66,8 @@ class Design:
         str | None,
         _option(
             "NAMES",
-            "none, nfc, nfd, nfkc, nfkd, lowercase, strip_accents, bert, bert_cased, "
-            "sentencepiece or sentencepiece_table. Join several with commas.",
+            "none, nfc, nfd, nfkc, nfkd, lowercase, strip_accents, bert, bert_cased, ideographs, "
+            "sentencepiece, sentencepiece_table or sentencepiece_exact. Join several with commas.",
         ),
     ] = None
     digits: Annotated[
@@ -91,8 +91,14 @@ class Design:
         int | None, _option("N", "The longest token, in bytes or characters.")
     ] = None
     special_tokens: Annotated[
-        list[str] | None, _option("TEXT", "A special token. It may repeat.", "--special-token")
+        list[str] | None,
+        _option(
+            "TEXT", "A special token, in place of the usual ones. It may repeat.", "--special-token"
+        ),
     ] = None
+    no_special_tokens: Annotated[
+        bool, Option("--no-special-tokens", help="Give it no special token, not even an EOS.")
+    ] = False
     roles: Annotated[
         list[str] | None,
         _option("ROLE=TEXT", "The token for bos, eos, pad, unk, cls, sep or mask.", "--role"),
@@ -146,18 +152,18 @@ def command(
     The corpus is streamed, and may be larger than memory. The same text and options always give
     the same tokenizer.
     """
-    from tokenry.saving.conversion import _format, _target
+    from tokenry.saving.conversion import _format
     from tokenry.training import reading
 
-    target = _target(path)
+    target = Path(files.path_of(path))
     format = _format(target, format)
-    files.refuse_existing(target / "tokenizer.json" if format == "hf" else target, force=force)
+    files.check_output(target / "tokenizer.json" if format == "hf" else target, force=force)
     trainer = _trainer(design, format, threads)
-    _check_format(trainer, target, format)
+    _check_format(trainer, target, format, force)
     corpora, factors = _corpora(inputs, weights)
     [tok] = trainer.run(reading.sources(corpora, factors), [design.vocab_size], ray)
-    if skipped := sum(corpus.skipped for corpus in corpora):
-        output.warn(f"Bad rows skipped: {skipped:,}.")
+    skipped = sum(corpus.skipped for corpus in corpora)
+    report_rows(skipped, sum(corpus.empty for corpus in corpora))
     saved = _save(tok, target, format, force)
     for message in saved.warnings:
         output.warn(message)
@@ -216,13 +222,17 @@ def _trainer(design: Design, format: Format, threads: int | None) -> "Trainer":
 
     roles = dict(_pairs(design.roles, "--role", "eos=</s>", from_left=True))
     options = {**asdict(design), "roles": roles}
+    if options.pop("no_special_tokens"):
+        if design.special_tokens:
+            raise BadParameter("it contradicts --special-token.", param_hint="--no-special-tokens")
+        options["special_tokens"] = []
     is_default = design.normalization is design.pattern is design.like is design.alphabet is None
     if format == "sentencepiece" and is_default and design.algorithm in ("unigram", "word", "char"):
-        options["normalization"] = "sentencepiece_table"
+        options["normalization"] = "sentencepiece_exact"
     return Trainer(**options, threads=threads)
 
 
-def _check_format(trainer: "Trainer", target: Path, format: Format) -> None:
+def _check_format(trainer: "Trainer", target: Path, format: Format, force: bool) -> None:
     """Refuses before the work what would be refused after it, by trying the design on one word."""
     from tokenry.saving.conversion import _draft
     from tokenry.training.words import Words
@@ -235,9 +245,10 @@ def _check_format(trainer: "Trainer", target: Path, format: Format) -> None:
     with warnings.catch_warnings(action="ignore"):
         trial = trainer.fit(Words.of({"a": 1}), ["a"])
     try:
-        _draft(trial.spec, target, format)
+        drafts, _ = _draft(trial.spec, target, format)
     except ConversionError as error:
         raise ConversionError(f"This design cannot be saved as {format}: {error}") from None
+    files.check_outputs(drafts, force=force)
 
 
 def _save(tok: "Tokenizer", path: Path, format: Format, force: bool) -> "Conversion":
