@@ -19,7 +19,7 @@ def test_any_text_survives_a_table(write, name, separator):
     cells = [*AWKWARD, "", "long " * 100_000]
     table = io.StringIO()
     csv.writer(table, delimiter=separator).writerows([("id", "text"), *enumerate(cells)])
-    assert read(write(name, table.getvalue())) == cells
+    assert read(write(name, table.getvalue()), keep_empty=True) == cells
 
 
 @pytest.mark.parametrize(
@@ -106,7 +106,7 @@ def test_xlsx(tmp_path):
     ]
     file = workbook(tmp_path / "a.xlsx", Notes=[["About this"]], Data=rows)
     found = [(d.line, d.text, d.row["id"]) for d in Corpus(file, columns=["id"])]
-    assert found == [(4, " a\r\nb ", "1"), (6, "42", "2"), (7, "", "3"), (8, "c", "4")]
+    assert found == [(4, " a\r\nb ", "1"), (6, "42", "2"), (8, "c", "4")]
     with pytest.raises(InputError, match="Name one of 'ID', 'Text'"):
         read(file, field="body")
 

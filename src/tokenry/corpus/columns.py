@@ -18,6 +18,7 @@ _CONVERSATION_FIELDS = (
 _SYSTEM_FIELDS = ("system", "instructions")  # Where requests keep what opens the conversation.
 _UNREAD_FIELDS = ("response_format", "text.format", "output_config.format", "previous_response_id")
 BESIDE_MESSAGES = ("tools", "functions", *_SYSTEM_FIELDS, "response_format", "previous_response_id")
+FIELD_OPTION = "--field (field=)"
 _ABSENT: Any = object()
 _NO_SETTING = (_ABSENT, None, {"type": "text"})
 
@@ -26,7 +27,7 @@ def same_name(name: object, wanted: str) -> bool:
     return isinstance(name, str) and name.strip().casefold() == wanted.strip().casefold()
 
 
-def no_column(field: str, names: Iterable[object], option: str = "--field (field=)") -> str:
+def no_column(field: str, names: Iterable[object], option: str) -> str:
     shown = [repr(str(name)[:40]) for name in names]
     listed = ", ".join(shown[:20]) + (", ..." if len(shown) > 20 else "")
     choices = f" Name one of {listed} with {option}." if shown else ""
@@ -45,6 +46,7 @@ class Columns:
     others: tuple[str, ...] = ()
     whole_rows: bool = False
     conversations: bool = False
+    option: str = FIELD_OPTION  # What messages call the option that names the field.
     as_bytes: bool = False  # A text may be given as valid UTF-8, where that is quicker.
 
     @property
@@ -105,7 +107,7 @@ class Columns:
                 if isinstance(value, str):
                     return value, {}
                 raise _BadRowError(f"{field!r} is {_kind(value)}, where text should be.")
-        raise _BadRowError(no_column(self.text_field, row))
+        raise _BadRowError(no_column(self.text_field, row, self.option))
 
     def _conversation(self, messages: list[Any], request: Row) -> Conversation:
         if not self.conversations:
@@ -127,7 +129,8 @@ class Columns:
         if not (self.others or self.whole_rows):
             return None
         row = row if isinstance(row, Mapping) else {}
-        kept = dict(row) if self.whole_rows else {}
+        cells = row.items() if self.whole_rows else ()
+        kept = {name: value for name, value in cells if not isinstance(value, Unreadable)}
         for name in self.others:
             if (value := _look_up(row, name)) is _ABSENT:
                 raise _BadRowError(no_column(name, row, "the option"))
@@ -153,16 +156,23 @@ def _with_system(messages: list[Any], request: Row) -> list[Any]:
 def _look_up(row: Row, name: str) -> Any:
     """The value under the name as it is, else in another letter case, else as a dotted path."""
     if name in row:
-        return row[name]
+        return _readable(row[name], name)
     keys = [key for key in row if same_name(key, name)]
     if len(keys) > 1:
         raise _BadRowError(f"both {keys[0]!r} and {keys[1]!r} could be {name!r}. Name one exactly.")
     if keys:
-        return row[keys[0]]
+        return _readable(row[keys[0]], name)
     head, dot, rest = name.partition(".")
     if dot and isinstance(inner := _look_up(row, head), Mapping):
         return _look_up(inner, rest)
     return _ABSENT
+
+
+def _readable(value: Any, name: str) -> Any:
+    """A cell that could not be read spoils its row only if it is asked for."""
+    if isinstance(value, Unreadable):
+        raise _BadRowError(f"{name!r} {value.reason}")
+    return value
 
 
 def _kind(value: object) -> str:

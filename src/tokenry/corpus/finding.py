@@ -8,24 +8,28 @@ from functools import partial
 from typing import BinaryIO, cast
 
 from tokenry import urls
+from tokenry.corpus.strays import MARKER
 from tokenry.corpus.streams import File
 from tokenry.errors import NotFoundError
 from tokenry.files import storage_errors
 
 
-def find_files(path: str | os.PathLike[str], include: Sequence[str] = ()) -> list[File]:
-    """The file at `path`, or those below it that are not hidden and match, in order of name."""
-    name = os.path.expanduser(os.fsdecode(path))
-    url = urls.as_url(name)
-    files = _remote_files(url, include) if url else _local_files(name, include)
+def find_files(path: str, include: Sequence[str] = ()) -> tuple[list[File], bool]:
+    """The file at `path`, or those below it that are not hidden and match, in order of name.
+
+    It also gives whether they were found by a search, and not named.
+    """
+    url = urls.as_url(path)
+    files = _remote_files(url, include) if url else _local_files(path, include)
     if not files:
         matching = f" that match {' or '.join(include)}" if include else ""
-        raise NotFoundError(f"The folder {url or name} has no files{matching}.")
-    return files
+        raise NotFoundError(f"The folder {url or path} has no files{matching}.")
+    return files, files[0].name != (url or path)
 
 
 def _is_left_out(name: str) -> bool:
-    return name.startswith((".", "~$")) or name in ("__pycache__", "__MACOSX")
+    is_hidden = name.startswith((".", "~$")) or name in ("__pycache__", "__MACOSX")
+    return is_hidden or bool(MARKER.fullmatch(name))
 
 
 def _matches(name: str, include: Sequence[str]) -> bool:

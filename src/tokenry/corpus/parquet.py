@@ -60,7 +60,7 @@ def _wanted(names: list[str], columns: Columns, file: File) -> Any:
         return [name for name in names if any(same_name(name, path) for path in paths)]
 
     if not holding(columns.fields):
-        raise InputError(f"{file.name}: {no_column(columns.text_field, names)}")
+        raise InputError(f"{file.name}: {no_column(columns.text_field, names, columns.option)}")
     if columns.whole_rows or not all(holding((other,)) for other in columns.others):
         return None
     return holding((*columns.fields, *columns.others, *(BESIDE_MESSAGES * columns.conversations)))

@@ -36,16 +36,17 @@ def map_parts(
 
     pieces = divide(corpus, shared_files(corpus))
     runs = [pieces[run.start : run.stop] for run in group(pieces)]
-    corpus.bytes_read = corpus.skipped = before = 0
+    corpus.bytes_read = corpus.skipped = corpus.empty = before = 0
     with connect(ray) as cluster:
         firsts = _first_lines(cluster, runs) if line_numbers else [1] * len(runs)
         task = partial(_run, work, corpus.options, corpus.on_bad_row is None)
         done = cluster.map(task, zip(runs, firsts, strict=True))
-        for run, (results, bad_rows, last_line) in zip(runs, done, strict=True):
+        for run, (results, bad_rows, last_line, empty) in zip(runs, done, strict=True):
             before = before if run[0].is_lines and run[0].start and not line_numbers else 0
             for bad in bad_rows:
                 corpus.reject(bad._replace(line=bad.line + before))
             before += last_line
+            corpus.empty += empty
             corpus.bytes_read += sum(piece.size for piece in run)
             if corpus.on_progress:
                 corpus.on_progress(corpus.bytes_read, corpus.total_bytes)
@@ -84,8 +85,8 @@ def _run(
     options: dict[str, Any],
     strict: bool,
     task: tuple[Sequence[Piece], int],
-) -> tuple[list[Any], list[BadRow], int]:
-    """The result, unless a bad row ends the work; the bad rows; and the last line read."""
+) -> tuple[list[Any], list[BadRow], int, int]:
+    """The result, unless a bad row ends the work; the bad rows; the last line; the empty rows."""
     pieces, first_line = task
     bad_rows: list[BadRow] = []
 
@@ -98,9 +99,9 @@ def _run(
     part.on_bad_row = note
     try:
         with counting_from(pieces[0], first_line):
-            return [work(part)], bad_rows, part.last_line
+            return [work(part)], bad_rows, part.last_line, part.empty
     except _StopError:
-        return [], bad_rows, part.last_line
+        return [], bad_rows, part.last_line, part.empty
 
 
 def _first_lines(cluster: "Cluster", runs: list[list[Piece]]) -> list[int]:

@@ -6,16 +6,19 @@ import re
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import accumulate, chain
+from itertools import accumulate, chain, compress
 from typing import Any, BinaryIO, TypeVar, get_args
 
-from tokenry.corpus import plain, streams
-from tokenry.corpus.columns import Columns
+from tokenry import guard
+from tokenry.corpus import plain, strays, streams
+from tokenry.corpus.columns import FIELD_OPTION, Columns
+from tokenry.corpus.disguises import as_plain_text
 from tokenry.corpus.documents import BadRow, Batch, Block, Document, Origin, Unreadable
 from tokenry.corpus.finding import find_files
 from tokenry.corpus.streams import File, Format
 from tokenry.errors import InputError, InputTypeError
-from tokenry.files import storage_errors
+from tokenry.files import expanded, storage_errors
+from tokenry.options import names_in
 
 CorpusSource = str | os.PathLike[str] | BinaryIO | File | Iterable[Any]
 Result = TypeVar("Result")
@@ -40,6 +43,9 @@ class Corpus:
       folders, and `sheet` names a workbook's sheet.
     - `columns`: these go into each document's `row`. `whole_rows`: all do.
     - `conversations`: a row may hold messages in place of text.
+    - `keep_empty`: a file's row with no text is a document. Otherwise it is only counted, in
+      `empty`, like a table's row of totals.
+    - `field_option` is what messages call the option that gives `field`.
     - `on_bad_row` is told of each bad row, which is then skipped. Without it, one is an error.
     - `on_progress` is told the bytes read so far and `total_bytes`.
     """
@@ -58,10 +64,14 @@ class Corpus:
         columns: Sequence[str] = (),
         whole_rows: bool = False,
         conversations: bool = False,
+        keep_empty: bool = False,
+        field_option: str = FIELD_OPTION,
         on_bad_row: Callable[[BadRow], object] | None = None,
         on_progress: Callable[[int, int | None], object] | None = None,
     ) -> None:
-        _check_options(field, encoding, format)
+        _check_options(field, encoding, format, sheet)
+        include, columns = names_in("include", include), names_in("A column", columns)
+        lines = bool(lines)
         self.options: dict[str, Any] = {  # All that decides which documents a file gives.
             "field": field,
             "lines": lines,
@@ -72,8 +82,10 @@ class Corpus:
             "columns": tuple(columns),
             "whole_rows": whole_rows,
             "conversations": conversations,
+            "keep_empty": keep_empty,
         }
-        self._columns = Columns(field, tuple(columns), whole_rows, conversations)
+        self._columns = Columns(field, tuple(columns), whole_rows, conversations, field_option)
+        self._keep_empty = keep_empty
         self._encoding, self._format, self._include, self._sheet = encoding, format, include, sheet
         self._read_text = (
             plain.read_lines if lines else plain.read_parts if parts else plain.read_whole
@@ -81,12 +93,17 @@ class Corpus:
         self.on_bad_row, self.on_progress = on_bad_row, on_progress
         self.bytes_read = 0  # Of files as they are stored; characters of other documents.
         self.total_bytes: int | None = None  # Unknown for streams.
-        self.skipped = 0
+        self.skipped = self.empty = 0
+        self.left_out: list[File] = []  # What folders hold beside their data.
         self.last_line = 0  # Of the latest file, if its format can be read in ranges.
         self.files: list[File] | None = None  # If the corpus is a list of nothing else.
-        self._items = _items(source, include)
+        self._named: list[File] = []
+        self._items = self._find(source) if isinstance(source, str) else _items(source)
         if isinstance(self._items, list | tuple):  # A missing file is named before any work.
             self._items = list(self._with_files(self._items))
+            self._report(self._items)
+            if not include:
+                strays.check_named(self._named, format)
             sizes = [_size(item) for item in self._items]
             self.total_bytes = None if None in sizes else sum(filter(None, sizes))
             self._check_field_is_used(self._items)
@@ -96,7 +113,10 @@ class Corpus:
     @classmethod
     def of(cls, source: CorpusSource, **options: Any) -> "Corpus":
         """`source` if it is a Corpus already, which has options of its own; else a new one."""
-        return source if isinstance(source, cls) else cls(source, **options)
+        if not isinstance(source, cls):
+            return cls(source, **options)
+        source._report(source.files or ())
+        return source
 
     @classmethod
     def part(cls, files: list[File], options: dict[str, Any]) -> "Corpus":
@@ -153,18 +173,31 @@ class Corpus:
             yield from self._attempt(half, work)
 
     def rows(self) -> Iterator[Block]:
-        """Every row in its place: a text as `str` or UTF-8, a Conversation, or an Unreadable."""
-        self.bytes_read = 0
+        """Every row in its place: a text as `str` or UTF-8, a Conversation, or an Unreadable.
+
+        Without `keep_empty`, no text is empty, whether it came from a file or not.
+        """
+        self.bytes_read = self.empty = 0
         as_bytes = replace(self._columns, as_bytes=True)
         for block in self._blocks(as_bytes):
             origin, lines, rows, _ = block
             columns = self._columns if origin is _GIVEN else as_bytes
-            if (texts := columns.plain_texts(rows)) is not None:
-                yield block._replace(rows=texts)
-                continue
-            picked = [columns.pick(r, origin, line) for line, r in zip(lines, rows, strict=True)]
-            found = [p if isinstance(p, Unreadable) else p.conversation or p.text for p in picked]
-            yield block._replace(rows=found)
+            found: list[Any] | None = columns.plain_texts(rows)
+            if found is None:
+                picked = (columns.pick(r, origin, n) for n, r in zip(lines, rows, strict=True))
+                found = [
+                    p if isinstance(p, Unreadable) else p.conversation or p.text for p in picked
+                ]
+            if not self._keep_empty:
+                lines, found = self._without_empty(lines, found)
+            yield block._replace(lines=lines, rows=found)
+
+    def _without_empty(self, lines: list[int], rows: list[Any]) -> tuple[list[int], list[Any]]:
+        if all(rows):
+            return lines, rows
+        kept = list(filter(None, rows))
+        self.empty += len(rows) - len(kept)
+        return list(compress(lines, rows)), kept
 
     def reject(self, bad: BadRow) -> None:
         """Raise for a bad row, or skip it. Also for one that only the caller finds to be bad."""
@@ -174,9 +207,12 @@ class Corpus:
         self.on_bad_row(bad)
 
     def _small_batches(self) -> Iterator[Batch]:
-        self.bytes_read = self.skipped = 0
+        self.bytes_read = self.skipped = self.empty = 0
         for origin, lines, rows, _ in self._blocks(self._columns):
+            # A text that was given by itself, or is a whole file, was meant as a document.
+            drops = not self._keep_empty and origin is not _GIVEN and lines != [0]
             if (texts := self._columns.plain_texts(rows)) is not None:
+                lines, texts = self._without_empty(lines, texts) if drops else (lines, texts)
                 batch = Batch.of_texts(texts, origin, lines)
             else:
                 batch = Batch()
@@ -184,6 +220,8 @@ class Corpus:
                     found = self._columns.pick(row, origin, line)
                     if isinstance(found, Unreadable):
                         self.reject(BadRow(origin, line, found.reason))
+                    elif drops and not (found.text or found.conversation):
+                        self.empty += 1
                     else:
                         batch.append(found)
             if self.on_progress:
@@ -205,6 +243,7 @@ class Corpus:
                 yield given
                 given, size = Block(_GIVEN, [], []), 0
             if isinstance(item, File):
+                self._report([item])
                 self.last_line = item.first_line - 1
                 for block in self._read(item, columns):
                     self.last_line = max(self.last_line, block.last_line)
@@ -217,9 +256,29 @@ class Corpus:
             if isinstance(item, str | dict):
                 yield item
             elif isinstance(item, os.PathLike):
-                yield from find_files(item, self._include)
+                yield from self._find(item)
             else:
                 yield File.of_stream(item) if _is_binary(item) else item
+
+    def _find(self, path: str | os.PathLike[str]) -> list[File]:
+        """The file that `path` names, or the data files of that folder."""
+        name = expanded(path)
+        files, is_search = find_files(name, self._include)
+        if not is_search:
+            self._named += files
+            return files
+        data = strays.data_among(files, name, self._format, chosen=bool(self._include))
+        if not data:
+            raise InputError(f"{name} holds only a pack's shards. Name the text to read.")
+        if len(data) < len(files):
+            self.left_out += sorted(set(files) - set(data), key=lambda file: file.name)
+        return data
+
+    def _report(self, items: Iterable[Any]) -> None:
+        """Tell the guard of the files that are read."""
+        for item in items:
+            if isinstance(item, File) and (place := item.path or item.descriptor) is not None:
+                guard.reads(place, item.name)
 
     def _read(self, file: File, columns: Columns) -> Iterator[Block]:
         format, end = self.format_of(file), self.bytes_read + (file.size or 0)
@@ -242,6 +301,8 @@ class Corpus:
         self, stream: io.BufferedReader, file: File, format: Format, columns: Columns
     ) -> Iterator[Block]:
         if format == "text":
+            if not (self._format or file.offset):
+                stream = as_plain_text(stream, file.name, self._columns)
             return self._read_text(stream, file)
         if format in ("jsonl", "json"):
             from tokenry.corpus.json_rows import read_json, read_jsonl
@@ -249,16 +310,16 @@ class Corpus:
             return (read_json if format == "json" else read_jsonl)(stream, file, columns)
         from tokenry.corpus.tables import read_csv
 
-        return read_csv(stream, file, self._columns.text_field, format)
+        return read_csv(stream, file, self._columns, format)
 
     def _read_container(self, raw: BinaryIO, file: File, format: Format) -> Iterator[Block]:
         from tokenry.corpus.parquet import read_parquet
-        from tokenry.corpus.tables import read_xlsx
+        from tokenry.corpus.workbooks import read_xlsx
 
         content = raw if raw.seekable() else io.BytesIO(raw.read())  # The index is at the end.
         if format == "parquet":
             return read_parquet(content, file, self._columns, self._count)
-        return read_xlsx(content, file, self._columns.text_field, self._sheet)
+        return read_xlsx(content, file, self._columns, self._sheet)
 
     def _count(self, size: int) -> None:
         self.bytes_read += size
@@ -281,9 +342,7 @@ class Corpus:
             )
 
 
-def _items(source: Any, include: Sequence[str]) -> Iterable[Any]:
-    if isinstance(source, str):
-        return find_files(source, include)
+def _items(source: Any) -> Iterable[Any]:
     if isinstance(source, os.PathLike | File) or _is_binary(source):
         return [source]
     # Iterating over these gives names or numbers, which would pass for documents.
@@ -321,7 +380,9 @@ def _size(item: object) -> int | None:
     return item.size if isinstance(item, File) else len(item) if isinstance(item, str) else None
 
 
-def _check_options(field: object, encoding: str, format: object) -> None:
+def _check_options(field: object, encoding: str, format: object, sheet: object) -> None:
+    if not isinstance(sheet, str | None):
+        raise InputError(f"The sheet must be a name, not {sheet!r}.")
     if field is not None and (not isinstance(field, str) or not field.strip()):
         raise InputError(f"The field must be the name of a column, not {field!r}.")
     if format is not None and format not in get_args(Format):

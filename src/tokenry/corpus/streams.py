@@ -47,12 +47,18 @@ class File:
     stamp: str | None = None  # It changes whenever the content does.
     offset: int = 0  # Above 0 for a range that is known to be plain UTF-8.
     groups: range | None = None  # The row groups to read, of Parquet.
+    descriptor: int | None = None  # Of a stream that the system has open.
 
     @classmethod
     def of_stream(cls, stream: BinaryIO, name: str | None = None) -> "File":
         """A binary file object, which stays open."""
         known = name or getattr(stream, "name", None) or getattr(stream, "path", None)
-        return cls(known if isinstance(known, str) else "the stream", lambda: nullcontext(stream))
+        try:
+            descriptor = stream.fileno()
+        except (AttributeError, OSError, ValueError):
+            descriptor = None
+        shown = known if isinstance(known, str) else "the stream"
+        return cls(shown, lambda: nullcontext(stream), descriptor=descriptor)
 
     @property
     def named_compressed(self) -> bool:
