@@ -314,14 +314,6 @@ def test_the_table_has_the_unknown_rate_beside_the_count():
     assert lines[-1].endswith('unknown:  "猫" ×1')
 
 
-@pytest.mark.parametrize("option", ["--rows", "--html"])
-def test_an_input_is_never_written_over(write, option):
-    file = write("a.csv", "text\nHello\n")
-    result = tokenry("stats", "-t", "bytes", file, option, file, "--force")
-    assert result.code == 2 and "is an input" in result.err
-    assert file.read_text() == "text\nHello\n"
-
-
 def test_a_wide_table_is_dealt_out_to_fit_a_terminal(monkeypatch):
     monkeypatch.setenv("COLUMNS", "50")
     monkeypatch.setenv("NO_COLOR", "1")

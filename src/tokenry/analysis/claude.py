@@ -6,7 +6,6 @@ Nothing is estimated: a request is counted by the API as it is, or refused.
 import hashlib
 import json
 import time
-import warnings
 from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import Any
@@ -15,7 +14,7 @@ from tokenry import extras
 from tokenry.analysis.chat_logs import calls_in, function_of, text_of
 from tokenry.chat.conversation import Message
 from tokenry.corpus import Conversation
-from tokenry.errors import InputError, StorageError, TokenryWarning
+from tokenry.errors import InputError, StorageError, warn
 
 _RETRIES = 8  # The SDK waits as long as each refusal's Retry-After says.
 _LONGEST_PAUSE = 60.0  # The limits are per minute.
@@ -36,11 +35,9 @@ class Claude:
             raise StorageError(f"Anthropic's client could not start: {error}") from error
         self._counts: dict[bytes, int] = {}
         self._resume_at = 0.0
-        warnings.warn(
+        warn(
             f"The text leaves this machine: anthropic:{model} sends each document to "
-            f"{self._client.base_url.host}. Its counts include message framing.",
-            TokenryWarning,
-            stacklevel=2,
+            f"{self._client.base_url.host}. Its counts include message framing."
         )
 
     def count(self, document: str | Conversation) -> int:

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tokenry.analysis.text_sizes import code_points
+from tokenry.decoding import loss
 from tokenry.engine import Rows
 from tokenry.inputs.ragged import Ints
 
@@ -23,8 +24,7 @@ _LAST_CODE = (1 << 21) - 1  # That four bytes can spell.
 
 
 def unknown_id(tok: "Tokenizer") -> int | None:
-    """The ID of unknown text. Byte-level tokenizers have none, and give its role to their EOS."""
-    return None if tok.unk_id in (tok.bos_id, tok.eos_id) else tok.unk_id
+    return loss.unknown_id(tok._engine)
 
 
 def named_bytes(tok: "Tokenizer") -> dict[int, int]:

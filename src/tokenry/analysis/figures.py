@@ -3,7 +3,6 @@
 import heapq
 import math
 import unicodedata
-import warnings
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
@@ -14,7 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tokenry import files
+from tokenry import files, guard
 from tokenry.analysis import meters, metrics
 from tokenry.analysis.metrics import ratio
 from tokenry.analysis.pricing import Each, Prices, Tariff, for_each, number, spelled
@@ -22,7 +21,8 @@ from tokenry.analysis.row_table import RowTable
 from tokenry.analysis.survey import Findings, Share, Survey, Tally, column_of, columns_of
 from tokenry.corpus import Corpus, CorpusSource, map_parts
 from tokenry.engine import Special
-from tokenry.errors import InputError, TokenryWarning
+from tokenry.errors import InputError, warn
+from tokenry.options import names_in
 from tokenry.tokenizer import Tokenizer
 
 Json = dict[str, Any]
@@ -30,12 +30,17 @@ Json = dict[str, Any]
 VERSION = 1
 _SIZES = ("documents", "bytes", "characters", "words")
 _LISTED = 20
+_NO_BITS = (
+    "No bits per byte: the loss leaves out characters that the tokenizer changes, drops or does "
+    "not know"
+)
 _NO_REPLIES = (
     "Left out: replies, since no document has one. Name their column with --reply-field, or their "
     "usual length with --reply-tokens"
 )
 
 
+@guard.guarded()
 def stats(
     tokenizers: meters.Sources,
     corpus: CorpusSource,
@@ -91,14 +96,21 @@ def stats(
         cached_tokens=cached_tokens,
     )
     judges = judges_of(names, prices, context, _losses(names, loss, perplexity), alpha)
-    keep = [keep] if isinstance(keep, str) else list(keep)
+    keep = names_in("A column to keep", keep)
     if keep and rows is None:
         raise InputError("--keep (keep=) names columns for --rows (rows=). Give that too.")
     if ray and (rows is not None or any(map(meters.is_hosted, sources.values()))):
         raise InputError("--rows (rows=) and hosted models work on one machine. Leave out --ray.")
     columns = columns_of(None if languages else by, reply_field, *keep, *languages)
     documents = Corpus.of(
-        corpus, field=field, lines=lines, encoding=encoding, columns=columns, conversations=True
+        corpus,
+        field=field,
+        lines=lines,
+        encoding=encoding,
+        columns=columns,
+        conversations=True,
+        # Other columns of the row may hold text, and the file of counts has a line for every row.
+        keep_empty=bool(languages or reply_field or rows),
     )
     options = meters.Options(
         add_special_tokens=add_special_tokens,
@@ -124,8 +136,8 @@ def stats(
 
 
 def languages_of(given: str | Sequence[str], **excluded: str | None) -> list[str]:
-    names = given.split(",") if isinstance(given, str) else list(given)
-    names = [str(name).strip() for name in names]
+    names = given.split(",") if isinstance(given, str) else names_in("A language", given)
+    names = [name.strip() for name in names]
     if names and not (all(names) and 1 < len(names) == len(set(map(str.casefold, names)))):
         raise InputError(
             f"--languages (languages=) takes two or more different columns, as in en,de,hi, not "
@@ -189,9 +201,13 @@ def summarise(survey: Survey, tally: Tally, judges: Mapping[str, Judge], skipped
         for share in findings.groups.values():
             total.add(share)
         entry = {"tokenizer": name, **_figures(whole, total, judge, tok, survey.replies)}
-        if judge.loss is not None:
-            entry["bits_per_byte"] = metrics.bits_per_byte(judge.loss, entry["bytes_per_token"])
         notes = findings.notes.copy()
+        if judge.loss is not None:
+            # A model pays nothing to predict text that never reaches it.
+            lost = entry["lost_characters"] or entry["unknown"]
+            bits = metrics.bits_per_byte(judge.loss, entry["bytes_per_token"])
+            entry["bits_per_byte"] = None if lost else bits
+            notes += Counter({_NO_BITS: lost or 0})
         if survey.replies and not total.sums["reply_tokens"]:
             notes[_NO_REPLIES] = whole["documents"]
         entries.append(
@@ -225,7 +241,7 @@ def _warn_of_look_alikes(groups: list[str]) -> None:
                 f"{first[key]!a} and {group!a} are counted as two groups. If they are one, spell "
                 "them alike."
             )
-            warnings.warn(message, TokenryWarning, stacklevel=4)
+            warn(message)
             return
 
 
@@ -233,7 +249,9 @@ def _figures(
     sizes: Counter[str], share: Share, judge: Judge, tok: Tokenizer | None, replies: bool
 ) -> Json:
     sums, text_tokens = share.sums, share.sums["text_tokens"]
-    unknown, fallback = (sums[key] if tok else None for key in ("unknown", "fallback"))
+    unknown, fallback, lost = (
+        sums[key] if tok else None for key in ("unknown", "fallback", "lost_characters")
+    )
     over = judge.context and sum(n for size, n in share.lengths.items() if size > judge.context)
     return {
         **{key: sizes[key] for key in _SIZES},
@@ -244,6 +262,8 @@ def _figures(
         "unknown_rate": ratio(unknown, text_tokens),
         "fallback": fallback,
         "fallback_rate": ratio(fallback, text_tokens),
+        "lost_characters": lost,
+        "lost_rate": ratio(lost, sizes["characters"]),
         "bytes_per_token": ratio(sizes["bytes"], text_tokens),
         "characters_per_token": ratio(sizes["characters"], text_tokens),
         "fertility": ratio(text_tokens, sizes["words"]),

@@ -16,6 +16,7 @@ from tokenry.analysis.chat_logs import Notes
 from tokenry.analysis.coverage import Fallback, unknown_id, unknown_texts
 from tokenry.analysis.openai_framing import Framing
 from tokenry.corpus import Batch, Conversation
+from tokenry.decoding.loss import LossMeter
 from tokenry.engine import Rows, Special, Unit
 from tokenry.errors import InputError, InputTypeError
 from tokenry.inputs.ragged import Ints, bounds_of
@@ -83,6 +84,7 @@ class Measured:
     unknown: Ints
     fallback: Ints
     reply_tokens: Ints
+    lost_characters: Ints  # Only in detail.
     notes: Notes = field(default_factory=Counter)
     # Only in detail: the IDs of the texts, and what is behind unknown and fallback tokens.
     ids: NDArray[np.uint32] | None = None
@@ -91,14 +93,14 @@ class Measured:
 
     @classmethod
     def empty(cls, count: int) -> "Measured":
-        tokens, text_tokens, unknown, fallback, reply_tokens = np.zeros((5, count), np.int64)
-        return cls(tokens, text_tokens, unknown, fallback, reply_tokens)
+        return cls(*np.zeros((6, count), np.int64))
 
 
 class LocalMeter:
     def __init__(self, tok: Tokenizer, options: Options) -> None:
         self.tok, self._options = tok, options
-        self._fallback = Fallback(tok)
+        tok._engine.report_inputs()
+        self._fallback, self._loss = Fallback(tok), LossMeter(tok._engine)
         self._framing = None if options.template else Framing.of(tok)
         self._unk = unknown_id(tok)
         self._often_unknown = False  # In the last batch. It changes the speed, never a result.
@@ -122,8 +124,7 @@ class LocalMeter:
 
     @cached_property
     def _inserted(self) -> int:
-        slots = self.tok._engine.template.single if self._options.add_special_tokens else ()
-        return sum(len(slot.content) for slot in slots if not isinstance(slot.content, str))
+        return sum(self.tok._engine.inserted) if self._options.add_special_tokens else 0
 
     @property
     def _keywords(self) -> dict[str, Any]:
@@ -145,7 +146,8 @@ class LocalMeter:
                 found.unknown_texts = self._unknown(documents.texts, rows, unknown)
         if detail:
             found.fallback, found.fallback_texts = self._fallback.find(rows.ids, bounds)
-            found.ids = rows.ids
+            loss = self._loss.measure(documents.texts, rows.ids, rows.bounds)
+            found.lost_characters, found.ids = documents.sums(loss.lost_characters), rows.ids
 
     def _unknown(self, texts: Sequence[str], rows: Rows, at: Ints) -> Counter[str]:
         """It takes offsets. They cost less than a second encoding only if most texts need them."""

@@ -21,7 +21,10 @@ from tokenry.tokenizer import Tokenizer
 _LISTED = 20
 _MOST_CROSSINGS = 1000
 _NUMBERS = ("1234567", "in 2025", "3.14159", "1,000,000", "2025-12-31", "00042")
-_FIGURES = ("tokens", "unknown", "unknown_rate", "bytes_per_token", "over_context")
+_FIGURES = (
+    *("tokens", "unknown", "unknown_rate", "lost_characters", "lost_rate"),
+    *("bytes_per_token", "over_context"),
+)
 
 
 def compare(
@@ -74,7 +77,13 @@ def compare(
     if corpus is not None:
         columns = columns_of(by, reply_field)
         documents = Corpus.of(
-            corpus, field=field, lines=lines, encoding=encoding, columns=columns, conversations=True
+            corpus,
+            field=field,
+            lines=lines,
+            encoding=encoding,
+            columns=columns,
+            conversations=True,
+            keep_empty=bool(reply_field),
         )
         options = meters.Options(
             add_special_tokens=add_special_tokens,

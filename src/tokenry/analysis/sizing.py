@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from tokenry import files
+from tokenry import files, guard
 from tokenry.analysis import scaling_law
 from tokenry.analysis.figures import VERSION, Json, Judge, ordinary_ids, summarise
 from tokenry.analysis.holdout import Split
@@ -25,9 +25,13 @@ from tokenry.tokenizer import Tokenizer
 SIZES = (8_000, 16_000, 32_000, 64_000, 128_000, 256_000)
 
 _MOST_SIZES = 32
-_FIGURES = ("bytes", "tokens", "bytes_per_token", "fertility", "unknown_rate", "fallback_rate")
+_FIGURES = (
+    *("bytes", "tokens", "bytes_per_token", "fertility"),
+    *("unknown_rate", "fallback_rate", "lost_characters", "lost_rate"),
+)
 
 
+@guard.guarded()
 def sweep(
     corpus: CorpusSource,
     sizes: Iterable[int] = SIZES,
@@ -63,8 +67,9 @@ def sweep(
     if "vocab_size" in design:
         raise InputError("A sweep takes a list of sizes, as sizes=, in place of vocab_size.")
     trainer = Trainer(vocab_size=wanted[-1], threads=threads, **design)
+    output = None if output is None else files.path_of(output)
     for size in wanted if output is not None else ():
-        files.refuse_existing(f"{output}/{size}/tokenizer.json", force=force)
+        files.check_output(f"{output}/{size}/tokenizer.json", force=force)
 
     reading = {"field": field, "lines": lines, "encoding": encoding, "parts": True}
     documents = Corpus.of(corpus, columns=columns_of(by) if share else (), **reading)
@@ -107,12 +112,18 @@ def sweep(
         "model": model,
         "sizes": points,
         "not_reached": [size for size, tok in trained.items() if tok.vocab_size < size],
-        "least_compute": min(points, key=lambda p: p["flops_per_byte"] or np.inf)["vocab_size"],
+        "least_compute": min(points, key=_compute_per_kept_byte)["vocab_size"],
         "scaling_law": {
             **scaling_law.best_sizes(model["parameters"], model["width"], model["flops"]),
             "extrapolated": not scaling_law.FITTED[0] <= parameters <= scaling_law.FITTED[1],
         },
     }
+
+
+def _compute_per_kept_byte(point: Json) -> float:
+    """Text that a size loses costs it nothing, and must not count in its favour."""
+    kept = 1 - (point["lost_rate"] or 0)
+    return float(point["flops_per_byte"] / kept if point["flops_per_byte"] and kept else np.inf)
 
 
 def _sizes(sizes: Iterable[int]) -> list[int]:

@@ -19,11 +19,12 @@ from tokenry.analysis.meters import Documents, Measured, Meter, batch_size
 from tokenry.corpus import Batch, Corpus
 from tokenry.errors import InputError
 from tokenry.inputs.ragged import Ints, bounds_of
+from tokenry.options import names_in
 
 MOST_GROUPS = 100_000
 NO_VALUE = "(none)"
 
-_COUNTS = ("tokens", "text_tokens", "unknown", "fallback", "reply_tokens")
+_COUNTS = ("tokens", "text_tokens", "unknown", "fallback", "reply_tokens", "lost_characters")
 
 
 class Rows(NamedTuple):
@@ -90,7 +91,8 @@ def column_of(by: str | None) -> str | None:
 
 def columns_of(by: str | None, *others: str | None) -> list[str]:
     """What a Corpus must carry beside the text."""
-    return list(dict.fromkeys(filter(None, (column_of(by), *others))))
+    named = [name for name in (column_of(by), *others) if name is not None]
+    return list(dict.fromkeys(filter(None, names_in("A column", named))))
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """The Decoder: IDs to bytes by the plan's table, then bytes to text and the steps on that text."""
 
 import codecs
+from functools import cached_property
 from operator import index
 from typing import TYPE_CHECKING, Any, cast
 
@@ -54,6 +55,11 @@ class Decoder:
             self.first_differs or self.last_differs or self.after or self.denormalizer
         )
         self._openings: dict[int, tuple[bytes, bool]] = {}
+
+    @cached_property
+    def special_texts(self) -> dict[int, str]:
+        """The text of each special token, by its ID."""
+        return {t.id: t.content for t in self._engine.added_tokens if t.special and t.content}
 
     def text(self, ids: Ids, skip_special: bool, errors: str) -> str:
         text: str = self._read(ids, skip_special, errors, errors)

@@ -21,6 +21,7 @@ from tokenry.analysis.spelling import Spelled
 from tokenry.corpus import Corpus, CorpusSource
 from tokenry.decoding.ids import Ids
 from tokenry.errors import InputError, InputTypeError
+from tokenry.options import names_in
 from tokenry.tokenizer import Tokenizer
 
 
@@ -103,7 +104,7 @@ def _prompt(tok: Tokenizer, name: str, ids: Ids) -> Prompt:
 
 
 def _known_codes(codes: Iterable[str]) -> set[str]:
-    wanted = {str(code).strip().lower() for code in ([codes] if isinstance(codes, str) else codes)}
+    wanted = {code.strip().lower() for code in names_in("A lint", codes)}
     for code in sorted(wanted - LINTS.keys()):
         close = get_close_matches(code, LINTS, n=1)
         advice = f"Did you mean {close[0]}?" if close else f"The codes are {', '.join(LINTS)}."

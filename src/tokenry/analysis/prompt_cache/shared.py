@@ -11,7 +11,7 @@ from tokenry.analysis.prompt_cache.stand_in import ESTIMATE
 from tokenry.analysis.spelling import Spelled, common_length
 from tokenry.engine import Special
 from tokenry.errors import InputError, InputTypeError
-from tokenry.inputs.options import whole_number
+from tokenry.options import whole_number
 from tokenry.tokenizer import Tokenizer
 
 _CONTEXT = 30  # Characters that are shown on each side of the difference.

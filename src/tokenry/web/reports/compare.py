@@ -46,20 +46,18 @@ def report(data: Json) -> Report:
 def _counts(data: Json, corpus: Json) -> Iterator[Part]:
     groups = corpus["groups"]
     named: list[Json] = [corpus | {"group": "All"}, *groups]
-    header = [
-        write.group_label(corpus["by"] or ""),
-        "Old tokens",
-        "New tokens",
-        "Change",
-        "Unknown",
-    ]
+    shares = {"Text lost": "lost_rate"}
+    if any(corpus[side]["unknown"] for side in _SIDES):
+        shares["Unknown"] = "unknown_rate"
+    header = [write.group_label(corpus["by"] or ""), "Old tokens", "New tokens", "Change", *shares]
     rows: list[list[Cell]] = [
         [
             each["group"],
             *(write.whole(each[side]["tokens"]) for side in _SIDES),
             write.change(each["tokens_change"]),
-            write.Figure(
-                0, " → ".join(str(write.percent(each[s]["unknown_rate"])) for s in _SIDES)
+            *(
+                write.Figure(0, " → ".join(str(write.percent(each[s][key])) for s in _SIDES))
+                for key in shares.values()
             ),
         ]
         for each in named
@@ -77,7 +75,7 @@ def _counts(data: Json, corpus: Json) -> Iterator[Part]:
         for kind in ("tokens", "cost")
         if corpus[f"{kind}_change"] is not None
     ]
-    names = {s: write.with_unknown(data[s], corpus[s]["unknown_rate"]) for s in _SIDES}
+    names = {s: write.with_loss(data[s], corpus[s]["lost_rate"]) for s in _SIDES}
     if groups and series:
         yield Chart(f"Change from {names['old']} to {names['new']}", "bars", series, "+.0%")
     else:

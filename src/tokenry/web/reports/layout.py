@@ -86,9 +86,9 @@ def note_lines(name: str, notes: Iterable[Json]) -> list[str]:
     return [f"{name}: {note['note']} (×{note['count']:,})." for note in notes]
 
 
-def with_unknown(name: str, rate: float | None) -> str:
+def with_loss(name: str, rate: float | None) -> str:
     """For a chart, in which a tokenizer that loses text would look cheap."""
-    return f"{name} ({percent(rate)} unknown)" if rate else name
+    return f"{name} ({percent(rate)} of text lost)" if rate else name
 
 
 def group_label(by: str) -> str:

@@ -50,6 +50,7 @@ def _measures(entries: list[Json]) -> Iterator[Measure]:
         yield "  of the text alone", "text_tokens", write.whole
     yield "  unknown", "unknown_rate", write.percent
     yield "  byte fallback", "fallback_rate", write.percent
+    yield "Text lost", "lost_rate", write.percent
     yield "Tokens of replies", "reply_tokens", write.whole
     yield "Cost", "cost.total", money
     if any(_get(entry, f"cost.{kind}_tokens") for entry in entries for kind in ("cached", "reply")):
@@ -78,13 +79,15 @@ def _overview(entries: list[Json]) -> Table:
     rows: list[list[Cell]] = [
         [label, *(spell(_get(entry, key)) for entry in entries)]
         for label, key, spell in _measures(entries)
-        if key == "unknown_rate" or any(_get(entry, key) is not None for entry in entries)
+        if key in ("unknown_rate", "lost_rate")
+        or (key == "bits_per_byte" and key in entries[0])
+        or any(_get(entry, key) is not None for entry in entries)
     ]
     return Table(["", *(entry["tokenizer"] for entry in entries)], rows)
 
 
 def _name(entry: Json) -> str:
-    return write.with_unknown(entry["tokenizer"], entry["unknown_rate"])
+    return write.with_loss(entry["tokenizer"], entry["lost_rate"])
 
 
 def _charts(data: Json) -> Iterator[Chart]:
@@ -127,6 +130,7 @@ def _groups(data: Json) -> Iterator[Section]:
         columns: list[Measure] = [
             ("Docs", "documents", write.whole),
             ("Tokens", "tokens", write.whole),
+            ("Lost", "lost_rate", write.percent),
             ("Unknown", "unknown_rate", write.percent),
             ("Fallback", "fallback_rate", write.percent),
             ("Premium", "premium", write.decimal),
@@ -136,6 +140,8 @@ def _groups(data: Json) -> Iterator[Section]:
             ("Cost", "cost.total", write.money([_get(entry, "cost.total")])),
         ]
         columns = [c for c in columns if any(_get(each, c[1]) is not None for each in groups)]
+        if not any(each["unknown"] for each in groups):  # "Lost" then says all, in less room.
+            columns = [column for column in columns if column[0] != "Unknown"]
         rows = [[g["group"], *(spell(_get(g, k)) for _, k, spell in columns)] for g in groups]
         table = Table([label, *(name for name, _, _ in columns)], rows)
         yield Section(f"{entry['tokenizer']}, by {data['by'].removeprefix('column:')}", [table])

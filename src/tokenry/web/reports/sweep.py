@@ -22,12 +22,12 @@ def report(data: Json) -> Report:
 
 
 def _overview(data: Json) -> Iterator[Part]:
-    header = ["Size", "Bytes/token", "Unknown", "Rare", "Embeddings", "Of model", "GFLOPs/byte"]
+    header = ["Size", "Bytes/token", "Text lost", "Rare", "Embeddings", "Of model", "GFLOPs/byte"]
     rows = [
         [
             write.whole(point["vocab_size"]),
             write.decimal(point["bytes_per_token"]),
-            write.percent(point["unknown_rate"]),
+            write.percent(point["lost_rate"]),
             write.percent(point["rare_rate"]),
             write.short(point["embedding_parameters"]),
             write.percent(point["embedding_share"]),
