@@ -12,10 +12,12 @@ load = zoo.load
 
 @cache
 def documents(count=200):
-    """Real text of many lengths, with some documents that are empty or quote a marker."""
+    """Real text of many lengths, with some documents that are blank or quote a marker."""
     sample = [text for kind in ("prose", "code", "world") for text in texts.sample(kind)]
-    cut = [sample[index % len(sample)][index:][: index * 37 % 400] for index in range(count - 3)]
-    return (*cut, "", "a <|endoftext|> b", "line\r\nend")
+    cut = [
+        sample[index % len(sample)][index:][: index * 37 % 400] or "." for index in range(count - 3)
+    ]
+    return (*cut, " ", "a <|endoftext|> b", "line\r\nend")
 
 
 def jsonl(rows, bad=()):

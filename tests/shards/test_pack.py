@@ -86,7 +86,7 @@ def test_shards_equal_a_naive_cutter_however_the_input_is_divided(write, tmp_pat
             on_error="skip",
             threads=rng.randint(1, 3),
         )
-        wanted = [[*row.encode(), *[9] * bool(end)] for row in rows]
+        wanted = [[*row.encode(), *[9] * bool(end)] for row in rows if row]
         naive = naive_shards(wanted, size, length)
         naive[-1][0].extend([end or 0] * (-len(naive[-1][0]) % (length or 1)))
         assert [ids.ravel().tolist() for ids in arrays(folder, "shard")] == [n[0] for n in naive]
@@ -205,8 +205,9 @@ def test_a_row_over_the_limit_is_placed_truly(write, tmp_path, monkeypatch):
 
 
 def test_nothing_to_pack(write, tmp_path):
-    assert lists(tokenry.pack(load("gpt2"), write("a.jsonl", ""), tmp_path / "a")) == []
-    assert lists(tokenry.pack(load("gpt2"), [""], tmp_path / "b", end_token=None)) == [[]]
+    for corpus in ([], ["", ""]):
+        with pytest.raises(InputError, match="nothing to pack"):
+            tokenry.pack(load("gpt2"), corpus, tmp_path / "a")
     with pytest.raises(InputError, match="All 2 rows are bad"):
         tokenry.pack(load("gpt2"), [None, 5], tmp_path / "c", on_error="skip")
 
@@ -246,7 +247,7 @@ def test_a_broken_template_is_not_blamed_on_the_rows(tmp_path):
 def test_the_command(write, tmp_path):
     command = ["pack", "-t", "bytes", "--end-token", "10", "-o", tmp_path / "out"]
     result = run(*command, "--lines", "--shard-tokens", "0.004K", stdin="abc\nde\nf\n")
-    assert result.out.split()[6:] == ["3", "0", "3", "9", "2", "uint8"]
+    assert result.out.split()[8:] == ["3", "0", "3", "9", "2", "uint8", "0%"]
     assert lists(arrays(tmp_path / "out", "shard")) == [list(b"abc\n"), list(b"de\nf\n")]
     for wrong in (["--shard-tokens", "1,5M"], ["--shard-tokens", "0"], ["--no-end-token"]):
         assert run(*command, *wrong).code == 2
@@ -258,9 +259,10 @@ def test_other_files_are_left_alone(write, tmp_path):
     mine = write("data/out/shard-00007.npy", "mine")
     write("data/out/.notes", "notes")
     arguments = load("gpt2"), tmp_path / "data", mine.parent
-    with pytest.raises(StorageError, match=r"shard-00007\.npy is there.*--force"):
+    with pytest.raises(StorageError, match=r"shard-00007\.npy has a name that pack needs"):
         tokenry.pack(*arguments)
     assert mine.read_text() == "mine"
+    mine.unlink()
     assert len(tokenry.pack(*arguments, force=True)) == len(tokenry.pack(*arguments)) == 1
     names = [".notes", "bounds-00000.npy", "manifest.json", "shard-00000.npy"]
     assert sorted(contents(mine.parent)) == names

@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import json
 import os
 import signal
 import socket
@@ -71,7 +72,7 @@ def small_tasks(monkeypatch):
 def data(write, tmp_path):
     write("in/a.jsonl", jsonl(documents(), bad=[3, 170]))
     write("in/b.jsonl.gz", gzip.compress(jsonl(documents(), bad=[9]).encode()))
-    write("in/c.txt", documents()[10])
+    write("in/c.json", json.dumps([documents()[10]]))
     table = pyarrow.table({"text": [*documents(), None]})
     pyarrow.parquet.write_table(table, tmp_path / "in" / "d.parquet", 30, compression="none")
     return tmp_path / "in"
@@ -171,9 +172,9 @@ def test_train(joined, data, tmp_path):
 
 
 def test_storage_that_workers_do_not_share_is_named(joined, data, tmp_path, monkeypatch):
-    corpus = Corpus(data / "c.txt")
-    (data / "c.txt").unlink()
-    with pytest.raises(NotFoundError, match=r"Cannot read .*c\.txt"):
+    corpus = Corpus(data / "c.json")
+    (data / "c.json").unlink()
+    with pytest.raises(NotFoundError, match=r"Cannot read .*c\.json"):
         pack(load("bytes"), corpus, tmp_path / "out", ray=joined)
 
     def as_seen_elsewhere(folder):

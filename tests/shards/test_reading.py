@@ -26,12 +26,23 @@ def test_windows_cross_documents_and_shards(shards):
     tokens = np.concatenate(list(shards))
     for length, stride in [(64, None), (65, 64), (2500, 700), (len(tokens), 1), (10**6, 1)]:
         starts = range(0, len(tokens) - length + 1, stride or length)
-        windows = shards.windows(length, stride=stride)
+        windows = shards.windows(length, stride=stride, allow_loss=True)
         assert len(windows) == len(starts)
         for start, window in zip(starts, windows, strict=True):
             assert np.array_equal(window["input_ids"], tokens[start : start + length])
             assert np.array_equal(window["labels"], window["input_ids"])
     assert np.array_equal(pickle.loads(pickle.dumps(shards))[-1], shards[len(shards) - 1])
+
+
+def test_windows_hold_every_token(shards):
+    tokens = np.concatenate(list(shards)).tolist()
+    for length in (64, len(tokens), len(tokens) - 1, 10**5):
+        windows = shards.windows(length)
+        labels = np.concatenate([window["labels"] for window in windows])
+        assert labels.tolist() == tokens + [-100] * (-len(tokens) % length)
+        assert {window["input_ids"].shape for window in windows} == {(length,)}
+    last = shards.windows(100, stride=30)[-1]["labels"]
+    assert last[last >= 0][-40:].tolist() == tokens[-40:] and len(last[last >= 0]) > 70
 
 
 def test_mistakes_are_explained(shards, tmp_path):
@@ -98,7 +109,7 @@ def test_a_data_loader_with_workers(shards):
     import torch
     from torch.utils.data import DataLoader
 
-    windows = shards.windows(128)
+    windows = shards.windows(128, allow_loss=True)
     batches = list(DataLoader(windows, batch_size=16, num_workers=1))
     ids = torch.cat([batch["input_ids"] for batch in batches])
     assert (ids.dtype, ids.shape) == (torch.int64, (len(windows), 128))

@@ -88,6 +88,23 @@ def test_a_replaced_object_is_noticed(s3):
     assert len(stored(s3, "bucket/mended")) == 3
 
 
+def test_a_pack_is_replaced_only_by_a_whole_one(s3):
+    def job(texts):
+        return pack(load("bytes"), texts, "s3://bucket/twice", shard_tokens=3, force=True)
+
+    old = job(["one", "two", "three"])
+    s3.pipe_file("bucket/twice/notes.txt", b"mine")
+    before = stored(s3, "bucket/twice")
+    with pytest.raises(InputError):
+        job(["four", "five", {"text": None}])
+    assert before.items() <= stored(s3, "bucket/twice").items()
+    assert bytes(job(["six"])[0].tolist()[:3]) == b"six"
+    names = ["bounds-00000.npy", "manifest.json", "notes.txt", "shard-00000.npy"]
+    assert sorted(stored(s3, "bucket/twice")) == names
+    with pytest.raises(StorageError, match="replaced or removed"):
+        old[0]
+
+
 def test_a_lease_keeps_out_a_second_job_until_its_holder_is_gone(s3, monkeypatch):
     monkeypatch.setattr(locks, "RENEW_SECONDS", 0.02)
 
@@ -98,7 +115,7 @@ def test_a_lease_keeps_out_a_second_job_until_its_holder_is_gone(s3, monkeypatch
             pack(load("bytes"), ["other"], "s3://bucket/leased", force=True)
         yield "second"
 
-    s3.pipe_file("bucket/leased/.lease-0", b"of a job that was killed")
+    s3.pipe_file("bucket/leased/.lease-0", b"0" * 32)
     assert len(pack(load("bytes"), texts(), "s3://bucket/leased")) == 2
     assert not [name for name in stored(s3, "bucket/leased") if name.startswith(".")]
 

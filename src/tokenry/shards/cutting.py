@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 
 from tokenry.corpus import BadRow, Corpus
 from tokenry.corpus.pieces import Piece
+from tokenry.decoding.loss import Loss
 from tokenry.errors import InputError
 from tokenry.shards.encoding import Chunk, Ending
 from tokenry.shards.journal import Journal, identity
@@ -94,9 +95,12 @@ class Cutter:
         self._tally["rows"] += stop - start
         self._tally["documents"] += len(bounds)
         self._tally["skipped"] += len(bad_rows)
+        for key, count in zip(Loss._fields, chunk.loss[:, start:stop].sum(axis=1), strict=True):
+            self._tally[key] += int(count)
 
     def _end_piece(self, piece: Piece | Corpus, ending: Ending) -> None:
-        record = identity(piece) | self._tally
+        record: Record = identity(piece) | self._tally
+        record |= {"empty": ending.empty}
         record |= ending.checksum.record if ending.checksum else {"bytes": None, "crc32": None}
         if ending.rows != self._tally["documents"] + self._tally["skipped"]:
             raise changed_meanwhile(record["name"])

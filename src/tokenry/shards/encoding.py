@@ -7,6 +7,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -18,6 +19,7 @@ from tokenry.corpus import BadRow, Conversation, Corpus
 from tokenry.corpus.documents import Block, Origin, Unreadable
 from tokenry.corpus.parts import counting_from
 from tokenry.corpus.pieces import Piece
+from tokenry.decoding.loss import Loss, LossMeter
 from tokenry.errors import InputError, InputTypeError, TokenryError
 from tokenry.shards.checksums import Checksum
 from tokenry.shards.options import Options
@@ -42,6 +44,7 @@ class Ending(NamedTuple):
 
     rows: int
     lines: int
+    empty: int  # Rows with no text, which are not among `rows`.
     checksum: Checksum | None
 
 
@@ -50,6 +53,7 @@ class Chunk(NamedTuple):
 
     piece: int
     ends: NDArray[np.int64]  # Where each row's tokens end. A bad row has none.
+    loss: NDArray[np.int64]  # A line for each field of a Loss, and a column for each row.
     bad_rows: list[tuple[int, BadRow]]  # With each one's place among the rows, in order.
     bytes_read: int  # Of the piece, so far.
     ending: Ending | None
@@ -104,6 +108,10 @@ class Encoder:
         if failure:
             raise failure
 
+    @cached_property
+    def _loss(self) -> LossMeter:
+        return LossMeter(self.tok._engine)
+
     def _read(self, task: Task) -> Iterator[_Read]:
         index, piece, done_rows = task
         corpus, checksum = (piece, None) if isinstance(piece, Corpus) else self._open(piece)
@@ -116,7 +124,8 @@ class Encoder:
                     if held.rows:  # The last is held back, so that a small file is one chunk.
                         yield _Read(index, held, corpus.bytes_read)
                     held = Block(block.origin, block.lines[start:], block.rows[start:])
-        yield _Read(index, held, corpus.bytes_read, Ending(rows, corpus.last_line, checksum))
+        ending = Ending(rows, corpus.last_line, corpus.empty, checksum)
+        yield _Read(index, held, corpus.bytes_read, ending)
 
     def _open(self, piece: Piece) -> tuple[Corpus, Checksum]:
         file = piece.to_read()
@@ -134,12 +143,13 @@ class Encoder:
         reasons = {at: reason for at, row in enumerate(doubted) if (reason := self._refusal(row))}
         places = [at for at in range(len(rows)) if at not in reasons]
         lengths, parts = np.zeros(len(rows), np.int64), []
+        losses = np.zeros((len(Loss._fields), len(rows)), np.int64)
         threads = self.threads if size > _LARGE_BYTES else 1
         groups = [[at] for at in reversed(places)] if is_chat else [places]
         while groups:  # A group that is refused is halved, until the row at fault stands alone.
             group = groups.pop()
             try:
-                counts, tokens = (
+                counts, loss, tokens = (
                     self._conversation(rows[group[0]])
                     if is_chat
                     else self._texts([rows[at] for at in group], threads)
@@ -150,10 +160,10 @@ class Encoder:
                 else:
                     groups += [group[len(group) // 2 :], group[: len(group) // 2]]
             else:
-                lengths[group] = counts
+                lengths[group], losses[:, group] = counts, loss
                 parts.append(tokens)
         bad_rows = [(at, BadRow(origin, lines[at], reasons[at])) for at in sorted(reasons)]
-        chunk = Chunk(read.piece, lengths.cumsum(), bad_rows, read.bytes_read, read.ending)
+        chunk = Chunk(read.piece, lengths.cumsum(), losses, bad_rows, read.bytes_read, read.ending)
         return chunk, self.joined(parts)
 
     def _refusal(self, row: object) -> str | None:
@@ -165,7 +175,7 @@ class Encoder:
             return "the row is a conversation. Pack conversations with --layout chat (layout=)."
         return "the row is plain text, and the layout chat takes conversations."
 
-    def _texts(self, texts: list[str | bytes], threads: int | None) -> tuple[Any, Tokens]:
+    def _texts(self, texts: list[str | bytes], threads: int | None) -> tuple[Any, Loss, Tokens]:
         options = self.options
         batch = self.tok.encode_batch(
             texts,
@@ -174,16 +184,20 @@ class Encoder:
             threads=threads,
         )
         lengths = batch.lengths + (options.end_id is not None)
-        return lengths, Tokens(_narrowed(batch.ids, batch.bounds, options))
+        inserted = self.tok._engine.inserted if options.add_special_tokens else (0, 0)
+        loss = self._loss.measure(texts, batch.ids, batch.bounds, inserted)
+        return lengths, loss, Tokens(_narrowed(batch.ids, batch.bounds, options))
 
-    def _conversation(self, row: Conversation) -> tuple[Any, Tokens]:
+    def _conversation(self, row: Conversation) -> tuple[Any, Loss, Tokens]:
         options = self.options
         chat = self.tok.chat(
             row.messages, tools=row.tools, template=options.template, special=options.special
         )
         end = [] if options.end_id is None else [options.end_id]
         mask = np.array(chat.assistant_mask + [0] * len(end), np.bool_)
-        return len(mask), Tokens(np.array(chat.ids + end, options.dtype), mask)
+        ids = np.array(chat.ids, np.uint32)
+        loss = self._loss.measure([chat.text], ids, np.array([0, len(ids)]))
+        return len(mask), loss, Tokens(np.array(chat.ids + end, options.dtype), mask)
 
     def joined(self, parts: Sequence[Tokens]) -> Tokens:
         if len(parts) == 1:

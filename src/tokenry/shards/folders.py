@@ -8,24 +8,33 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO, cast
 
-from tokenry import files, urls
-from tokenry.errors import InputError, InputTypeError, StorageError
+from tokenry import drafts, files, urls
+from tokenry.errors import NotFoundError, StorageError
 from tokenry.files import StrPath, storage_errors
 
 
 class LocalFolder:
     def __init__(self, name: str) -> None:
-        self.name, self.path = name, Path(name).expanduser().absolute()
+        self.name, self.path = name, Path(name).absolute()
+
+    def below(self, name: str) -> "LocalFolder":
+        folder = LocalFolder(os.path.join(self.name, name))
+        folder.path = self.path / name
+        return folder
+
+    def place(self, name: str) -> str:
+        """The full path of a file."""
+        return str(self.path / name)
 
     def make(self, below: str = "") -> None:
         if self.path.is_file():
             raise StorageError(f"{self.name} is a file. Name a folder to write.")
         with storage_errors("write", self.name):
-            (self.path / below).mkdir(parents=True, exist_ok=True)
+            files.make_folder(self.path / below)
 
     def sizes(self, below: str = "") -> dict[str, int]:
         """Of each file, by name. A missing folder has none."""
-        with storage_errors("read", self.name), suppress(FileNotFoundError):
+        with storage_errors("read", self.name), suppress(FileNotFoundError, NotADirectoryError):
             entries = [entry for entry in os.scandir(self.path / below) if entry.is_file()]
             return {entry.name: entry.stat().st_size for entry in entries}
         return {}
@@ -34,31 +43,57 @@ class LocalFolder:
         with storage_errors("read", self.path / name):
             return (self.path / name).stat().st_size if (self.path / name).is_file() else None
 
+    def stamps(self) -> dict[str, str | None]:
+        """The `stamp` of each file, by name."""
+        return {name: self.stamp(name) for name in self.sizes()}
+
+    def stamp(self, name: str) -> str | None:
+        """What changes whenever the file's content does. None if it is missing."""
+        try:
+            status = os.stat(f"{self.path}/{name}")
+        except OSError:
+            return None
+        return f"{status.st_ino} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+
     @contextmanager
     def open(self, name: str) -> Iterator[BinaryIO]:
         with storage_errors("read", self.path / name), open(self.path / name, "rb") as file:
             yield file
 
     def new_file(self, name: str) -> AbstractContextManager[BinaryIO]:
-        return files.new_file(self.path / name, force=True)
+        return files.replacing(self.path / name)
+
+    def move_in(self, source: "Folder", names: Sequence[str]) -> None:
+        """Take these files from a folder below this one."""
+        with storage_errors("write", self.name):
+            for name in names:
+                os.replace(source.place(name), self.path / name)
+            files.sync(self.path)
 
     def delete(self, names: Sequence[str]) -> None:
         with storage_errors("clear", self.name):
             for name in names:
                 (self.path / name).unlink(missing_ok=True)
+            for folder in {(self.path / name).parent for name in names}:
+                files.sync(folder)
 
-    def delete_folder(self, below: str) -> None:
-        with storage_errors("clear", self.name), suppress(FileNotFoundError):
-            shutil.rmtree(self.path / below)
-
-    def contains(self, path: str) -> bool:
-        """Whether the file at `path` lies directly in this folder."""
-        return os.path.realpath(os.path.dirname(path)) == os.path.realpath(self.path)
+    def delete_if_empty(self, below: str) -> None:
+        """Drafts that a killed job left do not count."""
+        drafts.clear_abandoned(self.path / below)
+        with suppress(OSError):
+            (self.path / below).rmdir()
 
 
 class RemoteFolder:
     def __init__(self, url: str) -> None:
         self.name = url.rstrip("/")
+
+    def below(self, name: str) -> "RemoteFolder":
+        return RemoteFolder(self.place(name))
+
+    def place(self, name: str) -> str:
+        """The URL of a file."""
+        return f"{self.name}/{name}"
 
     @contextmanager
     def reach(self, action: str, name: str) -> Iterator[tuple[Any, str]]:
@@ -74,9 +109,20 @@ class RemoteFolder:
                 system.makedirs(path, exist_ok=True)
 
     def sizes(self, below: str = "") -> dict[str, int]:
+        return {name: entry["size"] for name, entry in self._entries(below).items()}
+
+    def stamps(self) -> dict[str, str | None]:
+        return {name: _stamp(entry) for name, entry in self._entries("").items()}
+
+    def stamp(self, name: str) -> str | None:
+        with self.reach("read", name) as (system, path), suppress(FileNotFoundError):
+            return _stamp(system.info(path))
+        return None
+
+    def _entries(self, below: str) -> dict[str, dict[str, Any]]:
         with self.reach("read", below) as (system, path), suppress(FileNotFoundError):
             entries = [entry for entry in system.ls(path, detail=True) if entry["type"] == "file"]
-            return {entry["name"].rpartition("/")[2]: entry["size"] for entry in entries}
+            return {entry["name"].rpartition("/")[2]: entry for entry in entries}
         return {}
 
     def size(self, name: str) -> int | None:
@@ -110,25 +156,31 @@ class RemoteFolder:
                 with suppress(FileNotFoundError):
                     system.rm_file(f"{root}/{name}")
 
-    def delete_folder(self, below: str) -> None:
-        with self.reach("clear", below) as (system, path), suppress(FileNotFoundError):
-            system.rm(path, recursive=True)
+    def move_in(self, source: "Folder", names: Sequence[str]) -> None:
+        """Take these files from a folder below this one. An object store copies them itself."""
+        for name in names:
+            with self.reach("write", name) as (system, path):
+                system.mv(urls.filesystem(source.place(name))[1], path)
 
-    def contains(self, path: str) -> bool:
-        return path.rpartition("/")[0] == self.name
+    def delete_if_empty(self, below: str) -> None:
+        # An object store has no folders to delete.
+        with suppress(StorageError, NotFoundError), self.reach("clear", below) as (system, path):
+            if not system.async_impl and not system.ls(path):
+                system.rmdir(path)
 
 
 Folder = LocalFolder | RemoteFolder
 
 
 def folder_at(path: StrPath) -> Folder:
-    if not isinstance(path, str | os.PathLike):
-        raise InputTypeError(f"The folder is a path or a URL, not {type(path).__name__}.")
-    if not (name := os.fsdecode(path)):
-        raise InputError("The folder's name is empty. For the current folder, write a dot.")
+    name = files.path_of(path)
     if (url := urls.as_url(name)) is None:
         return LocalFolder(name)
     return LocalFolder(url[7:]) if url.startswith("file://") else RemoteFolder(url)
+
+
+def _stamp(entry: dict[str, Any]) -> str:
+    return f"{entry['size']} {urls.stamp(entry)}"
 
 
 def read(folder: Folder, name: str) -> bytes:

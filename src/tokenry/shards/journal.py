@@ -1,13 +1,12 @@
 """The record of an unfinished job, from which the same command goes on.
 
 Each shard but the last gets an entry once its files are complete. An entry has the shard's record,
-the pieces of input that were finished meanwhile, and the place of the next token. Nothing is forced
-to the disk, so resuming checks the shards against their entries.
+the pieces of input that were finished meanwhile, and the place of the next token. A disk can lose
+even what it has confirmed, so resuming checks the shards against their entries.
 """
 
 import json
 import shutil
-import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import takewhile
@@ -15,16 +14,15 @@ from typing import IO, Any
 
 from tokenry.corpus import Corpus
 from tokenry.corpus.pieces import Piece
-from tokenry.errors import StorageError, TokenryWarning
-from tokenry.files import is_draft
-from tokenry.shards import folders, manifest
+from tokenry.drafts import is_draft
+from tokenry.errors import StorageError, warn
+from tokenry.shards import folders, manifest, ownership
 from tokenry.shards.checksums import Checksum
 from tokenry.shards.folders import Folder, LocalFolder
-from tokenry.shards.manifest import MANIFEST, OWN_NAME, PROGRESS, SKIPPED, Record
+from tokenry.shards.manifest import JOB, PROGRESS, SKIPPED, Record
 
-_VERSION = 1
-_JOB = f"{PROGRESS}/job.json"
-_RECENT_BYTES = 8 << 30  # More than a system keeps unwritten, and so loses with its power.
+_VERSION = 2
+_RECENT_BYTES = 8 << 30  # More than a disk holds in its own cache, and so loses with its power.
 
 Map = Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]]
 
@@ -75,11 +73,32 @@ class Journal:
     def skipped(self) -> int:
         return sum(entry["skipped"] for entry in self.entries)
 
-    def load(self) -> bool:
-        """Takes the entries whose shards are sound. False if no job has begun here."""
-        names = self._folder.sizes(PROGRESS)
-        if (old := self._read(_JOB) if "job.json" in names else None) is None:
+    def is_under_way(self, pieces: Sequence[Piece | Corpus]) -> bool:
+        """Whether a job with these options and this first input has finished a shard here."""
+        name = f"{PROGRESS}/00000.json"
+        if self._folder.size(name) is None:
             return False
+        old, entry = self._read(JOB), self._read(name)
+        if not (old and entry and pieces):
+            return False
+        if [*entry["pieces"], entry["place"]][0]["name"] != identity(pieces[0])["name"]:
+            return False
+        try:
+            check_same_job(self._folder, old, self._job, skipped=0)
+        except StorageError:
+            return False
+        return True
+
+    def load(self) -> None:
+        """Takes the entries whose shards are sound, if a job has begun here."""
+        names = self._folder.sizes(PROGRESS)
+        if (old := self._read(JOB) if "job.json" in names else None) is None:
+            return
+        if old.get("version") == 1:  # Its places count rows that are no longer documents.
+            check_same_job(self._folder, old, self._job, skipped=0)
+            message = f"An earlier release began {self._folder.name}, so the job starts again."
+            warn(message)
+            return
         if old.get("version") != _VERSION:
             raise other_job(self._folder, "a later release of tokenry began it")
         wanted = takewhile(names.__contains__, (f"{index:05}.json" for index in range(len(names))))
@@ -89,7 +108,6 @@ class Journal:
         if self.entries:
             check_same_job(self._folder, old, self._job, self.skipped)
         self._drop_damaged(names)
-        return True
 
     def _read(self, name: str) -> Record | None:
         try:
@@ -139,25 +157,21 @@ class Journal:
                 raise other_job(self._folder, f"{old['name']} has changed")
         if back is not None:
             self.entries = [entry for entry in self.entries if entry["place"]["piece"] < back]
-            warnings.warn(
+            warn(
                 f"{known[back]['name']} may have changed since the job stopped, so the job goes "
-                f"back to shard {len(self.entries)}.",
-                TokenryWarning,
-                stacklevel=4,
+                f"back to shard {len(self.entries)}."
             )
 
     def begin(self) -> None:
         """Removes all that lies past the entries. A kill meanwhile leaves a sound journal."""
         folder, count = self._folder, len(self.entries)
         folder.make(PROGRESS)
-        kept = {f"{index:05}.{kind}" for index in range(count) for kind in ("json", "skipped")}
-        stale = sorted(folder.sizes(PROGRESS).keys() - kept - {"job.json"})
-        folder.delete([f"{PROGRESS}/{name}" for name in stale])
-        folder.delete([MANIFEST])
+        kept = {f"{PROGRESS}/{n:05}.{kind}" for n in range(count) for kind in ("json", "skipped")}
+        folder.delete(sorted(set(ownership.journal_files(folder)) - kept - {JOB}))
         kept = {name for entry in self.entries for name in entry["shard"]["files"]}
-        self._delete_drafts()
-        folders.write(folder, _JOB, json.dumps({"version": _VERSION, **self._job}).encode())
-        folder.delete([name for name in folder.sizes().keys() - kept if OWN_NAME.fullmatch(name)])
+        _delete_drafts(folder)
+        folders.write(folder, JOB, json.dumps({"version": _VERSION, **self._job}).encode())
+        folder.delete([name for name in ownership.pack_files(folder) if name not in kept])
 
     def keep_skipped(self, index: int, rows: IO[bytes]) -> None:
         with rows:
@@ -178,11 +192,7 @@ class Journal:
         shards = [entry["shard"] for entry in self.entries if entry["shard"]]
         files = {SKIPPED: self._join_skipped().record} if self.skipped else {}
         manifest.write(self._folder, self._job, inputs, shards, files)
-        self.clear()
-
-    def clear(self) -> None:
-        self._delete_drafts()
-        self._folder.delete_folder(PROGRESS)
+        clear(self._folder)
 
     def _join_skipped(self) -> Checksum:
         checksum = Checksum()
@@ -194,5 +204,22 @@ class Journal:
                         shutil.copyfileobj(file, joined)
         return checksum
 
-    def _delete_drafts(self) -> None:
-        self._folder.delete([name for name in self._folder.sizes() if is_draft(name)])
+
+def clear(folder: Folder) -> None:
+    """Delete the folder's journal, if it has one. Other files beside the journal's stay."""
+    if ownership.has_journal(folder):
+        _delete_drafts(folder)
+        folder.delete(ownership.journal_files(folder))
+    folder.delete_if_empty(PROGRESS)
+
+
+def discard(folder: Folder) -> None:
+    """Delete an unfinished job: its shards, and then the journal that vouches for them."""
+    folder.delete(ownership.pack_files(folder))
+    clear(folder)
+
+
+def _delete_drafts(folder: Folder) -> None:
+    """The job holds the folder's lock, so these are a killed job's, on whatever machine it ran."""
+    folder.delete([name for name in folder.sizes() if is_draft(name)])
+    folder.delete([f"{PROGRESS}/{name}" for name in folder.sizes(PROGRESS) if is_draft(name)])

@@ -15,10 +15,12 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from tokenry.errors import StorageError
 from tokenry.files import storage_errors
 from tokenry.shards.folders import Folder, LocalFolder, RemoteFolder
+from tokenry.shards.ownership import stranger
 
 RENEW_SECONDS = 5.0
 _MISSED_RENEWALS = 6
 _LEASE = re.compile(r"\.lease-(\d+)")
+_OWNER = re.compile(rb"[0-9a-f]{32,48}")
 
 Check = Callable[[], None]
 
@@ -39,6 +41,9 @@ def _busy(folder: Folder) -> StorageError:
 def _file_lock(folder: LocalFolder) -> Iterator[Check]:
     import filelock
 
+    # Locking may empty the file, and ours never has content.
+    if folder.size(".lock"):
+        raise stranger(folder, ".lock")
     lock = filelock.FileLock(folder.path / ".lock")
     with storage_errors("lock", folder.name):
         try:
@@ -54,6 +59,9 @@ def _file_lock(folder: LocalFolder) -> Iterator[Check]:
 @contextmanager
 def _lease(folder: RemoteFolder) -> Iterator[Check]:
     taken = sorted(int(found[1]) for name in folder.sizes() if (found := _LEASE.fullmatch(name)))
+    for old in (f".lease-{number}" for number in taken):
+        if (content := _content(folder, old)) is not None and not _OWNER.fullmatch(content):
+            raise stranger(folder, old)
     if taken and _is_renewed(folder, f".lease-{taken[-1]}"):
         raise _busy(folder)
     number = taken[-1] + 1 if taken else 0

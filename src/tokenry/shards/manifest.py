@@ -1,10 +1,10 @@
 """The names of a pack's files, and its manifest, which is written last."""
 
 import json
-import re
 from collections.abc import Iterable
 from typing import Any
 
+from tokenry.corpus.strays import PACK_FILE
 from tokenry.errors import FormatError, NotFoundError
 from tokenry.shards import folders
 from tokenry.shards.checksums import Checksum
@@ -12,11 +12,12 @@ from tokenry.shards.folders import Folder
 
 FORMAT, VERSION = "tokenry-shards", 1
 MANIFEST, SKIPPED, PROGRESS = "manifest.json", "skipped.jsonl", ".progress"
-COUNTS = ("rows", "documents", "skipped", "tokens")
+JOB = f"{PROGRESS}/job.json"
+STAGE = ".tokenry-new"  # The subfolder in which a pack's replacement is made.
 
-OWN_NAME = re.compile(
-    r"(shard|bounds|mask)-\d{5,}\.npy|shard-\d{5,}\.(bin|idx)|manifest\.json|skipped\.jsonl"
-)
+# Every manifest has the first four. Those of the earliest release lack the rest.
+_REQUIRED = ("rows", "documents", "skipped", "tokens")
+COUNTS = (*_REQUIRED, "empty", "characters", "lost_characters", "unknown")
 
 Record = dict[str, Any]
 
@@ -62,7 +63,7 @@ def write(
 def read(folder: Folder) -> Record:
     place = f"{folder.name}/{MANIFEST}"
     if folder.size(MANIFEST) is None:
-        if folder.sizes(PROGRESS):
+        if folder.size(JOB) is not None or folder.below(STAGE).size(MANIFEST) is not None:
             raise NotFoundError(
                 f"The job that writes {folder.name} has not finished. "
                 "Wait for it, or run the same command again."
@@ -87,15 +88,15 @@ def _check(manifest: Record) -> None:
     options, shards = manifest["options"], manifest["shards"]
     if options["dtype"] not in ("uint8", "uint16", "uint32", "int32"):
         raise ValueError("the type of the IDs is unknown")
-    numbers = [manifest[key] for key in COUNTS] + [options["row_length"] or 0]
-    numbers += [each[key] for each in manifest["inputs"] for key in COUNTS]
+    numbers = [manifest[key] for key in _REQUIRED] + [options["row_length"] or 0]
+    numbers += [each[key] for each in manifest["inputs"] for key in _REQUIRED]
     numbers += [shard[key] for shard in shards for key in ("documents", "tokens", "padding")]
     numbers += [Checksum.of_record(record).size for record in files_of(manifest).values()]
     if not all(type(number) is int and 0 <= number < 1 << 62 for number in numbers):
         raise ValueError("a count is not a whole number")
     if any(sum(shard[key] for shard in shards) != manifest[key] for key in ("documents", "tokens")):
         raise ValueError("the shards do not add up to the totals")
-    if not all(map(OWN_NAME.fullmatch, files_of(manifest))):
+    if not all(map(PACK_FILE.fullmatch, files_of(manifest))):
         raise ValueError("it names a file that no pack has")
     kinds = ("shard", "bounds", "mask") if options["layout"] == "chat" else ("shard", "bounds")
     for index, shard in enumerate(shards):

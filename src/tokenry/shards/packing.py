@@ -1,25 +1,27 @@
 """`pack`: takes a folder, finds out what is left to do in it, and does that."""
 
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from itertools import accumulate
 from typing import Literal
 
+from tokenry import guard
 from tokenry.corpus import BadRow, Corpus, CorpusSource, Format
 from tokenry.corpus.cluster import connect
 from tokenry.corpus.parts import shared_files
 from tokenry.corpus.pieces import Piece, divide
 from tokenry.engine import Special
-from tokenry.errors import InputError, InputTypeError
+from tokenry.errors import InputError, InputTypeError, TokenryError, warn
 from tokenry.files import StrPath
-from tokenry.shards import manifest
+from tokenry.shards import journal as journals
+from tokenry.shards import manifest, ownership, replacement
 from tokenry.shards.checksums import Checksum
 from tokenry.shards.cutting import Cutter, changed_meanwhile
 from tokenry.shards.encoding import Encoder, Task
 from tokenry.shards.folders import Folder, folder_at
 from tokenry.shards.journal import Journal, check_same_job, identity, other_job
-from tokenry.shards.locks import locked
-from tokenry.shards.manifest import COUNTS, MANIFEST, OWN_NAME, Record
+from tokenry.shards.locks import Check, locked
+from tokenry.shards.manifest import COUNTS, Record
 from tokenry.shards.options import Layout, Options, resolve
 from tokenry.shards.reading import Shards
 from tokenry.shards.runners import LocalRunner, RayRunner, Runner
@@ -30,6 +32,7 @@ _READING = ("field", "lines", "format", "encoding", "sheet")
 Pieces = Sequence[Piece | Corpus]
 
 
+@guard.guarded()
 def pack(
     tokenizer: Tokenizer,
     corpus: CorpusSource,
@@ -57,7 +60,8 @@ def pack(
 
     `layout` is "flat", "rows" (which `row_length` implies), "chat" or "megatron". Each document is
     followed by EOS, or by `end_token`: a token, an ID or None. After a failure the same call
-    resumes, and `force` starts again. `ray` is the address of a cluster to run on.
+    resumes. `force` starts again, and replaces an earlier pack once the new one is complete. `ray`
+    is the address of a cluster to run on.
 
     >>> tok = tokenry.load("openai-community/gpt2")
     >>> tokenry.pack(tok, ["Hello world", "Bye"], "packed")[0].tolist()
@@ -65,6 +69,7 @@ def pack(
     """
     if not isinstance(tokenizer, Tokenizer):
         raise InputTypeError(f"pack takes a Tokenizer first, not {type(tokenizer).__name__}.")
+    tokenizer._engine.report_inputs()
     if on_error not in ("stop", "skip"):
         raise InputError(f'on_error must be "stop" or "skip", not {on_error!r}.')
     tokenizer.encode_batch([], threads=threads)  # Or else every row would be blamed for it.
@@ -92,7 +97,7 @@ def pack(
     target = folder_at(folder)
     if ray is not None:
         shared_files(source)
-    pieces = _pieces(source, target)
+    pieces: Pieces = [source] if source.files is None else divide(source, source.files)
     job = {
         "tokenizer": {
             "name": tokenizer._engine.name,
@@ -104,48 +109,62 @@ def pack(
         | {"on_error": on_error},
     }
     encoder = Encoder(tokenizer, options, source.options, threads if ray is None else 1)
+    for each in (target, replacement.stage_of(target)):
+        ownership.refuse_inputs(each)
     with ExitStack() as stack:
         cluster = None if ray is None else stack.enter_context(connect(ray))
-        journal = Journal(target, job, stack.enter_context(locked(target)))
-        runner = RayRunner(encoder, target, cluster) if cluster else LocalRunner(encoder, target)
-        stack.enter_context(runner)
-        if not force and target.size(MANIFEST) is not None:
+        check_lock = stack.enter_context(locked(target))
+        replacement.swap(target)
+        place = _place_to_write(target, job, pieces, check_lock, force)
+        runner = RayRunner(encoder, place, cluster) if cluster else LocalRunner(encoder, place)
+        if place is target and not force and ownership.has_manifest(target):
             _check_finished(target, job, pieces, runner)
-            journal.clear()
-        else:
-            if not force:
-                _resume(target, journal, pieces, runner)
-            _run(source, pieces, options, journal, runner)
-    return Shards(folder)
+            journals.clear(target)
+            return Shards(folder)
+        for each in {target, place}:
+            ownership.refuse_strangers(each)
+        journal = Journal(place, job, check_lock)
+        if not force:
+            journal.load()
+            journal.check_inputs(pieces, runner.map)
+        try:
+            with runner:
+                _run(source, pieces, options, journal, runner)
+        except TokenryError:
+            if not any(entry["place"] for entry in journal.entries):  # Nothing could be resumed.
+                with suppress(TokenryError):
+                    check_lock()
+                    journals.discard(place) if place is target else replacement.discard(target)
+            raise
+        replacement.swap(target)
+        replacement.discard(target)
+    shards = Shards(folder)
+    _warn_of_loss(shards.manifest)
+    return shards
+
+
+def _warn_of_loss(packed: Record) -> None:
+    if lost := packed["lost_characters"]:
+        count = packed["unknown"]
+        unknown = f", and {count:,} tokens stand for unknown text" if count else ""
+        warn(
+            f"{packed['tokenizer']['name']} changed or dropped {lost:,} of "
+            f"{packed['characters']:,} characters{unknown}. The shards do not hold those."
+        )
 
 
 def _stop(bad: BadRow) -> None:
-    raise InputError(f'{bad} To go on past bad rows, use on_error="skip".')
+    raise InputError(f'{bad} To go on past bad rows, use --on-error skip (on_error="skip").')
 
 
-def _pieces(source: Corpus, target: Folder) -> Pieces:
-    if source.files is None:
-        return [source]
-    # The output may lie inside an input folder, where a second run would find it.
-    files = [
-        file
-        for file in source.files
-        if not (
-            file.path
-            and OWN_NAME.fullmatch(file.path.replace("\\", "/").rpartition("/")[2])
-            and target.contains(file.path)
-        )
-    ]
-    if source.files and not files:
-        raise InputError(f"{source.files[0].name} is a file of the output. Name another folder.")
-    return divide(source, files)
-
-
-def _resume(target: Folder, journal: Journal, pieces: Pieces, runner: Runner) -> None:
-    if journal.load():
-        journal.check_inputs(pieces, runner.map)
-    elif taken := sorted(filter(OWN_NAME.fullmatch, target.sizes())):
-        raise other_job(target, f"{taken[0]} is there, with no record of its job")
+def _place_to_write(
+    target: Folder, job: Record, pieces: Pieces, check_lock: Check, force: bool
+) -> Folder:
+    """The folder itself, or its stage if the job replaces what the folder holds."""
+    stage = replacement.stage_of(target)
+    if force:
+        return stage if ownership.pack_files(target) else target
+    return stage if Journal(stage, job, check_lock).is_under_way(pieces) else target
 
 
 def _run(
@@ -167,12 +186,21 @@ def _run(
     for file, record in zip(files, inputs, strict=False):
         if file.size not in (None, record["bytes"]):
             raise changed_meanwhile(file.name)
-    if journal.skipped and not any(record["documents"] for record in inputs):
-        raise InputError(
-            f"All {journal.skipped:,} rows are bad, so there is nothing to pack. "
+    if not any(record["documents"] for record in inputs):
+        raise _nothing_to_pack(inputs)
+    journal.finish(inputs)
+
+
+def _nothing_to_pack(inputs: list[Record]) -> InputError:
+    skipped, empty = (sum(each[key] for each in inputs) for key in ("skipped", "empty"))
+    if skipped:
+        return InputError(
+            f"All {skipped:,} rows are bad, so there is nothing to pack. "
             "Run again without skipping to see why."
         )
-    journal.finish(inputs)
+    where = inputs[0]["name"] if len(inputs) == 1 else "the input"
+    cause = "every text in it is empty" if empty else "it has no rows"
+    return InputError(f"There is nothing to pack in {where}: {cause}.")
 
 
 def _check_finished(target: Folder, job: Record, pieces: Pieces, runner: Runner) -> None:

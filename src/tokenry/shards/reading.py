@@ -1,8 +1,12 @@
-"""Reads a pack by document and by window. Files are mapped into memory when first needed."""
+"""Reads a pack by document and by window. Files are mapped into memory when first needed.
 
-import operator
+A folder can be packed again or copied over while it is being read. So each file's stamp is noted
+when the pack is opened and compared at every read, and two packs are never mixed.
+"""
+
 from bisect import bisect_right
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import lru_cache
 from itertools import accumulate
 from typing import Any
@@ -10,19 +14,23 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tokenry.errors import FormatError, InputError, InputTypeError, TokenryError
+from tokenry.errors import (
+    FormatError,
+    InputError,
+    InputTypeError,
+    NotFoundError,
+    StorageError,
+)
 from tokenry.files import StrPath, storage_errors
+from tokenry.options import place_among
 from tokenry.shards import manifest
 from tokenry.shards.checksums import Checksum
 from tokenry.shards.folders import LocalFolder, RemoteFolder, folder_at
+from tokenry.shards.options import MAX_ROW_LENGTH
 from tokenry.tokenizer import Tokenizer
 
 _OPEN_FILES = 128
 _IGNORED = -100  # The label that PyTorch's losses pass over.
-
-
-class _OutOfRangeError(TokenryError, IndexError):
-    pass
 
 
 class Shards:
@@ -34,6 +42,8 @@ class Shards:
 
     def __init__(self, folder: StrPath, tokenizer: Tokenizer | None = None) -> None:
         self._folder = folder_at(folder)
+        # In this order, a pack that arrives in between has other stamps than those noted.
+        self._stamps = self._folder.stamps()
         self.manifest: dict[str, Any] = manifest.read(self._folder)
         if tokenizer is not None:
             self._check_tokenizer(tokenizer)
@@ -69,12 +79,15 @@ class Shards:
             raise InputError(f"{self._folder.name} has no masks. Pack with --layout chat.")
         return self._between("mask", *self._span(document))
 
-    def windows(self, length: int | None = None, *, stride: int | None = None) -> "Windows":
+    def windows(
+        self, length: int | None = None, *, stride: int | None = None, allow_loss: bool = False
+    ) -> "Windows":
         """A dataset of every `length` tokens that start at a multiple of `stride`.
 
         Windows run across documents and shards. Each is a dict of `input_ids` and `labels`, which
         are -100 for padding and outside replies. By default a window is a row, and `stride` is
-        `length`. Tokens after the last whole window are left out.
+        `length`. Tokens after the last whole window get one that is padded, or with `allow_loss`
+        are left out.
         """
         length = self._options["row_length"] if length is None else length
         if length is None:
@@ -82,20 +95,56 @@ class Shards:
         stride = length if stride is None else stride
         if not all(isinstance(each, int | np.integer) and each > 0 for each in (length, stride)):
             raise InputError(f"length and stride must be above 0, not {length!r} and {stride!r}.")
-        return Windows(self, int(length), int(stride))
+        if length > MAX_ROW_LENGTH:
+            raise InputError(f"A window may have {MAX_ROW_LENGTH:,} tokens, not {length:,}.")
+        return Windows(self, int(length), int(stride), padded=not allow_loss)
 
     def verify(self) -> None:
         """Read every file, and raise if one differs from its size or checksum in the manifest."""
-        sizes, damaged = self._folder.sizes(), []
-        for name, record in manifest.files_of(self.manifest).items():
-            if sizes.get(name) == record["bytes"]:
-                with self._folder.open(name) as file:
-                    if Checksum.of_file(file) == Checksum.of_record(record):
-                        continue
-            damaged.append(name)
-        if damaged:
+        files = manifest.files_of(self.manifest)
+        if damaged := [name for name, record in files.items() if not self._is_sound(name, record)]:
+            self._check_same_pack()
             more = f" and {len(damaged) - 10:,} more" if len(damaged) > 10 else ""
             raise self._damaged(", ".join(damaged[:10]) + more)
+
+    def _is_sound(self, name: str, record: dict[str, Any]) -> bool:
+        if self._folder.size(name) != record["bytes"]:
+            return False
+        with self._folder.open(name) as file:
+            return Checksum.of_file(file) == Checksum.of_record(record)
+
+    def _check_same_pack(self) -> None:
+        with suppress(NotFoundError):
+            if manifest.files_of(manifest.read(self._folder)) == manifest.files_of(self.manifest):
+                return
+        raise StorageError(
+            f"{self._folder.name} was replaced or removed after it was opened. Open it again."
+        )
+
+    def _read(self, kind: str, shard: int, start: int, stop: int) -> NDArray[np.int64]:
+        """Some numbers of one file. Reading a mapped file that has shrunk would end the process."""
+        name = manifest.file_name(kind, shard, self._options["layout"])
+        # At a URL each look is a request, and the one after the read is enough.
+        stamp = None if isinstance(self._folder, LocalFolder) else self._stamps.get(name)
+        while True:
+            stamp = stamp or self._checked_stamp(name, shard)
+            numbers: NDArray[np.int64] = self._array(kind, shard, stamp)[start:stop].astype(
+                np.int64
+            )
+            if self._folder.stamp(name) == stamp:
+                return numbers
+            stamp = None
+
+    def _checked_stamp(self, name: str, shard: int) -> str:
+        """A file that was only touched, copied or written again alike passes by its checksum."""
+        stamp = self._folder.stamp(name)
+        if stamp is None or stamp != self._stamps.get(name):
+            self._check_same_pack()
+            record = self.manifest["shards"][shard]["files"][name]
+            if stamp is None or not self._is_sound(name, record):
+                raise self._damaged(name)
+            self._stamps[name] = stamp
+        return stamp
 
     def _check_tokenizer(self, tokenizer: Tokenizer) -> None:
         if not isinstance(tokenizer, Tokenizer):
@@ -114,17 +163,17 @@ class Shards:
         )
 
     def _span(self, document: int) -> tuple[int, int]:
-        document = _index(document, len(self), "document")
+        document = place_among(len(self), document, "document")
         return self._end_of(document - 1) if document else 0, self._end_of(document)
 
     def _end_of(self, document: int) -> int:
         shard = bisect_right(self._first_documents, document) - 1
         at = document - self._first_documents[shard] + 1
-        bounds = self._array("bounds", shard)
         if self._options["layout"] != "megatron":
-            end = int(bounds[at : at + 1][0])
+            end = int(self._read("bounds", shard, at, at + 1)[0])
         elif at < self.manifest["shards"][shard]["documents"]:
-            end = int(bounds[at : at + 1][0]) // np.dtype(self._options["dtype"]).itemsize
+            offset = int(self._read("bounds", shard, at, at + 1)[0])
+            end = offset // np.dtype(self._options["dtype"]).itemsize
         else:
             end = self._sizes[shard]
         if not 0 <= end <= self._sizes[shard]:
@@ -136,12 +185,15 @@ class Shards:
         while start < stop:
             shard = bisect_right(self._first_tokens, start) - 1
             first, end = self._first_tokens[shard], min(stop, self._first_tokens[shard + 1])
-            parts.append(self._array(kind, shard)[start - first : end - first])
+            parts.append(self._read(kind, shard, start - first, end - first))
             start = end
         return np.concatenate(parts, dtype=np.int64)
 
-    def _open(self, kind: str, shard: int) -> Any:
-        """The numbers of one file, which end it. Of Megatron's index, the byte offsets."""
+    def _open(self, kind: str, shard: int, stamp: str) -> Any:
+        """The numbers of one file, which end it. Of Megatron's index, the byte offsets.
+
+        `stamp` is there to key the cache, so that a file that was replaced is opened anew.
+        """
         layout, record = self._options["layout"], self.manifest["shards"][shard]
         name = manifest.file_name(kind, shard, layout)
         types = {"shard": self._options["dtype"], "mask": "bool", "bounds": "int64"}
@@ -151,6 +203,7 @@ class Shards:
             count = record["documents"] * (2 if layout == "megatron" else 1) + 1
         size = record["files"][name]["bytes"]
         if self._folder.size(name) != size or (offset := size - count * dtype.itemsize) < 0:
+            self._check_same_pack()
             raise self._damaged(name)
         if not isinstance(self._folder, LocalFolder):
             return _RemoteArray(self._folder, name, dtype, offset)
@@ -161,22 +214,31 @@ class Shards:
 class Windows:
     """What `Shards.windows` gives."""
 
-    def __init__(self, shards: Shards, length: int, stride: int) -> None:
+    def __init__(self, shards: Shards, length: int, stride: int, *, padded: bool) -> None:
         self._shards, self._length, self._stride = shards, length, stride
+        self._count = max((shards._first_tokens[-1] - length) // stride + 1, 0)
+        # The first token that no whole window has, unless the stride itself passes over it.
+        rest = max((self._count - 1) * stride + length, self._count * stride) if self._count else 0
+        self._count += padded and rest < shards.manifest["tokens"]
 
     def __len__(self) -> int:
-        return max((self._shards._first_tokens[-1] - self._length) // self._stride + 1, 0)
+        return self._count
 
     def __iter__(self) -> Iterator[dict[str, NDArray[np.int64]]]:
         return map(self.__getitem__, range(len(self)))
 
     def __getitem__(self, window: int) -> dict[str, NDArray[np.int64]]:
-        shards, start = self._shards, _index(window, len(self), "window") * self._stride
-        ids = shards._between("shard", start, start + self._length)
+        shards, options = self._shards, self._shards._options
+        start = place_among(len(self), window, "window") * self._stride
+        stop = min(start + self._length, shards._first_tokens[-1])
+        ids = shards._between("shard", start, stop)
+        if missing := self._length - len(ids):
+            filler = options["end_id"] if options["pad_id"] is None else options["pad_id"]
+            ids = np.pad(ids, (0, missing), constant_values=filler or 0)
         labels = ids.copy()
         labels[max(shards.manifest["tokens"] - start, 0) :] = _IGNORED
-        if shards._options["layout"] == "chat":
-            labels[shards._between("mask", start, start + self._length) == 0] = _IGNORED
+        if options["layout"] == "chat":
+            labels[: stop - start][shards._between("mask", start, stop) == 0] = _IGNORED
         return {"input_ids": ids, "labels": labels}
 
 
@@ -189,14 +251,5 @@ class _RemoteArray:
     def __getitem__(self, span: slice) -> NDArray[Any]:
         start, stop = (self._offset + at * self._dtype.itemsize for at in (span.start, span.stop))
         with self._folder.reach("read", self._name) as (system, path):
-            return np.frombuffer(system.cat_file(path, start=start, end=stop), self._dtype)
-
-
-def _index(index: int, count: int, unit: str) -> int:
-    try:
-        index = operator.index(index)
-    except TypeError:
-        raise InputTypeError(f"A {unit}'s index is an integer, not {index!r}.") from None
-    if not -count <= index < count:
-        raise _OutOfRangeError(f"There is no {unit} {index:,}, of {count:,}.")
-    return index % count
+            data = system.cat_file(path, start=start, end=stop)
+        return np.frombuffer(data, self._dtype, len(data) // self._dtype.itemsize)

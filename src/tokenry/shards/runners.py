@@ -18,7 +18,7 @@ from tokenry.corpus.pieces import Piece, group
 from tokenry.errors import StorageError, TokenryError
 from tokenry.shards.encoding import Chunk, Encoder, Task, Tokens
 from tokenry.shards.folders import Folder
-from tokenry.shards.manifest import PROGRESS, Record
+from tokenry.shards.manifest import JOB, Record
 from tokenry.shards.options import Options
 from tokenry.shards.writing import ShardWriter
 
@@ -144,7 +144,7 @@ def _write_shard(
     spans: list[list[int]],
     *bundles: Tokens,
 ) -> Record:
-    if folder.size(f"{PROGRESS}/job.json") is None:
+    if folder.size(JOB) is None:
         raise StorageError(
             f"A worker does not see this job's folder at {folder.name}. "
             "Write to storage that every machine shares, or to a URL."

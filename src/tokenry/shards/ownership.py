@@ -1,0 +1,78 @@
+"""Tells the files that `pack` wrote from a user's files with the same names.
+
+A name proves nothing. A file is tokenry's only if a manifest lists it, or if the journal of an
+unfinished job lies beside it: a job begins only in a folder with no other file of such a name.
+"""
+
+import json
+import re
+
+from tokenry import guard
+from tokenry.corpus.strays import PACK_FILE
+from tokenry.errors import StorageError
+from tokenry.shards import folders
+from tokenry.shards.folders import Folder
+from tokenry.shards.manifest import FORMAT, JOB, MANIFEST, PROGRESS
+
+_JOURNAL_FILE = re.compile(r"job\.json|\d{5,}\.(json|skipped)")
+_MANIFEST_OPENING = re.compile(rf'\s*\{{\s*"format":\s*"{FORMAT}"')
+
+
+def pack_files(folder: Folder) -> list[str]:
+    """The files that are named as a pack's are, whoever wrote them."""
+    return sorted(filter(PACK_FILE.fullmatch, folder.sizes()))
+
+
+def journal_files(folder: Folder) -> list[str]:
+    """The same for a journal. The job's own file comes last, since it vouches for the others."""
+    names = sorted(filter(_JOURNAL_FILE.fullmatch, folder.sizes(PROGRESS)))
+    return [f"{PROGRESS}/{name}" for name in names]
+
+
+def refuse_inputs(folder: Folder) -> None:
+    """Raise if the work under way reads a file that packing into `folder` could replace."""
+    for name in (*pack_files(folder), *journal_files(folder)):
+        guard.writes(folder.place(name), f"{folder.name}/{name}")
+
+
+def refuse_strangers(folder: Folder) -> None:
+    """Raise if packing into `folder` could replace a file that tokenry did not write."""
+    names = pack_files(folder)
+    if has_journal(folder):
+        own = set(names) - {MANIFEST} | set(journal_files(folder)) | _listed(folder)
+    else:
+        own = _listed(folder)
+    for name in (*names, *journal_files(folder)):
+        if name not in own:
+            raise stranger(folder, name)
+
+
+def stranger(folder: Folder, name: str) -> StorageError:
+    return StorageError(
+        f"{folder.name}/{name} has a name that pack needs, and there is no record that tokenry "
+        "wrote it. Move it away, or name another folder."
+    )
+
+
+def has_journal(folder: Folder) -> bool:
+    if folder.size(JOB) is None:
+        return False
+    try:
+        job = json.loads(folders.read(folder, JOB))
+    except (ValueError, RecursionError):
+        return False
+    return isinstance(job, dict) and {"version", "tokenizer", "options"} <= job.keys()
+
+
+def has_manifest(folder: Folder) -> bool:
+    return bool(_listed(folder))
+
+
+def _listed(folder: Folder) -> set[str]:
+    """The manifest and its files. It is not parsed, so that a damaged pack can be replaced."""
+    if folder.size(MANIFEST) is None:
+        return set()
+    text = folders.read(folder, MANIFEST).decode(errors="replace")
+    if not _MANIFEST_OPENING.match(text):
+        return set()
+    return {MANIFEST, *re.findall(r'"([\w.-]+)":\s*\{', text)}
