@@ -13,8 +13,10 @@ import tokenizers
 
 import tokenry
 from tests import zoo
+from tests.cli.run import tokenry as run
 from tests.formats.support import added, folder
 from tests.zoo import load
+from tokenry.analysis import stats
 from tokenry.errors import InputError
 
 
@@ -100,7 +102,7 @@ def test_a_new_padding_token_is_not_the_end_of_text():
 @pytest.mark.parametrize("longest", [1, 2, 3])
 def test_training_keeps_to_the_longest_token(longest):
     tok = tokenry.train(["banana bandana"], min_frequency=1, max_token_length=longest)
-    assert max(len(tok.token_bytes(id)) for id in range(tok.vocab_size)) == longest
+    assert max(len(tok.token_bytes(id)) for id in range(1, tok.vocab_size)) == longest
 
 
 @pytest.mark.parametrize("layout", ["flat", "megatron"])
@@ -108,3 +110,30 @@ def test_an_id_past_16_bits_is_stored_whole(tmp_path, layout):
     tok = load("cl100k_base")
     shards = tokenry.pack(tok, [tok.decode([82845])], tmp_path, layout=layout, end_token=None)
     assert shards[0].tolist() == [82845]
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda tok: tok.tokenize("a").char_to_token(None),
+        lambda tok: tok.tokenize("a").token_to_word("0"),
+        lambda tok: tok.tokenize("a").word_to_chars([0]),
+        lambda tok: tok(["a"]).word_ids(None),
+        lambda tok: tok.encode_batch(["a"])[5],
+        lambda tok: stats(tok, ["a"], reply_field=-1),
+        lambda tok: stats(tok, ["a"], languages=2),
+        lambda tok: stats(tok, ["a"], rows="a\0b"),
+        lambda tok: stats(tok, "~a\0b"),
+        lambda tok: tok.save("a\ud800"),
+        lambda tok: tokenry.pack(tok, ["a"], "a\0b", end_token=0),
+        lambda tok: tokenry.Shards("a\0b"),
+    ],
+)
+def test_a_mistaken_argument_is_an_error_of_ours(call):
+    with pytest.raises(tokenry.TokenryError):
+        call(tokenry.load("bytes"))
+
+
+def test_a_huge_number_is_no_traceback():
+    assert run("show", "-t", "bytes", "--text", "a", "--limit", "9" * 30).code == 2
+    assert run("show", "-t", "bytes", "--text", "a", "--limit", 10**19).code == 0

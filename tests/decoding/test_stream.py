@@ -181,3 +181,17 @@ def test_a_stream_keeps_no_history(name):
         assert tracemalloc.get_traced_memory()[1] < 6000
     finally:
         tracemalloc.stop()
+
+
+@pytest.mark.parametrize("name", ["smollm2", "mistral-json"])
+def test_a_skipped_token_still_stops_the_reply(name):
+    tok = zoo.load(name)
+    end = tok.id_to_token(tok.eos_id)
+    ids = tok.encode(f"Hi 😀{end}a\n{end}b", special="parse", add_special_tokens=False)
+    for stop, reply in [(end, "Hi 😀"), (f"\n{end}", "Hi 😀a"), (f"{end}b", "Hi 😀a\n")]:
+        for size in (1, 2, len(ids)):
+            stream = tok.stream(stop=["never", stop], skip_special_tokens=True)
+            parts = [stream.push(ids[at : at + size]) for at in range(0, len(ids), size)]
+            assert ("".join(parts) + stream.flush(), stream.stop_reason) == (reply, stop)
+    stream = tok.stream(stop=[f"{end}c", end[1:-1]], skip_special_tokens=True)
+    assert (stream.push(ids) + stream.flush(), stream.stopped) == ("Hi 😀a\nb", False)

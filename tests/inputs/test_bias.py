@@ -31,7 +31,9 @@ def test_forms_of_several_tokens_are_reported_and_left_alone():
 
 
 def test_the_unknown_token_and_control_tokens_get_no_bias():
-    bias = ours("bert-base-uncased").logit_bias(["😀", "[SEP]"])
+    with pytest.raises(tokenry.InputError, match=r"no single token for '😀', '\[SEP\]'"):
+        ours("bert-base-uncased").logit_bias(["time", "😀", "[SEP]"])
+    bias = ours("bert-base-uncased").logit_bias(["😀", "[SEP]"], allow_loss=True)
     assert bias == {}
     assert {"😀", "[SEP]"} <= set(bias.skipped)
 

@@ -1,6 +1,5 @@
 """Pads encoded conversations into a batch for training."""
 
-import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal, Protocol
 
@@ -9,9 +8,9 @@ from numpy.typing import NDArray
 
 from tokenry.chat.result import Chat, Mask
 from tokenry.engine import Engine
-from tokenry.errors import InputError, InputTypeError, TokenryWarning
-from tokenry.inputs.options import check_choice
+from tokenry.errors import InputError, InputTypeError, warn
 from tokenry.inputs.padding import IGNORE, Padding, Tensors, as_tensors
+from tokenry.options import check_choice
 
 _MASK_KEYS = ("assistant_mask", "assistant_masks", "labels")
 
@@ -64,9 +63,9 @@ class ChatCollator:
     def __call__(self, rows: Iterable[Chat | Mapping[str, Any]]) -> ChatBatch:
         if isinstance(rows, Mapping | str) or not isinstance(rows, Iterable):
             raise InputTypeError(f"The collator takes a list of rows, not {type(rows).__name__}.")
-        return self._collate(list(rows), warn=True)
+        return self._collate(list(rows), warns=True)
 
-    def _collate(self, rows: Sequence[Chat | Mapping[str, Any]], *, warn: bool) -> ChatBatch:
+    def _collate(self, rows: Sequence[Chat | Mapping[str, Any]], *, warns: bool) -> ChatBatch:
         pairs = [_read(row, number) for number, row in enumerate(rows)]
         arrays = self._padding.arrays(
             np.concatenate([np.empty(0, np.int64), *(ids for ids, _ in pairs)]),
@@ -77,15 +76,13 @@ class ChatCollator:
         batch.dropped = tuple(row.dropped if isinstance(row, Chat) else () for row in rows)
         # No loss falls on a row's first token, as nothing comes before it.
         batch.unlearned = tuple(i for i, (_, mask) in enumerate(pairs) if not mask[1:].any())
-        if batch.unlearned and warn:
+        if batch.unlearned and warns:
             shown = ", ".join(map(str, batch.unlearned[:10])) + ", ..." * (
                 len(batch.unlearned) > 10
             )
-            warnings.warn(
+            warn(
                 f"Nothing to learn in {len(batch.unlearned)} of {len(rows)} rows (row {shown}): "
-                f"they have no reply, so all their labels are {IGNORE}. Leave them out.",
-                TokenryWarning,
-                stacklevel=3,
+                f"they have no reply, so all their labels are {IGNORE}. Leave them out."
             )
         return batch
 

@@ -1,7 +1,6 @@
 """Chooses a template, and fits a conversation to what that template can take."""
 
 import json
-import warnings
 from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
 from functools import cached_property
@@ -12,7 +11,7 @@ from tokenry.chat.conversation import MADE_UP_ID, REASONING, Data, Message, is_r
 from tokenry.chat.labels import CALL, Text, joined, labelled, labels_of, plain
 from tokenry.chat.tokens import Encoder
 from tokenry.engine import Engine
-from tokenry.errors import InputError, InputTypeError, TokenryError, TokenryWarning
+from tokenry.errors import InputError, InputTypeError, TokenryError, warn
 
 # Keywords that would pass unnoticed as template variables, and what to use in their place.
 _OPTIONS = ("add_generation_prompt", "continue_final_message", "documents", "max_tokens", "tools")
@@ -86,11 +85,9 @@ class Layout:
         }
         for name in ("tools", "documents"):
             if self._variables[name] and name not in self.source:
-                warnings.warn(
+                warn(
                     f"{self.name} does not read {name}, so the model will not see them. Describe "
-                    "them in a message, or pass a template that has them as template=.",
-                    TokenryWarning,
-                    stacklevel=3,
+                    "them in a message, or pass a template that has them as template=."
                 )
 
     def render(self, messages: Sequence[Message], data: Data, *, prompt: bool = False) -> Text:
@@ -144,7 +141,7 @@ class Layout:
                 continue
             else:
                 slip = f'has no "content", and the template does not read its {key[:80]!r}'
-            warnings.warn(f"Message {number} {slip}. Rename it.", TokenryWarning, stacklevel=4)
+            warn(f"Message {number} {slip}. Rename it.")
             return
 
     def _quotes(self, word: str) -> bool:

@@ -5,7 +5,6 @@ the part that a generation prompt holds, and up to the token that ends the turn.
 """
 
 import re
-import warnings
 from collections.abc import Callable, Sequence
 from functools import cached_property, lru_cache
 from itertools import takewhile
@@ -27,7 +26,7 @@ from tokenry.chat.labels import (
     table,
 )
 from tokenry.chat.layout import Layout
-from tokenry.errors import InputError, TokenryError, TokenryWarning
+from tokenry.errors import InputError, TokenryError, warn
 
 # The shapes of markers, as a template may be used with a tokenizer that has no token for them.
 _MARKER = r"<[^<>\s]{1,60}>|\[/?[A-Z_]{2,40}\]"
@@ -99,11 +98,9 @@ class Replies:
                 raise self._impossible("writes tool calls apart from the replies that make them")
             if not spans:
                 raise self._impossible("does not show the replies")
-            warnings.warn(
+            warn(
                 f"{self._layout.name} leaves out tool calls, so they cannot be learned. "
-                "Use a template that shows them.",
-                TokenryWarning,
-                stacklevel=2,
+                "Use a template that shows them."
             )
         return spans
 

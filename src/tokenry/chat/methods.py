@@ -86,7 +86,7 @@ class ChatMethods:
                 chats[-1]._learned()
             except TokenryError as error:
                 raise type(error)(f"Conversation {row}: {error}") from error.__cause__
-        batch = collator._collate(chats, warn=labels and not add_generation_prompt)
+        batch = collator._collate(chats, warns=labels and not add_generation_prompt)
         if not labels:
             del batch["labels"]
             batch.unlearned = ()

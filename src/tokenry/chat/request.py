@@ -11,7 +11,7 @@ from tokenry.chat.result import Chat, Mask
 from tokenry.chat.tokens import token_mask
 from tokenry.engine import Special
 from tokenry.errors import InputError
-from tokenry.inputs.options import check_choice, whole_number
+from tokenry.options import check_choice, whole_number
 
 
 class Request:

@@ -67,8 +67,8 @@ class Encoder:
                 start, end = min(found)
                 raise InputError(
                     f"The conversation holds the control token {text[start:end]!r}, after "
-                    f'{text[max(0, start - 30) : start]!r}. Pass special="text" to keep it as '
-                    'text, or special="parse" to make it a token.'
+                    f"{text[max(0, start - 30) : start]!r}. Keep it as text with --special text "
+                    '(special="text"), or make it a token with --special parse (special="parse").'
                 )
             # Protecting one token can uncover another. A text full of those gets no more tries.
             protected = protected | found if attempt < _ROUNDS else _all_data(text)

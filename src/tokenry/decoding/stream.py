@@ -18,6 +18,8 @@ from tokenry.errors import InputError, InputTypeError
 if TYPE_CHECKING:
     from tokenry.decoding.decoder import Decoder
 
+_MOST_MARKS = 0x800  # There are so many surrogates.
+
 
 class Stream:
     """The text of one reply, piece by piece. `Tokenizer.stream` makes one.
@@ -35,7 +37,11 @@ class Stream:
     ) -> None:
         self.stop_reason: str | int | None = None
         self._decoder = decoder
-        self._stops = _stop_strings(stop)
+        # What is looked for, and the stop string that it stands for.
+        self._stops = {each: each for each in _stop_strings(stop)}
+        self._marks = _marks(decoder, self._stops.values()) if skip_special_tokens else {}
+        self._stops |= {_marked(decoder, stop, self._marks): stop for stop in self._stops}
+        self._unmark = dict.fromkeys(map(ord, self._marks.values()))
         self._stop_ids = frozenset(map(int, flatten(stop_ids)))
         self._text = _Text(decoder, skip_special_tokens)
         self._held = ""  # It may be the start of a stop string.
@@ -73,18 +79,38 @@ class Stream:
         return self._advance([], final=True)
 
     def _advance(self, ids: Flat, *, final: bool) -> str:
+        if not self._marks:
+            return self._until_stop(self._feed(ids, final), final)
+        self._decoder.middle(ids, True)  # Refuses an unknown ID before any state changes.
+        parts, start = [], 0
+        for at in (at for at, id in enumerate(ids) if id in self._marks):
+            mark = self._marks[int(ids[at])]
+            # A stop string that is this token alone ends the text, as a stop ID does.
+            parts.append(self._until_stop(self._feed(ids[start:at], mark in self._stops) + mark))
+            start = at + 1
+            if self.stopped:
+                break
+        else:
+            parts.append(self._until_stop(self._feed(ids[start:], final), final))
+        return "".join(parts).translate(self._unmark)
+
+    def _feed(self, ids: Flat, final: bool) -> str:
         text = self._text.feed(ids, final=final)
         if self._prompt_end and text:
             same = _shared(self._prompt_end, text)
             text = text[same:]
             self._prompt_end = "" if text else self._prompt_end[same:]
+        return text
+
+    def _until_stop(self, text: str, final: bool = False) -> str:
         if not self._stops:
             return text
         text = self._held + text
         found = [(at + len(stop), at, stop) for stop in self._stops if (at := text.find(stop)) >= 0]
         if found:
             # The one that is complete first wins, so that the cuts between tokens do not matter.
-            _, cut, self.stop_reason = min(found)
+            _, cut, stop = min(found)
+            self.stop_reason = self._stops[stop]
         else:
             cut = len(text) if final else undecided(text, self._stops)
         self._held = text[cut:]
@@ -100,6 +126,27 @@ def _stop_strings(stop: str | Iterable[str] | None) -> tuple[str, ...]:
     if "" in stops:
         raise InputError("A stop string is empty, so it would stop at once. Remove it.")
     return stops
+
+
+def _marks(decoder: "Decoder", stops: Iterable[str]) -> dict[int, str]:
+    """A mark for each special token that a stop string spells out.
+
+    A skipped token leaves no text to match, so its mark takes its place until the stop strings have
+    been looked for. Marks are lone surrogates, which decoded text never holds.
+    """
+    joined = "\0".join(stops)
+    named = [id for id, text in decoder.special_texts.items() if text in joined] if joined else []
+    if len(named) > _MOST_MARKS:
+        raise InputError(
+            f"The stop strings name over {_MOST_MARKS:,} special tokens. Use stop_ids."
+        )
+    return {id: chr(0xD800 + number) for number, id in enumerate(named)}
+
+
+def _marked(decoder: "Decoder", stop: str, marks: dict[int, str]) -> str:
+    for id in sorted(marks, key=lambda id: -len(decoder.special_texts[id])):
+        stop = stop.replace(decoder.special_texts[id], marks[id])
+    return stop
 
 
 def _shared(one: AnyStr, other: AnyStr) -> int:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from tokenry import _kernel
 from tokenry.inputs.ragged import bounds_of, ranks
+from tokenry.options import place_among
 
 
 @dataclass(frozen=True, eq=False, repr=False, slots=True)
@@ -35,6 +36,7 @@ class Batch:
     def __getitem__(self, row: int | slice) -> "NDArray[np.uint32] | Batch":
         starts, ends = self.bounds[:-1], self.bounds[1:]
         if not isinstance(row, slice):
+            row = place_among(len(starts), row, "row")
             return self.ids[starts[row] : ends[row]]
         lengths = ends[row] - starts[row]
         tokens = starts[row].repeat(lengths) + ranks(lengths)

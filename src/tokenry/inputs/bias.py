@@ -15,12 +15,13 @@ class LogitBias(dict[int, float]):
 
 
 def logit_bias(
-    engine: Engine, words: str | Iterable[str] | Mapping[str, float], bias: float
+    engine: Engine, words: str | Iterable[str] | Mapping[str, float], bias: float, allow_loss: bool
 ) -> LogitBias:
     result = LogitBias()
     result.skipped = {}
     biases = _read(words, bias)
     owners: dict[int, str] = {}
+    unbiased = dict.fromkeys(biases)
     for capital in (False, True):  # A word that is given with a capital keeps its own bias.
         for given, value in biases.items():
             word = given.strip(" ") or given
@@ -30,12 +31,20 @@ def logit_bias(
                 if len(ids) != 1 or ids[0] == engine.roles.get("unk"):
                     result.skipped[form] = ids
                     continue
+                unbiased.pop(given, None)
                 owner = owners.setdefault(ids[0], given)
                 if result.setdefault(ids[0], value) != value and not capital:
                     raise InputError(
                         f"{owner!r} and {given!r} are both token {ids[0]} of {engine.name}, "
                         "so they cannot have different biases."
                     )
+    if unbiased and not allow_loss:
+        named = ", ".join(map(repr, list(unbiased)[:5]))
+        more = f" and {len(unbiased) - 5:,} more" if len(unbiased) > 5 else ""
+        raise InputError(
+            f"{engine.name} has no single token for {named}{more}, "
+            "so a bias would do nothing. To leave such words out, pass allow_loss=True."
+        )
     return result
 
 

@@ -1,6 +1,5 @@
 """One call of a tokenizer: its options, its layout, and the arrays that follow from them."""
 
-import warnings
 from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -10,13 +9,13 @@ from numpy.typing import NDArray
 
 from tokenry import _kernel
 from tokenry.engine import Engine, Rows, Special, Unit
-from tokenry.errors import InputError, TokenryWarning
+from tokenry.errors import InputError, warn
 from tokenry.inputs.encoding import Encoding
 from tokenry.inputs.layout import PADDING, Layout
-from tokenry.inputs.options import check_choice, whole_number
 from tokenry.inputs.padding import Padding, Tensors, as_tensors
 from tokenry.inputs.texts import Texts
 from tokenry.inputs.windows import Truncation
+from tokenry.options import check_choice, whole_number
 
 if TYPE_CHECKING:
     from tokenry.spec import Template
@@ -49,7 +48,7 @@ def read_options(
             message = (
                 f"max_length={max_length} does nothing here. To apply it, pass truncation=True."
             )
-            warnings.warn(message, TokenryWarning, stacklevel=3)
+            warn(message)
 
     def limit(option: str) -> int:
         if (length := engine.max_length if max_length is None else max_length) is None:
@@ -189,7 +188,7 @@ class Call:
 
     def row(self, row: int) -> slice:
         """The cells of one row."""
-        count = len(self.layout.samples)
+        count, row = len(self.layout.samples), whole_number("row", row)
         if not -count <= row < count:
             raise InputError(f"There is no row {row}: the batch has {count}.")
         return slice(*self.layout.bounds[row % count :][:2])

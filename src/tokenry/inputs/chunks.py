@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from tokenry.engine import Engine, Special
 from tokenry.errors import InputError, InputTypeError
 from tokenry.inputs.breaks import best_end, best_start, between_characters
-from tokenry.inputs.options import whole_number
+from tokenry.options import whole_number
 
 _MARGIN = 32  # Tokens read past the budget, so that those within it are not ones cut short.
 

@@ -7,6 +7,7 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from tokenry.errors import InputError
+from tokenry.options import whole_number
 
 
 class _Index(NamedTuple):
@@ -64,11 +65,12 @@ class Encoding:
 
     def token_to_sequence(self, token: int) -> int | None:
         """0 for a token of the text, and 1 for one of its pair."""
+        token = whole_number("token", token)
         return self.sequence_ids[token] if -len(self) <= token < len(self) else None
 
     def char_to_token(self, char: int, sequence: int = 0) -> int | None:
         """The first token that holds this character."""
-        tokens = self.span_to_tokens(char, char + 1, sequence)
+        tokens = self.span_to_tokens(char, whole_number("char", char) + 1, sequence)
         return None if tokens is None else tokens[0]
 
     def char_to_word(self, char: int, sequence: int = 0) -> int | None:
@@ -78,7 +80,11 @@ class Encoding:
 
     def span_to_tokens(self, start: int, end: int, sequence: int = 0) -> tuple[int, int] | None:
         """The span of the tokens that hold any of the characters `start:end`."""
-        index = self._index(sequence)
+        index, start, end = (
+            self._index(sequence),
+            whole_number("start", start),
+            whole_number("end", end),
+        )
         first, last = bisect_right(index.reach, start), bisect_left(index.onset, end)
         # In text that came split, offsets start again in each word, so these need not all overlap.
         spans = ((token, *self.offsets[token]) for token in index.tokens[first:last])
@@ -87,7 +93,7 @@ class Encoding:
 
     def word_to_tokens(self, word: int, sequence: int = 0) -> tuple[int, int] | None:
         """The span of this word's tokens."""
-        return self._index(sequence).words.get(word)
+        return self._index(sequence).words.get(whole_number("word", word))
 
     def word_to_chars(self, word: int, sequence: int = 0) -> tuple[int, int] | None:
         """The span of this word in its text."""
@@ -96,7 +102,7 @@ class Encoding:
         return self.offsets[tokens[0]][0], self.offsets[tokens[1] - 1][1]
 
     def _index(self, sequence: int) -> _Index:
-        if sequence not in range(len(self._texts)):
+        if whole_number("sequence", sequence) not in range(len(self._texts)):
             raise InputError(
                 f"There is no sequence {sequence!r}: a text is sequence 0, and its pair is 1."
             )

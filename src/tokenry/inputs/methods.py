@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from tokenry.engine import Engine, Special, Unit
 from tokenry.errors import InputTypeError
 from tokenry.inputs.batch import Batch
-from tokenry.inputs.options import check_choice, check_ordered
+from tokenry.options import check_choice, check_ordered
 
 if TYPE_CHECKING:
     from tokenry.inputs.bias import LogitBias
@@ -203,13 +203,18 @@ class InputMethods:
         )
 
     def logit_bias(
-        self, words: str | Iterable[str] | Mapping[str, float], bias: float = -100
+        self,
+        words: str | Iterable[str] | Mapping[str, float],
+        bias: float = -100,
+        *,
+        allow_loss: bool = False,
     ) -> "LogitBias":
         """Map the IDs of `words`, with and without a leading space and a capital, to a bias.
 
         `words` may map each word to a bias of its own. A form that takes several tokens cannot be
-        biased without touching other words, so it is left out, and listed in `skipped`.
+        biased without touching other words, so it is left out, and listed in `skipped`. A word with
+        no other form is an error, unless `allow_loss`.
         """
         from tokenry.inputs.bias import logit_bias
 
-        return logit_bias(self._engine, words, bias)
+        return logit_bias(self._engine, words, bias, allow_loss)

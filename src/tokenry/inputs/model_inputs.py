@@ -16,6 +16,7 @@ from tokenry.inputs.padding import IGNORE
 from tokenry.inputs.ragged import Ints
 from tokenry.inputs.scores import Span
 from tokenry.inputs.spans import Alignment
+from tokenry.options import whole_number
 
 
 class ModelInputs(dict[str, Any]):
@@ -140,7 +141,7 @@ class ModelInputs(dict[str, Any]):
 
     def _context(self, sequence: int | None) -> Context:
         call = self._origin()
-        sequence = len(call.texts) - 1 if sequence is None else sequence
+        sequence = len(call.texts) - 1 if sequence is None else whole_number("sequence", sequence)
         if sequence not in self._contexts:
             self._contexts[sequence] = Context(call, sequence)
         return self._contexts[sequence]

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from tokenry.engine import Engine
 from tokenry.errors import InputError
 from tokenry.extras import require
-from tokenry.inputs.options import check_choice, whole_number
+from tokenry.options import check_choice, whole_number
 
 IGNORE = -100
 """The label that PyTorch's cross-entropy leaves out."""

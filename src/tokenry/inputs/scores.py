@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from tokenry.errors import InputError
 from tokenry.inputs.context import Context
-from tokenry.inputs.options import whole_number
+from tokenry.options import names_in, whole_number
 
 Floats = NDArray[np.float64]
 
@@ -107,7 +107,7 @@ def _scores(context: Context, name: str, rows: Any, depth: int = 0) -> Floats:
 
 def _tags(labels: Mapping[int, str] | Sequence[str], count: int) -> list[tuple[str, str]]:
     """Each label as its prefix and the rest. One without a prefix continues itself."""
-    names = labels if isinstance(labels, Mapping) else dict(enumerate(labels))
+    names = labels if isinstance(labels, Mapping) else dict(enumerate(names_in("A label", labels)))
     if set(names) != set(range(count)) or not all(isinstance(n, str) for n in names.values()):
         raise InputError(
             f"The scores are for {count} labels, so labels must name each of 0 to {count - 1}, "

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from tokenry.engine import Engine, Rows, Special, Unit
 from tokenry.errors import InputError, InputTypeError
-from tokenry.inputs.options import check_ordered
 from tokenry.inputs.ragged import bounds_of, ranks
+from tokenry.options import check_ordered
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,6 +1,5 @@
 """Labels from the caller's words to tokens, and back."""
 
-import warnings
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from numbers import Integral
@@ -8,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from tokenry.errors import InputError, TokenryWarning
+from tokenry.errors import InputError, warn
 from tokenry.inputs.call import one_for_each_text
 from tokenry.inputs.context import Context
 from tokenry.inputs.padding import IGNORE
@@ -63,11 +62,9 @@ def token_labels(
     values[tokens[present]] = _ids(flat, label_ids, inside=False)[present]
     if not present.all():
         word = next(word for word in missing_words(context) if word.reason == "no_token")
-        warnings.warn(
+        warn(
             f"Word {word.word} of text {word.sample}, {word.text!r}, yields no token, so its label "
-            f"is left out. missing_words() lists all such words: {(~present).sum()} here.",
-            TokenryWarning,
-            stacklevel=3,
+            f"is left out. missing_words() lists all such words: {(~present).sum()} here."
         )
     return context.call.present(context.scatter(values, IGNORE))
 

@@ -6,7 +6,6 @@ that it would choose supplies the defaults. No code of a repository is run.
 
 import inspect
 import os
-import warnings
 from itertools import count, takewhile
 from pathlib import Path
 from typing import Any
@@ -18,7 +17,7 @@ import tokenry.tokenizer
 from tokenry.compat.transformers.backend import Backend
 from tokenry.compat.transformers.options import PIPELINE_OPTIONS, edits
 from tokenry.compat.transformers.tokenizer import TokenryTokenizer
-from tokenry.errors import InputError, TokenryWarning
+from tokenry.errors import InputError, warn
 from tokenry.formats import hub, openai
 from tokenry.formats.side_files import ROLES, SideFiles
 from tokenry.inputs.call import uses_type_ids
@@ -99,11 +98,9 @@ def _check_class(model_class: Any, options: dict[str, Any]) -> None:
     if any(
         getattr(model_class, key, 0) is not getattr(TokenizersBackend, key, 0) for key in _BEHAVIOUR
     ):
-        warnings.warn(
+        warn(
             f"{name} encodes or decodes with code of its own, such as for languages or timestamps. "
-            "This tokenizer does only what the files say.",
-            TokenryWarning,
-            stacklevel=4,
+            "This tokenizer does only what the files say."
         )
 
 
