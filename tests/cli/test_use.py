@@ -183,7 +183,7 @@ def test_count_by_tokenizer_and_file(write, tmp_path):
     write("a.py", documents[0])
     write("b.jsonl", jsonl(documents[1:]))
     sizes = [len(tiktoken.get_encoding("p50k_base").encode(text)) for text in documents]
-    command = ("count", "-t", "p50k_base", "-t", "bytes", tmp_path, "--by-file")
+    command = ("count", "-t", "p50k_base", "-t", "bytes", tmp_path, "--by-file", "--include", "*")
     first, second = json.loads(tokenry(*command, "--json").out)["counts"]
     assert [file["tokens"] for file in first["files"]] == [sizes[0], sum(sizes[1:])]
     assert (second["documents"], second["tokens"]) == (3, len("".join(documents).encode()))

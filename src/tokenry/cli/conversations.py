@@ -1,7 +1,6 @@
 """The options for rows that hold a conversation, and its layout by the chat template."""
 
 import os
-import warnings
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,7 +11,7 @@ from typer import Option
 
 from tokenry.cli.options import Specials
 from tokenry.corpus import Batch, Conversation, Corpus
-from tokenry.errors import TokenryWarning
+from tokenry.errors import warn
 
 if TYPE_CHECKING:
     from tokenry.chat.result import Chat
@@ -41,11 +40,9 @@ class Chats:
 
     def warn_if_unused(self, conversations: Iterable[Conversation | None]) -> None:
         if (self.template or self.generation_prompt) and not any(conversations):
-            warnings.warn(
+            warn(
                 "--template and --generation-prompt are for conversations, and this input is read "
-                "as plain text. If it holds messages, use --input-format json.",
-                TokenryWarning,
-                stacklevel=1,
+                "as plain text. If it holds messages, use --input-format json."
             )
 
     def ids_in(

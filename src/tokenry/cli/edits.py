@@ -13,6 +13,7 @@ from tokenry import files
 from tokenry.cli import output
 from tokenry.cli.options import Force, Inputs, Json, Output, Reading
 from tokenry.corpus import Corpus
+from tokenry.formats.layout import SIDE_FILES, companion
 from tokenry.saving.methods import Format
 
 if TYPE_CHECKING:
@@ -99,10 +100,11 @@ class Results:
         if self.model:
             ModelFolder(self.model, tok).check_target(self.path, force=self.force)
         file = self.path / "tokenizer.json" if format == "hf" else self.path
-        if self.id_map and self.id_map.resolve() in (file.resolve(), self.path.resolve()):
+        taken = [file, self.path, Path(companion(str(self.path)))]
+        taken += [self.path / name for name in (*SIDE_FILES, "model.safetensors")]
+        if self.id_map and self.id_map.resolve() in map(Path.resolve, taken):
             raise BadParameter("the tokenizer goes there. Name another.", param_hint="--id-map")
-        for each in filter(None, [file, self.id_map]):
-            files.refuse_existing(each, force=self.force)
+        files.check_outputs(filter(None, [file, self.id_map]), force=self.force)
 
     def finish(self, edit: "Edit", sample: Sample | None) -> None:
         effect = sample and edit.effect(sample.corpus)
@@ -122,7 +124,7 @@ class Results:
                 measured = asdict(effect) | {"changed_share": effect.changed_share}
                 measured["text"] = sample.label
             report = {"output": str(self.path), **asdict(edit.report), "effect": measured}
-            output.print_json(report | {"masked_ids": edit.masked_ids})
+            output.print_json(report | {"masked_ids": edit.masked_ids, "training": _training(edit)})
             return
         _print_changes(edit)
         if sample and effect:
@@ -131,6 +133,19 @@ class Results:
             output.note("To see the effect on your text, name it with --held-out FILE.")
         for path in filter(None, [self.path, self.id_map]):
             print("Wrote", output.printable(str(path)))
+        if self.model and (advice := _training(edit)):
+            print(advice)
+
+
+def _training(edit: "Edit") -> str | None:
+    """Why the model must be trained after this edit, if it must."""
+    if edit.report.removed:
+        cause = "it has never seen the removed tokens' text spelled with the rest"
+    elif edit.report.added:
+        cause = "the new tokens' embeddings are only averages of old ones"
+    else:
+        return None
+    return f"The model must be trained before use: {cause}."
 
 
 def _print_changes(edit: "Edit") -> None:

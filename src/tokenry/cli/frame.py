@@ -1,20 +1,25 @@
 """Finds the commands, builds each on first use, and turns what goes wrong into exit codes."""
 
+import copy
 import dataclasses
 import importlib
 import inspect
 import io
 import os
 import pkgutil
+import signal
 import sys
+import threading
 import warnings
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from typing import Annotated, Any
 
 import typer
 from typer.core import TyperCommand, TyperGroup
 
-from tokenry.cli import commands, output
+from tokenry import guard
+from tokenry.cli import amounts, commands, output
 from tokenry.errors import TokenryError
 
 _SECTIONS = ("Use", "Judge", "Make")
@@ -43,7 +48,24 @@ class _Commands(Mapping[str, Any]):
         epilog = "\n  ".join(["\b\nExamples:", *module.EXAMPLES])
         register = app.command(name, cls=_Command, epilog=epilog, rich_help_panel=module.SECTION)
         register(_flatten(module.command))
-        return typer.main.get_command(app)
+        command = typer.main.get_command(app)
+        for parameter in command.params:
+            _read_numbers_as_typed(parameter)
+        return command
+
+
+def _read_numbers_as_typed(parameter: Any) -> None:
+    """Let a number's option take 32K or $2.50. Typer still checks the range."""
+    spellings: dict[str, Callable[[str], object]] = {
+        "int": lambda text: amounts.amount(text, least=None),
+        "float": amounts.decimal,
+    }
+    kind = parameter.type
+    if read := spellings.get(kind.name.split()[0].removesuffix("eger")):
+        parameter.type = copy.copy(kind)
+        parameter.type.convert = lambda value, *where, **named: kind.convert(
+            read(value) if isinstance(value, str) else value, *where, **named
+        )
 
 
 def _flatten(command: Callable[..., None]) -> Callable[..., None]:
@@ -101,20 +123,46 @@ class _Group(TyperGroup):
     def invoke(self, ctx: Any) -> None:
         try:
             try:
-                super().invoke(ctx)
+                with guard.guarded(), _unwinding_on_termination():
+                    _guard_standard_output()
+                    super().invoke(ctx)
             finally:
                 sys.stdout.flush()
         except BrokenPipeError:
             _drop_output()
             raise typer.Exit(_CLOSED_PIPE) from None
-        except (TokenryError, OSError, MemoryError) as error:
+        except (TokenryError, MemoryError) as error:
             output.error(str(error) or "There is not enough memory.")
-            if not isinstance(error, TokenryError):  # Such as a full disk under `> file`.
-                _drop_output()
+            raise typer.Exit(1) from None
+        except OSError as error:
+            # Every file has errors of our own, so this is as a rule a full disk under `> file`.
+            place = f"use {error.filename}" if error.filename else "write to standard output"
+            output.error(f"Cannot {place}: {error.strerror or error}. The output is incomplete.")
+            _drop_output()
             raise typer.Exit(1) from None
         except typer.TyperException as error:  # Bad usage, which may quote an argument.
             error.message = output.printable(error.message, keep="\n")
             raise
+
+
+def _guard_standard_output() -> None:
+    """Count a file under `>>` as an output. One that `>` has emptied has nothing left to lose."""
+    with suppress(OSError):
+        if os.fstat(descriptor := sys.stdout.fileno()).st_size:
+            guard.writes(descriptor, "Standard output")
+
+
+@contextmanager
+def _unwinding_on_termination() -> Iterator[None]:
+    """Make a plain `kill` end the command as Ctrl-C does, which deletes unfinished files."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, before)
 
 
 def _drop_output() -> None:

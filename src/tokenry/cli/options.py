@@ -12,6 +12,7 @@ from typer import Argument, BadParameter, Option
 
 from tokenry.cli import output
 from tokenry.corpus import BadRow, Corpus, File, Format
+from tokenry.corpus.strays import listed
 from tokenry.errors import InputError
 from tokenry.progress import progress
 
@@ -129,7 +130,7 @@ class Reading:
         items: list[Any] = [text.encode(errors=_ESCAPE).decode(errors=_ESCAPE) for text in texts]
         items += [standard_input() if path == "-" else _Typed(path) for path in paths]
         on_bad_row = _warn_of if self.on_error == "skip" else _stop_at
-        return Corpus(
+        corpus = Corpus(
             items if paths else deque(items),  # Not a list, which may not name files.
             field=self.field,
             lines=self.lines,
@@ -139,6 +140,9 @@ class Reading:
             sheet=self.sheet,
             **{"on_bad_row": on_bad_row, **more},
         )
+        if corpus.left_out:
+            output.note(f"Left out, as not data: {listed(corpus.left_out)}.")
+        return corpus
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -168,8 +172,15 @@ class Inputs(Reading, _Named):
         with progress("Reading", wanted=not (streaming and sys.stdout.isatty())) as report:
             corpus = self.corpus(on_progress=report, **more)
             yield corpus
-        if corpus.skipped:
-            output.warn(f"Bad rows skipped: {corpus.skipped:,}.")
+        report_rows(corpus.skipped, corpus.empty)
+
+
+def report_rows(skipped: int, empty: int) -> None:
+    """Say how many rows gave no document."""
+    if skipped:
+        output.warn(f"Bad rows skipped: {skipped:,}.")
+    if empty:
+        output.note(f"Rows with no text, and so no document: {empty:,}.")
 
 
 def standard_input() -> File:

@@ -9,7 +9,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import BadParameter, Option
+from typer import Option
 
 from tokenry import files
 from tokenry.cli import output
@@ -92,19 +92,9 @@ class Reporting:
     force: Force = False
     as_json: Json = False
 
-    def prepare(self, read: Sequence[str] | None, *others: Path | None) -> None:
+    def prepare(self, *others: Path | None) -> None:
         """Refuses now what would fail after the work. `others` are more files to be written."""
-        paths = [path.resolve() for path in (self.html, *others) if path]
-        for name in read or ():
-            if Path(name).resolve() in paths:
-                raise BadParameter(
-                    f"{name} is an input, and would be lost. Give another name.",
-                    param_hint="the files to write",
-                )
-        if len(set(paths)) < len(paths):
-            raise BadParameter("give each a name of its own.", param_hint="the files to write")
-        for path in filter(None, (self.html, *others)):
-            files.refuse_existing(path, force=self.force)
+        files.check_outputs(filter(None, (self.html, *others)), force=self.force)
         if self.html:
             from tokenry.web.reports.page import charting_library
 

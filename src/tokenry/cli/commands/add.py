@@ -69,7 +69,8 @@ def command(
     tok = tokenizers.one()
     results.check(tok)
     sample = sample_of(reading, held_out)
-    rows = replace(reading, field=column, lines=True).corpus_of(lists) if lists else ()
+    listing = replace(reading, field=column, lines=True)
+    rows = listing.corpus_of(lists, field_option="--column") if lists else ()
     listed = [token for row in rows if (token := row.text.strip())]
     if lists and not listed:
         raise InputError(f"There are no tokens in {', '.join(lists)}. List one a line.")

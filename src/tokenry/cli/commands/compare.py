@@ -68,13 +68,14 @@ def command(
         raise BadParameter("it needs --logit-bias.", param_hint="--save-logit-bias")
     if save_ids and ids is None:
         raise BadParameter("it needs --ids.", param_hint="--save-ids")
-    reporting.prepare(inputs.paths, save_logit_bias, save_ids)
+    reporting.prepare(save_logit_bias, save_ids)
     bias = None if logit_bias is None else _read_bias(logit_bias, inputs.encoding)
     old, new = map(tokenizers.load, tokenizers.sources)
 
     has_text = inputs.paths or inputs.texts or (bias is None and ids is None and _is_piped())
     columns = columns_of(by, billing.reply_field)
-    with inputs.read(conversations=True, columns=columns) if has_text else nullcontext() as corpus:
+    reading = inputs.read(conversations=True, columns=columns, keep_empty=bool(billing.reply_field))
+    with reading if has_text else nullcontext() as corpus:
         data = compare(
             old,
             new,
@@ -88,7 +89,7 @@ def command(
         )
     if ids is not None:
         stored = Inputs(paths=[ids], lines=True, input_format="text", encoding=inputs.encoding)
-        with stored.read(on_bad_row=None) as lines:
+        with stored.read(on_bad_row=None, keep_empty=True) as lines:
             data["stored_ids"] = _translate(old, new, lines, save_ids, reporting.force)
     if save_logit_bias:
         content = json.dumps(data["logit_bias"]["bias"]) + "\n"

@@ -49,7 +49,7 @@ def command(
     inputs = Inputs(paths=given, texts=texts, lines=True, input_format="text", encoding=encoding)
     tok, terminal = tokenizers.one(), sys.stdout.isatty()
     count, data = 0, b""
-    with inputs.read(streaming=True, on_bad_row=None) as corpus:
+    with inputs.read(streaming=True, on_bad_row=None, keep_empty=True) as corpus:
         for count, row in enumerate(id_rows(every_line(corpus)), 1):
             try:
                 if as_bytes:

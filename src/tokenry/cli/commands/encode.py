@@ -57,7 +57,7 @@ def command(
         return rows
 
     origin, line = None, 0
-    with inputs.read(streaming=True, conversations=True) as corpus:
+    with inputs.read(streaming=True, conversations=True, keep_empty=True) as corpus:
         for batch, rows in corpus.each(work):
             chats.warn_if_unused(batch.conversations)
             lines = []

@@ -1,3 +1,4 @@
+import sys
 from typing import Annotated, Literal
 
 from typer import BadParameter, Option
@@ -6,7 +7,7 @@ from tokenry.cli import output
 from tokenry.cli.amounts import amount
 from tokenry.cli.cluster import Ray
 from tokenry.cli.conversations import Chats
-from tokenry.cli.options import Inputs, Json, Specials, Threads, Tokenizers
+from tokenry.cli.options import Inputs, Json, Specials, Threads, Tokenizers, report_rows
 from tokenry.progress import progress
 
 SECTION = "Use"
@@ -62,6 +63,7 @@ def command(
     After a failure, the same command resumes and gives the same bytes.
     """
     from tokenry.shards.packing import pack
+    from tokenry.web.reports.layout import percent
 
     if end_token is not None and no_end_token:
         raise BadParameter("it contradicts --no-end-token.", param_hint="--end-token")
@@ -92,7 +94,13 @@ def command(
         )
     summary = {key: manifest[key] for key in ("rows", "skipped", "documents", "tokens")}
     summary |= {"shards": len(manifest["shards"]), "type": manifest["options"]["dtype"]}
+    # A pack of the earliest release, which the same command finds finished, has none of these.
+    loss = {key: manifest.get(key) for key in ("empty", "characters", "lost_characters", "unknown")}
     if as_json:
-        output.print_json(summary)
+        output.print_json(summary | loss)
     else:
-        output.print_table([key.capitalize() for key in summary], [list(summary.values())])
+        share = loss["characters"] and (loss["lost_characters"] or 0) / loss["characters"]
+        header = [*(key.capitalize() for key in summary), "Text lost"]
+        output.print_table(header, [[*summary.values(), percent(share)]])
+    sys.stdout.flush()
+    report_rows(0, loss["empty"] or 0)

@@ -53,7 +53,7 @@ def command(
     for given in ids or ():
         prompts += read_ids(given, inputs.encoding).items()
     if inputs.paths or inputs.texts or not ids:
-        documents = islice(inputs.corpus(conversations=True, whole_rows=True), 3)
+        documents = islice(inputs.corpus(conversations=True, whole_rows=True, keep_empty=True), 3)
         prompts += ((document.where, _prompt(document)) for document in documents)
     if len(prompts) != 2:
         amount = ("none", "one")[len(prompts)] if len(prompts) < 2 else "more"

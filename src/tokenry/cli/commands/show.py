@@ -75,9 +75,9 @@ def command(
     conversation, the assistant's tokens are underlined.
     """
     loaded, reports = tokenizers.all(), []
-    corpus = inputs.corpus(conversations=True)
+    corpus = inputs.corpus(conversations=True, keep_empty=True)
     documents = iter(corpus)
-    for number, document in enumerate(islice(documents, limit or None)):
+    for number, document in enumerate(islice(documents, min(limit, sys.maxsize) or None)):
         if not number:
             chats.warn_if_unused([document.conversation])
         try:

@@ -65,12 +65,13 @@ def command(
     from tokenry.analysis.survey import columns_of
     from tokenry.web.reports.stats import report
 
-    reporting.prepare(inputs.paths, rows)
+    reporting.prepare(rows)
     sources = sources_of(tokenizers)
     names = languages_of(() if languages is None else languages, by=by, field=inputs.field)
     inputs = replace(inputs, field=names[0]) if names else inputs
     columns = columns_of(by, billing.reply_field, *keep or (), *names)
-    with inputs.read(conversations=True, columns=columns) as corpus:
+    keep_empty = bool(names or billing.reply_field or rows)
+    with inputs.read(conversations=True, columns=columns, keep_empty=keep_empty) as corpus:
         data = stats(
             sources,
             corpus,

@@ -5,8 +5,7 @@ from typing import Annotated
 from typer import BadParameter, Option
 
 from tokenry.cli.amounts import amount
-from tokenry.cli.options import Inputs, Threads
-from tokenry.cli.output import warn
+from tokenry.cli.options import Inputs, Threads, report_rows
 from tokenry.cli.reporting import By, Reporting
 
 SECTION = "Judge"
@@ -71,7 +70,7 @@ def command(
         raise BadParameter("a comma parts two sizes, so write 32000 or 32K.", param_hint="--sizes")
     wanted = [amount(size, "--sizes") for size in re.findall(r"[^,;\s]+", sizes)]
     model = amount(parameters, "--parameters")
-    reporting.prepare([*(inputs.paths or ()), *(held_out or ())])
+    reporting.prepare()
     columns = columns_of(by)
     others = inputs.corpus_of(held_out, parts=True, columns=columns) if held_out else None
     corpus = inputs.corpus(parts=True, columns=() if held_out else columns)
@@ -92,6 +91,5 @@ def command(
         algorithm=algorithm,
         pattern=pattern,
     )
-    if data["skipped"]:
-        warn(f"Bad rows skipped: {data['skipped']:,}.")
+    report_rows(data["skipped"], corpus.empty)
     reporting.finish(data, report)
