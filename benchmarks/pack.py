@@ -1,13 +1,14 @@
 """Pack a JSON Lines file, from file to disk.
 
 It is set against `encode_batch` on the same text in memory, and against gigatoken reading the file
-and saving its array. Each loads its tokenizer first, and none forces its files to the disk. Figures
-are MB of text a second, and a ratio is 0 if the IDs differ.
+and saving its array. Each loads its tokenizer first, and waits until its files are on the disk.
+Figures are MB of text a second, and a ratio is 0 if the IDs differ.
 
 With --ray, it also gives a cluster's cost for a gigabyte and for a task.
 """
 
 import argparse
+import os
 import sys
 import time
 from pathlib import Path
@@ -53,7 +54,10 @@ def _gigatoken(file: str, corpus: str, target: Path) -> Measurement:
 
     def work() -> None:
         rows = tok.encode_files(gigatoken.JsonlFileSource([corpus], field="text"))
-        np.save(target, awkward.ravel(rows).to_numpy())
+        with open(target, "wb") as array:
+            np.save(array, awkward.ravel(rows).to_numpy())
+            array.flush()
+            os.fsync(array.fileno())
 
     return harness.timed(work)[1]
 

@@ -174,6 +174,12 @@ def sync(path: Path) -> None:
             raise
 
 
+def start_syncing(file: BinaryIO) -> None:
+    """Have Linux write out what it holds of a long file, so that `sync` has little to wait for."""
+    if hasattr(os, "posix_fadvise"):
+        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+
 def _local(path: StrPath) -> str:
     """A URL is refused, because it would become a local folder with a name such as `s3:`."""
     if url := as_url(name := path_of(path)):

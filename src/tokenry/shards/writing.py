@@ -8,6 +8,7 @@ from typing import Any, BinaryIO
 import numpy as np
 from numpy.typing import NDArray
 
+from tokenry import files
 from tokenry.shards.checksums import Checksum
 from tokenry.shards.encoding import Tokens
 from tokenry.shards.folders import Folder
@@ -15,6 +16,7 @@ from tokenry.shards.manifest import Record, file_name
 from tokenry.shards.options import Options
 
 _MEGATRON_TYPES = {"int32": 4, "uint16": 8}
+_SYNC_BYTES = 16 << 20
 
 
 class ShardWriter(ExitStack):
@@ -41,11 +43,11 @@ class ShardWriter(ExitStack):
             self._write_index(bounds)
         else:
             self._array("bounds", "int64").add(bounds)
-        files = {
+        records = {
             file_name(kind, self._index, options.layout): array.finish().record
             for kind, array in self._arrays.items()
         }
-        return {"documents": len(bounds) - 1, "tokens": count, "padding": padding, "files": files}
+        return {"documents": len(bounds) - 1, "tokens": count, "padding": padding, "files": records}
 
     def _write_index(self, bounds: NDArray[np.int64]) -> None:
         """Megatron's: each document is one sequence, with a length and a byte offset."""
@@ -81,8 +83,11 @@ class _Array:
         self.count += len(values)
 
     def write(self, data: Any) -> None:
+        before = self._checksum.size
         self._checksum.update(data)
         self._file.write(data)
+        if before // _SYNC_BYTES != self._checksum.size // _SYNC_BYTES:
+            files.start_syncing(self._file)
 
     def finish(self) -> Checksum:
         header = self._header()
