@@ -63,6 +63,11 @@ def has_open_end(word: str) -> bool:
     return bool(_IS_UNSPACED.search(word[0] + word[-1]) or _IS_HANGUL.match(word[-1]))
 
 
+def matches_anywhere(word: str) -> bool:
+    """Whether both ends are in Chinese or Japanese, where any letter may touch them."""
+    return all(_IS_UNSPACED.match(end) and end >= "\u3005" for end in (word[0], word[-1]))
+
+
 def marking(words: Collection[str]) -> s.Replace:
     """The normalizer that writes MARK after each of `words`."""
     known, tails = set(words), dict.fromkeys(words, "")

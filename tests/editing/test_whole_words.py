@@ -214,3 +214,20 @@ def test_words_from_the_first_release(name):
     assert new.encode(text) == old.encode(text)
     assert new.decode(new.encode(text)) == text
     assert matched(old, new, "Lüden-Y head scan") == ["Lüden-Y", "head scan"]
+
+
+@pytest.mark.parametrize("name", ["bert-base-cased", "bert-base-uncased"])
+def test_in_wordpiece_each_end_of_a_word_follows_its_own_script(name, tmp_path):
+    old = real(name)
+    tok = add_tokens(old, ["กร", "학교", "Tシャツ"]).tokenizer
+    cases = {"เกร กรุง 대학교 ATシャツ": 0, "กร 학교에 Tシャツだ": 3}
+    for text, count in cases.items():
+        assert sum(id >= old.vocab_size for id in tok.encode(text)) == count
+        assert "\ufdd0" not in tok.decode(tok.encode(text))
+    assert_tokenizers_agrees(tok, tmp_path, list(cases))
+
+
+@pytest.mark.parametrize("name", ["t5-small", "characters"])
+def test_words_that_run_into_the_trial_sentences(name):
+    tok = add_tokens(base(name), [",", "v[i];", "v[i]", "a", "of", "to"]).tokenizer
+    assert len(plain(tok, "v[i]")) == 1

@@ -13,8 +13,8 @@ from tokenry.tokenizer import Tokenizer
 from tokenry.whole_words import JOINER, MARK
 
 LONGEST_TOKEN = 1000
-# Each word is tried between these. A listed phrase may run into one of them, so either will do.
-_FRAMES = (("a", ", a"), ("of", "; of"))
+# Each word is tried between these. A listed phrase may run into one of them, so any will do.
+_FRAMES = (("a", ", a"), ("of", "; of"), ("to", " to"))
 
 
 @guard.guarded()
@@ -177,10 +177,10 @@ def _spells(decoded: str, *forms: str) -> bool:
 
 
 def _prove(original: Tokenizer, edited: Tokenizer, forms: dict[str, str]) -> None:
-    """Refuse the edit unless each word is one token, among the old ones, that decodes right."""
+    """Refuse the edit unless each word is one token that decodes right, and spares the rest."""
     failing = list(forms)
     for before, after in _FRAMES if forms else ():
-        head, frame = _encoded(original, [before, before + after])
+        head, frame = _encoded(edited, [before, before + after])
         at, rows = len(head), _encoded(edited, (f"{before} {word}{after}" for word in failing))
         failing = [
             word

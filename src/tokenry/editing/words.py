@@ -71,7 +71,16 @@ class Words:
         plain = list(dict.fromkeys(forms.values()))
         has_pattern = self._byte_level or (not self._marker and len(self._pieces(f"a{MARK}")) > 1)
         if self._drops_spaces or isinstance(self.spec.model, s.WordPiece):
-            self._cut_out(plain, whole, changed={forms[w] for w in words if forms[w] != w})
+            marked = {w: form for w, form in forms.items() if whole and self._needs_mark(form)}
+            others = list(dict.fromkeys(forms[word] for word in words if word not in marked))
+            self._cut_out(others, whole, changed={forms[w] for w in words if forms[w] != w})
+            if marked:
+                self._add_tokens(
+                    s.AddedToken(0, form + MARK, normalized=True)
+                    for form in dict.fromkeys(marked.values())
+                )
+                self._mark(marked)
+                self._decode([_UNMARK])
         elif not has_pattern:
             self._freeze(forms, whole)
         elif not whole:
@@ -117,6 +126,12 @@ class Words:
         ]
         self.texts.update((t.id, t.content.removesuffix(MARK)) for t in new if t.id in self.texts)
         self.spec = replace(self.spec, added_tokens=(*self.spec.added_tokens, *new))
+
+    def _needs_mark(self, word: str) -> bool:
+        """Whether `single_word` is too strict for the word, and going without it too loose."""
+        is_plain = self._pieces("a") == ["a"] and not getattr(self.spec.model, "suffix", "")
+        is_mixed = whole_words.has_open_end(word) and not whole_words.matches_anywhere(word)
+        return is_plain and is_mixed and bool(self._normalized(word))
 
     def _cut_out(self, words: list[str], whole: bool, changed: set[str]) -> None:
         ignores_case = self._normalized("A") == self._normalized("a")
