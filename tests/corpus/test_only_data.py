@@ -173,3 +173,45 @@ def test_a_cell_that_cannot_be_read_is_a_bad_row(tmp_path):
     ]
     with pytest.raises(InputError, match="row 2: 'n' is a formula"):
         texts(file, columns=["n"])
+
+
+def test_what_is_named_beside_its_data_under_any_spelling(pack, write, tmp_path):
+    card, text = write("set/README.md", CARD), write("set/part-0.txt", "one")
+    write("set/data/train.jsonl", ROWS)
+    for paths in (
+        [card, f"{tmp_path}/./set/data/train.jsonl"],
+        [card, text],
+        [write("set/_committed_123", '{"added": []}'), text],
+    ):
+        assert "may only describe the data" in pack(*paths)[1]
+    assert pack(write("set/README.md", "notes"), text)[0] == ["notes", "one"]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        (json.dumps({"content": "word " * 120_000}) + "\n") * 5,
+        "Review ID,text,Star rating\n1,hello,5\n",
+        "text\tGröße (cm)\nhello\t5\n",
+    ],
+    ids=["long rows", "spaces", "accents"],
+)
+def test_more_rows_in_disguise(content, write):
+    with pytest.raises(InputError, match="looks like"):
+        texts(write("rows.txt", content))
+    assert texts(write("prose.txt", "Words, text, and more\nof them"))
+
+
+def test_a_tokenizer_in_its_corpus_is_left_out(pack, write, tmp_path):
+    write("books/a.txt", "one two")
+    assert run("train", tmp_path / "books", "-o", tmp_path / "books/tok").code == 0
+    documents, said = pack(tmp_path / "books")
+    assert documents == ["one two"] and "tokenizer.json" in said
+
+
+def test_a_mixed_folder_gets_a_remedy_that_works(pack, write, tmp_path):
+    write("books/a.txt", "one"), write("books/metadata.csv", "title\nOne\n")
+    assert "'*.txt'" in pack(tmp_path / "books")[1]
+    write("books/data-00000.arrow", "")
+    assert "Arrow files cannot be read" in pack(tmp_path / "books")[1]
+    assert pack(tmp_path / "books", "--include", "*.txt")[0] == ["one"]

@@ -14,7 +14,9 @@ from tokenry.errors import InputError
 
 _LINES = 8
 _JSON_START = re.compile(rb'\s*(\[\s*)?\{\s*"')
-_HEADER = re.compile(rb'"?[\w.]{0,40}"?([,;\t|])"?[\w.]{1,40}"?(\1"?[\w.]{1,40}"?)*\r?\n')
+# No name starts with a space, as a phrase after a comma would.
+_NAME = rb'"?[\w.#\x80-\xff][\w.#()/ \x80-\xff-]{0,60}"?'
+_HEADER = re.compile(rb'(?:%b|"")?([,;\t|])%b(\1%b)*\r?\n' % (_NAME, _NAME, _NAME))
 
 
 def as_plain_text(stream: io.BufferedReader, name: str, columns: Columns) -> io.BufferedReader:
@@ -36,7 +38,8 @@ def as_plain_text(stream: io.BufferedReader, name: str, columns: Columns) -> io.
 
 def _format_of(head: bytes, columns: Columns) -> str | None:
     if header := _HEADER.match(head):
-        names = [name.strip('"\r\n') for name in header[0].decode().split(header[1].decode())]
+        cells = header[0].split(header[1])
+        names = [cell.strip(b'"\r\n').decode(errors="replace") for cell in cells]
         return "csv" if any(same_name(name, columns.text_field) for name in names) else None
     if not (start := _JSON_START.match(head)):
         return None
@@ -48,6 +51,10 @@ def _format_of(head: bytes, columns: Columns) -> str | None:
     objects = list(map(_object, lines))
     # Half will do, since some rows may be broken. One object alone is a row only by its column.
     if 2 * sum(row is not None for row in objects) >= max(len(lines), 3):
+        return "jsonl"
+    if (
+        len(lines) == 2 and objects[0] and _JSON_START.match(lines[1])
+    ):  # Long rows; the next is cut.
         return "jsonl"
     is_cut = len(lines) == 1 and len(head) == streams.BLOCK_BYTES
     names = [field.partition(".")[0] for field in columns.fields]
