@@ -16,20 +16,20 @@ demo: build
 	@$(BIN)/python examples/demo.py
 
 test: build .venv/.test
-	$(BIN)/python -m tests.zoo > /dev/null
-	$(BIN)/python -m tests.browser > /dev/null
+	$(BIN)/python -m tests.support.zoo > /dev/null
+	$(BIN)/python -m tests.support.browser > /dev/null
 	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 2 --dist loadfile
 
 # Runs the kernel's property tests under valgrind, which must be installed. It takes a while.
 memcheck: build .venv/.test
 	PYTHONMALLOC=malloc valgrind --quiet --error-exitcode=1 --undef-value-errors=no \
-		--suppressions=tests/pipeline/valgrind.supp $(BIN)/python -m pytest -q \
-		tests/pipeline/test_store.py tests/pipeline/test_bpe_variants.py tests/pipeline/test_patterns.py \
+		--suppressions=tests/engine/valgrind.supp $(BIN)/python -m pytest -q \
+		tests/engine/test_store.py tests/engine/test_bpe_variants.py tests/compile/test_patterns.py \
 		-k 'in_bounds or oracle or resumed or (alignment and (gpt2 or o200k or deepseek))'
 
 # Compares the GGUF reader with llama.cpp's own program, which it installs with micromamba.
 test-llama-tokenize: build .venv/.test
-	$(BIN)/pytest -q tests/natives/against_llama_tokenize.py
+	$(BIN)/pytest -q tests/formats/gguf/against_llama_tokenize.py
 
 # Options go in PACKAGE, as in: make test-package PACKAGE='--pythons python3.11 python3.14'
 test-package: | $(BIN)/uv

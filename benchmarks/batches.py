@@ -72,7 +72,7 @@ def _calls(job: str, corpus: str, characters: int) -> list[list[list[str]]]:
 
 
 def main(arguments: list[str] | None = None) -> int:
-    from tests import zoo
+    from tests.support import zoo
 
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--jobs", nargs="+", choices=JOBS, default=list(JOBS))

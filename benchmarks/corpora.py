@@ -12,7 +12,7 @@ def path(name: str) -> Path:
     """The file of one of NAMES, of "mixed" (all three), or else the file of that name."""
     if name not in (*NAMES, "mixed"):
         return Path(name).resolve(strict=True)
-    from tests import zoo
+    from tests.support import zoo
 
     return zoo.cached(f"corpora/{name}", partial(_build, name)) / f"{name}.jsonl"
 
@@ -34,7 +34,7 @@ def _build(name: str, folder: Path) -> None:
 
 
 def _documents(kind: str) -> Iterator[str]:
-    from tests import texts, zoo
+    from tests.support import texts, zoo
 
     yield from texts.documents(kind)
     if kind == "prose":  # Django's manual, since the tests' prose is too short to time.

@@ -103,7 +103,7 @@ def compare(options: argparse.Namespace, scratch: Path) -> list[list[str]]:
 
 
 def main(arguments: list[str] | None = None) -> int:
-    from tests import zoo
+    from tests.support import zoo
 
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tokenizer", default="o200k_base", help="anything that load takes")

@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 from benchmarks import corpora, harness
 from benchmarks.harness import OURS, Measurement, checksum, timed
-from tests import zoo
+from tests.support import zoo
 
 FROM_JSON = f"{OURS} from tokenizer.json"
 SENTENCEPIECE = "sentencepiece"

@@ -65,7 +65,7 @@ def _gigatoken(file: str, corpus: str, target: Path) -> Measurement:
 def on_cluster(address: str, file: str, corpus: Path, scratch: str) -> str:
     """Packs in tasks of the usual size, and then in many; the difference is what tasks cost."""
     import tokenry
-    from tokenry.corpus import pieces
+    from tokenry.corpus import ranges as pieces
     from tokenry.corpus.cluster import connect
 
     tok, size, usual = tokenry.load(file), corpus.stat().st_size, pieces.PIECE_BYTES
@@ -84,7 +84,7 @@ def on_cluster(address: str, file: str, corpus: Path, scratch: str) -> str:
 
 
 def main(arguments: list[str] | None = None) -> int:
-    from tests import zoo
+    from tests.support import zoo
 
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tokenizers", nargs="+", default=["gpt2", "llama3-json"])

@@ -9,8 +9,8 @@ import sys
 import threading
 
 import tokenry
-from tests import browser, texts, zoo
-from tokenry.web.playground.server import Playground
+from tests.support import browser, texts, zoo
+from tokenry.playground.server import Playground
 
 _CHANGE = """async (text) => {
     const frame = () => new Promise(requestAnimationFrame);

@@ -18,7 +18,7 @@ from benchmarks import corpora, harness, jobs, report
 from benchmarks.harness import OURS, Measurement
 from benchmarks.libraries import LIBRARIES, REFERENCE
 from benchmarks.report import Cell
-from tests import zoo
+from tests.support import zoo
 
 TOKENIZERS = "gpt2,o200k-json,llama3-json,deepseek,mistral-json,bert-base-uncased,xlm-roberta-base"
 
@@ -80,7 +80,7 @@ def _parse(arguments: list[str] | None) -> argparse.Namespace:
         parser.add_argument(flag, default=default, type=lambda text: text.split(","), help=help)
 
     add_list("--jobs", "bulk", "see below, or all")
-    add_list("--tokenizers", TOKENIZERS, "names in tests/zoo.toml, or tokenizer.json files")
+    add_list("--tokenizers", TOKENIZERS, "names in tests/support/zoo.toml, or tokenizer.json files")
     add_list("--corpora", ",".join(corpora.NAMES), "prose, code, world, mixed, or JSON Lines files")
     add_list("--libraries", ",".join(LIBRARIES), ", ".join(LIBRARIES))
     harness.add_options(parser)

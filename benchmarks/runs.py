@@ -16,7 +16,7 @@ from benchmarks import harness, race
 from benchmarks.harness import OURS
 from benchmarks.libraries import LIBRARIES
 from benchmarks.report import Cell
-from tests import zoo
+from tests.support import zoo
 
 SIZE = 10_000_000
 TOKENIZERS = "o200k-json,mistral-json,bert-base-uncased,xlm-roberta-base"

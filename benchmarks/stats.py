@@ -48,7 +48,7 @@ def _grown(corpus: Path, megabytes: int, folder: str) -> Path:
 
 
 def main(arguments: list[str] | None = None) -> int:
-    from tests import zoo
+    from tests.support import zoo
 
     parser = argparse.ArgumentParser(description=__doc__)
     names = ["o200k-json", "mistral-v1", "bert-base-uncased", "t5-small"]

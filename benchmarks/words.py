@@ -68,7 +68,7 @@ def _row(source: str, count: int, options: argparse.Namespace, scratch: Path) ->
 
 
 def main(arguments: list[str] | None = None) -> int:
-    from tests import zoo
+    from tests.support import zoo
 
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--tokenizers", help="what load takes, with commas between")

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from tests import zoo
+from tests.support import zoo
 
 
 def pytest_configure(config):

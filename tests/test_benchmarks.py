@@ -4,7 +4,7 @@ import json
 
 from benchmarks import harness, race, report
 from benchmarks.harness import Measurement
-from tests import texts
+from tests.support import texts
 
 
 def test_only_right_results_count():

@@ -12,12 +12,12 @@ import tiktoken
 import tokenizers
 
 import tokenry
-from tests import zoo
-from tests.cli.run import tokenry as run
 from tests.formats.support import added, folder
-from tests.zoo import load
+from tests.support import zoo
+from tests.support.command import tokenry as run
+from tests.support.zoo import load
 from tokenry.analysis import stats
-from tokenry.errors import InputError
+from tokenry.base.errors import InputError
 
 
 def changed(path, name, change):

@@ -3,7 +3,7 @@
 import importlib
 from typing import TYPE_CHECKING
 
-from tokenry.errors import (
+from tokenry.base.errors import (
     ConversionError,
     FormatError,
     InputError,
@@ -19,6 +19,7 @@ from tokenry.tokenizer import Tokenizer, load
 if TYPE_CHECKING:
     from tokenry.chat.collator import ChatCollator
     from tokenry.chat.result import Chat
+    from tokenry.chunking.chunks import Chunk
     from tokenry.decoding.stream import Stream
     from tokenry.editing.adding import add_tokens
     from tokenry.editing.effect import Effect
@@ -26,7 +27,6 @@ if TYPE_CHECKING:
     from tokenry.editing.pruning import prune
     from tokenry.editing.result import Edit, EditReport, Residue
     from tokenry.inputs.batch import Batch
-    from tokenry.inputs.chunks import Chunk
     from tokenry.inputs.encoding import Encoding
     from tokenry.inputs.model_inputs import ModelInputs
     from tokenry.shards.packing import pack
@@ -38,7 +38,7 @@ _HOMES = {
     "Batch": "inputs.batch",
     "Chat": "chat.result",
     "ChatCollator": "chat.collator",
-    "Chunk": "inputs.chunks",
+    "Chunk": "chunking.chunks",
     "Edit": "editing.result",
     "EditReport": "editing.result",
     "Effect": "editing.effect",

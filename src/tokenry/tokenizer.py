@@ -6,12 +6,12 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from tokenry import _kernel, formats
+from tokenry.base.errors import FormatError, InputTypeError
 from tokenry.chat.methods import ChatMethods
 from tokenry.decoding.methods import DecodingMethods
 from tokenry.engine import MODES, Engine, Special
-from tokenry.errors import FormatError, InputTypeError
 from tokenry.inputs.methods import InputMethods
-from tokenry.sampling import SamplingMethods
+from tokenry.inputs.sampling import SamplingMethods
 from tokenry.saving.methods import SavingMethods
 
 if TYPE_CHECKING:

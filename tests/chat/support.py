@@ -6,8 +6,8 @@ from functools import cache
 from itertools import groupby
 
 import tokenry
-from tests import zoo
-from tokenry.alphabet import ALPHABET
+from tests.support import zoo
+from tokenry.base.alphabet import ALPHABET
 from tokenry.spec import BPE, AddedToken, ByteLevel, ByteLevelDecoder, Spec
 
 CHATML = (

@@ -6,7 +6,6 @@ import random
 import pytest
 
 import tokenry
-from tests import texts, zoo
 from tests.chat.support import (
     CHATML,
     TOOLS,
@@ -21,6 +20,7 @@ from tests.chat.support import (
     tiny,
     user,
 )
+from tests.support import texts, zoo
 
 TWO_TURNS = [user("Q1"), reply("A1"), user("Q2"), reply("A2")]
 PROMPT = "{{ '<assistant>' if add_generation_prompt }}"
@@ -170,7 +170,7 @@ def test_a_mask_that_cannot_be_found_raises_and_the_ids_still_work(template, mes
 
 
 def test_the_number_of_renderings_does_not_grow_with_the_turns(monkeypatch):
-    from tokenry.chat import sandbox
+    from tokenry.chat.sandbox import environment as sandbox
 
     sizes, render = [], sandbox.render
 

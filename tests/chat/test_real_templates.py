@@ -69,7 +69,7 @@ def still_clock(monkeypatch):
         def now(cls):
             return cls(2025, 5, 1, 12)
 
-    monkeypatch.setattr("tokenry.chat.sandbox.datetime", Still)
+    monkeypatch.setattr("tokenry.chat.sandbox.environment.datetime", Still)
     monkeypatch.setattr("transformers.utils.chat_template_utils.datetime", Still)
 
 

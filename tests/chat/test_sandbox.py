@@ -8,7 +8,7 @@ import pytest
 
 from tests.chat.support import TOOLS, bytewise, call, reply, result, templates, user
 from tokenry import FormatError, TokenryError
-from tokenry.chat import limits
+from tokenry.chat.sandbox import limits
 
 HELLO = [user("Hello")]
 

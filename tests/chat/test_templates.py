@@ -11,7 +11,6 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from tests import texts, zoo
 from tests.chat.support import (
     CHATML,
     TOOLS,
@@ -25,6 +24,7 @@ from tests.chat.support import (
     tiny,
     user,
 )
+from tests.support import texts, zoo
 from tokenry import FormatError, InputError, InputTypeError, TokenryWarning
 
 HELLO = [user("Hello")]

@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 import typer
 
-from tests.cli.run import tokenry
-from tokenry import progress as bars
+from tests.support.command import tokenry
+from tokenry.base import progress as bars
 from tokenry.cli import frame, output
 
 COMMANDS = frame._Commands()

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import tokenry
-from tests.cli.run import tokenry as run
+from tests.support.command import tokenry as run
 from tests.surface import public
 from tokenry.cli.output import width, without_keywords
 from tokenry.formats import hub, hub_cache

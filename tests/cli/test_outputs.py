@@ -12,10 +12,11 @@ import pytest
 from safetensors.numpy import save_file
 
 import tokenry
-from tests.cli.run import tokenry as run
+from tests.support.command import tokenry as run
 from tests.surface import public
-from tokenry import StorageError, files
+from tokenry import StorageError
 from tokenry.analysis import stats, sweep
+from tokenry.base import files
 
 ROWS = "".join(json.dumps({"text": f"hug pug hugs {n}"}) + "\n" for n in range(60))
 JSONL = "--input-format jsonl"

@@ -8,8 +8,8 @@ import pytest
 import tiktoken
 import tokenizers
 
-from tests import texts, zoo
-from tests.cli.run import tokenry
+from tests.support import texts, zoo
+from tests.support.command import tokenry
 
 GPT2, BERT, T5, SMOL = map(zoo.path, ["gpt2", "bert-base-uncased", "t5-small", "smollm2"])
 CHAT = [{"role": "user", "content": "Is 7 even?"}, {"role": "assistant", "content": "No."}]
@@ -215,7 +215,7 @@ def test_show_sets_tokenizers_one_under_another():
 @pytest.mark.parametrize("folder", [GPT2, BERT, T5, zoo.path("roberta-base")], ids=lambda p: p.name)
 def test_show_loses_no_text(folder):
     from tokenry import load
-    from tokenry.cli.colouring import pieces_of_text
+    from tokenry.reports.colouring import pieces_of_text
 
     tok = load(folder)
     for text in texts.awkward(5, 200):

@@ -4,7 +4,7 @@ from functools import cache
 
 import transformers
 
-from tests import zoo
+from tests.support import zoo
 from tokenry.compat.transformers import AutoTokenizer
 
 

@@ -8,9 +8,9 @@ import torch
 import transformers
 from langchain_text_splitters import RecursiveCharacterTextSplitter, TokenTextSplitter
 
-from tests import texts, zoo
 from tests.compat.shelf import pair
 from tests.compat.support import same_result
+from tests.support import texts, zoo
 from tokenry.compat import tiktoken
 from tokenry.compat.transformers import from_pretrained
 

@@ -20,11 +20,11 @@ import tiktoken as real
 import tiktoken.load
 
 from benchmarks import dropins
-from tests import texts, zoo
 from tests.compat.support import same, same_result
+from tests.support import texts, zoo
 from tokenry import TokenryError
 from tokenry.compat import tiktoken
-from tokenry.formats.openai import FILES, PUBLISHER
+from tokenry.formats.ranks.openai import FILES, PUBLISHER
 
 END, FIM, PROMPT = "<|endoftext|>", "<|fim_prefix|>", "<|endofprompt|>"
 BYTES = {bytes([byte]): byte for byte in range(256)}

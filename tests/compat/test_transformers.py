@@ -15,9 +15,9 @@ import transformers
 from transformers import AddedToken
 
 import tokenry
-from tests import texts, zoo
 from tests.compat.shelf import load, pair
 from tests.compat.support import plain, same, same_result
+from tests.support import texts, zoo
 from tokenry.compat.transformers import from_pretrained
 
 BERT = "bert-base-uncased"

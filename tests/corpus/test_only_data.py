@@ -9,9 +9,10 @@ import openpyxl
 import pytest
 
 import tokenry
-from tests.cli.run import tokenry as run
+from tests.support.command import tokenry as run
 from tokenry import InputError
-from tokenry.corpus import Corpus, streams
+from tokenry.corpus import Corpus
+from tokenry.corpus.readers import streams
 
 ROWS = '{"text": "one"}\n{"text": "two"}\n'
 CARD = "---\nlanguage: en\nlicense: mit\n---\n# A data set\n"

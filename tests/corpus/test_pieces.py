@@ -10,11 +10,12 @@ import pyarrow
 import pyarrow.parquet
 import pytest
 
-from tests import texts
+from tests.support import texts
 from tokenry import _kernel
-from tokenry.corpus import Corpus, json_rows, map_parts
-from tokenry.corpus.pieces import Piece, divide, group
-from tokenry.errors import InputError, NotFoundError, StorageError
+from tokenry.base.errors import InputError, NotFoundError, StorageError
+from tokenry.corpus import Corpus, map_parts
+from tokenry.corpus.ranges import Piece, divide, group
+from tokenry.corpus.readers import json_rows
 
 
 def found(corpus):

@@ -10,9 +10,10 @@ from pathlib import Path
 
 import pytest
 
-from tests import texts
-from tokenry.corpus import Corpus, File, streams
-from tokenry.errors import InputError, InputTypeError, NotFoundError
+from tests.support import texts
+from tokenry.base.errors import InputError, InputTypeError, NotFoundError
+from tokenry.corpus import Corpus, File
+from tokenry.corpus.readers import streams
 
 zstd = import_module(streams._ZSTD)
 AWKWARD = texts.awkward(3, 300)

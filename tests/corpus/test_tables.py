@@ -9,8 +9,8 @@ import pyarrow.parquet
 import pytest
 
 from tests.corpus.test_reader import AWKWARD, MESSAGES, read
+from tokenry.base.errors import InputError, MissingExtraError
 from tokenry.corpus import Corpus
-from tokenry.errors import InputError, MissingExtraError
 
 
 @pytest.mark.parametrize("separator", ",;\t|")

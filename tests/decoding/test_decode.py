@@ -8,9 +8,9 @@ import pytest
 import tokenizers
 
 import tokenry
-from tests import texts, zoo
 from tests.decoding import chains
-from tokenry.errors import InputError, InputTypeError
+from tests.support import texts, zoo
+from tokenry.base.errors import InputError, InputTypeError
 from tokenry.spec import AddedToken
 
 

@@ -7,7 +7,7 @@ import sentencepiece
 from sentencepiece import sentencepiece_model_pb2
 
 import tokenry
-from tests import zoo
+from tests.support import zoo
 
 RULES = {"a": "A", "ab": "<ab>", "abc": "", "c c": " ", "é": " e  ", "b": "中"}
 

@@ -4,9 +4,9 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from tests import texts, zoo
 from tests.decoding import chains
-from tokenry.errors import InputError, InputTypeError
+from tests.support import texts, zoo
+from tokenry.base.errors import InputError, InputTypeError
 
 REAL = ["gpt2", "bert-base-cased", "t5-small", "mistral-json"]
 FUSE = {"type": "Fuse"}

@@ -9,7 +9,7 @@ import sentencepiece
 import tokenizers
 
 import tokenry
-from tests import texts, zoo
+from tests.support import texts, zoo
 from tokenry import spec as s
 
 _FILES = {"t5-model": ("t5-small", "spiece.model")}

@@ -7,7 +7,6 @@ import pytest
 import tokenizers
 
 import tokenry
-from tests import zoo
 from tests.editing.support import (
     assert_sentencepiece_agrees,
     assert_tokenizers_agrees,
@@ -16,6 +15,7 @@ from tests.editing.support import (
     real,
     small,
 )
+from tests.support import zoo
 from tokenry import add_tokens
 from tokenry import spec as s
 

@@ -6,10 +6,10 @@ import pytest
 import tokenizers
 
 import tokenry
-from tests import zoo
+from tests.support import zoo
 from tokenry.compile import Switches
 from tokenry.engine import Engine
-from tokenry.formats import hf_writer
+from tokenry.formats.hf import writer as hf_writer
 
 WORDS = ["statin", "covid-19", "c++17", "u.s.a.", "my_func", "x86", "привіт", "COVID-20"]
 PARTS = [*WORDS, *map(str.upper, WORDS), "státin", "stat\0in", *"  -+._‿,(s1\n中、\u0301\0\u037e"]

@@ -5,9 +5,9 @@ import json
 import pytest
 
 import tokenry
-from tests import texts
-from tests.cli.run import tokenry as run
 from tests.editing.support import small
+from tests.support import texts
+from tests.support.command import tokenry as run
 from tokenry.corpus import Corpus
 from tokenry.editing.holdout import Holdout
 

@@ -8,7 +8,6 @@ from itertools import pairwise
 import pytest
 
 import tokenry
-from tests import texts
 from tests.editing.support import (
     assert_sentencepiece_agrees,
     assert_tokenizers_agrees,
@@ -19,6 +18,7 @@ from tests.editing.support import (
     small,
     toy,
 )
+from tests.support import texts
 from tokenry import spec as s
 from tokenry.editing.vocabulary import lists, model_rows
 

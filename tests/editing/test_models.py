@@ -9,9 +9,9 @@ import transformers
 from safetensors.torch import load_file, save_file
 
 import tokenry
-from tests import texts, zoo
-from tests.cli.run import tokenry as run
 from tests.editing.support import plain, pruning, real, small
+from tests.support import texts, zoo
+from tests.support.command import tokenry as run
 
 TEXT = "The value of the function is a list, and the class has an attribute."
 

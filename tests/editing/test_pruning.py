@@ -7,7 +7,6 @@ import tiktoken
 import tiktoken.load
 
 import tokenry
-from tests import texts
 from tests.editing.support import (
     assert_sentencepiece_agrees,
     assert_tokenizers_agrees,
@@ -19,9 +18,10 @@ from tests.editing.support import (
     small,
     toy,
 )
+from tests.support import texts
 from tokenry import spec as s
 from tokenry.editing.vocabulary import lists, model_rows, named_ids
-from tokenry.patterns import PATTERNS
+from tokenry.spec.patterns import PATTERNS
 
 NAMES = ["gpt2", "llama3", "mistral-v1", "mistral-json", "t5-small", "bert-base-uncased"]
 

@@ -8,8 +8,8 @@ from itertools import pairwise
 import pytest
 
 import tokenry
-from tests import texts
 from tests.editing.support import merged, probes, real, small, toy
+from tests.support import texts
 
 
 def entropy(counts):

@@ -11,12 +11,13 @@ import pytest
 import regex
 
 import tokenry
-from tests import texts
 from tests.editing.support import assert_tokenizers_agrees, plain, real, small
-from tokenry import _kernel, add_tokens, frozen_splits, whole_words, word_lists
+from tests.support import texts
+from tokenry import _kernel, add_tokens
 from tokenry import spec as s
 from tokenry.compile import Switches
 from tokenry.engine import Engine
+from tokenry.spec import frozen_splits, whole_words, word_lists
 
 FAMILIES = ["gpt2", "llama3", "mistral-json", "t5-small", "prefix", "characters"]
 WORDS = [

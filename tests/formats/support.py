@@ -4,9 +4,9 @@ import base64
 import functools
 import json
 
-from tests import texts, zoo
+from tests.support import texts, zoo
 from tokenry import formats
-from tokenry.source import Source
+from tokenry.formats.source import Source
 
 
 def spec_of(source, **options):

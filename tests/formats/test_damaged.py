@@ -9,13 +9,13 @@ import random
 import pytest
 
 import tokenry
-from tests import zoo
+from tests.formats.hf.test_tokenizer_json import BERT, TEMPLATE, TRIM
+from tests.formats.ranks.test_ranks import tekken
 from tests.formats.support import added, document, encoded, folder, rank_lines, read, spec_of
-from tests.formats.test_ranks import tekken
-from tests.formats.test_tokenizer_json import BERT, TEMPLATE, TRIM
+from tests.support import zoo
 from tokenry import formats
-from tokenry.errors import FormatError, TokenryError
-from tokenry.source import Source
+from tokenry.base.errors import FormatError, TokenryError
+from tokenry.formats.source import Source
 
 LFS = "version https://git-lfs.github.com/spec/v1\noid sha256:4d7a\nsize 1355256\n"
 

@@ -9,10 +9,10 @@ import sys
 
 import pytest
 
+from tests.formats.gguf.files import USER_DEFINED, byte_level, gguf
+from tests.formats.ranks.test_ranks import tekken
 from tests.formats.support import added, document, encoded, rank_lines
 from tests.formats.test_damaged import model, nested
-from tests.formats.test_ranks import tekken
-from tests.natives.gguf_files import USER_DEFINED, byte_level, gguf
 from tokenry.spec import MAX_ID
 
 LOADS = "loaded"

@@ -8,9 +8,9 @@ import tokenizers
 from tiktoken.load import load_tiktoken_bpe
 
 import tokenry
-from tests import zoo
 from tests.formats.support import assert_same, corpus
-from tokenry.patterns import PATTERNS
+from tests.support import zoo
+from tokenry.spec.patterns import PATTERNS
 
 
 @pytest.mark.parametrize("name", zoo.JSON_NAMES)

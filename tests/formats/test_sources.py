@@ -10,10 +10,10 @@ import pytest
 from huggingface_hub import constants, errors
 
 import tokenry
-from tests import zoo
 from tests.formats.support import document, encoded, folder, spec_of
+from tests.support import zoo
 from tokenry import formats
-from tokenry.errors import FormatError, InputError, InputTypeError, NotFoundError, StorageError
+from tokenry.base.errors import FormatError, InputError, InputTypeError, NotFoundError, StorageError
 from tokenry.formats import hub, hub_cache, limits
 
 

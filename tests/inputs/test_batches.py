@@ -9,9 +9,9 @@ import pytest
 from tokenizers import processors
 
 import tokenry
-from tests import texts
-from tests.inputs.shelf import ours, reference, transformers_tokenizer
-from tokenry.errors import TokenryWarning
+from tests.support import texts
+from tests.support.shelf import ours, reference, transformers_tokenizer
+from tokenry.base.errors import TokenryWarning
 
 WORDS = ["the", "quick", "tokenization", "of", "naïve", "東京", "text,", "unbelievably", "12345"]
 WORDS += ["times", "😀", "isn't", "hard."]

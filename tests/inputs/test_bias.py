@@ -3,7 +3,7 @@ import json
 import pytest
 
 import tokenry
-from tests.inputs.shelf import ours
+from tests.support.shelf import ours
 
 
 @pytest.mark.parametrize(

@@ -3,8 +3,8 @@ from html.parser import HTMLParser
 import pytest
 
 import tokenry
-from tests import texts
-from tests.inputs.shelf import comparable, ours, transformers_tokenizer
+from tests.support import texts
+from tests.support.shelf import comparable, ours, transformers_tokenizer
 from tokenry.spec import Slot, Spec, Template, WordLevel
 
 

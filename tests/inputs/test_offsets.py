@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 import tokenry
-from tests import texts, zoo
-from tests.inputs.shelf import comparable, ours, reference
+from tests.support import texts, zoo
+from tests.support.shelf import comparable, ours, reference
 
 
 @pytest.mark.parametrize("name", zoo.JSON_NAMES)

@@ -2,7 +2,7 @@ import json
 from functools import cache
 from pathlib import Path
 
-from tests import texts, zoo
+from tests.support import texts, zoo
 
 TEMPLATE = "{% for m in messages %}<{{ m.role }}>{{ m.content }}</>{% endfor %}"
 

@@ -14,11 +14,12 @@ import pytest
 import tokenizers
 
 import tokenry
-from tests import zoo
-from tests.cli.run import tokenry as run
 from tests.shards.support import TEMPLATE, contents, conversations, documents, jsonl, load
+from tests.support import zoo
+from tests.support.command import tokenry as run
 from tokenry import InputError, StorageError
-from tokenry.corpus import pieces, streams
+from tokenry.corpus import ranges as pieces
+from tokenry.corpus.readers import streams
 from tokenry.spec import AddedToken
 
 

@@ -19,12 +19,13 @@ import pyarrow.parquet
 import pytest
 
 import tokenry
-from tests import zoo
-from tests.cli.run import tokenry as run
 from tests.shards import cluster as script
 from tests.shards.support import TEMPLATE, contents, conversations, documents, jsonl, load
+from tests.support import zoo
+from tests.support.command import tokenry as run
 from tokenry import InputError, NotFoundError, StorageError
-from tokenry.corpus import Corpus, map_parts, pieces
+from tokenry.corpus import Corpus, map_parts
+from tokenry.corpus import ranges as pieces
 from tokenry.shards import folders, runners
 
 pack = partial(tokenry.pack, shard_tokens=9000, end_token=0, on_error="skip")

@@ -10,8 +10,8 @@ import numpy as np
 import pytest
 
 import tokenry
-from tests import zoo
 from tests.shards.support import contents, documents, load
+from tests.support import zoo
 from tokenry import FormatError, InputError, NotFoundError
 
 VERSION_1 = Path(__file__).with_name("version_1")

@@ -15,8 +15,11 @@ import pytest
 
 import tokenry
 from tests.shards.support import TEMPLATE, contents, conversations, documents, jsonl, load
-from tokenry import InputError, NotFoundError, StorageError, TokenryWarning, files
-from tokenry.corpus import Corpus, pieces, streams
+from tokenry import InputError, NotFoundError, StorageError, TokenryWarning
+from tokenry.base import files
+from tokenry.corpus import Corpus
+from tokenry.corpus import ranges as pieces
+from tokenry.corpus.readers import streams
 from tokenry.shards.encoding import Encoder
 
 LAYOUTS = {

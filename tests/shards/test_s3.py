@@ -13,10 +13,10 @@ import pyarrow.parquet
 import pytest
 
 import tokenry
-from tests.cli.run import tokenry as run
 from tests.shards.support import contents, documents, jsonl, load
+from tests.support.command import tokenry as run
 from tokenry import InputError, NotFoundError, StorageError, TokenryWarning
-from tokenry.corpus import pieces
+from tokenry.corpus import ranges as pieces
 from tokenry.shards import locks
 
 pack = partial(tokenry.pack, shard_tokens=12000, end_token=0)

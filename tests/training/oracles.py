@@ -7,7 +7,7 @@ from itertools import groupby, pairwise
 
 import regex
 
-from tokenry.alphabet import ALPHABET, spell, unspell
+from tokenry.base.alphabet import ALPHABET, spell, unspell
 
 
 def corpus(seed, letters="abc"):

@@ -8,10 +8,10 @@ import pytest
 import tokenizers
 
 import tokenry
-from tests import texts
+from tests.support import texts
 from tests.training import oracles
-from tokenry.alphabet import ALPHABET
-from tokenry.patterns import PATTERNS
+from tokenry.base.alphabet import ALPHABET
+from tokenry.spec.patterns import PATTERNS
 from tokenry.training import Trainer
 from tokenry.training.words import Words
 

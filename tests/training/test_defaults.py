@@ -8,8 +8,8 @@ import pytest
 import sentencepiece
 
 import tokenry
-from tests import texts
-from tests.cli.run import tokenry as run
+from tests.support import texts
+from tests.support.command import tokenry as run
 
 HINDI = "मुझे हिंदी किताबें पसंद हैं। "
 LOSSLESS = ["bpe", "unigram", "char", "superbpe", "boundless"]

@@ -9,9 +9,9 @@ from typing import get_args
 import pytest
 
 import tokenry
-from tests import texts, zoo
+from tests.support import texts, zoo
 from tokenry import _kernel
-from tokenry.alphabet import unspell
+from tokenry.base.alphabet import unspell
 from tokenry.compile import compiler
 from tokenry.training import Trainer
 from tokenry.training.options import Algorithm

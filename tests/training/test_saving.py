@@ -11,8 +11,8 @@ import tokenizers
 
 import tokenry
 from benchmarks import training as benchmark
-from tests import texts
-from tests.cli.run import tokenry as run
+from tests.support import texts
+from tests.support.command import tokenry as run
 
 pytestmark = pytest.mark.filterwarnings("ignore::tokenry.TokenryWarning")
 

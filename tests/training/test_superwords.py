@@ -6,9 +6,9 @@ import random
 import pytest
 
 import tokenry
-from tests import texts
+from tests.support import texts
 from tests.training import oracles
-from tokenry import patterns
+from tokenry.spec import patterns
 from tokenry.training.sample import Sample
 
 pytestmark = pytest.mark.filterwarnings("ignore::tokenry.TokenryWarning")

@@ -11,7 +11,7 @@ import pytest
 import sentencepiece
 
 import tokenry
-from tests import texts
+from tests.support import texts
 from tests.training import oracles
 from tokenry import _kernel
 from tokenry.training.words import Words

@@ -4,22 +4,22 @@ import importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from tokenry.analysis.figures import stats
-    from tokenry.analysis.lints.run import check
-    from tokenry.analysis.migration import compare
-    from tokenry.analysis.prompt_cache.shared import prefix
-    from tokenry.analysis.sizing import sweep
-    from tokenry.analysis.translation import translate_ids, translate_logit_bias
+    from tokenry.analysis.checking.check import check
+    from tokenry.analysis.comparing.compare import compare
+    from tokenry.analysis.comparing.translate import translate_ids, translate_logit_bias
+    from tokenry.analysis.prefixes.prefix import prefix
+    from tokenry.analysis.statistics.stats import stats
+    from tokenry.analysis.sweeping.sweep import sweep
 
 # Imported on first use, so that a command pays only for its own.
 _HOMES = {
-    "check": "lints.run",
-    "compare": "migration",
-    "prefix": "prompt_cache.shared",
-    "stats": "figures",
-    "sweep": "sizing",
-    "translate_ids": "translation",
-    "translate_logit_bias": "translation",
+    "check": "checking.check",
+    "compare": "comparing.compare",
+    "prefix": "prefixes.prefix",
+    "stats": "statistics.stats",
+    "sweep": "sweeping.sweep",
+    "translate_ids": "comparing.translate",
+    "translate_logit_bias": "comparing.translate",
 }
 
 __all__ = [

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from tokenry.analysis.text_sizes import code_points
+from tokenry.analysis.statistics.text_sizes import code_points
+from tokenry.base.ragged import Ints
 from tokenry.decoding import loss
 from tokenry.engine import Rows
-from tokenry.inputs.ragged import Ints
 
 if TYPE_CHECKING:
     from tokenry.tokenizer import Tokenizer

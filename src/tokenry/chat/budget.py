@@ -3,8 +3,8 @@
 from collections.abc import Callable, Sequence, Sized
 from typing import TypeVar
 
+from tokenry.base.errors import InputError
 from tokenry.chat.conversation import Message, is_reply, is_result
-from tokenry.errors import InputError
 
 Result = TypeVar("Result", bound=Sized)
 

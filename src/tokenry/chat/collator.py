@@ -6,11 +6,11 @@ from typing import Any, Literal, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from tokenry.base.checks import check_choice
+from tokenry.base.errors import InputError, InputTypeError, warn
 from tokenry.chat.result import Chat, Mask
 from tokenry.engine import Engine
-from tokenry.errors import InputError, InputTypeError, warn
 from tokenry.inputs.padding import IGNORE, Padding, Tensors, as_tensors
-from tokenry.options import check_choice
 
 _MASK_KEYS = ("assistant_mask", "assistant_masks", "labels")
 

@@ -12,9 +12,9 @@ from typing import Any
 
 import numpy as np
 
-from tokenry.chat.labels import CALL, CONTEXT, REPLY, plain, uniform
-from tokenry.chat.limits import ITEM
-from tokenry.errors import InputError, InputTypeError
+from tokenry.base.errors import InputError, InputTypeError
+from tokenry.chat.sandbox.labels import CALL, CONTEXT, REPLY, plain, uniform
+from tokenry.chat.sandbox.limits import ITEM
 
 Message = dict[str, Any]
 

@@ -9,8 +9,9 @@ from collections.abc import Callable, Sequence
 from functools import cached_property, lru_cache
 from itertools import takewhile
 
+from tokenry.base.errors import InputError, TokenryError, warn
 from tokenry.chat.conversation import Data, Message, is_reply, is_result, made_up_call
-from tokenry.chat.labels import (
+from tokenry.chat.sandbox.labels import (
     CALL,
     CONTEXT,
     LABELS,
@@ -25,8 +26,7 @@ from tokenry.chat.labels import (
     plain,
     table,
 )
-from tokenry.chat.layout import Layout
-from tokenry.errors import InputError, TokenryError, warn
+from tokenry.chat.template import Layout
 
 # The shapes of markers, as a template may be used with a tokenizer that has no token for them.
 _MARKER = r"<[^<>\s]{1,60}>|\[/?[A-Z_]{2,40}\]"

@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 from typing import Any, Literal
 
+from tokenry.base.errors import TokenryError
 from tokenry.chat.collator import ChatBatch, ChatCollator
 from tokenry.chat.result import Chat
 from tokenry.engine import Engine, Special
-from tokenry.errors import TokenryError
 from tokenry.inputs.padding import Tensors
 
 
@@ -32,8 +32,8 @@ class ChatMethods:
         tokens inside messages, tools and documents stay text unless `special` is "parse" or
         "error". `max_tokens` drops the oldest turns until the result fits.
         """
-        from tokenry.chat.layout import Layout
         from tokenry.chat.request import Request
+        from tokenry.chat.template import Layout
 
         layout = Layout(self._engine, template, tools, documents, variables)
         request = Request(
@@ -65,8 +65,8 @@ class ChatMethods:
         warning unless they are prompts. `labels=False` leaves the labels out, for generation.
         """
         from tokenry.chat.conversation import listed
-        from tokenry.chat.layout import Layout
         from tokenry.chat.request import Request
+        from tokenry.chat.template import Layout
 
         layout = Layout(self._engine, template, tools, documents, variables)
         request = Request(

@@ -2,16 +2,16 @@
 
 from typing import Any
 
+from tokenry.base.checks import check_choice, whole_number
+from tokenry.base.errors import InputError
 from tokenry.chat import budget
 from tokenry.chat.conversation import Data, Message
-from tokenry.chat.labels import plain
-from tokenry.chat.layout import Layout
 from tokenry.chat.mask import Replies
 from tokenry.chat.result import Chat, Mask
+from tokenry.chat.sandbox.labels import plain
+from tokenry.chat.template import Layout
 from tokenry.chat.tokens import token_mask
 from tokenry.engine import Special
-from tokenry.errors import InputError
-from tokenry.options import check_choice, whole_number
 
 
 class Request:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tokenry.errors import InputError
+from tokenry.base.errors import InputError
 
 Mask = NDArray[np.bool_]
 

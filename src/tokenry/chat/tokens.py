@@ -13,9 +13,9 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from numpy.typing import NDArray
 
-from tokenry.chat.labels import CONTEXT, LABELS, SOURCE, Span, Text, labels_of, plain, table
+from tokenry.base.errors import InputError
+from tokenry.chat.sandbox.labels import CONTEXT, LABELS, SOURCE, Span, Text, labels_of, plain, table
 from tokenry.engine import Engine, Special
-from tokenry.errors import InputError
 
 # An added token that is not special may still be one of the template's markers.
 _MARKUP = re.compile(r"[^\w\s].*\w.*[^\w\s]")

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
+from tokenry.base.errors import warn
 from tokenry.cli.options import Specials
 from tokenry.corpus import Batch, Conversation, Corpus
-from tokenry.errors import warn
 
 if TYPE_CHECKING:
     from tokenry.chat.result import Chat

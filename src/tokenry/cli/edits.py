@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import BadParameter, Option
 
-from tokenry import files
+from tokenry.base import files
 from tokenry.cli import output
 from tokenry.cli.options import Force, Inputs, Json, Output, Reading
 from tokenry.corpus import Corpus
-from tokenry.formats.layout import SIDE_FILES, companion
+from tokenry.formats.folder import SIDE_FILES, companion
 from tokenry.saving.methods import Format
 
 if TYPE_CHECKING:
@@ -85,7 +85,7 @@ class Results:
 
     def check(self, tok: "Tokenizer", *, needs: Format | None = None) -> None:
         """Refuses now what would otherwise be refused after the work."""
-        from tokenry.editing.model_folder import ModelFolder
+        from tokenry.editing.models.folder import ModelFolder
         from tokenry.saving.conversion import _format
 
         format = _format(self.path, self.format)

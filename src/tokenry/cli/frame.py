@@ -18,9 +18,9 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand, TyperGroup
 
-from tokenry import guard
+from tokenry.base import guard
+from tokenry.base.errors import TokenryError
 from tokenry.cli import amounts, commands, output
-from tokenry.errors import TokenryError
 
 _SECTIONS = ("Use", "Judge", "Make")
 _CLOSED_PIPE = 141  # As if ended by SIGPIPE.

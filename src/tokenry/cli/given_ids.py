@@ -3,9 +3,9 @@
 import os
 import re
 
+from tokenry.base.errors import InputError
 from tokenry.cli.id_rows import id_rows
 from tokenry.cli.options import Reading
-from tokenry.errors import InputError
 
 
 def read_ids(given: str, encoding: str) -> dict[str, list[int]]:

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator
 from itertools import groupby
 from typing import Any, NamedTuple
 
+from tokenry.base.errors import InputError
 from tokenry.corpus import Corpus, Document
-from tokenry.errors import InputError
 
 _SEPARATORS = str.maketrans('[],;"', "     ")
 _BETWEEN_LISTS = re.compile(r"\][\s,]*+\[")

@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, BadParameter, Option
 
+from tokenry.base.errors import InputError
+from tokenry.base.progress import progress
 from tokenry.cli import output
 from tokenry.corpus import BadRow, Corpus, File, Format
-from tokenry.corpus.strays import listed
-from tokenry.errors import InputError
-from tokenry.progress import progress
+from tokenry.corpus.non_data import listed
 
 if TYPE_CHECKING:
     from tokenry.tokenizer import Tokenizer

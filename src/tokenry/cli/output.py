@@ -8,10 +8,10 @@ from collections.abc import Iterable, Sequence
 from itertools import zip_longest
 from typing import TextIO
 
-from tokenry.terminal import UNSAFE
-from tokenry.terminal import console as console
-from tokenry.terminal import has_colour as has_colour
-from tokenry.terminal import printable as printable
+from tokenry.base.terminal import UNSAFE
+from tokenry.base.terminal import console as console
+from tokenry.base.terminal import has_colour as has_colour
+from tokenry.base.terminal import printable as printable
 
 # A message names an option for both faces, as in `--field (field=)`. A terminal needs the first.
 _KEYWORD = re.compile(r"""(--[a-z-]+(?: [^\s(]+)?) \([a-z_]+=[^()]*\)""")

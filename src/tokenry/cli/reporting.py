@@ -11,14 +11,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from tokenry import files
+from tokenry.base import files
 from tokenry.cli import output
 from tokenry.cli.conversations import Chats
 from tokenry.cli.options import Force, Json, Specials, Tokenizers
 
 if TYPE_CHECKING:
-    from tokenry.analysis.meters import Source
-    from tokenry.web.reports.layout import Items, Part, Report
+    from tokenry.analysis.statistics.meters import Source
+    from tokenry.reports.parts import Items, Part, Report
 
 _WIDEST = 100
 
@@ -73,7 +73,7 @@ class Billing:
 
 def sources_of(tokenizers: Tokenizers) -> dict[str, "Source"]:
     """Each tokenizer, and the name of each hosted model. One that is named twice stays twice."""
-    from tokenry.analysis.meters import is_hosted, named
+    from tokenry.analysis.statistics.meters import is_hosted, named
 
     sources = {name: str(source) for name, source in named(tokenizers.sources).items()}
     return {name: s if is_hosted(s) else tokenizers.load(s) for name, s in sources.items()}
@@ -96,14 +96,14 @@ class Reporting:
         """Refuses now what would fail after the work. `others` are more files to be written."""
         files.check_outputs(filter(None, (self.html, *others)), force=self.force)
         if self.html:
-            from tokenry.web.reports.page import charting_library
+            from tokenry.reports.page import charting_library
 
             charting_library()
 
     def finish(self, data: dict[str, Any], lay_out: Callable[[dict[str, Any]], "Report"]) -> None:
         report = lay_out(data)
         if self.html:
-            from tokenry.web.reports.page import render
+            from tokenry.reports.page import render
 
             files.write_file(self.html, render(report), force=self.force)
         if self.as_json:
@@ -116,7 +116,7 @@ class Reporting:
 
 
 def _print(report: "Report") -> None:
-    from tokenry.web.reports.layout import Chart, Table
+    from tokenry.reports.parts import Chart, Table
 
     print(output.printable(report.subtitle))
     for title, parts in report.sections:
@@ -132,7 +132,7 @@ def _print(report: "Report") -> None:
 
 
 def _print_part(part: "Part") -> None:
-    from tokenry.web.reports.layout import Items, Table
+    from tokenry.reports.parts import Items, Table
 
     width = min(shutil.get_terminal_size((_WIDEST, 0)).columns, _WIDEST)
     if isinstance(part, Table):

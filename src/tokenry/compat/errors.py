@@ -4,7 +4,7 @@ import operator
 from collections.abc import Iterable
 from typing import SupportsIndex
 
-from tokenry.errors import TokenryError
+from tokenry.base.errors import TokenryError
 
 
 class UnknownKeyError(TokenryError, KeyError):

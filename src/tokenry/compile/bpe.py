@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tokenry import _kernel
+from tokenry.base.errors import FormatError
 from tokenry.compile.plan import NONE, Node
-from tokenry.errors import FormatError
 from tokenry.spec import BPE
 
 _CONTROL = 1 << 31  # Set in the rank of a merge that gives a control token.

@@ -3,7 +3,7 @@
 import numpy as np
 
 from tokenry import spec as s
-from tokenry.errors import FormatError
+from tokenry.base.errors import FormatError
 
 MOST_STEPS = 200
 

@@ -4,11 +4,12 @@ from dataclasses import astuple, replace
 
 import numpy as np
 
-from tokenry import _kernel, frozen_splits
+from tokenry import _kernel
 from tokenry import spec as s
+from tokenry.base.errors import FormatError
 from tokenry.compile import checks, cuts, decoding, grammars, models, round_trip, steps, superwords
 from tokenry.compile.plan import Node, Plan, Switches
-from tokenry.errors import FormatError
+from tokenry.spec import frozen_splits
 
 _TRIMMED = "Ġ \t\n\v\f\r\x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000" + "".join(
     map(chr, range(0x2000, 0x200B))

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tokenry import _kernel
-from tokenry.alphabet import ALPHABET
+from tokenry.base.alphabet import ALPHABET
 from tokenry.compile import joins
 from tokenry.compile.charsets import CODE_POINTS, codes, in_class
 from tokenry.compile.models import Lowered

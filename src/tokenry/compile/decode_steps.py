@@ -8,7 +8,7 @@ import re
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any, NamedTuple
 
-from tokenry.alphabet import unspell
+from tokenry.base.alphabet import unspell
 
 ESCAPE = "surrogateescape"
 MARKER = "▁"

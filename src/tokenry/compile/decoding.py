@@ -11,9 +11,10 @@ from typing import Any, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from tokenry import _kernel, whole_words
+from tokenry import _kernel
 from tokenry import spec as s
-from tokenry.alphabet import ALPHABET, unspell
+from tokenry.base.alphabet import ALPHABET, unspell
+from tokenry.base.errors import FormatError
 from tokenry.compile.decode_steps import (
     ESCAPE,
     MARKER,
@@ -31,7 +32,7 @@ from tokenry.compile.decode_steps import (
     dump,
     form,
 )
-from tokenry.errors import FormatError
+from tokenry.spec import whole_words
 
 MAX_STEPS = 200
 MAX_GROWTH = 100

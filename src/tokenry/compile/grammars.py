@@ -10,9 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tokenry import _kernel, patterns
+from tokenry import _kernel
 from tokenry.compile.charsets import paint
 from tokenry.compile.plan import Node
+from tokenry.spec import patterns
 
 # The bits of a character's tag, as in the kernel's `scan/grammar.rs`.
 UPPER, LOWER, APART, NUMBER, BLANK, NEWLINE, OTHER, ODD = (1 << bit for bit in range(8))

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tokenry import _kernel
-from tokenry.alphabet import ALPHABET
+from tokenry.base.alphabet import ALPHABET
 from tokenry.compile.charsets import CODE_POINTS, Codes, codes, paint
 from tokenry.compile.models import Lowered
 from tokenry.compile.plan import NONE, Node

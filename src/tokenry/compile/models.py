@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from tokenry import _kernel
 from tokenry import spec as s
-from tokenry.alphabet import ALPHABET
+from tokenry.base.alphabet import ALPHABET
 from tokenry.compile import bpe
 from tokenry.compile.plan import NONE, Node
 

@@ -6,10 +6,10 @@ from typing import assert_never
 import numpy as np
 
 from tokenry import spec as s
-from tokenry import whole_words
-from tokenry.alphabet import ALPHABET
+from tokenry.base.alphabet import ALPHABET
 from tokenry.compile.plan import Node
-from tokenry.patterns import PATTERNS
+from tokenry.spec import whole_words
+from tokenry.spec.patterns import PATTERNS
 
 MARKER = "▁"
 WORD_RUNS = r"\w+|[^\w\s]+"

@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from tokenry import spec as s
-from tokenry.alphabet import ALPHABET
+from tokenry.base.alphabet import ALPHABET
 from tokenry.compile import models
 from tokenry.compile.charsets import paint
 from tokenry.compile.cuts import Layout

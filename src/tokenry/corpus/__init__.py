@@ -7,5 +7,5 @@ from tokenry.corpus.documents import Document as Document
 from tokenry.corpus.parts import map_parts as map_parts
 from tokenry.corpus.reader import Corpus as Corpus
 from tokenry.corpus.reader import CorpusSource as CorpusSource
-from tokenry.corpus.streams import File as File
-from tokenry.corpus.streams import Format as Format
+from tokenry.corpus.readers.streams import File as File
+from tokenry.corpus.readers.streams import Format as Format

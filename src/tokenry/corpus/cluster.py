@@ -9,8 +9,8 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from tokenry.errors import InputError, MissingExtraError, StorageError, TokenryError
-from tokenry.extras import require
+from tokenry.base.errors import InputError, MissingExtraError, StorageError, TokenryError
+from tokenry.base.extras import require
 
 _RETRIES = 10  # Of a task whose worker or machine is lost.
 _START = "Start one with `ray start --head`, and give the address that it prints."

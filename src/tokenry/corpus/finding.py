@@ -7,11 +7,11 @@ from fnmatch import fnmatch
 from functools import partial
 from typing import BinaryIO, cast
 
-from tokenry import urls
-from tokenry.corpus.strays import MARKER
-from tokenry.corpus.streams import File
-from tokenry.errors import NotFoundError
-from tokenry.files import storage_errors
+from tokenry.base import urls
+from tokenry.base.errors import NotFoundError
+from tokenry.base.files import storage_errors
+from tokenry.corpus.non_data import MARKER
+from tokenry.corpus.readers.streams import File
 
 
 def find_files(path: str, include: Sequence[str] = ()) -> tuple[list[File], bool]:

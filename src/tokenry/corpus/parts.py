@@ -5,11 +5,11 @@ from contextlib import contextmanager
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from tokenry.base.errors import InputError
 from tokenry.corpus.documents import BadRow
-from tokenry.corpus.pieces import Piece, divide, group
+from tokenry.corpus.ranges import Piece, divide, group
 from tokenry.corpus.reader import Corpus
-from tokenry.corpus.streams import File, TooLongError
-from tokenry.errors import InputError
+from tokenry.corpus.readers.streams import File, TooLongError
 
 if TYPE_CHECKING:
     from tokenry.corpus.cluster import Cluster

@@ -9,16 +9,17 @@ from dataclasses import replace
 from itertools import accumulate, chain, compress
 from typing import Any, BinaryIO, TypeVar, get_args
 
-from tokenry import guard
-from tokenry.corpus import plain, strays, streams
-from tokenry.corpus.columns import FIELD_OPTION, Columns
-from tokenry.corpus.disguises import as_plain_text
+from tokenry.base import guard
+from tokenry.base.checks import names_in
+from tokenry.base.errors import InputError, InputTypeError
+from tokenry.base.files import expanded, storage_errors
+from tokenry.corpus import non_data as strays
 from tokenry.corpus.documents import BadRow, Batch, Block, Document, Origin, Unreadable
 from tokenry.corpus.finding import find_files
-from tokenry.corpus.streams import File, Format
-from tokenry.errors import InputError, InputTypeError
-from tokenry.files import expanded, storage_errors
-from tokenry.options import names_in
+from tokenry.corpus.readers import plain, streams
+from tokenry.corpus.readers.columns import FIELD_OPTION, Columns
+from tokenry.corpus.readers.disguises import as_plain_text
+from tokenry.corpus.readers.streams import File, Format
 
 CorpusSource = str | os.PathLike[str] | BinaryIO | File | Iterable[Any]
 Result = TypeVar("Result")
@@ -305,16 +306,16 @@ class Corpus:
                 stream = as_plain_text(stream, file.name, self._columns)
             return self._read_text(stream, file)
         if format in ("jsonl", "json"):
-            from tokenry.corpus.json_rows import read_json, read_jsonl
+            from tokenry.corpus.readers.json_rows import read_json, read_jsonl
 
             return (read_json if format == "json" else read_jsonl)(stream, file, columns)
-        from tokenry.corpus.tables import read_csv
+        from tokenry.corpus.readers.tables import read_csv
 
         return read_csv(stream, file, self._columns, format)
 
     def _read_container(self, raw: BinaryIO, file: File, format: Format) -> Iterator[Block]:
-        from tokenry.corpus.parquet import read_parquet
-        from tokenry.corpus.workbooks import read_xlsx
+        from tokenry.corpus.readers.parquet import read_parquet
+        from tokenry.corpus.readers.workbooks import read_xlsx
 
         content = raw if raw.seekable() else io.BytesIO(raw.read())  # The index is at the end.
         if format == "parquet":

@@ -7,7 +7,7 @@ from typing import Any, SupportsIndex
 import numpy as np
 from numpy.typing import NDArray
 
-from tokenry.errors import InputError, InputTypeError
+from tokenry.base.errors import InputError, InputTypeError
 
 Ids = Iterable[SupportsIndex] | SupportsIndex
 Flat = list[int] | NDArray[np.uint32]

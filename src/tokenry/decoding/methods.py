@@ -4,9 +4,9 @@ from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, SupportsIndex
 
+from tokenry.base.errors import InputError, InputTypeError
 from tokenry.decoding.decoder import Decoder
 from tokenry.decoding.ids import Ids, flatten
-from tokenry.errors import InputError, InputTypeError
 
 if TYPE_CHECKING:
     from tokenry.decoding.stream import Stream

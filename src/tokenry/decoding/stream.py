@@ -9,11 +9,11 @@ from collections.abc import Iterable
 from functools import partial
 from typing import TYPE_CHECKING, AnyStr
 
+from tokenry.base.errors import InputError, InputTypeError
 from tokenry.decoding.denormalizer import Denormalizer
 from tokenry.decoding.filters import filter_for, undecided
 from tokenry.decoding.ids import Flat, Ids, flatten
 from tokenry.decoding.token_chain import TokenChain
-from tokenry.errors import InputError, InputTypeError
 
 if TYPE_CHECKING:
     from tokenry.decoding.decoder import Decoder

@@ -3,14 +3,14 @@
 import re
 from collections.abc import Iterable, Mapping
 
-from tokenry import guard
+from tokenry.base import guard
+from tokenry.base.errors import InputError, InputTypeError
 from tokenry.editing import settings
 from tokenry.editing.result import Edit
 from tokenry.editing.vocabulary import lists, model_rows, spec_of, splitter
 from tokenry.editing.words import Words
-from tokenry.errors import InputError, InputTypeError
+from tokenry.spec.whole_words import JOINER, MARK
 from tokenry.tokenizer import Tokenizer
-from tokenry.whole_words import JOINER, MARK
 
 LONGEST_TOKEN = 1000
 # Each word is tried between these. A listed phrase may run into one of them, so any will do.

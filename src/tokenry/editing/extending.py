@@ -12,17 +12,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tokenry import guard
 from tokenry import spec as s
+from tokenry.base import guard
+from tokenry.base.errors import InputError, warn
 from tokenry.corpus import Corpus, CorpusSource
 from tokenry.editing import scoring, trees, vocabulary
 from tokenry.editing.result import Edit
-from tokenry.errors import InputError, warn
-from tokenry.formats.sentencepiece_rules import marker
+from tokenry.formats.sentencepiece.rules import marker
+from tokenry.spec.whole_words import JOINER, MARK
 from tokenry.tokenizer import Tokenizer
 from tokenry.training.merging import APART, Sequences, learn_merges
 from tokenry.training.words import Words, count_words, ends_in_bytes
-from tokenry.whole_words import JOINER, MARK
 
 _LONGEST_PIECE = 16  # SentencePiece's default.
 _ONE_SCRIPT = {"HIRAGANA": "CJK", "KATAKANA": "CJK", "IDEOGRAPHIC": "CJK"}

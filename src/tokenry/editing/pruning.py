@@ -7,17 +7,17 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from tokenry import guard
 from tokenry import spec as s
+from tokenry.base import guard
+from tokenry.base.errors import InputError
 from tokenry.corpus import Corpus, CorpusSource
 from tokenry.editing import residues, scoring, trees, vocabulary
 from tokenry.editing.result import Edit
 from tokenry.editing.usage import token_counts
 from tokenry.editing.vocabulary import Ids
-from tokenry.errors import InputError
-from tokenry.formats.sentencepiece_proto import MARKER
+from tokenry.formats.sentencepiece.proto import MARKER
+from tokenry.spec.whole_words import MARK
 from tokenry.tokenizer import Tokenizer
-from tokenry.whole_words import MARK
 
 Mask = NDArray[np.bool_]
 

@@ -10,12 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tokenry import spec as s
+from tokenry.base.errors import InputError
 from tokenry.corpus import Corpus
 from tokenry.editing import trees, usage, vocabulary
 from tokenry.editing.result import Edit, Residue
 from tokenry.editing.vocabulary import Ids
-from tokenry.errors import InputError
-from tokenry.formats.sentencepiece_rules import marker
+from tokenry.formats.sentencepiece.rules import marker
 from tokenry.tokenizer import Tokenizer
 
 _ID_BITS = s.MAX_ID.bit_length()

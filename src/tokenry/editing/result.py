@@ -7,11 +7,11 @@ from typing import TypeVar
 
 import numpy as np
 
-from tokenry import guard
 from tokenry import spec as s
+from tokenry.base import guard
 from tokenry.corpus import Corpus, CorpusSource
-from tokenry.editing import embeddings
 from tokenry.editing.effect import Effect, measure
+from tokenry.editing.models import embeddings
 from tokenry.editing.vocabulary import Ids
 from tokenry.engine import Engine
 from tokenry.tokenizer import Tokenizer
@@ -123,7 +123,7 @@ class Edit:
 
         If tokens were added or removed, the model must be trained before use.
         """
-        from tokenry.editing.model_folder import ModelFolder
+        from tokenry.editing.models.folder import ModelFolder
 
         self.tokenizer._engine.report_inputs()
         ModelFolder(model, self._original).write(self, path, force=force)

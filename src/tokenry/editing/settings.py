@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from tokenry import spec as s
+from tokenry.base.errors import InputError, InputTypeError
 from tokenry.editing.vocabulary import byte_token_ids
-from tokenry.errors import InputError, InputTypeError
-from tokenry.formats.side_files import ROLES
+from tokenry.formats.hf.side_files import ROLES
 
 _PLACEHOLDER = re.compile(r"\[unused\d+\]|<unused_?\d+>")
 
@@ -122,7 +122,8 @@ def with_chat_template(spec: s.Spec, source: str | Mapping[str, str]) -> s.Spec:
     """A string replaces the default template, and a mapping the ones that it names."""
     import jinja2
 
-    from tokenry.chat import limits, sandbox
+    from tokenry.chat.sandbox import environment as sandbox
+    from tokenry.chat.sandbox import limits
 
     named = {"default": source} if isinstance(source, str) else source
     if not isinstance(named, Mapping) or not all(

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from tokenry.base.errors import InputError
 from tokenry.corpus import Corpus
 from tokenry.editing.vocabulary import Ids
 from tokenry.engine import Rows
-from tokenry.errors import InputError
 from tokenry.tokenizer import Tokenizer
 
 

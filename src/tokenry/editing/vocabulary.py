@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 
 from tokenry import _kernel
 from tokenry import spec as s
+from tokenry.base.errors import InputError, InputTypeError
 from tokenry.compile import Switches, compiler
 from tokenry.engine import Engine, Rows
-from tokenry.errors import InputError, InputTypeError
 from tokenry.tokenizer import Tokenizer
 
 Ids = NDArray[np.int64]

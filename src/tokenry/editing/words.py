@@ -14,9 +14,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import takewhile
 
-from tokenry import _kernel, frozen_splits, whole_words
+from tokenry import _kernel
 from tokenry import spec as s
-from tokenry.alphabet import spell, unspell
+from tokenry.base.alphabet import spell, unspell
 from tokenry.compile import models, steps
 from tokenry.editing import trees
 from tokenry.editing.vocabulary import (
@@ -26,11 +26,12 @@ from tokenry.editing.vocabulary import (
     is_byte_level,
     splitter,
 )
-from tokenry.formats.sentencepiece_proto import MARKER
-from tokenry.formats.sentencepiece_rules import marker
-from tokenry.patterns import PATTERNS
-from tokenry.whole_words import JOINER, MARK
-from tokenry.word_lists import any_of
+from tokenry.formats.sentencepiece.proto import MARKER
+from tokenry.formats.sentencepiece.rules import marker
+from tokenry.spec import frozen_splits, whole_words
+from tokenry.spec.patterns import PATTERNS
+from tokenry.spec.whole_words import JOINER, MARK
+from tokenry.spec.word_lists import any_of
 
 _VOWEL_SIGN = "\u093e"
 

@@ -6,8 +6,8 @@ so the readers are imported there.
 
 from typing import TYPE_CHECKING
 
-from tokenry.formats.sources import locate as locate
-from tokenry.source import Source
+from tokenry.formats.locating import locate as locate
+from tokenry.formats.source import Source
 
 if TYPE_CHECKING:
     from tokenry.spec import Spec

@@ -4,9 +4,9 @@ import codecs
 import re
 from typing import Literal
 
-from tokenry.errors import FormatError
+from tokenry.base.errors import FormatError
 from tokenry.formats.fields import RESTORE, text_of
-from tokenry.formats.layout import is_rank_file
+from tokenry.formats.folder import is_rank_file
 
 Kind = Literal["json", "ranks", "sentencepiece", "gguf", "tokenry", "wordpiece"]
 
@@ -65,7 +65,7 @@ def kind_of(data: bytes, name: str, *, vocab_txt: bool = False) -> Kind:
         return "json"
     check_plausible(data, name)
     if data.startswith(b"\n"):
-        from tokenry.formats import sentencepiece
+        from tokenry.formats.sentencepiece import reader as sentencepiece
 
         if sentencepiece.looks_like(data):
             return "sentencepiece"

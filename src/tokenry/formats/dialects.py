@@ -7,8 +7,8 @@ the POSIX classes. What remains (such as `(?i:ss)` matching `ß`) is left to the
 import re
 from typing import Literal
 
-from tokenry.patterns import CL100K_PORTABLE, PATTERNS, escape
 from tokenry.spec import Pattern
+from tokenry.spec.patterns import CL100K_PORTABLE, PATTERNS, escape
 
 Dialect = Literal["oniguruma", "fancy"]
 

@@ -5,11 +5,12 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from tokenry.alphabet import ALPHABET
-from tokenry.errors import FormatError, InputError
-from tokenry.formats import detect, layout, limits
+from tokenry.base.alphabet import ALPHABET
+from tokenry.base.errors import FormatError, InputError
+from tokenry.formats import detect, limits
+from tokenry.formats import folder as layout
 from tokenry.formats.fields import Fields, parse
-from tokenry.source import Source
+from tokenry.formats.source import Source
 from tokenry.spec import BPE, ByteLevel, ByteLevelDecoder, Spec
 
 _RANK_OPTIONS = ("pattern", "special_tokens")
@@ -70,9 +71,9 @@ def _file(source: Source, file: str, name: str, kind: detect.Kind) -> Spec:
     if kind == "json":
         return _json(parse(data, name), file)
     if kind == "sentencepiece":
-        from tokenry.formats.sentencepiece import read
+        from tokenry.formats.sentencepiece.reader import read
     elif kind == "gguf":
-        from tokenry.formats.gguf import read
+        from tokenry.formats.gguf.reader import read
     else:
         from tokenry.formats.native import read
     return _stamped(read(data, name), kind, file)
@@ -82,11 +83,11 @@ def _json(root: Fields, file: str) -> Spec:
     if isinstance(root.values.get("model"), dict) or isinstance(
         root.values.get("added_tokens"), list
     ):
-        from tokenry.formats import tokenizer_json
+        from tokenry.formats.hf import tokenizer_json
 
         return _stamped(tokenizer_json.from_fields(root), "tokenizer.json", file)
     if isinstance(root.values.get("config"), dict):
-        from tokenry.formats import tekken
+        from tokenry.formats.ranks import tekken
 
         return _stamped(tekken.from_fields(root), "tekken", file)
     if set(map(type, root.values.values())) == {int} and len(root.values) > 16:
@@ -100,7 +101,7 @@ def _json(root: Fields, file: str) -> Spec:
 
 
 def _ranks(source: Source, file: str, name: str) -> Spec:
-    from tokenry.formats import ranks
+    from tokenry.formats.ranks import reader as ranks
 
     given: dict[str, Any] = {k: v for k, v in source.options.items() if k != "folder"}
     origins = dict.fromkeys(given, "the caller")
@@ -130,8 +131,8 @@ def _companion(saved: Fields) -> dict[str, Any]:
 
 def _folder(source: Source, alone: list[str] | None = None) -> Spec:
     """A folder or, with `alone`, a vocab.txt as the only file of one."""
-    from tokenry.formats import rebuild
-    from tokenry.formats.side_files import SideFiles
+    from tokenry.formats.hf import rebuild
+    from tokenry.formats.hf.side_files import SideFiles
 
     files: Mapping[str, bytes] = source.files
     main, *merges = alone or layout.vocabulary_files(files, source.name)
@@ -151,7 +152,7 @@ def _folder(source: Source, alone: list[str] | None = None) -> Spec:
         rebuild.check_class(side, kind, main)
 
     if kind == "merges" or kind == "wordpiece":
-        from tokenry.formats import classes, vocab_files
+        from tokenry.formats.hf import classes, vocab_files
 
         if merges:
             pair = (files[main], files[merges[0]], names[main], names[merges[0]])

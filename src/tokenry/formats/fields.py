@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from tokenry.errors import FormatError
+from tokenry.base.errors import FormatError
 
 T = TypeVar("T")
 

@@ -6,8 +6,8 @@ from typing import Any
 from huggingface_hub import errors, snapshot_download
 from huggingface_hub.utils.tqdm import tqdm
 
-from tokenry.errors import NotFoundError, StorageError
-from tokenry.formats.layout import HUB_FILES, SIDE_FILES, VOCABULARIES
+from tokenry.base.errors import NotFoundError, StorageError
+from tokenry.formats.folder import HUB_FILES, SIDE_FILES, VOCABULARIES
 
 # These two patterns also match weights, so only the usual names of the first are fetched.
 _UNSAFE = ("*.model", "*.gguf")

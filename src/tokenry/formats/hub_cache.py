@@ -16,7 +16,7 @@ from urllib.request import urlopen
 
 from huggingface_hub import constants
 
-from tokenry.formats.layout import HUB_FILES
+from tokenry.formats.folder import HUB_FILES
 
 _TIMEOUT = 2
 

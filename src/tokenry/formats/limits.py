@@ -7,7 +7,7 @@ import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from tokenry.errors import FormatError
+from tokenry.base.errors import FormatError
 
 if TYPE_CHECKING:
     from tokenry.spec import Spec
@@ -43,7 +43,7 @@ def check(spec: "Spec", name: str) -> None:
 
 
 def _is_list(source: str) -> bool:
-    from tokenry import whole_words
+    from tokenry.spec import whole_words
 
     # Each boundary of a word has large classes, and a list needs only two.
     if source.count(r"\W") + source.count(r"\w") > 2:

@@ -16,7 +16,7 @@ from itertools import chain
 from types import NoneType, UnionType
 from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
-from tokenry.errors import ConversionError, FormatError
+from tokenry.base.errors import ConversionError, FormatError
 from tokenry.formats.fields import show
 from tokenry.formats.limits import MAX_FILE_BYTES
 from tokenry.spec import Spec

@@ -3,7 +3,7 @@
 import difflib
 import re
 
-from tokenry.formats import openai
+from tokenry.formats.ranks import openai
 
 _MODELS = (
     *("gpt-5", "gpt-4.1", "gpt-4.5", "gpt-4o", "gpt-4o-mini", "gpt-4", "gpt-3.5-turbo"),

@@ -8,8 +8,8 @@ from collections.abc import Collection, Sequence
 from itertools import repeat
 from typing import Any
 
-from tokenry.alphabet import ALPHABET
-from tokenry.errors import FormatError
+from tokenry.base.alphabet import ALPHABET
+from tokenry.base.errors import FormatError
 from tokenry.formats.fields import RESTORE, show
 from tokenry.spec import MAX_ID
 

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tokenry import _kernel
-from tokenry.inputs.ragged import bounds_of, ranks
-from tokenry.options import place_among
+from tokenry.base.checks import place_among
+from tokenry.base.ragged import bounds_of, ranks
 
 
 @dataclass(frozen=True, eq=False, repr=False, slots=True)

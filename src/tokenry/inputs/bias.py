@@ -4,8 +4,8 @@ import math
 from collections.abc import Iterable, Mapping
 from numbers import Integral, Real
 
+from tokenry.base.errors import InputError, InputTypeError
 from tokenry.engine import Engine
-from tokenry.errors import InputError, InputTypeError
 
 
 class LogitBias(dict[int, float]):

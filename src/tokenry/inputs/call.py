@@ -8,14 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tokenry import _kernel
+from tokenry.base.checks import check_choice, whole_number
+from tokenry.base.errors import InputError, warn
 from tokenry.engine import Engine, Rows, Special, Unit
-from tokenry.errors import InputError, warn
 from tokenry.inputs.encoding import Encoding
-from tokenry.inputs.layout import PADDING, Layout
 from tokenry.inputs.padding import Padding, Tensors, as_tensors
+from tokenry.inputs.runs import PADDING, Layout
 from tokenry.inputs.texts import Texts
 from tokenry.inputs.windows import Truncation
-from tokenry.options import check_choice, whole_number
 
 if TYPE_CHECKING:
     from tokenry.spec import Template

@@ -6,8 +6,8 @@ from functools import cached_property
 from itertools import accumulate
 from typing import NamedTuple
 
-from tokenry.errors import InputError
-from tokenry.options import whole_number
+from tokenry.base.checks import whole_number
+from tokenry.base.errors import InputError
 
 
 class _Index(NamedTuple):

@@ -4,14 +4,14 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
+from tokenry.base.checks import check_choice, check_ordered
+from tokenry.base.errors import InputTypeError
 from tokenry.engine import Engine, Special, Unit
-from tokenry.errors import InputTypeError
 from tokenry.inputs.batch import Batch
-from tokenry.options import check_choice, check_ordered
 
 if TYPE_CHECKING:
+    from tokenry.chunking.chunks import Chunk
     from tokenry.inputs.bias import LogitBias
-    from tokenry.inputs.chunks import Chunk
     from tokenry.inputs.encoding import Encoding
     from tokenry.inputs.model_inputs import ModelInputs
 
@@ -189,7 +189,7 @@ class InputMethods:
 
         Each chunk repeats up to `overlap` tokens of the one before. With none, they join to `text`.
         """
-        from tokenry.inputs.chunks import Chunker
+        from tokenry.chunking.chunks import Chunker
 
         return list(
             Chunker(

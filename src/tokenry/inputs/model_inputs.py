@@ -5,18 +5,19 @@ from typing import Any, Self
 
 import numpy as np
 
-from tokenry.errors import InputError
-from tokenry.inputs import direct, words
-from tokenry.inputs import scores as from_scores
+from tokenry.base.checks import whole_number
+from tokenry.base.errors import InputError
+from tokenry.base.ragged import Ints
+from tokenry.inputs import direct
 from tokenry.inputs.call import Call, optional
-from tokenry.inputs.context import Context
 from tokenry.inputs.encoding import Encoding
-from tokenry.inputs.layout import PADDING
 from tokenry.inputs.padding import IGNORE
-from tokenry.inputs.ragged import Ints
-from tokenry.inputs.scores import Span
-from tokenry.inputs.spans import Alignment
-from tokenry.options import whole_number
+from tokenry.inputs.runs import PADDING
+from tokenry.spans import scores as from_scores
+from tokenry.spans import words
+from tokenry.spans.context import Context
+from tokenry.spans.labels import Alignment
+from tokenry.spans.scores import Span
 
 
 class ModelInputs(dict[str, Any]):

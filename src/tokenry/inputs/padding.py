@@ -10,10 +10,10 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from tokenry.base.checks import check_choice, whole_number
+from tokenry.base.errors import InputError
+from tokenry.base.extras import require
 from tokenry.engine import Engine
-from tokenry.errors import InputError
-from tokenry.extras import require
-from tokenry.options import check_choice, whole_number
 
 IGNORE = -100
 """The label that PyTorch's cross-entropy leaves out."""

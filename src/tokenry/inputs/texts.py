@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from tokenry.base.checks import check_ordered
+from tokenry.base.errors import InputError, InputTypeError
+from tokenry.base.ragged import bounds_of, ranks
 from tokenry.engine import Engine, Rows, Special, Unit
-from tokenry.errors import InputError, InputTypeError
-from tokenry.inputs.ragged import bounds_of, ranks
-from tokenry.options import check_ordered
 
 
 @dataclass(frozen=True, eq=False)

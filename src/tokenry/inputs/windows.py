@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tokenry.errors import InputError
+from tokenry.base.errors import InputError
+from tokenry.base.ragged import Ints, ranks
 from tokenry.inputs.padding import check_size
-from tokenry.inputs.ragged import Ints, ranks
 
 
 class Stretch(NamedTuple):

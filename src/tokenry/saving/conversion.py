@@ -7,17 +7,21 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import get_args
 
-from tokenry import files, formats, guard, whole_words
+from tokenry import formats
+from tokenry.base import files, guard
+from tokenry.base.errors import ConversionError, InputError, TokenryError
 from tokenry.engine import Engine
-from tokenry.errors import ConversionError, InputError, TokenryError
-from tokenry.formats import hf_writer, native, rank_writer, sentencepiece_writer
-from tokenry.formats.layout import SIDE_FILES, TEMPLATE_FOLDER, companion
+from tokenry.formats import native
+from tokenry.formats.folder import SIDE_FILES, TEMPLATE_FOLDER, companion
+from tokenry.formats.hf import writer as hf_writer
+from tokenry.formats.ranks import writer as rank_writer
+from tokenry.formats.sentencepiece import writer as sentencepiece_writer
+from tokenry.formats.source import Source
 from tokenry.saving.difference import Difference, find_difference
 from tokenry.saving.losses import describe, settings_lost, special_unknown
 from tokenry.saving.methods import Format
 from tokenry.saving.probes import probes
-from tokenry.source import Source
-from tokenry.spec import Spec
+from tokenry.spec import Spec, whole_words
 
 _ENDINGS: dict[str, Format] = {
     ".tiktoken": "tiktoken",

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from tokenry.base.errors import TokenryError
 from tokenry.engine import Engine, Special
-from tokenry.errors import TokenryError
 
 Outcome = list[int] | str  # The IDs, or the message with which the text was refused.
 

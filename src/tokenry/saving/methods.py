@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Literal
 
-from tokenry.errors import warn
+from tokenry.base.errors import warn
 
 if TYPE_CHECKING:
     from tokenry.engine import Engine

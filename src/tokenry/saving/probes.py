@@ -9,8 +9,8 @@ from functools import cache
 from itertools import chain, islice, product
 
 from tokenry import spec as s
-from tokenry.alphabet import unspell
-from tokenry.whole_words import JOINER, MARK
+from tokenry.base.alphabet import unspell
+from tokenry.spec.whole_words import JOINER, MARK
 
 # One of each kind of character that split patterns and normalizers tell apart.
 _KINDS = [*"aZ7 \n\r\t'.-/$_é中ǅʰ٣½ßſ▁😀\u0301\u00a0\u0085\u200d\x00", "'s", "'LL", "  "]

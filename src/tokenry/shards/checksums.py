@@ -8,9 +8,9 @@ from typing import Any, BinaryIO, cast
 
 from zlib_ng import zlib_ng
 
-from tokenry.corpus import streams
-from tokenry.corpus.pieces import Piece
-from tokenry.files import storage_errors
+from tokenry.base.files import storage_errors
+from tokenry.corpus.ranges import Piece
+from tokenry.corpus.readers import streams
 
 
 @dataclass

@@ -14,10 +14,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from tokenry.base.errors import InputError
 from tokenry.corpus import BadRow, Corpus
-from tokenry.corpus.pieces import Piece
+from tokenry.corpus.ranges import Piece
 from tokenry.decoding.loss import Loss
-from tokenry.errors import InputError
 from tokenry.shards.encoding import Chunk, Ending
 from tokenry.shards.journal import Journal, identity
 from tokenry.shards.manifest import COUNTS, Record

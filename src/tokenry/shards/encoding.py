@@ -15,12 +15,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tokenry import _kernel
+from tokenry.base.errors import InputError, InputTypeError, TokenryError
 from tokenry.corpus import BadRow, Conversation, Corpus
 from tokenry.corpus.documents import Block, Origin, Unreadable
 from tokenry.corpus.parts import counting_from
-from tokenry.corpus.pieces import Piece
+from tokenry.corpus.ranges import Piece
 from tokenry.decoding.loss import Loss, LossMeter
-from tokenry.errors import InputError, InputTypeError, TokenryError
 from tokenry.shards.checksums import Checksum
 from tokenry.shards.options import Options
 from tokenry.tokenizer import Tokenizer

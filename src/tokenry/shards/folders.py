@@ -8,9 +8,9 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO, cast
 
-from tokenry import drafts, files, urls
-from tokenry.errors import NotFoundError, StorageError
-from tokenry.files import StrPath, storage_errors
+from tokenry.base import drafts, files, urls
+from tokenry.base.errors import NotFoundError, StorageError
+from tokenry.base.files import StrPath, storage_errors
 
 
 class LocalFolder:

@@ -12,10 +12,10 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import takewhile
 from typing import IO, Any
 
+from tokenry.base.drafts import is_draft
+from tokenry.base.errors import StorageError, warn
 from tokenry.corpus import Corpus
-from tokenry.corpus.pieces import Piece
-from tokenry.drafts import is_draft
-from tokenry.errors import StorageError, warn
+from tokenry.corpus.ranges import Piece
 from tokenry.shards import folders, manifest, ownership
 from tokenry.shards.checksums import Checksum
 from tokenry.shards.folders import Folder, LocalFolder

@@ -12,8 +12,8 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 
-from tokenry.errors import StorageError
-from tokenry.files import storage_errors
+from tokenry.base.errors import StorageError
+from tokenry.base.files import storage_errors
 from tokenry.shards.folders import Folder, LocalFolder, RemoteFolder
 from tokenry.shards.ownership import stranger
 

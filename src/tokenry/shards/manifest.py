@@ -4,8 +4,8 @@ import json
 from collections.abc import Iterable
 from typing import Any
 
-from tokenry.corpus.strays import PACK_FILE
-from tokenry.errors import FormatError, NotFoundError
+from tokenry.base.errors import FormatError, NotFoundError
+from tokenry.corpus.non_data import PACK_FILE
 from tokenry.shards import folders
 from tokenry.shards.checksums import Checksum
 from tokenry.shards.folders import Folder

@@ -5,8 +5,8 @@ from dataclasses import asdict, dataclass
 from numbers import Integral
 from typing import Any, Literal, get_args
 
+from tokenry.base.errors import InputError
 from tokenry.engine import Special
-from tokenry.errors import InputError
 from tokenry.tokenizer import Tokenizer
 
 Layout = Literal["flat", "rows", "chat", "megatron"]
@@ -97,7 +97,7 @@ def _count(option: str, value: Any, most: int) -> int:
 
 
 def _check_template(tok: Tokenizer, template: str | None) -> None:
-    from tokenry.chat.layout import Layout as ChatLayout
+    from tokenry.chat.template import Layout as ChatLayout
 
     ChatLayout(tok._engine, template, None, None, {})
 

@@ -7,9 +7,9 @@ unfinished job lies beside it: a job begins only in a folder with no other file 
 import json
 import re
 
-from tokenry import guard
-from tokenry.corpus.strays import PACK_FILE
-from tokenry.errors import StorageError
+from tokenry.base import guard
+from tokenry.base.errors import StorageError
+from tokenry.corpus.non_data import PACK_FILE
 from tokenry.shards import folders
 from tokenry.shards.folders import Folder
 from tokenry.shards.manifest import FORMAT, JOB, MANIFEST, PROGRESS

@@ -5,14 +5,14 @@ from contextlib import ExitStack, suppress
 from itertools import accumulate
 from typing import Literal
 
-from tokenry import guard
+from tokenry.base import guard
+from tokenry.base.errors import InputError, InputTypeError, TokenryError, warn
+from tokenry.base.files import StrPath
 from tokenry.corpus import BadRow, Corpus, CorpusSource, Format
 from tokenry.corpus.cluster import connect
 from tokenry.corpus.parts import shared_files
-from tokenry.corpus.pieces import Piece, divide
+from tokenry.corpus.ranges import Piece, divide
 from tokenry.engine import Special
-from tokenry.errors import InputError, InputTypeError, TokenryError, warn
-from tokenry.files import StrPath
 from tokenry.shards import journal as journals
 from tokenry.shards import manifest, ownership, replacement
 from tokenry.shards.checksums import Checksum

@@ -14,15 +14,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tokenry.errors import (
-    FormatError,
-    InputError,
-    InputTypeError,
-    NotFoundError,
-    StorageError,
-)
-from tokenry.files import StrPath, storage_errors
-from tokenry.options import place_among
+from tokenry.base.checks import place_among
+from tokenry.base.errors import FormatError, InputError, InputTypeError, NotFoundError, StorageError
+from tokenry.base.files import StrPath, storage_errors
 from tokenry.shards import manifest
 from tokenry.shards.checksums import Checksum
 from tokenry.shards.folders import LocalFolder, RemoteFolder, folder_at

@@ -13,9 +13,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from tokenry.base.errors import StorageError, TokenryError
 from tokenry.corpus.cluster import Cluster
-from tokenry.corpus.pieces import Piece, group
-from tokenry.errors import StorageError, TokenryError
+from tokenry.corpus.ranges import Piece, group
 from tokenry.shards.encoding import Chunk, Encoder, Task, Tokens
 from tokenry.shards.folders import Folder
 from tokenry.shards.manifest import JOB, Record

@@ -8,7 +8,7 @@ from typing import Any, BinaryIO
 import numpy as np
 from numpy.typing import NDArray
 
-from tokenry import files
+from tokenry.base import files
 from tokenry.shards.checksums import Checksum
 from tokenry.shards.encoding import Tokens
 from tokenry.shards.folders import Folder

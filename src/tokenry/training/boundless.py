@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from tokenry import spec as s
-from tokenry.alphabet import unspell
+from tokenry.base.alphabet import unspell
+from tokenry.base.progress import progress
 from tokenry.engine import Engine
-from tokenry.progress import progress
 from tokenry.training import bpe
 from tokenry.training.design import Design, Result
 from tokenry.training.merging import APART, Merging, Sequences, StopReason

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from tokenry import _kernel
 from tokenry import spec as s
-from tokenry.alphabet import ALPHABET
+from tokenry.base.alphabet import ALPHABET
 from tokenry.training.design import Design, Result
 from tokenry.training.merging import APART, Learned, learn_merges
 from tokenry.training.words import Words, ends_in_bytes

@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tokenry import spec as s
-from tokenry.alphabet import ALPHABET
-from tokenry.errors import FormatError, InputError
+from tokenry.base.alphabet import ALPHABET
+from tokenry.base.errors import FormatError, InputError
 from tokenry.formats.limits import MAX_TOKEN_CHARS
-from tokenry.formats.sentencepiece_proto import BYTE_PIECES
-from tokenry.formats.sentencepiece_rules import marker
+from tokenry.formats.sentencepiece.proto import BYTE_PIECES
+from tokenry.formats.sentencepiece.rules import marker
 from tokenry.training import pipeline, specials
 from tokenry.training.merging import Allow, StopReason
 from tokenry.training.options import SUPERWORDS, Options

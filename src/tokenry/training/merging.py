@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tokenry import _kernel
-from tokenry.progress import progress
+from tokenry.base.progress import progress
 from tokenry.spec import MAX_ID
 from tokenry.training.words import explained
 

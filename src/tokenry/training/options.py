@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields
 from numbers import Integral, Real
 from typing import Literal, get_args
 
-from tokenry.errors import InputError, InputTypeError
+from tokenry.base.errors import InputError, InputTypeError
 from tokenry.spec import MAX_ID
 
 Algorithm = Literal["bpe", "wordpiece", "unigram", "boundless", "superbpe", "word", "char"]

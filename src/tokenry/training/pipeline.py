@@ -4,11 +4,12 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from tokenry import patterns
 from tokenry import spec as s
-from tokenry.errors import InputError, InputTypeError
-from tokenry.formats import sentencepiece_charsmap, sentencepiece_rules
-from tokenry.formats.sentencepiece_proto import MARKER
+from tokenry.base.errors import InputError, InputTypeError
+from tokenry.formats.sentencepiece import charsmap as sentencepiece_charsmap
+from tokenry.formats.sentencepiece import rules as sentencepiece_rules
+from tokenry.formats.sentencepiece.proto import MARKER
+from tokenry.spec import patterns
 from tokenry.training.options import Options, choice
 
 _TIDY_SPACES = (s.Replace(s.Pattern(" {2,}"), " "), s.Strip())

@@ -8,9 +8,9 @@ from functools import partial
 from numbers import Real
 from typing import Any, NamedTuple
 
+from tokenry.base.errors import InputError, InputTypeError
+from tokenry.base.progress import progress
 from tokenry.corpus import Corpus, map_parts
-from tokenry.errors import InputError, InputTypeError
-from tokenry.progress import progress
 from tokenry.spec import Spec
 from tokenry.training.sample import Sample
 from tokenry.training.words import Counter, Words

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 from tokenry import spec as s
-from tokenry.errors import InputError, InputTypeError
+from tokenry.base.errors import InputError, InputTypeError
 from tokenry.training.options import Options, choice
 
 _BERT = ("[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]")

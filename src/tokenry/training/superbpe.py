@@ -7,11 +7,11 @@ from itertools import pairwise
 import numpy as np
 
 from tokenry import spec as s
-from tokenry.alphabet import spell
+from tokenry.base.alphabet import spell
+from tokenry.base.errors import InputError
 from tokenry.corpus import Batch
 from tokenry.corpus.documents import Origin
 from tokenry.engine import Engine
-from tokenry.errors import InputError
 from tokenry.training import bpe, pipeline
 from tokenry.training.design import Design, Result
 from tokenry.training.merging import Sequences, learn_merges

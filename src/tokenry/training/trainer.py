@@ -5,12 +5,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
-from tokenry import guard
 from tokenry import spec as s
+from tokenry.base import guard
+from tokenry.base.errors import InputError, InputTypeError, warn
 from tokenry.compile.charsets import in_class
 from tokenry.corpus import CorpusSource
 from tokenry.engine import Engine
-from tokenry.errors import InputError, InputTypeError, warn
 from tokenry.tokenizer import Tokenizer, load
 from tokenry.training import baselines, boundless, bpe, reading, superbpe, unigram
 from tokenry.training.design import Design, Result

@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 from tokenry import _kernel
 from tokenry import spec as s
-from tokenry.formats.sentencepiece_proto import BYTE_PIECES
-from tokenry.formats.sentencepiece_rules import marker
-from tokenry.progress import progress
+from tokenry.base.progress import progress
+from tokenry.formats.sentencepiece.proto import BYTE_PIECES
+from tokenry.formats.sentencepiece.rules import marker
 from tokenry.training.design import Design, Result
 from tokenry.training.words import Words, cores, explained
 

@@ -12,14 +12,14 @@ from numpy.typing import NDArray
 
 from tokenry import _kernel
 from tokenry import spec as s
-from tokenry.alphabet import ALPHABET, spell
+from tokenry.base.alphabet import ALPHABET, spell
+from tokenry.base.errors import InputError
 from tokenry.compile import Switches, compiler, steps
 from tokenry.compile.plan import Node
 from tokenry.corpus import Batch, Corpus, CorpusSource
 from tokenry.engine import Engine
-from tokenry.errors import InputError
-from tokenry.formats.sentencepiece_rules import marker
-from tokenry.patterns import escape
+from tokenry.formats.sentencepiece.rules import marker
+from tokenry.spec.patterns import escape
 
 _BATCH_PER_THREAD = 1 << 20
 _PART = 1 << 20

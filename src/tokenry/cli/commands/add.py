@@ -4,10 +4,10 @@ from typing import Annotated
 
 from typer import Argument, BadParameter, Option
 
+from tokenry.base.errors import InputError
 from tokenry.cli.edits import HeldOut, Results, sample_of
 from tokenry.cli.options import Reading, Tokenizers
 from tokenry.corpus import Corpus
-from tokenry.errors import InputError
 
 SECTION = "Make"
 EXAMPLES = [

@@ -14,7 +14,7 @@ from tokenry.cli.options import Inputs, Json, Reading, Specials, Tokenizers
 from tokenry.cli.paragraphs import print_paragraph
 
 if TYPE_CHECKING:
-    from tokenry.analysis.lints.findings import Check
+    from tokenry.analysis.checking.findings import Check
     from tokenry.tokenizer import Tokenizer
 
 SECTION = "Judge"
@@ -91,7 +91,7 @@ def command(
     FILE is a corpus to try the tokenizer on. Standard input is read only if you give - as a FILE.
     """
     import tokenry
-    from tokenry.analysis.lints.run import run
+    from tokenry.analysis.checking.check import run
 
     tok = tokenizers.one()
     other = None if against is None else tokenry.load(against)

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import BadParameter, Option
 
-from tokenry import files
+from tokenry.base import files
+from tokenry.base.errors import InputError
 from tokenry.cli.conversations import Chats
 from tokenry.cli.id_rows import id_rows
 from tokenry.cli.options import Inputs, Specials, Threads, Tokenizers
 from tokenry.cli.reporting import Billing, By, Context, Reporting, encoding_options
 from tokenry.corpus import Corpus
-from tokenry.errors import InputError
 
 if TYPE_CHECKING:
     from tokenry.tokenizer import Tokenizer
@@ -59,8 +59,8 @@ def command(
     the special tokens and the splitting of digits.
     """
     from tokenry.analysis import compare
-    from tokenry.analysis.survey import columns_of
-    from tokenry.web.reports.compare import report
+    from tokenry.analysis.statistics.survey import columns_of
+    from tokenry.reports.compare import report
 
     if len(tokenizers.sources) != 2:
         raise BadParameter("name two: the old one, then the new one.", param_hint="-t")

@@ -42,8 +42,8 @@ def command(
     the pattern and on any FILE that you give. If an ID differs, nothing is written. Standard input
     is read only if you give - as a FILE.
     """
-    from tokenry.fingerprint import fingerprint
     from tokenry.saving.conversion import convert
+    from tokenry.spec.fingerprint import fingerprint
 
     tok = tokenizers.one()
     with inputs.read(parts=True) if inputs.paths or inputs.texts else nullcontext(()) as corpus:

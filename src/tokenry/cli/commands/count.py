@@ -12,7 +12,7 @@ from tokenry.cli.reporting import encoding_options, sources_of
 from tokenry.corpus import Batch
 
 if TYPE_CHECKING:
-    from tokenry.analysis.meters import Measured
+    from tokenry.analysis.statistics.meters import Measured
 
 SECTION = "Use"
 EXAMPLES = [
@@ -44,7 +44,7 @@ def command(
     With one tokenizer it prints the number alone, and with several a table. -t also takes
     anthropic:MODEL, which sends the text to Anthropic's API to be counted.
     """
-    from tokenry.analysis.meters import Documents, Options, batch_size, meters_of
+    from tokenry.analysis.statistics.meters import Documents, Options, batch_size, meters_of
 
     options = Options(threads=threads, **encoding_options(specials, chats))
     meters = meters_of(sources_of(tokenizers), options)
@@ -117,7 +117,7 @@ def _print_table(reports: list[dict[str, Any]], by_file: bool) -> None:
 def _print_notes(reports: list[dict[str, Any]]) -> None:
     for report in reports:
         if "notes" in report:
-            from tokenry.web.reports.layout import note_lines
+            from tokenry.reports.parts import note_lines
 
             for line in note_lines(report["tokenizer"], report["notes"]):
                 output.note(line)

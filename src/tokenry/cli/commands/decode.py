@@ -5,10 +5,10 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from tokenry.base.errors import InputError
 from tokenry.cli import output
 from tokenry.cli.id_rows import every_line, id_rows
 from tokenry.cli.options import Encoding, Inputs, Tokenizers
-from tokenry.errors import InputError
 
 SECTION = "Use"
 EXAMPLES = [

@@ -7,11 +7,11 @@ from msgspec import Raw, json
 from numpy.typing import NDArray
 from typer import BadParameter, Option
 
+from tokenry.base.errors import InputError
 from tokenry.cli import output
 from tokenry.cli.conversations import Chats
 from tokenry.cli.options import Inputs, Specials, Threads, Tokenizers
 from tokenry.corpus import Batch
-from tokenry.errors import InputError
 
 SECTION = "Use"
 EXAMPLES = [

@@ -43,7 +43,7 @@ def command(
     It lists each stage of the pipeline, the sizes, the special tokens and their roles, the
     fingerprint, and the file that each fact came from.
     """
-    from tokenry.analysis import inspection
+    from tokenry.analysis.inspecting import inspect as inspection
 
     tok = tokenizers.one()
     data: Data = {}

@@ -3,12 +3,12 @@ from typing import Annotated, Literal
 
 from typer import BadParameter, Option
 
+from tokenry.base.progress import progress
 from tokenry.cli import output
 from tokenry.cli.amounts import amount
 from tokenry.cli.cluster import Ray
 from tokenry.cli.conversations import Chats
 from tokenry.cli.options import Inputs, Json, Specials, Threads, Tokenizers, report_rows
-from tokenry.progress import progress
 
 SECTION = "Use"
 EXAMPLES = [
@@ -62,8 +62,8 @@ def command(
 
     After a failure, the same command resumes and gives the same bytes.
     """
+    from tokenry.reports.parts import percent
     from tokenry.shards.packing import pack
-    from tokenry.web.reports.layout import percent
 
     if end_token is not None and no_end_token:
         raise BadParameter("it contradicts --no-end-token.", param_hint="--end-token")

@@ -29,7 +29,7 @@ def command(
     Type or paste, and see the tokens, their IDs and bytes, a conversation as the model reads it,
     and how a word is merged. Only this machine can reach the page, and no text leaves it.
     """
-    from tokenry.web.playground.server import Playground
+    from tokenry.playground.server import Playground
 
     playground = Playground(tokenizers.all(), port, Chats(template)._template)
     print(playground.url, flush=True)

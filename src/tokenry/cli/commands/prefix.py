@@ -5,16 +5,16 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
+from tokenry.base.errors import InputError
 from tokenry.cli import output
 from tokenry.cli.conversations import Chats
 from tokenry.cli.given_ids import read_ids
 from tokenry.cli.options import Inputs, Json, Specials, Tokenizers
 from tokenry.cli.paragraphs import print_paragraph
 from tokenry.corpus import Document
-from tokenry.errors import InputError
 
 if TYPE_CHECKING:
-    from tokenry.analysis.prompt_cache.shared import Prefix
+    from tokenry.analysis.prefixes.prefix import Prefix
     from tokenry.tokenizer import Tokenizer
 
 SECTION = "Judge"
@@ -46,7 +46,7 @@ def command(
 
     Give two texts, conversations or rows of IDs, the earlier first. They may be two rows of a file.
     """
-    from tokenry.analysis.prompt_cache.shared import prefix
+    from tokenry.analysis.prefixes.prefix import prefix
 
     tok = tokenizers.one()
     prompts: list[tuple[str, Any]] = []

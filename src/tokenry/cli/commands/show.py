@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from tokenry.analysis.coverage import unknown_id
-from tokenry.cli import colouring, output
-from tokenry.cli.colouring import Kind, Piece
+from tokenry.base.errors import InputError, InputTypeError, TokenryError
+from tokenry.cli import output
 from tokenry.cli.conversations import Chats
 from tokenry.cli.options import Inputs, Json, Specials, Tokenizers
 from tokenry.corpus import BadRow, Document
-from tokenry.errors import InputError, InputTypeError, TokenryError
+from tokenry.reports import colouring
+from tokenry.reports.colouring import Kind, Piece
 
 if TYPE_CHECKING:
     from tokenry.tokenizer import Tokenizer

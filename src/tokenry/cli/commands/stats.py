@@ -61,9 +61,9 @@ def command(
     -t also takes anthropic:MODEL, which sends the text to Anthropic's API to be counted.
     """
     from tokenry.analysis import stats
-    from tokenry.analysis.figures import languages_of
-    from tokenry.analysis.survey import columns_of
-    from tokenry.web.reports.stats import report
+    from tokenry.analysis.statistics.stats import languages_of
+    from tokenry.analysis.statistics.survey import columns_of
+    from tokenry.reports.stats import report
 
     reporting.prepare(rows)
     sources = sources_of(tokenizers)

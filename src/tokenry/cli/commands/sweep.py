@@ -63,8 +63,8 @@ def command(
     the size costs a model.
     """
     from tokenry.analysis import sweep
-    from tokenry.analysis.survey import columns_of
-    from tokenry.web.reports.sweep import report
+    from tokenry.analysis.statistics.survey import columns_of
+    from tokenry.reports.sweep import report
 
     if re.search(r"[0-9],000\b", sizes):
         raise BadParameter("a comma parts two sizes, so write 32000 or 32K.", param_hint="--sizes")

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import BadParameter, Option
 
-from tokenry import files
+from tokenry.base import files
+from tokenry.base.errors import ConversionError, InputError, StorageError
 from tokenry.cli import output
 from tokenry.cli.cluster import Ray
 from tokenry.cli.options import Force, Inputs, Json, Output, Threads, report_rows
 from tokenry.corpus import Corpus
-from tokenry.errors import ConversionError, InputError, StorageError
 from tokenry.saving.methods import Format
 
 if TYPE_CHECKING:

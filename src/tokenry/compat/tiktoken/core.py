@@ -9,7 +9,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from tokenry.alphabet import spell, unspell
+from tokenry.base.alphabet import spell, unspell
+from tokenry.base.errors import InputError, InputTypeError
 from tokenry.compat.errors import MismatchError, UnknownKeyError, refuse_overflow
 from tokenry.compat.tiktoken.specials import (
     Allowed,
@@ -18,8 +19,7 @@ from tokenry.compat.tiktoken.specials import (
     raise_disallowed_special_token,
 )
 from tokenry.compat.tiktoken.unstable import Endings
-from tokenry.errors import InputError, InputTypeError
-from tokenry.formats import ranks
+from tokenry.formats.ranks import reader as ranks
 from tokenry.formats.vocabulary import by_id
 from tokenry.spec import Split
 from tokenry.tokenizer import Tokenizer

@@ -8,11 +8,11 @@ import json
 import os
 from pathlib import Path
 
-from tokenry import files
-from tokenry.alphabet import ALPHABET, unspell
+from tokenry.base import files
+from tokenry.base.alphabet import ALPHABET, unspell
+from tokenry.base.errors import FormatError, MissingExtraError, StorageError
 from tokenry.compat.errors import MismatchError
-from tokenry.errors import FormatError, MissingExtraError, StorageError
-from tokenry.formats.openai import cache_folder
+from tokenry.formats.ranks.openai import cache_folder
 
 __all__ = [
     "check_hash",

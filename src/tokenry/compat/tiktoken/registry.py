@@ -8,11 +8,11 @@ from collections.abc import Callable
 from functools import cache, partial
 from typing import Any
 
+from tokenry.base.errors import InputError
 from tokenry.compat.tiktoken.core import Encoding
 from tokenry.engine import Engine
-from tokenry.errors import InputError
-from tokenry.formats import openai
-from tokenry.source import Source
+from tokenry.formats.ranks import openai
+from tokenry.formats.source import Source
 from tokenry.tokenizer import Tokenizer
 
 __all__ = ["ENCODINGS", "ENCODING_CONSTRUCTORS", "get_encoding", "list_encoding_names"]

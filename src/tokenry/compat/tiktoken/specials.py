@@ -5,8 +5,8 @@ from collections.abc import Collection, Mapping, Sequence, Set
 from functools import lru_cache
 from typing import Literal, NoReturn
 
+from tokenry.base.errors import InputError, InputTypeError
 from tokenry.engine import Special
-from tokenry.errors import InputError, InputTypeError
 
 Allowed = Literal["all"] | Set[str]
 Disallowed = Literal["all"] | Collection[str]

@@ -7,7 +7,7 @@
 
 from typing import TYPE_CHECKING, Any
 
-from tokenry.extras import require
+from tokenry.base.extras import require
 
 if TYPE_CHECKING:
     from tokenry.compat.transformers.loading import Origin

@@ -13,11 +13,12 @@ from typing import Any, Self
 
 import tokenizers
 
-from tokenry import files
+from tokenry.base import files
+from tokenry.base.errors import InputError, InputTypeError
 from tokenry.compat.errors import refuse_overflow
-from tokenry.errors import InputError, InputTypeError
-from tokenry.formats import components, hf_writer
 from tokenry.formats.fields import parse
+from tokenry.formats.hf import components
+from tokenry.formats.hf import writer as hf_writer
 from tokenry.spec import AddedToken, SentencePieceNormalizer, Spec, Template
 from tokenry.tokenizer import Tokenizer
 

@@ -14,12 +14,13 @@ from transformers import TokenizersBackend
 from transformers.models.auto import tokenization_auto as auto
 
 import tokenry.tokenizer
+from tokenry.base.errors import InputError, warn
 from tokenry.compat.transformers.backend import Backend
 from tokenry.compat.transformers.options import PIPELINE_OPTIONS, edits
 from tokenry.compat.transformers.tokenizer import TokenryTokenizer
-from tokenry.errors import InputError, warn
-from tokenry.formats import hub, openai
-from tokenry.formats.side_files import ROLES, SideFiles
+from tokenry.formats import hub
+from tokenry.formats.hf.side_files import ROLES, SideFiles
+from tokenry.formats.ranks import openai
 from tokenry.inputs.call import uses_type_ids
 from tokenry.tokenizer import Tokenizer
 

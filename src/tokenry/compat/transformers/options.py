@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import Any
 
 from tokenry import spec as s
-from tokenry.patterns import PATTERNS
+from tokenry.spec.patterns import PATTERNS
 
 _BERT = {
     "do_lower_case": "lowercase",

@@ -5,7 +5,7 @@ from contextlib import suppress
 from functools import cached_property
 from typing import Any, overload
 
-from tokenry.errors import InputError
+from tokenry.base.errors import InputError
 from tokenry.inputs.encoding import Encoding
 from tokenry.inputs.model_inputs import ModelInputs
 from tokenry.tokenizer import Tokenizer

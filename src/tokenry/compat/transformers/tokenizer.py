@@ -14,10 +14,10 @@ from transformers import BatchEncoding, PreTrainedTokenizerBase, TokenizersBacke
 from transformers.tokenization_utils_base import TruncationStrategy
 from transformers.utils.generic import PaddingStrategy
 
-from tokenry import files
+from tokenry.base import files
+from tokenry.base.errors import InputError, InputTypeError
 from tokenry.compat.transformers.backend import Backend
 from tokenry.compat.transformers.rows import Rows
-from tokenry.errors import InputError, InputTypeError
 from tokenry.tokenizer import Tokenizer
 
 _EXTRA_KEYS = ("return_special_tokens_mask", "return_offsets_mapping", "return_length")

@@ -1,0 +1,103 @@
+"""Runs every lint for which there is input."""
+
+import os
+from collections.abc import Iterable, Mapping
+from difflib import get_close_matches
+
+from tokenry.analysis.checking.findings import LINTS, SEVERITIES, Check, Finding
+from tokenry.analysis.checking.lints.prompts import Prompt
+from tokenry.analysis.checking.subject import Subject
+from tokenry.analysis.checking.weights import read_embeddings
+from tokenry.analysis.spelling import Spelled
+from tokenry.base.checks import names_in
+from tokenry.base.errors import InputError, InputTypeError
+from tokenry.corpus import Corpus, CorpusSource
+from tokenry.decoding.ids import Ids
+from tokenry.tokenizer import Tokenizer
+
+
+def check(
+    tokenizer: Tokenizer,
+    corpus: CorpusSource | None = None,
+    *,
+    weights: str | os.PathLike[str] | None = None,
+    prompt: str | Ids | None = None,
+    against: Tokenizer | None = None,
+    template: str | None = None,
+    ignore: Iterable[str] = (),
+) -> Check:
+    """Look for faults in a tokenizer, and in how it meets a corpus, a model, a prompt or another.
+
+    `weights` names the model's safetensors: a file, a folder or a hub ID. A `prompt` is a row of
+    IDs, or a text, which is encoded as servers do: with special tokens parsed and inserted.
+    `template` is a chat template's name or source, and `ignore` has the codes of lints to skip.
+
+    >>> from tokenry.analysis import check
+    >>> [finding.code for finding in check(tokenry.load("openai-community/gpt2")).findings]
+    ['no-pad-token']
+    """
+    _require_tokenizer("tokenizer", tokenizer)
+    if isinstance(prompt, str):
+        prompt = tokenizer.encode(prompt, special="parse")
+    prompts = {} if prompt is None else {"The prompt": prompt}
+    return run(tokenizer, corpus, weights, prompts, against, template, ignore)
+
+
+def run(
+    tok: Tokenizer,
+    corpus: CorpusSource | None,
+    weights: str | os.PathLike[str] | None,
+    prompts: Mapping[str, Ids],
+    against: Tokenizer | None,
+    template: str | None,
+    ignore: Iterable[str],
+) -> Check:
+    """`check`, for any number of prompts, each under the name that its findings call it."""
+    ignored = _known_codes(ignore)
+    if against is not None:
+        _require_tokenizer("against", against)
+    subject = Subject(
+        tok,
+        template,
+        corpus=None if corpus is None else Corpus.of(corpus, conversations=True),
+        prompts=[_prompt(tok, name, ids) for name, ids in prompts.items()],
+        weights=None if weights is None else read_embeddings(weights),
+        against=against,
+    )
+    due = [
+        lint
+        for lint in LINTS.values()
+        if lint.code not in ignored
+        and (lint.needs is None or getattr(subject, lint.needs) not in (None, []))
+    ]
+    # Within a severity, what the caller asked about comes first.
+    due.sort(key=lambda lint: (SEVERITIES.index(lint.severity), lint.needs is None))
+    findings = [
+        Finding(lint.code, lint.severity, *found[:3], dict(found.details))
+        for lint in due
+        for found in lint.find(subject)
+    ]
+    return Check(tok._engine.name, tuple(findings), tuple(lint.code for lint in due))
+
+
+def _require_tokenizer(name: str, value: object) -> None:
+    if not isinstance(value, Tokenizer):
+        raise InputTypeError(
+            f"{name} must be a Tokenizer, not {type(value).__name__}. Get one from tokenry.load."
+        )
+
+
+def _prompt(tok: Tokenizer, name: str, ids: Ids) -> Prompt:
+    try:
+        return Prompt(name, Spelled.of(tok, ids))
+    except (InputError, InputTypeError) as error:
+        raise type(error)(f"{name}: {error}") from None
+
+
+def _known_codes(codes: Iterable[str]) -> set[str]:
+    wanted = {code.strip().lower() for code in names_in("A lint", codes)}
+    for code in sorted(wanted - LINTS.keys()):
+        close = get_close_matches(code, LINTS, n=1)
+        advice = f"Did you mean {close[0]}?" if close else f"The codes are {', '.join(LINTS)}."
+        raise InputError(f"There is no lint {code!r} to ignore. {advice}")
+    return wanted

@@ -1,0 +1,177 @@
+"""Lints of one tokenizer against another, such as the copies that train and that serve a model."""
+
+import warnings
+from collections.abc import Iterator
+from dataclasses import asdict
+from typing import Any
+
+from tokenry.analysis.checking import samples
+from tokenry.analysis.checking.findings import Found, lint
+from tokenry.analysis.checking.markers import conversations
+from tokenry.analysis.checking.subject import Subject
+from tokenry.analysis.spelling import common_length
+from tokenry.analysis.wording import all_named, quoted
+from tokenry.base.errors import FormatError, InputError
+from tokenry.saving.difference import Difference, Outcome, find_difference
+from tokenry.saving.probes import probes
+from tokenry.tokenizer import Tokenizer
+
+_USE_ONE = "Serve the model with the files that it was trained with"
+
+
+def _pair(subject: Subject) -> tuple[Tokenizer, Tokenizer]:
+    assert subject.against is not None
+    return subject.tok, subject.against
+
+
+def _in_each(subject: Subject, here: str, there: str) -> str:
+    a, b = (tok._engine.name for tok in _pair(subject))
+    a, b = (a, b) if a != b else ("the first", "the second")
+    return f"{a}: {here}\n{b}: {there}"
+
+
+def _outcome(tok: Tokenizer, outcome: Outcome) -> str:
+    return "refused" if isinstance(outcome, str) else all_named(tok, outcome, 8)
+
+
+def shown_difference(
+    difference: Difference, a: tuple[Tokenizer, str], b: tuple[Tokenizer, str]
+) -> str:
+    """The text, and on a line each, what two tokenizers make of it."""
+    parsed = ", with special tokens parsed" * (difference.special == "parse")
+    lines = [
+        f"{label}: {_outcome(tok, outcome)}"
+        for (tok, label), outcome in ((a, difference.a), (b, difference.b))
+    ]
+    return "\n".join([f"{quoted(difference.text, 200)}{parsed}", *lines])
+
+
+@lint("mismatch-ids", "error", needs="against")
+def _mismatch_ids(subject: Subject) -> Iterator[Found]:
+    a, b = _pair(subject)
+    if a.fingerprint == b.fingerprint:
+        return
+    found = [
+        find_difference(a._engine, b._engine, texts)
+        for texts in (samples.ALL, probes(a.spec, b.spec))
+    ]
+    found.append(subject.reading.difference if subject.corpus is not None else None)
+    if differences := [each for each in found if each]:
+        shortest = min(differences, key=lambda each: (len(each.text), len(ascii(each.text))))
+        names = a._engine.name, b._engine.name
+        names = names if names[0] != names[1] else ("the first", "the second")
+        yield Found(
+            f"The two tokenizers give different IDs. They differ in {_unlike(a, b)}.",
+            shown_difference(shortest, (a, names[0]), (b, names[1])),
+            f'{_USE_ONE}, and pin them with load(..., fingerprint="...").',
+            asdict(shortest),
+        )
+
+
+def _unlike(a: Tokenizer, b: Tokenizer) -> str:
+    """The parts in which the descriptions differ. Not each need matter."""
+    parts = {
+        "normalizers": lambda spec: spec.normalizers,
+        "pre-tokenizers": lambda spec: spec.pre_tokenizers,
+        "vocabulary": lambda spec: spec.model.tokens,
+        "added tokens": lambda spec: (set(spec.added_tokens), spec.added_matching),
+    }
+    names = [name for name, part in parts.items() if part(a.spec) != part(b.spec)]  # type: ignore[no-untyped-call]
+    if "vocabulary" not in names and a.spec.model != b.spec.model:
+        names.append("the model's merges, scores or options")
+    return ", ".join(names)
+
+
+@lint("mismatch-inserted", "error", needs="against")
+def _mismatch_inserted(subject: Subject) -> Iterator[Found]:
+    a, b = _pair(subject)
+    for form, what in (("single", "a text"), ("pair", "a pair of texts")):
+        here, there = (_slots(tok, form) for tok in (a, b))
+        # Only a model that takes pairs has a layout of its own for them.
+        pairs = all(tok.sep_id is not None for tok in (a, b))
+        if here != there and (form == "single" or pairs):
+            yield Found(
+                f"The two tokenizers insert different tokens around {what}.",
+                _in_each(subject, _laid_out(a, here), _laid_out(b, there)),
+                f"{_USE_ONE}, or insert the missing tokens yourself.",
+                {"form": form, "a": here, "b": there},
+            )
+            return
+
+
+def _slots(tok: Tokenizer, form: str) -> list[tuple[int | str, int]]:
+    slots = getattr(tok.spec.template, form)
+    return [(each, slot.type_id) for slot in slots for each in slot.content]
+
+
+def _laid_out(tok: Tokenizer, slots: list[tuple[int | str, int]]) -> str:
+    return ", ".join(
+        (f"text {each}" if isinstance(each, str) else all_named(tok, [each]))
+        + f" of type {type_id}" * bool(type_id)
+        for each, type_id in slots
+    )
+
+
+@lint("mismatch-chat", "error", needs="against")
+def _mismatch_chat(subject: Subject) -> Iterator[Found]:
+    a, b = _pair(subject)
+    if not (subject.layouts and b.spec.chat_templates):
+        return
+    for messages, options in conversations():
+        here = _rendered(a, messages, {**options, "template": subject.template})
+        there = _rendered(b, messages, options)
+        if here != there:
+            start = max(common_length(here or "", there or "") - 25, 0)
+            shown = (
+                "refused" if text is None else "..." * bool(start) + quoted(text[start:], 70)
+                for text in (here, there)
+            )
+            roles = ", ".join(message["role"] for message in messages)
+            yield Found(
+                f"The chat templates lay out a conversation differently (turns: {roles}"
+                f"{'; with tools' * ('tools' in options)}).",
+                _in_each(subject, *shown),
+                f"{_USE_ONE}, the chat template among them.",
+                {"messages": messages, "options": options, "a": here, "b": there},
+            )
+            return
+
+
+def _rendered(
+    tok: Tokenizer, messages: list[dict[str, Any]], options: dict[str, Any]
+) -> str | None:
+    try:
+        with warnings.catch_warnings(action="ignore"):  # The conversation is not the user's.
+            return tok.chat(messages, **options).text
+    except (InputError, FormatError):
+        return None
+
+
+@lint("mismatch-roles", "warning", needs="against")
+def _mismatch_roles(subject: Subject) -> Iterator[Found]:
+    a, b = _pair(subject)
+    facts = {
+        f"{role} tokens": [[tok.spec.roles[role]] for tok in (a, b)]
+        for role in ("bos", "eos", "pad", "cls", "sep", "mask")
+        if role in a.spec.roles and role in b.spec.roles
+    }
+    if a.stop_ids and b.stop_ids:
+        facts["tokens that stop generation"] = [sorted(tok.stop_ids) for tok in (a, b)]
+    for what, (here, there) in facts.items():
+        if here != there:
+            yield Found(
+                f"The two tokenizers have different {what}.",
+                _in_each(subject, all_named(a, here), all_named(b, there)),
+                f"{_USE_ONE}, the side files among them.",
+                {"a": here, "b": there},
+            )
+    if bool(subject.layouts) != bool(b.spec.chat_templates):
+        has = (
+            "has one" if each else "has none" for each in (subject.layouts, b.spec.chat_templates)
+        )
+        yield Found(
+            "Only one of the two tokenizers has a chat template. A server that finds none may "
+            "fall back on one of its own.",
+            _in_each(subject, *has),
+            "Copy the template to the other, or give it to the server.",
+        )

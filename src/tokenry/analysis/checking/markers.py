@@ -1,0 +1,165 @@
+"""Learns a chat template's markers, and the order they come in, by giving it conversations."""
+
+import re
+import warnings
+from collections import deque
+from collections.abc import Iterator
+from functools import cached_property
+from itertools import pairwise
+from typing import Any
+
+from tokenry.analysis.spelling import common_length
+from tokenry.base.errors import FormatError, InputError, TokenryError
+from tokenry.chat.conversation import MADE_UP_ID, made_up_call
+from tokenry.chat.result import Chat
+from tokenry.chat.template import Layout
+from tokenry.tokenizer import Tokenizer
+
+START, END = "", "\0"  # The ends of a prompt, in the order of its markers.
+
+# What is meant as a marker, whether or not it is a token.
+MARKER_SHAPE = r"<[|｜][^\s<>]{1,40}[|｜]>|<\w+_of_\w+>"
+_TEXT_MARKERS = r"\[/?INST\]"
+
+QUESTION, REPLY, FOLLOW_UP = "Is seven even?", "No it is odd.", "And is eight?"
+_SYSTEM = {"role": "system", "content": "Answer in brief."}
+_TURNS = [
+    {"role": role, "content": content}
+    for role, content in [
+        *(("user", QUESTION), ("assistant", REPLY)),
+        *(("user", FOLLOW_UP), ("assistant", "Yes it is.")),
+    ]
+]
+_TOOL = {
+    "type": "function",
+    "function": {
+        "name": "f",
+        "description": "Looks a key up",
+        "parameters": {
+            "type": "object",
+            "properties": {"key": {"type": "string", "description": "The key"}},
+            "required": ["key"],
+        },
+    },
+}
+_CALL = made_up_call({"key": "seven"})
+_RESULT = {"role": "tool", "name": "f", "tool_call_id": MADE_UP_ID, "content": "odd"}
+
+Messages = list[dict[str, Any]]
+
+
+def conversations() -> Iterator[tuple[Messages, dict[str, Any]]]:
+    """Conversations of each common shape, shortest first, with the options to lay them out."""
+    for system in ([], [_SYSTEM]):
+        for turns in range(1, 5):
+            for prompt in (True, False):
+                yield [*system, *_TURNS[:turns]], {"add_generation_prompt": prompt}
+    for system in ([], [_SYSTEM]):
+        used = [*system, _TURNS[0], _CALL, _RESULT, *_TURNS[1:]]
+        for stop in range(len(system) + 1, len(used) + 1):
+            asks = used[stop - 1]["role"] != "assistant"
+            yield used[:stop], {"tools": [_TOOL], "add_generation_prompt": asks}
+    both = {**_CALL, "tool_calls": _CALL["tool_calls"] * 2}
+    yield [_TURNS[0], both, _RESULT, _RESULT], {"tools": [_TOOL], "add_generation_prompt": True}
+    for twice in (
+        [_TURNS[0], _TURNS[2]],
+        [*_TURNS[:2], _TURNS[3]],
+        [*_TURNS[:2], _SYSTEM, _TURNS[2]],
+    ):
+        yield twice, {"add_generation_prompt": True}
+
+
+class Layouts:
+    def __init__(self, tok: Tokenizer, template: str) -> None:
+        self._tok, self.template = tok, template
+        Layout(tok._engine, template, None, None, {})  # Refuses a name that is not known.
+        self.failure: TokenryError | None = None  # The first, on the simplest conversation.
+
+    def chat(self, messages: Messages, **options: Any) -> Chat | None:
+        """None if the template refuses the conversation."""
+        try:
+            with warnings.catch_warnings(action="ignore"):  # The conversation is not the user's.
+                return self._tok.chat(messages, template=self.template, **options)
+        except (InputError, FormatError) as error:
+            self.failure = self.failure or error
+            return None
+
+    def turns(self, count: int, *, prompt: bool = False) -> Chat | None:
+        """A plain conversation of so many turns. Some templates cannot do without tools."""
+        options = {"add_generation_prompt": prompt}
+        return self.chat(_TURNS[:count], **options) or self.chat(
+            _TURNS[:count], tools=[_TOOL], **options
+        )
+
+    @cached_property
+    def samples(self) -> list[Chat]:
+        return [chat for turns, options in conversations() if (chat := self.chat(turns, **options))]
+
+    @cached_property
+    def pattern(self) -> re.Pattern[str]:
+        """Finds markers: those that the template writes, and every other special token."""
+        texts = [chat.text for chat in self.samples]
+        written = "".join(texts)
+        names = set(re.findall(f"{MARKER_SHAPE}|{_TEXT_MARKERS}", written))
+        names |= {
+            t.content for t in self._tok._engine.added_tokens if t.special and t.content.strip()
+        }
+        ordered = sorted(names, key=len, reverse=True)
+        return re.compile("|".join(map(re.escape, ordered)) or "(?!)")
+
+    @cached_property
+    def follows(self) -> dict[str, dict[str, bool]]:
+        """For each marker, those that can come next, and whether they can with no text between."""
+        table: dict[str, dict[str, bool]] = {}
+        for chat in self.samples:
+            for (first, _, end), (second, start, _) in pairwise(self.markers_in(chat.text)):
+                after = table.setdefault(first, {})
+                after[second] = after.get(second, False) or not chat.text[end:start].strip()
+        return table
+
+    def markers_in(self, text: str) -> list[tuple[str, int, int]]:
+        """Each marker with its span, between START and END."""
+        found = [(match[0], *match.span()) for match in self.pattern.finditer(text)]
+        return [(START, 0, 0), *found, (END, len(text), len(text))]
+
+    def between(self, first: str, second: str) -> list[str] | None:
+        """The fewest markers that the template writes on the way from one to the other."""
+        paths, seen = deque([(first, list[str]())]), set()
+        while paths:
+            last, path = paths.popleft()
+            if second in self.follows.get(last, ()):
+                return path
+            for marker in self.follows.get(last, ()):
+                if marker not in seen:
+                    seen.add(marker)
+                    paths.append((marker, [*path, marker]))
+        return None
+
+    @cached_property
+    def role_openers(self) -> set[str]:
+        """The markers that the name of a role always follows."""
+        named: dict[str, bool] = {}
+        for chat in self.samples:
+            for match in self.pattern.finditer(chat.text):
+                role = _ROLE.match(chat.text, match.end())
+                named[match[0]] = named.get(match[0], True) and bool(role)
+        return {marker for marker, always in named.items() if always}
+
+    @cached_property
+    def openings(self) -> tuple[str, str] | None:
+        """What opens a user's turn and what opens a reply, if the template tells them apart."""
+        chats = self.turns(1), self.turns(1, prompt=True), self.turns(2), self.turns(3)
+        asked, prompted, answered, again = (chat.text if chat else "" for chat in chats)
+        if not (QUESTION in asked and REPLY in answered and REPLY in again and FOLLOW_UP in again):
+            return None
+        closed = asked.partition(QUESTION)[2]
+        past = again.partition(QUESTION)[2].partition(REPLY)[0]
+        reply = past[: common_length(prompted.partition(QUESTION)[2], past)]
+        reply = reply[len(closed) :] if reply.startswith(closed) else ""
+        user = again.partition(REPLY)[2].partition(FOLLOW_UP)[0]
+        ended = answered.partition(REPLY)[2]
+        user = user.removeprefix(ended).strip()
+        return (user, reply.strip()) if user and reply.strip() else None
+
+
+_ROLE = re.compile("system|developer|user|assistant|model|tool|ipython")

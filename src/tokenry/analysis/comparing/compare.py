@@ -1,0 +1,257 @@
+"""`compare`: what changes when one tokenizer takes the place of another."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from tokenry.analysis.comparing.translate import Lexicon, lexicon, translate_logit_bias
+from tokenry.analysis.statistics import meters
+from tokenry.analysis.statistics.metrics import ratio
+from tokenry.analysis.statistics.pricing import Each, Prices
+from tokenry.analysis.statistics.stats import VERSION, Json, judges_of, summarise
+from tokenry.analysis.statistics.survey import Rows, Survey, Tally, columns_of
+from tokenry.base.errors import InputError
+from tokenry.base.ragged import Ints
+from tokenry.corpus import Corpus, CorpusSource
+from tokenry.engine import Special
+from tokenry.tokenizer import Tokenizer
+
+_LISTED = 20
+_MOST_CROSSINGS = 1000
+_NUMBERS = ("1234567", "in 2025", "3.14159", "1,000,000", "2025-12-31", "00042")
+_FIGURES = (
+    *("tokens", "unknown", "unknown_rate", "lost_characters", "lost_rate"),
+    *("bytes_per_token", "over_context"),
+)
+
+
+def compare(
+    old: meters.Source,
+    new: meters.Source,
+    corpus: CorpusSource | None = None,
+    *,
+    by: str | None = None,
+    context: Each = None,
+    logit_bias: Mapping[Any, float] | None = None,
+    price: Each = None,
+    reply_price: Each = None,
+    cached_price: Each = None,
+    reply_field: str | None = None,
+    reply_tokens: float | None = None,
+    cached_share: float | None = None,
+    cached_tokens: int | None = None,
+    add_special_tokens: bool = True,
+    special: Special = "text",
+    template: str | None = None,
+    add_generation_prompt: bool = False,
+    field: str | None = None,
+    lines: bool = False,
+    encoding: str = "utf-8",
+    threads: int | None = None,
+) -> Json:
+    """What changes from `old` to `new`, as `tokenry compare --json` prints it.
+
+    The options are those of `stats`. Without a corpus, it compares the tokenizers alone.
+
+    >>> compare("cl100k_base", "o200k_base")["vocabulary"]["same_id"]
+    265
+    """
+    names = list(meters.named([old, new]))
+    prices = Prices(
+        price=price,
+        reply_price=reply_price,
+        cached_price=cached_price,
+        reply_field=reply_field,
+        reply_tokens=reply_tokens,
+        cached_share=cached_share,
+        cached_tokens=cached_tokens,
+    )
+    judges = judges_of(names, prices, context, {})
+    if corpus is None and any(option is not None for option in (by, context, price, reply_field)):
+        raise InputError("Groups, prices and a context window need text. Give a corpus too.")
+    old, new = meters.tokenizer_of(old), meters.tokenizer_of(new)
+    bias = None if logit_bias is None else translate_logit_bias(old, new, logit_bias)
+    measured = tally = None
+    if corpus is not None:
+        columns = columns_of(by, reply_field)
+        documents = Corpus.of(
+            corpus,
+            field=field,
+            lines=lines,
+            encoding=encoding,
+            columns=columns,
+            conversations=True,
+            keep_empty=bool(reply_field),
+        )
+        options = meters.Options(
+            add_special_tokens=add_special_tokens,
+            special=special,
+            template=template,
+            add_generation_prompt=add_generation_prompt,
+            threads=threads,
+        )
+        pair = dict(zip(names, (old, new), strict=True))
+        limits = [judges[name].context or tok.max_length for name, tok in pair.items()]
+        crossings = _Crossings(limits[0], limits[1])
+        survey = Survey(meters.meters_of(pair, options), by, prices.replies, reply_field, crossings)
+        tally = survey(documents)
+        measured = _corpus(summarise(survey, tally, judges, documents.skipped), crossings)
+    return {
+        "version": VERSION,
+        "old": names[0],
+        "new": names[1],
+        "identical": old.vocab_size == new.vocab_size and old.fingerprint == new.fingerprint,
+        "corpus": measured,
+        "vocabulary": _vocabulary(lexicon(old), lexicon(new), tally),
+        "special_tokens": _special_tokens(lexicon(old), lexicon(new)),
+        "settings": _settings(old, new),
+        "digits": _digits(old, new),
+        "logit_bias": bias,
+    }
+
+
+@dataclass
+class _Crossings:
+    """Finds the documents that fit the limit under only one of the two tokenizers."""
+
+    old: int | None
+    new: int | None
+    counts: dict[str, int] = field(default_factory=lambda: {"now_over": 0, "now_within": 0})
+    listed: dict[str, list[Json]] = field(default_factory=dict)
+
+    def __call__(self, rows: Rows) -> None:
+        before, after = (measured.tokens for measured in rows.measured.values())
+        was_over, is_over = before > (self.old or np.inf), after > (self.new or np.inf)
+        for kind, crossed in (("now_over", is_over > was_over), ("now_within", was_over > is_over)):
+            self.counts[kind] += int(crossed.sum())
+            listed = self.listed.setdefault(kind, [])
+            for at in crossed.nonzero()[0][: _MOST_CROSSINGS - len(listed)].tolist():
+                origin, line = rows.batch.origins[at], rows.batch.lines[at]
+                place = {"file": origin.name, "line": line, "where": origin.at(line)}
+                listed.append(place | {"old": int(before[at]), "new": int(after[at])})
+
+    def report(self) -> Json | None:
+        found = {
+            kind: {"count": count, "documents": self.listed.get(kind, [])}
+            for kind, count in self.counts.items()
+        }
+        return {"old": self.old, "new": self.new, **found} if self.old or self.new else None
+
+
+def _corpus(report: Json, crossings: _Crossings) -> Json:
+    before, after = report["tokenizers"]
+    groups = zip(before["groups"], after["groups"], strict=True)
+    return {
+        **{key: report[key] for key in ("bytes", "skipped", "by")},
+        **_change(before, after),
+        "groups": [{"group": old["group"]} | _change(old, new) for old, new in groups],
+        "limit": crossings.report(),
+        "notes": {"old": before["notes"], "new": after["notes"]},
+    }
+
+
+def _change(before: Json, after: Json) -> Json:
+    old, new = (
+        {key: side[key] for key in _FIGURES} | {"cost": side["cost"] and side["cost"]["total"]}
+        for side in (before, after)
+    )
+    changes = {
+        f"{key}_change": ratio(new[key] - old[key], old[key]) if old[key] else None
+        for key in ("tokens", "cost")
+    }
+    return {"documents": before["documents"], "old": old, "new": new, **changes}
+
+
+def _vocabulary(old: Lexicon, new: Lexicon, tally: Tally | None) -> Json:
+    """Tokens are the same if they stand for the same bytes, however their files spell them."""
+    uses = [findings.uses for findings in tally.findings.values()] if tally else [None, None]
+    lost = [id for id, text in old.texts.items() if text not in new.ids]
+    added = [id for id, text in new.texts.items() if text not in old.ids]
+    same = sum(new.texts.get(id) == text for id, text in old.texts.items())
+    return {
+        "old_size": len(old.texts),
+        "new_size": len(new.texts),
+        "kept": len(old.texts) - len(lost),
+        "lost": len(lost),
+        "new": len(added),
+        "same_id": same,
+        "lost_share": _share(lost, uses[0]),
+        "new_share": _share(added, uses[1]),
+        "lost_tokens": _examples(old, lost, uses[0]),
+        "new_tokens": _examples(new, added, uses[1]),
+    }
+
+
+def _share(ids: list[int], uses: Ints | None) -> float | None:
+    return None if uses is None else ratio(int(uses[ids].sum()), int(uses.sum()))
+
+
+def _examples(words: Lexicon, ids: list[int], uses: Ints | None) -> list[Json]:
+    """The commonest in the corpus. Without one, the lowest IDs, which were learned first."""
+    if uses is None:
+        return [{"id": id, "text": words.shown(id), "count": None} for id in ids[:_LISTED]]
+    best = [ids[at] for at in (-uses[ids]).argsort(kind="stable")[:_LISTED]]
+    return [{"id": id, "text": words.shown(id), "count": int(uses[id])} for id in best if uses[id]]
+
+
+def _special_tokens(old: Lexicon, new: Lexicon) -> list[Json]:
+    found = []
+    for name in old.special_ids | new.special_ids:
+        before, after = old.special_ids.get(name), new.special_ids.get(name)
+        change = "kept" if before == after else "moved"
+        change = "new" if before is None else "lost" if after is None else change
+        found.append({"token": name, "old_id": before, "new_id": after, "change": change})
+    return found
+
+
+def _settings(old: Tokenizer, new: Tokenizer) -> list[Json]:
+    """Those that differ."""
+    before, after = _describe(old), _describe(new)
+    changed = [
+        {"setting": key, "old": before.get(key), "new": after.get(key)}
+        for key in before | after
+        if before.get(key) != after.get(key)
+    ]
+    if old._engine.chat_templates != new._engine.chat_templates:
+        has = [bool(tok._engine.chat_templates) for tok in (old, new)]
+        sides = ["one" if has[0] else None, ("another" if has[0] else "one") if has[1] else None]
+        changed.append({"setting": "chat template", "old": sides[0], "new": sides[1]})
+    return changed
+
+
+def _describe(tok: Tokenizer) -> Json:
+    def names(ids: Iterable[int]) -> str:
+        return " ".join(str(tok.id_to_token(id)) for id in ids)
+
+    slots = [slot.content for slot in tok._engine.template.single]
+    return {
+        **{f"{role} token": names([id]) for role, id in tok._engine.roles.items()},
+        "stop tokens": names(tok.stop_ids) or None,
+        "template": " ".join("TEXT" if isinstance(ids, str) else names(ids) for ids in slots),
+        "max length": tok.max_length,
+    }
+
+
+def _digits(old: Tokenizer, new: Tokenizer) -> Json:
+    """The most digits in one token, and how some numbers are split."""
+    numbers = [{"text": t, "old": _pieces(old, t), "new": _pieces(new, t)} for t in _NUMBERS]
+    longest = [
+        max((len(t.strip()) for t in lexicon(tok).texts.values() if t.strip().isdigit()), default=0)
+        for tok in (old, new)
+    ]
+    return {
+        "changed": any(number["old"] != number["new"] for number in numbers),
+        "old_longest": longest[0],
+        "new_longest": longest[1],
+        "numbers": numbers,
+    }
+
+
+def _pieces(tok: Tokenizer, text: str) -> list[str]:
+    """Cut from the text itself, so that no marker of a vocabulary passes for a change."""
+    spans = tok._engine.rows([text], add_special_tokens=False, special="text", offsets="char")
+    assert spans.offsets is not None
+    found = zip(spans.ids.tolist(), spans.offsets.tolist(), strict=True)
+    return [text[start:end].strip() for id, (start, end) in found if tok.token_bytes(id).strip()]

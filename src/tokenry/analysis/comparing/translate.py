@@ -1,0 +1,163 @@
+"""Carries IDs from one tokenizer to another, and flags those that have no counterpart."""
+
+import math
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from itertools import groupby
+from numbers import Real
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from tokenry.analysis.coverage import named_bytes, unknown_id
+from tokenry.analysis.statistics.meters import Source, tokenizer_of
+from tokenry.analysis.statistics.stats import Json, ordinary_ids
+from tokenry.base.errors import InputError, InputTypeError
+from tokenry.decoding.ids import Ids, flatten
+from tokenry.tokenizer import Tokenizer
+
+# The closest meaning first, for a token with several roles.
+_ROLES = ("eos", "bos", "sep", "cls", "mask", "pad", "unk")
+
+
+class Lexicon:
+    """What a tokenizer's IDs mean: the bytes of an ordinary token, the name of a special one."""
+
+    def __init__(self, tok: Tokenizer) -> None:
+        self.specials = {id: tok.id_to_token(id) or "" for id in sorted(tok._engine.special_ids)}
+        self.special_ids = {name: id for id, name in self.specials.items()}
+        ids = ordinary_ids(tok).nonzero()[0].tolist()
+        if tok._decoder.tabular and not tok._decoder.after:
+            arrays = tok._engine.plan.arrays
+            blob, bounds = arrays["decode_blob"].tobytes(), arrays["decode_bounds"].tolist()
+            self.texts = {id: blob[bounds[id] : bounds[id + 1]] for id in ids}
+        else:
+            self.texts = {id: tok.token_bytes(id) for id in ids}
+        self._bytes = named_bytes(tok)
+
+    @cached_property
+    def ids(self) -> dict[bytes, int]:
+        """Where `<0x41>` and `A` mean the same, a model writes the second."""
+        order = sorted(self.texts, key=lambda id: (id not in self._bytes, -id))
+        return {self.texts[id]: id for id in order}
+
+    def shown(self, id: int) -> str:
+        if id in self.specials:
+            return self.specials[id]
+        return self.texts[id].decode(errors="backslashreplace")
+
+
+_LEXICONS: WeakKeyDictionary[Tokenizer, Lexicon] = WeakKeyDictionary()
+
+
+def lexicon(tok: Tokenizer) -> Lexicon:
+    if tok not in _LEXICONS:
+        _LEXICONS[tok] = Lexicon(tok)
+    return _LEXICONS[tok]
+
+
+def _special(old: Tokenizer, new: Tokenizer, id: int) -> int | None:
+    """The special token with the same name, or else with the same role."""
+    if (found := lexicon(new).special_ids.get(lexicon(old).specials[id])) is not None:
+        return found
+    roles = [role for role in _ROLES if old._engine.roles.get(role) == id]
+    return new._engine.roles.get(roles[0]) if roles else None
+
+
+def translate_ids(old: Source, new: Source, ids: Ids) -> Json:
+    """The IDs that `new` gives the text that `ids` stand for under `old`.
+
+    A special token goes to the one with its name, or else its role. `missing` has the place, ID
+    and reason of everything that could not be carried over.
+
+    >>> translate_ids("cl100k_base", "o200k_base", [9906, 1917])
+    {'ids': [13225, 2375], 'missing': []}
+    """
+    old, new = tokenizer_of(old), tokenizer_of(new)
+    words, listed = lexicon(old), [int(id) for id in flatten(ids)]
+    old.decode_bytes(listed)  # Names an ID that does not exist.
+    result: list[int] = []
+    missing: list[Json] = []
+
+    def flag(index: int, text: str, reason: str) -> None:
+        missing.append({"index": index, "id": listed[index], "text": text, "reason": reason})
+
+    start = 0
+    for is_special, items in groupby(listed, words.specials.__contains__):
+        run = list(items)
+        if is_special:
+            for index, id in enumerate(run, start):
+                found = _special(old, new, id)
+                result += [] if found is None else [found]
+                if id == unknown_id(old):
+                    flag(index, words.shown(id), "the text behind an unknown token is lost")
+                elif found is None:
+                    flag(index, words.shown(id), "no special token has its name or its role")
+        else:
+            encoded, problem = _encode(new, old.decode_bytes(run))
+            result += encoded
+            if problem:
+                flag(start, *problem)
+        start += len(run)
+    return {"ids": result, "missing": missing}
+
+
+def _encode(new: Tokenizer, data: bytes) -> tuple[list[int], tuple[str, str] | None]:
+    """The IDs, and the text that they fail to hold with the reason."""
+    text = data.decode(errors="replace")
+    if text.encode() != data:
+        try:
+            ids = new.encode(data, add_special_tokens=False)
+        except InputError:
+            ids = new.encode(text, add_special_tokens=False)
+        if new.decode_bytes(ids) == data:
+            return ids, None
+        return ids, (text[:40], "the run that starts here holds a part of a character")
+    ids = new.encode(text, add_special_tokens=False)
+    if (unk := unknown_id(new)) is not None and unk in ids:
+        start, end = new.tokenize(text, add_special_tokens=False).offsets[ids.index(unk)]
+        return ids, (text[start:end][:40], "the run that starts here has text that is unknown")
+    return ids, None
+
+
+def translate_logit_bias(old: Source, new: Source, bias: Mapping[Any, float]) -> Json:
+    """The same biases under the IDs that `new` has for the same tokens.
+
+    A token that `new` spells with several is listed in `missing`, since a bias on its pieces would
+    touch other words too. Keys may be strings, as they are in JSON.
+
+    >>> translate_logit_bias("cl100k_base", "o200k_base", {9906: -100})["bias"]
+    {13225: -100}
+    """
+    old, new = tokenizer_of(old), tokenizer_of(new)
+    before, after = lexicon(old), lexicon(new)
+    result: dict[int, float] = {}
+    moved, missing = [], []
+    for id, value in _entries(bias):
+        data = old.token_bytes(id)  # Names an ID that does not exist.
+        entry = {"id": id, "text": before.shown(id), "bias": value}
+        found = _special(old, new, id) if id in before.specials else after.ids.get(data)
+        if found is not None and result.setdefault(found, value) == value:
+            moved.append(entry | {"new_id": found})
+        elif found is not None:
+            missing.append(entry | {"pieces": [], "reason": f"ID {found} has another bias"})
+        elif id in before.specials:
+            missing.append(entry | {"pieces": [], "reason": "no such special token"})
+        else:
+            pieces = [after.shown(piece) for piece in _encode(new, data)[0]]
+            reason = "read as another token" if len(pieces) == 1 else "not one token"
+            missing.append(entry | {"pieces": pieces, "reason": reason})
+    return {"bias": result, "translated": moved, "missing": missing}
+
+
+def _entries(bias: Mapping[Any, Any]) -> Iterable[tuple[int, Any]]:
+    example = 'as in {"9906": -100}'
+    if not isinstance(bias, Mapping):
+        raise InputTypeError(f"A logit bias maps IDs to numbers, {example}.")
+    for key, value in bias.items():
+        name = str(key).strip()
+        if not (name.isdecimal() and len(name) < 20):
+            raise InputError(f"{name[:40]!r} is not an ID. Write the logit bias {example}.")
+        is_number = isinstance(value, Real) and not isinstance(value, bool)
+        if not (is_number and abs(value) < math.inf):
+            raise InputError(f"The bias of ID {name} must be a finite number, not {value!r}.")
+        yield int(name), value

@@ -1,0 +1,99 @@
+"""Reads the messages of a logged request, in OpenAI's shape or Anthropic's."""
+
+import json
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from tokenry.base.errors import InputError
+from tokenry.chat.conversation import Message, is_reply
+from tokenry.corpus import Conversation
+
+# What was estimated or left out, and how often.
+Notes = Counter[str]
+
+_TEXT_PARTS = {"text": "text", "input_text": "text", "output_text": "text", "refusal": "refusal"}
+_LEFT_OUT = {"image": "images", "audio": "audio", "file": "files", "document": "files"}
+
+
+def check(conversation: Conversation) -> None:
+    for number, message in enumerate(conversation.messages, 1):
+        if not isinstance(message, Mapping) or not isinstance(message.get("role"), str):
+            raise InputError(
+                f'message {number} has no role. Write it as {{"role": "user", "content": "Hi"}}.'
+            )
+        if not isinstance(message.get("content"), str | list | Mapping | None):
+            raise InputError(f"the content of message {number} is not text or a list of parts.")
+        _check_objects(message.get("tool_calls"), f"'tool_calls' of message {number}")
+    _check_objects(conversation.tools, "'tools'")
+
+
+def _check_objects(items: object, name: str) -> None:
+    if items and not (isinstance(items, list) and all(isinstance(i, Mapping) for i in items)):
+        raise InputError(f"{name} is not a list of objects.")
+
+
+def split_reply(conversation: Conversation) -> tuple[Conversation, str | None]:
+    """The request, and the text of the last message if that is the model's."""
+    *request, last = conversation.messages
+    if not (request and is_reply(last)):
+        return conversation, None
+    return Conversation(request, conversation.tools), "".join(texts_in(last, Counter()))
+
+
+def texts_in(message: Message, notes: Notes) -> Iterator[str]:
+    """What a message says, with the name and arguments of each call of a tool."""
+    yield from _texts(message.get("content"), notes)
+    for call in calls_in(message):
+        yield from _call(call.get("name"), call.get("arguments"), notes)
+    for key in ("refusal", "reasoning", "reasoning_content", "audio"):
+        if message.get(key):
+            notes[f"Left out: the messages' {key!r}"] += 1
+
+
+def calls_in(message: Message) -> list[dict[str, Any]]:
+    """The `id`, `name` and `arguments` of each call that stands beside the content."""
+    older = [{"function": message["function_call"]}] if message.get("function_call") else []
+    calls = [*(message.get("tool_calls") or ()), *older]
+    return [{"id": call.get("id"), **function_of(call)} for call in calls]
+
+
+def function_of(item: Mapping[str, Any]) -> Mapping[str, Any]:
+    """A tool or a call, out of the wrapper that some APIs put around it."""
+    return inner if isinstance(inner := item.get("function"), Mapping) else item
+
+
+def text_of(part: object) -> str | None:
+    """The text of one part of a message, if it is text."""
+    if isinstance(part, Mapping):
+        part = part.get(_TEXT_PARTS.get(str(part.get("type", "text")), ""))
+    return part if isinstance(part, str) else None
+
+
+def _texts(content: object, notes: Notes) -> Iterator[str]:
+    if isinstance(content, Mapping) and "type" not in content:  # A tool's result, as an object.
+        content = _json(content)
+    for part in content if isinstance(content, list) else [content]:
+        if (text := text_of(part)) is not None:
+            yield text
+        elif isinstance(part, Mapping):
+            kind = str(part.get("type"))
+            if kind == "tool_use":
+                yield from _call(part.get("name"), part.get("input"), notes)
+            elif kind == "tool_result":
+                yield from _texts(part.get("content"), notes)
+            else:
+                known = (name for word, name in _LEFT_OUT.items() if word in kind)
+                notes[f"Left out: {next(known, f'parts of the type {kind[:40]!r}')}"] += 1
+        elif part is not None:
+            raise InputError("a part of a message is neither text nor an object.")
+
+
+def _call(name: object, arguments: object, notes: Notes) -> Iterator[str]:
+    notes["Estimated: tool calls, as their names and arguments"] += 1
+    yield str(name or "")
+    yield (arguments or "") if isinstance(arguments, str | None) else _json(arguments)
+
+
+def _json(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"), default=str)

@@ -1,0 +1,164 @@
+"""Counts tokens with Anthropic's API, since Claude's tokenizer is not published.
+
+Nothing is estimated: a request is counted by the API as it is, or refused.
+"""
+
+import hashlib
+import json
+import time
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from typing import Any
+
+from tokenry.analysis.hosted.chat_logs import calls_in, function_of, text_of
+from tokenry.base import extras
+from tokenry.base.errors import InputError, StorageError, warn
+from tokenry.chat.conversation import Message
+from tokenry.corpus import Conversation
+
+_RETRIES = 8  # The SDK waits as long as each refusal's Retry-After says.
+_LONGEST_PAUSE = 60.0  # The limits are per minute.
+_REMEMBERED = 100_000
+
+
+class Claude:
+    """Sends one request at a time, and the same one only once."""
+
+    def __init__(self, model: str) -> None:
+        if not model.strip():
+            raise InputError("Name the model after the colon, as in anthropic:claude-sonnet-4-5.")
+        self._model = model
+        self._sdk = extras.require("anthropic", extra="anthropic", purpose="Counting for Claude")
+        try:
+            self._client = self._sdk.Anthropic(max_retries=_RETRIES)
+        except self._sdk.AnthropicError as error:
+            raise StorageError(f"Anthropic's client could not start: {error}") from error
+        self._counts: dict[bytes, int] = {}
+        self._resume_at = 0.0
+        warn(
+            f"The text leaves this machine: anthropic:{model} sends each document to "
+            f"{self._client.base_url.host}. Its counts include message framing."
+        )
+
+    def count(self, document: str | Conversation) -> int:
+        """Plain text is sent as one message of the user. The API takes no empty one."""
+        if document == "":
+            return 0
+        if isinstance(document, str):
+            document = Conversation([{"role": "user", "content": document}])
+        request = _request(document)
+        key = hashlib.sha256(json.dumps(request, default=str).encode()).digest()
+        if (count := self._counts.get(key)) is None:
+            count = self._ask(request)
+            if len(self._counts) < _REMEMBERED:
+                self._counts[key] = count
+        return count
+
+    def _ask(self, request: dict[str, Any]) -> int:
+        time.sleep(max(self._resume_at - time.monotonic(), 0))
+        sdk, name = self._sdk, f"anthropic:{self._model}"
+        try:
+            call = self._client.messages.with_raw_response.count_tokens
+            response = call(model=self._model, **request)
+            count = getattr(response.parse(), "input_tokens", None)
+        except sdk.APIStatusError as error:
+            raise _explain(name, error) from error
+        except (sdk.AnthropicError, ValueError) as error:
+            raise StorageError(
+                f"{name}: {self._client.base_url.host} gave no count ({error}). "
+                "Check the network, and ANTHROPIC_BASE_URL if it is set."
+            ) from error
+        except TypeError as error:
+            if "authentication" not in str(error):
+                raise
+            raise StorageError(f"{name} needs a key. Set ANTHROPIC_API_KEY.") from error
+        if not isinstance(count, int):
+            raise StorageError(f"{name}: the answer holds no count. Check ANTHROPIC_BASE_URL.")
+        self._resume_at = time.monotonic() + _pause(response.headers)
+        return count
+
+
+def _explain(name: str, error: Any) -> Exception:
+    detail = error.body.get("error") if isinstance(error.body, Mapping) else None
+    said = detail.get("message") if isinstance(detail, Mapping) else None
+    reason = f"({error.status_code}: {str(said or error.message)[:300]})"
+    if error.status_code in (400, 413, 422):
+        return InputError(f"{name} refused this document {reason}.")
+    remedy = {
+        401: "Check ANTHROPIC_API_KEY.",
+        403: "Check what the key in ANTHROPIC_API_KEY may use.",
+        404: "Check the model's name.",
+        429: f"The rate limit held through {_RETRIES} waits. Try later, or with fewer documents.",
+    }.get(error.status_code, "Try again later.")
+    return StorageError(f"{name} gave no count {reason}. {remedy}")
+
+
+def _pause(headers: Mapping[str, str]) -> float:
+    """The seconds until another request is allowed, if none is left now."""
+    if headers.get("anthropic-ratelimit-requests-remaining") != "0":
+        return 0
+    try:
+        reset = datetime.fromisoformat(headers["anthropic-ratelimit-requests-reset"])
+        return min((reset - datetime.now(UTC)).total_seconds(), _LONGEST_PAUSE)
+    except (KeyError, ValueError, TypeError):
+        return 0
+
+
+def _request(conversation: Conversation) -> dict[str, Any]:
+    """The API's shape. What is in OpenAI's is converted, and anything else goes as it is."""
+    system, messages = [], []
+    for message in conversation.messages:
+        if message["role"] in ("system", "developer"):
+            system += _blocks(message.get("content"))
+        else:
+            messages.append(_message(message))
+    tools = [_tool(tool) for tool in conversation.tools or ()]
+    optional = {"system": system, "tools": tools}
+    return {"messages": messages} | {key: value for key, value in optional.items() if value}
+
+
+def _message(message: Message) -> Message:
+    role, content = message["role"], message.get("content")
+    calls = calls_in(message)
+    if calls or not isinstance(content, str):
+        content = [*_blocks(content), *map(_use, calls)]
+    if role == "tool":
+        result = {"type": "tool_result", "tool_use_id": message.get("tool_call_id")}
+        return {"role": "user", "content": [result | {"content": content}]}
+    return {"role": role, "content": content}
+
+
+def _blocks(content: Any) -> list[Any]:
+    return [_block(part) for part in (content if isinstance(content, list) else [content]) if part]
+
+
+def _block(part: Any) -> Any:
+    kind = part.get("type") if isinstance(part, Mapping) else None
+    if kind != "text" and (text := text_of(part)) is not None:
+        return {"type": "text", "text": text}
+    if kind not in ("image_url", "input_image"):
+        return part
+    image = part.get("image_url")
+    url = str(image.get("url") if isinstance(image, Mapping) else image)
+    head, inline, data = url.partition(";base64,")
+    if not inline:
+        return {"type": "image", "source": {"type": "url", "url": url}}
+    source = {"type": "base64", "media_type": head.removeprefix("data:"), "data": data}
+    return {"type": "image", "source": source}
+
+
+def _use(call: Mapping[str, Any]) -> dict[str, Any]:
+    arguments = call.get("arguments") or {}
+    try:
+        arguments = json.loads(arguments) if isinstance(arguments, str) else arguments
+    except (ValueError, RecursionError):
+        raise InputError("the arguments of a tool call are not JSON, which Claude needs.") from None
+    return {"type": "tool_use", "id": call["id"], "name": call.get("name"), "input": arguments}
+
+
+def _tool(tool: Mapping[str, Any]) -> Mapping[str, Any]:
+    function = function_of(tool)
+    if function is tool and "parameters" not in tool:
+        return tool
+    named = {key: function[key] for key in ("name", "description") if key in function}
+    return named | {"input_schema": function.get("parameters") or {"type": "object"}}

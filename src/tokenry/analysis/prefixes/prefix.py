@@ -1,0 +1,232 @@
+"""The prefix that two prompts share, and why it ends where it does."""
+
+import json
+from dataclasses import dataclass, replace
+from itertools import accumulate
+from typing import Any
+
+from tokenry.analysis.prefixes.causes import CAUSES, Cause, cause_at, character_at
+from tokenry.analysis.prefixes.prompts import Prompt, Reader, Request
+from tokenry.analysis.prefixes.stand_in import ESTIMATE
+from tokenry.analysis.spelling import Spelled, common_length
+from tokenry.base.checks import whole_number
+from tokenry.base.errors import InputError, InputTypeError
+from tokenry.engine import Special
+from tokenry.tokenizer import Tokenizer
+
+_CONTEXT = 30  # Characters that are shown on each side of the difference.
+
+
+@dataclass(frozen=True)
+class PrefixSide:
+    """One prompt, at the place where the two part."""
+
+    tokens: int  # In the whole prompt.
+    id: int | None  # Its first token that is not shared, or None if it has no more.
+    token: str | None
+    character: int  # The place of the first difference, in its text or its laid-out conversation.
+    line: int  # The same place, from 1.
+    before: str
+    after: str
+
+
+@dataclass(frozen=True)
+class Prefix:
+    """What a cache that holds prompt `a` can give to prompt `b`."""
+
+    shared: int
+    cacheable: int  # The shared tokens that fill whole blocks.
+    block_size: int
+    cause: str
+    where: str | None  # For conversations: a message, the tools or the template.
+    message: str
+    remedy: str
+    a: PrefixSide
+    b: PrefixSide
+    same_after: int  # The tokens that agree again after the difference, and are lost to it.
+    shared_tomorrow: int | None  # If less, because the chat template writes the date.
+
+
+def prefix(
+    tokenizer: Tokenizer,
+    a: Any,
+    b: Any,
+    *,
+    block_size: int = 16,
+    min_tokens: int = 0,
+    template: str | None = None,
+    add_generation_prompt: bool = False,
+    add_special_tokens: bool = True,
+    special: Special = "text",
+) -> Prefix:
+    """The tokens that two prompts share, and why the first that differs does.
+
+    A prompt is a text, a row of IDs, a list of messages, or a request with "messages" and perhaps
+    "tools" and "chat_template_kwargs". A cache keeps whole blocks of `block_size` tokens, and no
+    prefix that is shorter than `min_tokens`.
+
+    >>> from tokenry.analysis import prefix
+    >>> found = prefix(tokenry.load("openai-community/gpt2"), "Answer: ", "Answer: yes")
+    >>> found.shared, found.cause
+    (2, 'merge')
+    """
+    if not isinstance(tokenizer, Tokenizer):
+        raise InputTypeError(
+            f"tokenizer must be a Tokenizer, not {type(tokenizer).__name__}. "
+            "Get one from tokenry.load."
+        )
+    block_size = whole_number("block_size", block_size, least=1)
+    min_tokens = whole_number("min_tokens", min_tokens, least=0)
+    reader = Reader(tokenizer, template, add_generation_prompt, add_special_tokens, special)
+    first, second = reader.read(a, "The first prompt"), reader.read(b, "The second prompt")
+    one, other = first.spelled, second.spelled
+    shared = common_length(one.ids, other.ids)
+    at_a, at_b = _parting(one, other, shared)
+    cause, where = _cause(tokenizer, first, second, shared, at_a, at_b), None
+    if first.request and second.request and cause not in ("same", "extends", "merge"):
+        cause, where = _in_conversation(
+            tokenizer, first.request, second.request, one, shared, cause
+        )
+    message, remedy = CAUSES[cause]
+    if cause in ("white-space", "unicode"):
+        here, there = character_at(one.text, at_a), character_at(other.text, at_b)
+        message += f" The first has {here} where the second has {there}."
+    if any(each.request and each.request.is_estimated(tokenizer) for each in (first, second)):
+        message += f" {ESTIMATE}"
+    whole = shared - shared % block_size
+    return Prefix(
+        shared=shared,
+        cacheable=whole if whole >= min_tokens else 0,
+        block_size=block_size,
+        cause=cause,
+        where=where,
+        message=message,
+        remedy=remedy,
+        a=_side(tokenizer, one, shared, at_a),
+        b=_side(tokenizer, other, shared, at_b),
+        same_after=_same_after(one.ids[shared:], other.ids[shared:]),
+        shared_tomorrow=_shared_tomorrow(tokenizer, second, shared),
+    )
+
+
+def _parting(a: Spelled, b: Spelled, shared: int) -> tuple[int, int]:
+    """The first characters that differ after the shared tokens. Any that differ before then, the
+    tokenizer made equal."""
+    start_a, start_b = a.ends[shared], b.ends[shared]
+    same = common_length(a.text[start_a:], b.text[start_b:])
+    return start_a + same, start_b + same
+
+
+def _cause(
+    tok: Tokenizer, first: Prompt, second: Prompt, shared: int, at_a: int, at_b: int
+) -> Cause:
+    a, b = first.spelled, second.spelled
+    if shared in (len(a.ids), len(b.ids)):
+        return "same" if len(a.ids) == len(b.ids) else "extends"
+    ended = [p for p, at in ((first, at_a), (second, at_b)) if at == len(p.spelled.text)]
+    if any(p.appended and shared >= len(p.spelled.ids) - p.appended for p in (first, second)):
+        return "end-token" if len(ended) < 2 else "tokenization"
+    if len(ended) == 2 or ((first.as_ids or second.as_ids) and _resplit(tok, a, b, shared)):
+        return "tokenization"
+    if ended:
+        rest = a.text[at_a:] + b.text[at_b:]
+        return "merge" if rest.strip() else "white-space"
+    return cause_at(a.text, b.text, at_a, at_b)
+
+
+def _resplit(tok: Tokenizer, a: Spelled, b: Spelled, shared: int) -> bool:
+    """Whether the next tokens of each spell the same bytes. White space does not count: how that
+    is split depends on what follows it."""
+    one, other = (set(accumulate(map(tok.token_bytes, each.ids[shared:][:50]))) for each in (a, b))
+    return any(data[-1:].strip() for data in one & other)
+
+
+def _in_conversation(
+    tok: Tokenizer, a: Request, b: Request, laid_out: Spelled, shared: int, cause: Cause
+) -> tuple[Cause, str]:
+    """Finds the part at fault by changing one part of `a` at a time into that of `b`."""
+
+    def parts_there(**changes: Any) -> bool:
+        try:
+            return common_length(laid_out.ids, replace(a, **changes).lay_out(tok).ids) <= shared
+        except InputError:
+            return False
+
+    if _written(a.variables) != _written(b.variables) and parts_there(variables=b.variables):
+        return "template-date" if cause == "date" else "template-variable", "the chat template"
+    if _written(a.tools) != _written(b.tools) and parts_there(tools=b.tools):
+        one, other = (sorted(_written(t, ordered=True) for t in r.tools or ()) for r in (a, b))
+        return "order" if one == other else "edit" if cause == "order" else cause, "the tools"
+    at = common_length(list(map(_written, a.messages)), list(map(_written, b.messages)))
+    # A message that only has its own keys in another order is laid out the same.
+    while at < min(len(a.messages), len(b.messages)) and _same_layout(a, b, at):
+        at += 1
+    if at == min(len(a.messages), len(b.messages)):
+        if at == len(a.messages) == len(b.messages):
+            return "template-date", "the chat template"  # Its clock moved between the two.
+        if a.add_generation_prompt and _only_the_opening(tok, a, b, shared):
+            return "edit", f"messages[{at}]"
+        return "template-rewrite", "the chat template"
+    role = b.messages[at].get("role") if isinstance(b.messages[at], dict) else None
+    where = f"messages[{at}]" + f" ({role})" * isinstance(role, str)
+    run = b.messages[at : at + 2]
+    later = (a.messages[start : start + 2] for start in range(at + 1, len(a.messages)))
+    if any(each == run[: len(each)] and at + len(each) <= len(b.messages) for each in later):
+        return "dropped-turns", where
+    return cause, where
+
+
+def _written(value: Any, *, ordered: bool = False) -> str:
+    """As JSON, in which the order of keys shows unless they are `ordered`."""
+    try:
+        return json.dumps(value, sort_keys=ordered, default=repr)
+    except TypeError:
+        return repr(value)
+
+
+def _same_layout(a: Request, b: Request, at: int) -> bool:
+    one, other = a.messages[at], b.messages[at]
+    if not (isinstance(one, dict) and isinstance(other, dict)):
+        return bool(one == other)
+    return one.keys() == other.keys() and all(_written(one[k]) == _written(other[k]) for k in one)
+
+
+def _only_the_opening(tok: Tokenizer, a: Request, b: Request, shared: int) -> bool:
+    """Whether the shorter conversation is all shared, and the other goes on with no reply."""
+    shorter, longer = sorted((a, b), key=lambda request: len(request.messages))
+    following = longer.messages[len(shorter.messages)]
+    replied = isinstance(following, dict) and following.get("role") == "assistant"
+    closed = replace(shorter, add_generation_prompt=False).lay_out(tok)
+    return not replied and len(closed.ids) <= shared
+
+
+def _side(tok: Tokenizer, prompt: Spelled, shared: int, at: int) -> PrefixSide:
+    id = prompt.ids[shared] if shared < len(prompt.ids) else None
+    return PrefixSide(
+        tokens=len(prompt.ids),
+        id=id,
+        token=None if id is None else tok.id_to_token(id),
+        character=at,
+        line=prompt.text.count("\n", 0, at) + 1,
+        before=prompt.text[max(at - _CONTEXT, 0) : at],
+        after=prompt.text[at : at + _CONTEXT],
+    )
+
+
+def _same_after(a: list[int], b: list[int], *, reach: int = 64, run: int = 8) -> int:
+    """The longest common stretch that begins within `reach` tokens of the start of both."""
+    starts: dict[tuple[int, ...], int] = {}
+    for at in range(min(reach, len(a) - run + 1)):
+        starts.setdefault(tuple(a[at : at + run]), at)
+    shifts: dict[int, int] = {}
+    for at in range(min(reach, len(b) - run + 1)):
+        if (start := starts.get(tuple(b[at : at + run]))) is not None:
+            shifts.setdefault(start - at, at)
+    return max((common_length(a[at + shift :], b[at:]) for shift, at in shifts.items()), default=0)
+
+
+def _shared_tomorrow(tok: Tokenizer, prompt: Prompt, shared: int) -> int | None:
+    if not (later := prompt.request and prompt.request.tomorrow(tok)):
+        return None
+    same = common_length(prompt.spelled.ids, later.lay_out(tok).ids)
+    return same if same < shared else None

@@ -1,0 +1,130 @@
+"""Brings a text, a conversation or a row of IDs into one form: tokens beside their text."""
+
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+from typing import Any
+
+import numpy as np
+
+from tokenry.analysis.hosted.openai import Framing
+from tokenry.analysis.prefixes.stand_in import stand_in
+from tokenry.analysis.spelling import Spelled
+from tokenry.base.errors import InputError, InputTypeError
+from tokenry.chat.conversation import listed
+from tokenry.chat.template import Layout
+from tokenry.corpus import Conversation
+from tokenry.engine import Special
+from tokenry.tokenizer import Tokenizer
+
+_CLOCK = re.compile(r"""strftime_now\(\s*(?:format\s*=\s*)?(['"])(.*?)\1\s*\)""")
+_SHAPES = 'a text, a list of IDs, a list of messages, or a request with "messages"'
+
+
+@dataclass(frozen=True)
+class Request:
+    """All that goes into a conversation's layout."""
+
+    messages: list[Any]
+    tools: Any
+    variables: Mapping[str, Any]
+    template: str | None
+    add_generation_prompt: bool
+    special: Special
+
+    def is_estimated(self, tok: Tokenizer) -> bool:
+        return self.template is None and Framing.of(tok) is not None
+
+    def lay_out(self, tok: Tokenizer) -> Spelled:
+        if self.is_estimated(tok):
+            conversation = Conversation(self.messages, self.tools)
+            return stand_in(tok, conversation, open_reply=self.add_generation_prompt)
+        chat = tok.chat(
+            self.messages,
+            tools=self.tools,
+            template=self.template,
+            add_generation_prompt=self.add_generation_prompt,
+            special=self.special,
+            **self.variables,
+        )
+        return Spelled.of(tok, chat.ids)
+
+    def tomorrow(self, tok: Tokenizer) -> "Request | None":
+        """The request with its template's clock a day on, or None if the template reads none."""
+        if self.is_estimated(tok):
+            return None
+        source = Layout(tok._engine, self.template, self.tools, None, {}).source
+        then = datetime.now() + timedelta(days=1, hours=1, minutes=1, seconds=1)
+        later, count = _CLOCK.subn(lambda call: json.dumps(then.strftime(call[2])), source)
+        return replace(self, template=later) if count else None
+
+
+@dataclass(frozen=True)
+class Prompt:
+    spelled: Spelled
+    request: Request | None = None
+    appended: int = 0  # How many of its last tokens the tokenizer inserted.
+    as_ids: bool = False
+
+
+@dataclass(frozen=True)
+class Reader:
+    tok: Tokenizer
+    template: str | None
+    add_generation_prompt: bool
+    add_special_tokens: bool
+    special: Special
+
+    def read(self, given: Any, name: str) -> Prompt:
+        try:
+            return self._read(given)
+        except (InputError, InputTypeError) as error:
+            raise type(error)(f"{name}: {error}") from None
+
+    def _read(self, given: Any) -> Prompt:
+        if isinstance(given, str):
+            return self._text(given)
+        if isinstance(given, Mapping):
+            if "messages" not in given:
+                raise InputError(f"A prompt is {_SHAPES}. This has the keys {list(given)}.")
+            return self._chat(
+                given["messages"], given.get("tools"), given.get("chat_template_kwargs")
+            )
+        items = listed("A prompt", given.tolist() if hasattr(given, "tolist") else given, _SHAPES)
+        if not items or isinstance(items[0], int | float | list | np.number):
+            return Prompt(Spelled.of(self.tok, items), as_ids=True)
+        return self._chat(items, None, None)
+
+    def _text(self, text: str) -> Prompt:
+        """With the text as it was written, which the tokens may not spell."""
+        ids, _, spans, words = self.tok._engine.rows(
+            [text],
+            add_special_tokens=self.add_special_tokens,
+            special=self.special,
+            offsets="char",
+            words=True,
+        )
+        assert spans is not None and words is not None
+        own = np.flatnonzero(words >= 0)
+        appended = len(ids) - 1 - int(own[-1]) if len(own) else len(ids)
+        ends = np.maximum.accumulate(np.concatenate([[0], spans[:, 1]]))
+        # A character that the next token has a part of is not yet whole.
+        ends[:-1] = np.where(words >= 0, np.minimum(ends[:-1], spans[:, 0]), ends[:-1])
+        return Prompt(Spelled(ids.tolist(), text, ends.tolist()), appended=appended)
+
+    def _chat(self, messages: Any, tools: Any, variables: Any) -> Prompt:
+        variables = {} if variables is None else variables
+        taken = {"tools", "template", "add_generation_prompt", "special", "self", "messages"}
+        if not isinstance(variables, Mapping) or taken & variables.keys():
+            raise InputError('"chat_template_kwargs" must be an object of template variables.')
+        request = Request(
+            listed("messages", messages, "a list of messages"),
+            None if tools is None else listed("tools", tools, "a list of dicts"),
+            variables,
+            self.template,
+            self.add_generation_prompt,
+            self.special,
+        )
+        return Prompt(request.lay_out(self.tok), request)

@@ -1,0 +1,45 @@
+"""A conversation for OpenAI's chat models, whose own layout is not published.
+
+Each message takes the published number of tokens around its text, in a plain spelling of ours. Two
+requests then part in the same message as they do in the service, and after about as many tokens.
+"""
+
+import json
+import zlib
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from tokenry.analysis.hosted import chat_logs
+from tokenry.analysis.spelling import Spelled
+from tokenry.corpus import Conversation
+from tokenry.tokenizer import Tokenizer
+
+ESTIMATE = (
+    "The counts are estimates, since OpenAI does not publish how it lays out a conversation. "
+    "Tools are taken to come first, and an image or a file counts as a few tokens."
+)
+
+
+def stand_in(tok: Tokenizer, conversation: Conversation, *, open_reply: bool) -> Spelled:
+    chat_logs.check(conversation)
+    pieces = [_json(tool) + "\n" for tool in conversation.tools or ()]
+    for message in conversation.messages:
+        name = ["=", str(message["name"])] if message.get("name") else []
+        pieces += [message["role"], *name, ":", " ", *_said(message), "\n"]
+    pieces += ["assistant", ":", " "] * open_reply
+    return Spelled.of(tok, tok._engine.rows(pieces, add_special_tokens=False, special="text").ids)
+
+
+def _said(message: Mapping[str, Any]) -> Iterator[str]:
+    content = message.get("content")
+    for part in content if isinstance(content, list) else [content]:
+        left_out: chat_logs.Notes = Counter()
+        yield from chat_logs.texts_in({"content": part}, left_out)
+        if left_out:  # Two images must still differ.
+            yield f"[attachment {zlib.crc32(_json(part).encode()) % 10**7}]"
+    yield from chat_logs.texts_in({**message, "content": None}, Counter())
+
+
+def _json(value: object) -> str:
+    return json.dumps(value, separators=(",", ":"), default=str)

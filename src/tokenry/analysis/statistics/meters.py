@@ -1,0 +1,259 @@
+"""A meter gives the tokens of each document in a batch, for a tokenizer or for a hosted model."""
+
+import os
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import chain
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tokenry.analysis.coverage import Fallback, unknown_id, unknown_texts
+from tokenry.analysis.hosted import chat_logs
+from tokenry.analysis.hosted.chat_logs import Notes
+from tokenry.analysis.hosted.openai import Framing
+from tokenry.base.errors import InputError, InputTypeError
+from tokenry.base.ragged import Ints, bounds_of
+from tokenry.corpus import Batch, Conversation
+from tokenry.decoding.loss import LossMeter
+from tokenry.engine import Rows, Special, Unit
+from tokenry.tokenizer import Tokenizer, load
+
+Source = Tokenizer | str | os.PathLike[str]
+Sources = Source | Iterable[Source] | Mapping[str, Source]
+
+HOSTED = "anthropic:"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    add_special_tokens: bool = True
+    special: Special = "text"
+    template: str | None = None
+    add_generation_prompt: bool = False
+    threads: int | None = None
+
+
+class Documents:
+    """A batch as meters take it. A conversation stands for the texts of its messages.
+
+    With `replies`, the model's last message is taken out of each conversation, or else the reply
+    is what `replies` gives.
+    """
+
+    def __init__(self, batch: Batch, replies: Sequence[str | None] | None = None) -> None:
+        self.texts: Sequence[str] = batch.texts
+        self.conversations: dict[int, Conversation] = {}
+        self.replies = None if replies is None else list(replies)
+        self.notes: Notes = Counter()  # What the texts do not hold.
+        self.unread: Notes = Counter()  # What no meter is given.
+        self.bounds = np.arange(len(batch) + 1)  # Of each document's texts.
+        if any(batch.conversations):
+            held = [[text] for text in batch.texts]
+            for index, conversation in enumerate(batch.conversations):
+                if conversation:
+                    held[index] = self._take(index, conversation)
+            self.texts = list(chain.from_iterable(held))
+            self.bounds = bounds_of(np.array([len(texts) for texts in held]))
+
+    def __len__(self) -> int:
+        return len(self.bounds) - 1
+
+    def _take(self, index: int, conversation: Conversation) -> list[str]:
+        chat_logs.check(conversation)
+        self.unread.update(f"Left out: the request's {name!r}" for name in conversation.unread)
+        if self.replies is not None and self.replies[index] is None:
+            conversation, self.replies[index] = chat_logs.split_reply(conversation)
+        self.conversations[index] = conversation
+        return [text for m in conversation.messages for text in chat_logs.texts_in(m, self.notes)]
+
+    def sums(self, values: Ints) -> Ints:
+        """From a value for each text to one for each document."""
+        return np.diff(bounds_of(values)[self.bounds]) if self.conversations else values
+
+
+@dataclass
+class Measured:
+    """Each array but `ids` has one count for each document."""
+
+    tokens: Ints  # All that the model reads.
+    text_tokens: Ints  # Without special tokens, templates and framing.
+    unknown: Ints
+    fallback: Ints
+    reply_tokens: Ints
+    lost_characters: Ints  # Only in detail.
+    notes: Notes = field(default_factory=Counter)
+    # Only in detail: the IDs of the texts, and what is behind unknown and fallback tokens.
+    ids: NDArray[np.uint32] | None = None
+    unknown_texts: Counter[str] = field(default_factory=Counter)
+    fallback_texts: Counter[str] = field(default_factory=Counter)
+
+    @classmethod
+    def empty(cls, count: int) -> "Measured":
+        return cls(*np.zeros((6, count), np.int64))
+
+
+class LocalMeter:
+    def __init__(self, tok: Tokenizer, options: Options) -> None:
+        self.tok, self._options = tok, options
+        tok._engine.report_inputs()
+        self._fallback, self._loss = Fallback(tok), LossMeter(tok._engine)
+        self._framing = None if options.template else Framing.of(tok)
+        self._unk = unknown_id(tok)
+        self._often_unknown = False  # In the last batch. It changes the speed, never a result.
+        self._count([])  # Refuses bad options now, before they could pass for a bad row.
+
+    def measure(self, documents: Documents, *, detail: bool) -> Measured:
+        found = Measured.empty(len(documents))
+        if detail or self._unk is not None:
+            self._encode(documents, found, detail)
+        else:
+            found.text_tokens = documents.sums(self._count(documents.texts))
+        found.tokens = found.text_tokens + self._inserted
+        found.notes += documents.unread
+        if documents.conversations and self._framing:
+            self._frame(documents, found, self._framing)
+        else:
+            self._lay_out(documents, found)
+        if documents.replies:
+            found.reply_tokens = self._count([reply or "" for reply in documents.replies])
+        return found
+
+    @cached_property
+    def _inserted(self) -> int:
+        return sum(self.tok._engine.inserted) if self._options.add_special_tokens else 0
+
+    @property
+    def _keywords(self) -> dict[str, Any]:
+        special, threads = self._options.special, self._options.threads
+        return {"add_special_tokens": False, "special": special, "threads": threads}
+
+    def _count(self, texts: Sequence[str]) -> Ints:
+        return self.tok._engine.counts(texts, **self._keywords)
+
+    def _encode(self, documents: Documents, found: Measured, detail: bool) -> None:
+        offsets: Unit | None = "char" if detail and self._often_unknown else None
+        rows = self.tok._engine.rows(documents.texts, offsets=offsets, **self._keywords)
+        bounds = rows.bounds[documents.bounds]
+        found.text_tokens = np.diff(bounds)
+        if self._unk is not None:
+            unknown = np.flatnonzero(rows.ids == self._unk)
+            found.unknown = np.diff(unknown.searchsorted(bounds))
+            if detail:
+                found.unknown_texts = self._unknown(documents.texts, rows, unknown)
+        if detail:
+            found.fallback, found.fallback_texts = self._fallback.find(rows.ids, bounds)
+            loss = self._loss.measure(documents.texts, rows.ids, rows.bounds)
+            found.lost_characters, found.ids = documents.sums(loss.lost_characters), rows.ids
+
+    def _unknown(self, texts: Sequence[str], rows: Rows, at: Ints) -> Counter[str]:
+        """It takes offsets. They cost less than a second encoding only if most texts need them."""
+        having = np.flatnonzero(np.diff(at.searchsorted(rows.bounds)))
+        self._often_unknown = bool(3 * np.diff(rows.bounds)[having].sum() > len(rows.ids))
+        if rows.offsets is None:
+            texts = [texts[index] for index in having.tolist()]
+            rows = self.tok._engine.rows(texts, offsets="char", **self._keywords)
+            at = np.flatnonzero(rows.ids == self._unk)
+        return unknown_texts(self.tok, texts, rows, at)
+
+    def _frame(self, documents: Documents, found: Measured, framing: Framing) -> None:
+        found.notes += documents.notes
+        owners: list[int] = []
+        texts: list[str] = []
+        for index, conversation in documents.conversations.items():
+            pieces = list(framing.around(conversation, found.notes))
+            fixed = sum(piece for piece in pieces if isinstance(piece, int))
+            found.tokens[index] = found.text_tokens[index] + fixed
+            texts += [piece for piece in pieces if isinstance(piece, str)]
+            owners += [index] * (len(texts) - len(owners))
+        np.add.at(found.tokens, owners, self._count(texts))
+
+    def _lay_out(self, documents: Documents, found: Measured) -> None:
+        for index, conversation in documents.conversations.items():
+            chat = self.tok.chat(
+                conversation.messages,
+                tools=conversation.tools,
+                add_generation_prompt=self._options.add_generation_prompt
+                or documents.replies is not None,
+                template=self._options.template,
+                special=self._options.special,
+            )
+            found.tokens[index] = len(chat)
+        for kind in ("images", "audio", "files"):  # A template writes at most a placeholder.
+            if count := documents.notes[note := f"Left out: {kind}"]:
+                found.notes[note] = count
+
+
+class HostedMeter:
+    tok = None
+
+    def __init__(self, model: str) -> None:
+        from tokenry.analysis.hosted.claude import Claude
+
+        self._claude = Claude(model)
+
+    def measure(self, documents: Documents, *, detail: bool) -> Measured:
+        found = Measured.empty(len(documents))
+        for index in range(len(documents)):
+            document = documents.conversations.get(index)
+            found.tokens[index] = self._claude.count(
+                document or documents.texts[documents.bounds[index]]
+            )
+        for index, reply in enumerate(documents.replies or ()):
+            found.reply_tokens[index] = self._claude.count(reply or "")
+        found.text_tokens = found.tokens
+        found.notes += documents.unread
+        found.notes["Included: message framing, as Anthropic's API counts it"] = len(documents)
+        return found
+
+
+Meter = LocalMeter | HostedMeter
+
+
+def is_hosted(source: object) -> bool:
+    return isinstance(source, str) and source.startswith(HOSTED)
+
+
+def batch_size(meters: Mapping[str, Meter]) -> int:
+    """A hosted model takes one document at a time, so that a refusal wastes no other call."""
+    return 1 if any(meter.tok is None for meter in meters.values()) else 16 << 20
+
+
+def tokenizer_of(source: Source) -> Tokenizer:
+    return source if isinstance(source, Tokenizer) else load(source)
+
+
+def name_of(source: Source) -> str:
+    return source._engine.name if isinstance(source, Tokenizer) else os.fsdecode(source)
+
+
+def named(sources: Sources) -> dict[str, Source]:
+    """Each source under a name of its own."""
+    if isinstance(sources, Mapping):
+        found = {str(name): source for name, source in sources.items()}
+    else:
+        found = {}
+        single = isinstance(sources, str) or not isinstance(sources, Iterable)
+        given: Any = [sources] if single else sources
+        for number, source in enumerate(given, 1):
+            if not isinstance(source, Tokenizer | str | os.PathLike):
+                raise InputTypeError(
+                    f"A tokenizer is a Tokenizer or its source, not {type(source).__name__}."
+                )
+            name = name_of(source)
+            found[f"{name} ({number})" if name in found else name] = source
+    if not found:
+        raise InputError("Name at least one tokenizer.")
+    return found
+
+
+def meters_of(sources: Mapping[str, Source], options: Options) -> dict[str, Meter]:
+    return {
+        name: HostedMeter(str(source).removeprefix(HOSTED))
+        if is_hosted(source)
+        else LocalMeter(tokenizer_of(source), options)
+        for name, source in sources.items()
+    }

@@ -1,0 +1,125 @@
+"""Options that take one value for all tokenizers or one for each, and the bill."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+from tokenry.base.errors import InputError
+
+# One value for all the tokenizers, one for each in order, or one for each by name.
+Each = float | Sequence[float] | Mapping[str, float] | None
+
+_MOST = 1e30
+
+
+def spelled(option: str) -> str:
+    return f"--{option.replace('_', '-')} ({option}=)"
+
+
+def number(option: str, value: Any, low: float = 0, high: float = _MOST) -> float:
+    valid = isinstance(value, Real) and not isinstance(value, bool)
+    if not (valid and low <= value <= high and math.isfinite(value)):
+        limits = f"at least {low:g}" if high == _MOST else f"from {low:g} to {high:g}"
+        raise InputError(f"{spelled(option)} takes a number that is {limits}, not {value!r}.")
+    return float(value)
+
+
+def for_each(
+    option: str, values: Each, names: Sequence[str], *, low: float = 0, shared: bool = True
+) -> dict[str, float | None]:
+    """The value of each tokenizer. `shared` lets one value stand for all."""
+    if values is None:
+        return dict.fromkeys(names)
+    if isinstance(values, Mapping):
+        if set(values) != set(names):
+            raise InputError(f"{option} must have the keys {', '.join(map(repr, names))}.")
+        values = [values[name] for name in names]
+    several = isinstance(values, Iterable) and not isinstance(values, str)
+    listed: list[Any] = list(values) if several else [values]  # type: ignore[arg-type]
+    if shared and len(listed) == 1:
+        listed *= len(names)
+    if len(listed) != len(names):
+        raise InputError(
+            f"{spelled(option)} takes {'one value for all the tokenizers, or ' * shared}one value "
+            f"for each tokenizer in order: {len(names)} here, not {len(listed)}."
+        )
+    return {name: number(option, value, low) for name, value in zip(names, listed, strict=True)}
+
+
+@dataclass(frozen=True)
+class Tariff:
+    """One tokenizer's prices for a million tokens, and what is assumed of replies and the cache."""
+
+    input: float
+    reply: float
+    cached: float
+    reply_tokens: float  # For each document.
+    cached_share: float
+    cached_tokens: int  # At the start of each document.
+
+    def bill(self, lengths: Mapping[int, int], replies: int) -> dict[str, float]:
+        """The cost of documents with these lengths, and of `replies` tokens of replies."""
+        tokens = sum(length * count for length, count in lengths.items())
+        cached = round(self.cached_share * tokens)
+        if self.cached_tokens:
+            cached = sum(min(length, self.cached_tokens) * n for length, n in lengths.items())
+        replies += round(self.reply_tokens * sum(lengths.values()))
+        counts = {"input": tokens - cached, "cached": cached, "reply": replies}
+        costs = {kind: count * getattr(self, kind) / 1e6 for kind, count in counts.items()}
+        billed = {f"{kind}_tokens": count for kind, count in counts.items()}
+        return {"total": sum(costs.values()), **costs, **billed}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Prices:
+    price: Each = None
+    reply_price: Each = None
+    cached_price: Each = None
+    reply_field: str | None = None
+    reply_tokens: float | None = None
+    cached_share: float | None = None
+    cached_tokens: int | None = None
+
+    @property
+    def replies(self) -> bool:
+        """Whether the documents hold replies, to be counted apart."""
+        return self.reply_field is not None or (
+            self.reply_price is not None and self.reply_tokens is None
+        )
+
+    def tariffs(self, names: Sequence[str]) -> dict[str, Tariff | None]:
+        self._check()
+        prices, replies, cached = (
+            for_each(option, getattr(self, option), names)
+            for option in ("price", "reply_price", "cached_price")
+        )
+        assumed = (
+            number("reply_tokens", self.reply_tokens or 0),
+            number("cached_share", self.cached_share or 0, 0, 1),
+            int(number("cached_tokens", self.cached_tokens or 0)),
+        )
+        return {
+            name: None
+            if price is None
+            else Tariff(price, replies[name] or 0, cached[name] or 0, *assumed)
+            for name, price in prices.items()
+        }
+
+    def _check(self) -> None:
+        given = {option for option, value in vars(self).items() if value is not None}
+        for option, *needs in (
+            ("reply_price", "price"),
+            ("cached_price", "price"),
+            ("reply_tokens", "reply_price"),
+            ("cached_share", "cached_price"),
+            ("cached_tokens", "cached_price"),
+            ("cached_price", "cached_share", "cached_tokens"),
+            *([("reply_field", "reply_price")] if "price" in given else []),
+        ):
+            if option in given and given.isdisjoint(needs):
+                raise InputError(f"{spelled(option)} needs {' or '.join(map(spelled, needs))}.")
+        for pair in (("reply_field", "reply_tokens"), ("cached_share", "cached_tokens")):
+            if given.issuperset(pair):
+                raise InputError(f"Give {' or '.join(map(spelled, pair))}, not both.")

@@ -1,0 +1,214 @@
+"""One pass over documents, summed by tokenizer and group.
+
+A Survey pickles, and a Tally holds only integers, so the tallies of a corpus's parts add up to the
+same result wherever the parts were cut.
+"""
+
+import json
+import math
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tokenry.analysis.statistics import text_sizes
+from tokenry.analysis.statistics.meters import Documents, Measured, Meter, batch_size
+from tokenry.base.checks import names_in
+from tokenry.base.errors import InputError
+from tokenry.base.ragged import Ints, bounds_of
+from tokenry.corpus import Batch, Corpus
+
+MOST_GROUPS = 100_000
+NO_VALUE = "(none)"
+
+_COUNTS = ("tokens", "text_tokens", "unknown", "fallback", "reply_tokens", "lost_characters")
+
+
+class Rows(NamedTuple):
+    """What was found for each document of one batch."""
+
+    batch: Batch
+    groups: list[str] | None
+    bytes: Ints
+    characters: Ints
+    measured: Mapping[str, Measured]
+
+
+@dataclass
+class Share:
+    """What one tokenizer made of one group."""
+
+    sums: Counter[str] = field(default_factory=Counter)
+    lengths: Counter[int] = field(default_factory=Counter)  # Documents by their tokens.
+
+    def add(self, other: "Share") -> None:
+        self.sums.update(other.sums)
+        self.lengths.update(other.lengths)
+
+
+@dataclass
+class Findings:
+    """What one tokenizer made of everything."""
+
+    uses: Ints  # Of each ID.
+    groups: dict[str, Share] = field(default_factory=dict)
+    unknown_texts: Counter[str] = field(default_factory=Counter)
+    fallback_texts: Counter[str] = field(default_factory=Counter)
+    notes: Counter[str] = field(default_factory=Counter)
+
+    def add_texts(self, other: "Findings | Measured") -> None:
+        self.unknown_texts.update(other.unknown_texts)
+        self.fallback_texts.update(other.fallback_texts)
+        self.notes.update(other.notes)
+
+
+@dataclass
+class Tally:
+    findings: dict[str, Findings]
+    # The documents, bytes, characters and words of each group. With no groups, "" has them all.
+    sizes: dict[str, Counter[str]] = field(default_factory=dict)
+
+    def add(self, other: "Tally") -> None:
+        for group, sizes in other.sizes.items():
+            self.sizes.setdefault(group, Counter()).update(sizes)
+        for name, theirs in other.findings.items():
+            ours = self.findings[name]
+            ours.uses += theirs.uses
+            ours.add_texts(theirs)
+            for group, share in theirs.groups.items():
+                ours.groups.setdefault(group, Share()).add(share)
+
+
+def column_of(by: str | None) -> str | None:
+    """The column that `by` names, unless it is one of the two words with a meaning of their own."""
+    if by is not None and not (isinstance(by, str) and by.strip()):
+        raise InputError(f'Group by "file", "script" or the name of a column, not by {by!r}.')
+    return None if by is None or by.lower() in ("file", "script") else by.removeprefix("column:")
+
+
+def columns_of(by: str | None, *others: str | None) -> list[str]:
+    """What a Corpus must carry beside the text."""
+    named = [name for name in (column_of(by), *others) if name is not None]
+    return list(dict.fromkeys(filter(None, names_in("A column", named))))
+
+
+@dataclass(frozen=True)
+class Survey:
+    meters: Mapping[str, Meter]
+    by: str | None = None
+    replies: bool = False  # Count replies apart from what the model reads.
+    reply_field: str | None = None
+    on_rows: Callable[[Rows], object] | None = None
+    languages: Sequence[str] = ()  # Columns that each give a document of every row, and its group.
+
+    def __call__(self, corpus: Corpus) -> Tally:
+        tally = self.empty()
+        for _, (documents, rows) in corpus.each(self.measure, batch_size(self.meters)):
+            self.record(tally, documents, rows)
+        return tally
+
+    def empty(self) -> Tally:
+        sizes = {name: m.tok.vocab_size if m.tok else 0 for name, m in self.meters.items()}
+        return Tally({name: Findings(np.zeros(size, np.int64)) for name, size in sizes.items()})
+
+    def measure(self, batch: Batch) -> tuple[Documents, Rows]:
+        """It changes no tally, so that a batch with a bad row can be tried again in halves."""
+        batch = self._by_language(batch) if self.languages else batch
+        documents = Documents(batch, self._replies(batch))
+        sizes = text_sizes.utf8_bytes(documents.texts), text_sizes.characters(documents.texts)
+        measured = {name: m.measure(documents, detail=True) for name, m in self.meters.items()}
+        groups = self._groups(batch, documents)
+        rows = Rows(batch, groups, documents.sums(sizes[0]), documents.sums(sizes[1]), measured)
+        return documents, rows
+
+    def _by_language(self, batch: Batch) -> Batch:
+        spread = Batch()
+        for document in batch:
+            for name in self.languages:
+                text = (document.row or {})[name]
+                if not (isinstance(text, str) and text.strip()):
+                    raise InputError(f"{name!r} holds no text, so the row is not parallel.")
+                spread.append(document._replace(text=text))
+        return spread
+
+    def _replies(self, batch: Batch) -> Sequence[str | None] | None:
+        if self.reply_field is None:
+            return [None] * len(batch) if self.replies else None
+        replies = _column(batch, self.reply_field)
+        if not all(isinstance(reply, str | None) for reply in replies):
+            raise InputError(f"{self.reply_field!r} is not text, where a reply should be.")
+        return [reply or "" for reply in replies]
+
+    def _groups(self, batch: Batch, documents: Documents) -> list[str] | None:
+        if self.by is None:
+            return None
+        if self.languages:
+            return list(self.languages) * (len(batch) // len(self.languages))
+        if column := column_of(self.by):
+            return [label(value) or NO_VALUE for value in _column(batch, column)]
+        if self.by.lower() == "file":
+            return [origin.name for origin in batch.origins]
+        texts = documents.texts
+        if documents.conversations:
+            spans = pairwise(documents.bounds.tolist())
+            texts = ["".join(texts[start:end]) for start, end in spans]
+        return text_sizes.main_scripts(texts)
+
+    def record(self, tally: Tally, documents: Documents, rows: Rows) -> None:
+        for name, measured in rows.measured.items():
+            findings = tally.findings[name]
+            findings.add_texts(measured)
+            if measured.ids is not None:
+                np.add.at(findings.uses, measured.ids, 1)
+                measured.ids = None
+        for group, members in _members(rows.groups, len(documents)):
+            texts = _texts(documents, members) if rows.groups else documents.texts
+            tally.sizes.setdefault(group, Counter()).update(
+                documents=len(members),
+                bytes=int(rows.bytes[members].sum()),
+                characters=int(rows.characters[members].sum()),
+                words=text_sizes.count_words(texts),
+            )
+            for name, measured in rows.measured.items():
+                share = tally.findings[name].groups.setdefault(group, Share())
+                share.sums.update({k: int(getattr(measured, k)[members].sum()) for k in _COUNTS})
+                share.lengths.update(measured.tokens[members].tolist())
+        if len(tally.sizes) > MOST_GROUPS:
+            raise InputError(
+                f"Grouping by {self.by!r} gives more than {MOST_GROUPS:,} groups. Group by "
+                "something coarser, or save each document's count with --rows (rows=)."
+            )
+        if self.on_rows:
+            self.on_rows(rows)
+
+
+def _column(batch: Batch, name: str) -> list[Any]:
+    return [row[name] for row in batch.rows]  # type: ignore[index]
+
+
+def label(value: object) -> str:
+    if isinstance(value, bool | list | dict):
+        return json.dumps(value, ensure_ascii=False, default=str)
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
+    missing = value is None or (isinstance(value, float) and math.isnan(value))  # As in pandas.
+    return "" if missing else str(value).strip()
+
+
+def _members(groups: list[str] | None, count: int) -> list[tuple[str, Ints]]:
+    if groups is None:
+        return [("", np.arange(count))]
+    numbers = {group: number for number, group in enumerate(dict.fromkeys(groups))}
+    codes = np.fromiter(map(numbers.__getitem__, groups), np.int64, count)
+    parts = np.split(codes.argsort(kind="stable"), bounds_of(np.bincount(codes))[1:-1])
+    return list(zip(numbers, parts, strict=True))
+
+
+def _texts(documents: Documents, members: Ints) -> list[str]:
+    if not documents.conversations:
+        return list(map(documents.texts.__getitem__, members.tolist()))
+    bounds = documents.bounds
+    return [text for at in members for text in documents.texts[bounds[at] : bounds[at + 1]]]

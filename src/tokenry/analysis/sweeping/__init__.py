@@ -1,0 +1,1 @@
+"""`sweep` says what each vocabulary size gains and costs."""

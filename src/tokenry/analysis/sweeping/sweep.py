@@ -1,0 +1,180 @@
+"""`sweep`: what each vocabulary size gains on held-out text, and what it costs a model."""
+
+import warnings
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from tokenry.analysis.holdout import Split
+from tokenry.analysis.statistics.meters import Options, meters_of
+from tokenry.analysis.statistics.metrics import ratio
+from tokenry.analysis.statistics.pricing import number
+from tokenry.analysis.statistics.stats import VERSION, Json, Judge, ordinary_ids, summarise
+from tokenry.analysis.statistics.survey import Survey, Tally, columns_of
+from tokenry.analysis.statistics.text_sizes import utf8_bytes
+from tokenry.analysis.sweeping import scaling_law
+from tokenry.base import files, guard
+from tokenry.base.errors import InputError, TokenryWarning
+from tokenry.base.progress import progress
+from tokenry.base.ragged import Ints
+from tokenry.corpus import Corpus, CorpusSource
+from tokenry.spec import MAX_ID
+from tokenry.tokenizer import Tokenizer
+
+SIZES = (8_000, 16_000, 32_000, 64_000, 128_000, 256_000)
+
+_MOST_SIZES = 32
+_FIGURES = (
+    *("bytes", "tokens", "bytes_per_token", "fertility"),
+    *("unknown_rate", "fallback_rate", "lost_characters", "lost_rate"),
+)
+
+
+@guard.guarded()
+def sweep(
+    corpus: CorpusSource,
+    sizes: Iterable[int] = SIZES,
+    *,
+    by: str | None = None,
+    held_out: CorpusSource | None = None,
+    held_out_share: float = 0.05,
+    rare_below: int = 100,
+    parameters: float = 1e9,
+    width: int | None = None,
+    tied: bool = False,
+    flops: float | None = None,
+    output: files.StrPath | None = None,
+    force: bool = False,
+    field: str | None = None,
+    lines: bool = False,
+    encoding: str = "utf-8",
+    threads: int | None = None,
+    **design: Any,
+) -> Json:
+    """Train a tokenizer of each size, and give what `tokenry sweep --json` prints.
+
+    It measures on the corpus `held_out`, or else on a share of `corpus` that it does not train on.
+    `parameters`, `width` and `tied` are the shape of the model, embeddings aside, and `flops` is
+    its training budget. Other keywords go to `tokenry.train`. `output` is a folder to save the
+    tokenizers in.
+    """
+    from tokenry.training import Trainer
+
+    wanted, model = _sizes(sizes), _model(parameters, width, tied, flops)
+    share = number("held_out_share", held_out_share, 0.0001, 0.9) if held_out is None else 0
+    rare_below = int(number("rare_below", rare_below, 1))
+    if "vocab_size" in design:
+        raise InputError("A sweep takes a list of sizes, as sizes=, in place of vocab_size.")
+    trainer = Trainer(vocab_size=wanted[-1], threads=threads, **design)
+    output = None if output is None else files.path_of(output)
+    for size in wanted if output is not None else ():
+        files.check_output(f"{output}/{size}/tokenizer.json", force=force)
+
+    reading = {"field": field, "lines": lines, "encoding": encoding, "parts": True}
+    documents = Corpus.of(corpus, columns=columns_of(by) if share else (), **reading)
+    others = None if held_out is None else Corpus.of(held_out, columns=columns_of(by), **reading)
+    split = Split(documents, share)
+    words = trainer.count(split)
+    with warnings.catch_warnings():  # The result has these sizes as `not_reached`.
+        warnings.filterwarnings("ignore", "The corpus is too small", TokenryWarning)
+        trained = dict(zip(wanted, trainer.fit_sizes(words, wanted, split), strict=True))
+    # Sizes that the text cannot fill give the same tokenizer, which is measured once.
+    by_size = {tok.vocab_size: (size, tok) for size, tok in reversed(trained.items())}
+    reached = dict(sorted(by_size.values(), key=lambda pair: pair[0]))
+
+    options = Options(add_special_tokens=False, threads=threads)
+    survey = Survey(meters_of({str(size): tok for size, tok in reached.items()}, options), by)
+    tally = survey.empty() if others is None else survey(others)
+    with progress("Measuring") as shown:
+        documents.on_progress = shown
+        uses, training_bytes = _read_again(split, survey, tally, reached, threads)
+    report = summarise(survey, tally, dict.fromkeys(survey.meters, Judge()), documents.skipped)
+    if not report["bytes"]:
+        raise InputError(
+            "No text was held out to measure on. Give more documents (--lines makes one of each "
+            "line), a larger --held-out-share, or other text with --held-out (held_out=)."
+        )
+    if output is not None:
+        for size, tok in reached.items():
+            tok.save(f"{output}/{size}", force=force)
+    points = [
+        _point(size, tok, entry, uses[size], rare_below, model)
+        for (size, tok), entry in zip(reached.items(), report["tokenizers"], strict=True)
+    ]
+    return {
+        "version": VERSION,
+        "by": by,
+        "skipped": documents.skipped + (others.skipped if others else 0),
+        "training_bytes": training_bytes,
+        "held_out_bytes": report["bytes"],
+        "rare_below": rare_below,
+        "model": model,
+        "sizes": points,
+        "not_reached": [size for size, tok in trained.items() if tok.vocab_size < size],
+        "least_compute": min(points, key=_compute_per_kept_byte)["vocab_size"],
+        "scaling_law": {
+            **scaling_law.best_sizes(model["parameters"], model["width"], model["flops"]),
+            "extrapolated": not scaling_law.FITTED[0] <= parameters <= scaling_law.FITTED[1],
+        },
+    }
+
+
+def _compute_per_kept_byte(point: Json) -> float:
+    """Text that a size loses costs it nothing, and must not count in its favour."""
+    kept = 1 - (point["lost_rate"] or 0)
+    return float(point["flops_per_byte"] / kept if point["flops_per_byte"] and kept else np.inf)
+
+
+def _sizes(sizes: Iterable[int]) -> list[int]:
+    listed = list(sizes) if isinstance(sizes, Iterable) else [sizes]
+    found = sorted({int(number("sizes", size, 1, MAX_ID + 1)) for size in listed})
+    if not 0 < len(found) <= _MOST_SIZES:
+        raise InputError(f"A sweep takes from 1 to {_MOST_SIZES} sizes, not {len(found)}.")
+    return found
+
+
+def _model(parameters: float, width: int | None, tied: bool, flops: float | None) -> Json:
+    parameters = number("parameters", parameters, 1e4, 1e14)
+    width = scaling_law.usual_width(parameters) if width is None else width
+    flops = scaling_law.optimal_flops(parameters) if flops is None else flops
+    return {
+        "parameters": int(parameters),
+        "width": int(number("width", width, 1, 1 << 20)),
+        "tied": bool(tied),
+        "flops": number("flops", flops, 1e6, 1e32),
+    }
+
+
+def _read_again(
+    split: Split, survey: Survey, tally: Tally, toks: Mapping[int, Tokenizer], threads: int | None
+) -> tuple[dict[int, Ints], int]:
+    """Tallies the held-out text. Gives each ID's uses in the training text, and its bytes."""
+    uses, size = {key: np.zeros(tok.vocab_size, np.int64) for key, tok in toks.items()}, 0
+    for training, held in split.batches():
+        size += int(utf8_bytes(training.texts).sum())
+        for key, tok in toks.items():
+            found = tok.encode_batch(training.texts, add_special_tokens=False, threads=threads)
+            np.add.at(uses[key], found.ids, 1)
+        if held:
+            survey.record(tally, *survey.measure(held))
+    return uses, size
+
+
+def _point(size: int, tok: Tokenizer, entry: Json, uses: Ints, below: int, model: Json) -> Json:
+    counts = uses[ordinary_ids(tok)]
+    rare = int(np.count_nonzero(counts < below))
+    matrix = tok.vocab_size * model["width"]
+    embedding = matrix if model["tied"] else 2 * matrix
+    return {
+        "size": size,
+        "vocab_size": tok.vocab_size,
+        **{key: entry[key] for key in _FIGURES},
+        "rare": rare,
+        "rare_rate": ratio(rare, len(counts)),
+        "embedding_parameters": embedding,
+        "embedding_share": embedding / (embedding + model["parameters"]),
+        # Looking a token up costs nothing, so one matrix counts, tied or not.
+        "flops_per_byte": ratio(6 * (model["parameters"] + matrix), entry["bytes_per_token"]),
+        "groups": [{key: each[key] for key in ("group", *_FIGURES)} for each in entry["groups"]],
+    }

@@ -1,0 +1,87 @@
+"""Files named by an fsspec URL, such as s3://bucket/key."""
+
+import io
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from tokenry.base.errors import MissingExtraError, NotFoundError, StorageError, TokenryError
+from tokenry.base.extras import require
+
+_URL = re.compile(r"([a-zA-Z][a-zA-Z0-9+]+):/(/?)(.*)", re.DOTALL)
+_BLOCK_BYTES = 8 << 20
+
+
+def as_url(path: str) -> str | None:
+    """The URL that `path` spells, if any. pathlib leaves only one slash after the scheme."""
+    found = _URL.fullmatch(path)
+    if not found or os.path.exists(f"{found[1]}:"):
+        return None
+    scheme = found[1].lower()
+    return f"{scheme}://{'/' if scheme == 'file' and not found[2] else ''}{found[3]}"
+
+
+@contextmanager
+def remote_errors(action: str, url: str) -> Iterator[None]:
+    """Like `storage_errors`, for clients that each have error classes of their own."""
+    try:
+        yield
+    except TokenryError:
+        raise
+    except FileNotFoundError as error:
+        raise NotFoundError(f"Cannot {action} {url}: it does not exist.") from error
+    except Exception as error:
+        raise StorageError(f"Cannot {action} {url}: {str(error).rstrip('.')}.") from error
+
+
+def filesystem(url: str) -> tuple[Any, str]:
+    """The URL's file system, set up by fsspec's own configuration, and its path there."""
+    fsspec = require("fsspec", extra="s3", purpose="Using a URL")
+    if url.startswith(("s3:", "s3a:")):
+        require("s3fs", extra="s3", purpose="Using S3")
+    with remote_errors("use", url):
+        try:
+            system, path = fsspec.url_to_fs(url)
+        except ImportError as error:
+            raise MissingExtraError(f"Cannot use {url}: {error}") from error
+    system.invalidate_cache()
+    return system, path
+
+
+def stamp(details: dict[str, Any]) -> str | None:
+    """What changes, in a listing's entry, whenever the file's content does."""
+    keys = ("ETag", "etag", "generation", "blob_id", "mtime", "LastModified", "last_modified")
+    return next((str(details[key]) for key in keys if details.get(key)), None)
+
+
+class RemoteFile(io.RawIOBase):
+    """A file to read, whose every failure is one of our errors."""
+
+    def __init__(self, url: str) -> None:
+        self._url, self._file = url, io.BytesIO()
+        system, path = filesystem(url)
+        with remote_errors("read", url):
+            self._file = system.open(path, "rb", block_size=_BLOCK_BYTES)
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return self._file.seekable()
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        with remote_errors("read", self._url):
+            return self._file.seek(offset, whence)
+
+    def tell(self) -> int:
+        return self._file.tell()
+
+    def readinto(self, buffer: Any) -> int:
+        with remote_errors("read", self._url):
+            return self._file.readinto(buffer)
+
+    def close(self) -> None:
+        self._file.close()
+        super().close()

@@ -1,0 +1,1 @@
+"""Runs a chat template, which is untrusted code, within limits of time and memory."""

@@ -1,0 +1,245 @@
+"""What a template does to values: the same result as Python's, with labels kept and limits held.
+
+Cutting, joining and replacing carry labels exactly. Any other operation is run a second time on
+stand-ins to see where the caller's text lands. If that cannot tell, the whole result counts as the
+caller's, so that a failure here can never turn data into a control token.
+"""
+
+import json
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from markupsafe import Markup, escape
+from numpy.typing import NDArray
+
+from tokenry.chat.sandbox.labels import (
+    CALL,
+    CONTEXT,
+    NO_TURN,
+    REPLY,
+    SOURCE,
+    Text,
+    joined,
+    labelled,
+    labels_of,
+    uniform,
+)
+from tokenry.chat.sandbox.limits import ITEM, Meter, check_bits
+
+_FROM_LEFT = frozenset({"strip", "trim", "rstrip", "removesuffix", "partition", "rpartition"})
+_FROM_RIGHT = frozenset({"lstrip", "removeprefix"})
+_SPLITS = frozenset({"split", "rsplit", "splitlines"})
+_CUTS = _FROM_LEFT | _FROM_RIGHT | _SPLITS
+_ESCAPES = frozenset({"e", "escape", "forceescape"})
+
+# Ideographs are printable and have no case, so every operation treats them as it does a letter.
+_STAND_INS = 0x3400
+_KEPT = [ord(character) for character in "\"'\\\x85\u2028\u2029"]
+_ESCAPED_WIDTHS = np.array([len(escape(chr(code))) for code in range(128)])
+
+
+class Operations:
+    """The operations of one rendering. `sources` says who wrote each container, by `id`."""
+
+    def __init__(self, meter: Meter, sources: Mapping[int, int]) -> None:
+        self.meter = meter
+        self.turn = NO_TURN
+        self._sources = sources
+
+    def text(self, value: Any) -> str:
+        """`str(value)`."""
+        if isinstance(value, str):
+            return value
+        if value is None or isinstance(value, int | float):
+            return str(value)
+        return str(self.apply("string", str, [value], {}))
+
+    def concat(self, pieces: list[str]) -> str:
+        size = sum(map(len, pieces))
+        self.meter.allow(size)
+        result: str = self.meter.hold(joined(pieces, self.turn), size)
+        return result
+
+    def add(self, *operands: Any) -> Any:
+        """`a + b + ...`."""
+        if all(type(each) is str or type(each) is Text for each in operands):
+            return self.concat(list(operands))
+        total = operands[0]
+        for operand in operands[1:]:
+            if isinstance(total, str) and isinstance(operand, str):
+                total = self._add_strings([total, operand])
+            elif isinstance(total, list | tuple):
+                size = self.meter.weigh(total) + self.meter.weigh(operand)
+                total = self.meter.hold(total + operand, size)
+            else:
+                total = self.meter.hold(total + operand)
+        return total
+
+    def _add_strings(self, pair: list[str]) -> str:
+        if not any(isinstance(each, Markup) for each in pair):
+            return self.concat(pair)
+        escaped = [s if isinstance(s, Markup) else self.apply("e", escape, [s], {}) for s in pair]
+        total = self.concat(escaped)
+        return labelled(Markup(total), labels_of(total))
+
+    def multiply(self, left: Any, right: Any) -> Any:
+        items, times = (right, left) if isinstance(left, int) else (left, right)
+        if isinstance(items, str | list | tuple) and isinstance(times, int):
+            self.meter.allow(self.meter.weigh(items) * times)
+        if isinstance(items, Text):
+            return self.meter.hold(labelled(left * right, labels_of(items) * times))
+        return self.meter.hold(left * right)
+
+    def power(self, base: Any, exponent: Any) -> Any:
+        if isinstance(base, int) and isinstance(exponent, int):
+            check_bits((base.bit_length() - 1) * exponent)
+        return self.meter.hold(base**exponent)
+
+    def modulo(self, left: Any, right: Any) -> Any:
+        if not isinstance(left, str):
+            return left % right
+        self.meter.foresee_percent(left, right)
+        return self.apply("%", lambda pattern, values: pattern % values, [left, right], {})
+
+    def join(self, separator: str, items: Iterable[str]) -> str:
+        pieces = []
+        for item in items:
+            pieces += [separator, item]
+            self.meter.allow(ITEM * len(pieces) // 2)
+        return self.concat(pieces[1:])
+
+    def replace(self, text: str, old: str, new: str, count: int = -1) -> str:
+        found = text.count(old) if count < 0 else min(count, text.count(old))
+        if not found:
+            return text
+        self.meter.allow(len(text) + found * len(new))
+        if not old:
+            return self.join(new, ["", *text[: found - 1], text[found - 1 :]])
+        labels, filling, pieces, start = labels_of(text), labels_of(new), [], 0
+        for piece in str.split(text, old, count):
+            pieces.append(labels[start : start + len(piece)])
+            start += len(piece) + len(old)
+        result = str.replace(text, old, new, count)
+        traced = isinstance(text, Text) or isinstance(new, Text)
+        self.meter.hold(result := labelled(result, filling.join(pieces)) if traced else result)
+        return result
+
+    def tojson(
+        self,
+        value: Any,
+        ensure_ascii: bool = False,
+        indent: int | str | None = None,
+        separators: tuple[str, str] | None = None,
+        sort_keys: bool = False,
+    ) -> str:
+        """Plain JSON, where Jinja's own filter sorts keys and escapes HTML."""
+        self.meter.allow(indent if isinstance(indent, int) else 0)
+        if separators is not None:
+            self.meter.allow(self.meter.weigh(value) // ITEM * max(map(len, separators)))
+        encoder = json.JSONEncoder(
+            ensure_ascii=ensure_ascii, indent=indent, separators=separators, sort_keys=sort_keys
+        )
+        if indent is None:
+            return encoder.encode(value)
+        pieces, size = [], 0
+        for piece in encoder.iterencode(value):
+            pieces.append(piece)
+            self.meter.allow(size := size + len(piece))
+        return "".join(pieces)
+
+    def apply(
+        self, name: str, function: Callable[..., Any], args: Sequence[Any], kwargs: dict[str, Any]
+    ) -> Any:
+        """Call a filter or string method that makes new text out of `args[0]`."""
+        subject, options = args[0], [*args[1:], *kwargs.values()]
+        if options or name not in _CUTS:
+            self.meter.foresee(name, subject, options)
+        result = function(*args, **kwargs)
+        size = self.meter.weigh(result)
+        self.meter.allow(size)
+        if result is subject:
+            return result
+        if name in _CUTS and isinstance(subject, str):
+            if isinstance(subject, Text):
+                separator = args[1] if len(args) > 1 else kwargs.get("sep")
+                result = _cut(name, subject, result, separator)
+        elif name in _ESCAPES and type(subject) is Text:
+            widths = _ESCAPED_WIDTHS[np.minimum(_codes(subject), 127)]
+            result = labelled(result, np.repeat(_array(labels_of(subject)), widths).tobytes())
+        elif isinstance(result, str):
+            result = self._traced(result, function, args, kwargs)
+        return self.meter.hold(result, size)
+
+    def _traced(
+        self, result: str, function: Callable[..., Any], args: Sequence[Any], kwargs: dict[str, Any]
+    ) -> str:
+        subject = args[0]
+        if source := self._sources.get(id(subject)):
+            return uniform(result, source)
+        if isinstance(subject, Text) and len(args) == 1 and not kwargs:
+            labels = labels_of(subject)
+            if not labels.strip(labels[:1]):
+                return labelled(result, labels[:1] * len(result)) if labels else result
+            if str.__eq__(result, subject):
+                return labelled(result, labels)
+        seen: set[int] = set()
+        shadows = _shadow([args, kwargs], seen)
+        if not seen:
+            return result
+        try:
+            shadow = function(*shadows[0], **shadows[1])
+        except (LookupError, TypeError, ValueError):
+            shadow = None
+        if isinstance(shadow, str) and len(shadow) == len(result):
+            codes = _codes(shadow)
+            found = np.where(codes == _codes(result), 0, codes - _STAND_INS)
+            if np.isin(found, [0, *seen]).all():
+                return labelled(result, found.astype(np.uint8).tobytes())
+        sources = {label & SOURCE for label in seen}
+        return uniform(result, next((s for s in (CONTEXT, CALL, REPLY) if s in sources), 0))
+
+
+def _codes(text: str) -> NDArray[np.uint32]:
+    return np.frombuffer(text.encode("utf-32-le", "surrogatepass"), "<u4")
+
+
+def _array(labels: bytes) -> NDArray[np.uint8]:
+    return np.frombuffer(labels, np.uint8)
+
+
+def _cut(name: str, text: Text, result: Any, separator: object) -> Any:
+    """Label the piece, or the pieces in order, that a method has cut out of `text`."""
+    labels = labels_of(text)
+    if name in _FROM_RIGHT:
+        return labelled(result, labels[len(text) - len(result) :])
+    gap = len(separator) if name in _SPLITS and isinstance(separator, str) else 0
+    pieces, start = [], 0
+    for piece in [result] if isinstance(result, str) else result:
+        start = text.find(piece, start)
+        pieces.append(labelled(piece, labels[start : start + len(piece)]))
+        start += len(piece) + gap
+    return pieces[0] if isinstance(result, str) else type(result)(pieces)
+
+
+def _shadow(value: Any, seen: set[int]) -> Any:
+    """`value` with a stand-in for each labelled character. The labels are added to `seen`.
+
+    Spaces, controls, quotes and backslashes stay, as they decide how text is indented and escaped.
+    """
+    if isinstance(value, Text):
+        seen.update(set(labels := labels_of(value)) - {0})
+        codes, numbers = _codes(value), _array(labels).astype(np.uint32)
+        kept = (numbers == 0) | (codes <= ord(" ")) | np.isin(codes, _KEPT)
+        codes = np.where(kept, codes, numbers + _STAND_INS).astype("<u4")
+        shadow = codes.tobytes().decode("utf-32-le", "surrogatepass")
+        return Markup(shadow) if isinstance(value, Markup) else shadow
+    if isinstance(value, dict):
+        return {_shadow(key, seen): _shadow(item, seen) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        items = [_shadow(item, seen) for item in value]
+        return items if isinstance(value, list) else tuple(items)
+    if isinstance(value, set | type({}.keys()) | type({}.values()) | type({}.items())):
+        _shadow(list(value), seen)
+        return None
+    return value

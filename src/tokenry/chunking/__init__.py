@@ -1,0 +1,1 @@
+"""Cuts a long text into chunks that each fit a budget of tokens."""

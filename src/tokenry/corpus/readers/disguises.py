@@ -1,0 +1,70 @@
+"""Refuses rows of data that would be read as plain text, for want of an ending that names them.
+
+Raw JSON as training text is easy to miss, since even the count of documents looks right. But some
+users do mean to count it, so nothing is guessed: the error names both options.
+"""
+
+import io
+import json
+import re
+
+from tokenry.base.errors import InputError
+from tokenry.corpus.readers import streams
+from tokenry.corpus.readers.columns import Columns, same_name
+
+_LINES = 8
+_JSON_START = re.compile(rb'\s*(\[\s*)?\{\s*"')
+# No name starts with a space, as a phrase after a comma would.
+_NAME = rb'"?[\w.#\x80-\xff][\w.#()/ \x80-\xff-]{0,60}"?'
+_HEADER = re.compile(rb'(?:%b|"")?([,;\t|])%b(\1%b)*\r?\n' % (_NAME, _NAME, _NAME))
+
+
+def as_plain_text(stream: io.BufferedReader, name: str, columns: Columns) -> io.BufferedReader:
+    """A stream with the same content, unless that content looks like rows."""
+    # A first look costs almost nothing, and clears nearly every text.
+    start = stream.peek(1)
+    if b"\n" in start.strip() and not (_JSON_START.match(start) or _HEADER.match(start)):
+        return stream
+    head = stream.read(streams.BLOCK_BYTES)
+    if format := _format_of(head, columns):
+        kind = {"jsonl": "JSON Lines", "json": "rows of JSON", "csv": "a table"}[format]
+        raise InputError(
+            f"{name} looks like {kind}, but would be read as plain text. To read its rows, use "
+            f'--input-format {format} (format="{format}"), and --field (field=) if the column is '
+            'not "text". To take it as it stands, use --input-format text (format="text").'
+        )
+    return streams.rewound(head, stream)
+
+
+def _format_of(head: bytes, columns: Columns) -> str | None:
+    if header := _HEADER.match(head):
+        cells = header[0].split(header[1])
+        names = [cell.strip(b'"\r\n').decode(errors="replace") for cell in cells]
+        return "csv" if any(same_name(name, columns.text_field) for name in names) else None
+    if not (start := _JSON_START.match(head)):
+        return None
+    keys = b"|".join(re.escape(field.rpartition(".")[2].encode()) for field in columns.fields)
+    has_column = re.search(rb'(?i)"(%b)"\s*:\s*["\[]' % keys, head)
+    if start[1]:
+        return "json" if has_column else None
+    lines = list(filter(bytes.strip, head.split(b"\n", 4 * _LINES)[: 4 * _LINES]))[:_LINES]
+    objects = list(map(_object, lines))
+    # Half will do, since some rows may be broken. One object alone is a row only by its column.
+    if 2 * sum(row is not None for row in objects) >= max(len(lines), 3):
+        return "jsonl"
+    if (
+        len(lines) == 2 and objects[0] and _JSON_START.match(lines[1])
+    ):  # Long rows; the next is cut.
+        return "jsonl"
+    is_cut = len(lines) == 1 and len(head) == streams.BLOCK_BYTES
+    names = [field.partition(".")[0] for field in columns.fields]
+    is_row = any(same_name(key, name) for key in objects[0] or () for name in names)
+    return "jsonl" if has_column and (is_row or is_cut) else None
+
+
+def _object(line: bytes) -> dict[str, object] | None:
+    try:
+        row = json.loads(line)
+    except (ValueError, RecursionError):
+        return None
+    return row if isinstance(row, dict) else None

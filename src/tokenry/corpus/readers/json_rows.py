@@ -1,0 +1,175 @@
+"""JSON Lines, and JSON files that hold an array, one value or several in a row."""
+
+import io
+import json
+import re
+from collections.abc import Iterator
+from itertools import chain
+from typing import Any
+
+import msgspec
+
+from tokenry import _kernel
+from tokenry.base.errors import InputError
+from tokenry.corpus.documents import Block, Origin, Unreadable
+from tokenry.corpus.readers import streams
+from tokenry.corpus.readers.columns import Columns
+from tokenry.corpus.readers.streams import File
+
+_NOT_SPACE = re.compile(r"[^ \t\r\n]")
+_SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
+_LONGEST_ATOM = 16  # An error this near the end of what is read may only mean "read more".
+
+
+def read_jsonl(stream: io.BufferedReader, file: File, columns: Columns) -> Iterator[Block]:
+    origin, after = Origin(file.name), file.first_line
+    blocks = streams.byte_blocks(stream, lambda: origin.at(after))
+    for block in blocks:
+        rows = _plain_texts(block, columns)
+        numbers = list(range(after, after + len(rows or ())))
+        if rows is None or None in rows:
+            lines = streams.split_lines(block)
+            numbers = [number for number, line in enumerate(lines, after) if not line.isspace()]
+            known = rows or [None] * len(lines)
+            rows = [known[n - after] or _parse(lines[n - after]) for n in numbers]
+            after += len(lines)
+        else:
+            after += len(rows)
+        yield Block(origin, numbers, rows, after - 1)
+
+
+def _plain_texts(block: bytes, columns: Columns) -> list[Any] | None:
+    """Each line's text, or None for a line in any doubt. The kernel parses without the GIL."""
+    if columns.others or columns.whole_rows or not columns.text_field.isprintable():
+        return None
+    return _kernel.json_strings(block, columns.text_field, columns.as_bytes)
+
+
+def _parse(line: bytes) -> Any:
+    try:
+        return msgspec.json.decode(line)
+    except (ValueError, RecursionError):
+        pass
+    # Python's own parser takes the NaN that it writes, and explains a failure better.
+    try:
+        text = line.decode("utf-8-sig")
+        return _whole_characters(json.loads(text), text)
+    except UnicodeDecodeError as error:
+        return Unreadable(streams.undecodable(error))
+    except (ValueError, RecursionError) as error:
+        remedy = "Mend the row."
+        if line.strip() in (b"[", b"{", b"[{") or line.rstrip().endswith(b"},"):
+            remedy = "JSON Lines has one value a line; for other JSON, use --input-format json."
+        return Unreadable(f"{_invalid(error)} {remedy}")
+
+
+def _invalid(error: Exception) -> str:
+    if isinstance(error, json.JSONDecodeError):
+        return f"this is not valid JSON ({error.msg}: column {error.colno})."
+    if isinstance(error, RecursionError):
+        return "the JSON is nested too deeply."
+    return "a number has too many digits."
+
+
+def _whole_characters(row: Any, source: str) -> Any:
+    if _SURROGATE_ESCAPE.search(source):
+        try:
+            json.dumps(row, ensure_ascii=False).encode()
+        except UnicodeEncodeError as error:
+            half = ascii(error.object[error.start])[1:-1]
+            return Unreadable(f"{half} is half of a character. Remove it or restore its pair.")
+    return row
+
+
+def read_json(stream: io.BufferedReader, file: File, columns: Columns) -> Iterator[Block]:
+    """Many data sets call their JSON Lines `.json`; a first line that is a whole object tells."""
+    head = stream.peek(1).lstrip()
+    if head.startswith(b"{"):
+        first = stream.readline(streams.BLOCK_BYTES)
+        stream = streams.rewound(first, stream)
+        if not isinstance(_parse(first), Unreadable):
+            yield from read_jsonl(stream, file, columns)
+            return
+    origin, values = Origin(file.name), _Scanner(stream, file).rows()
+    if (opening := next(values, None)) is None:
+        return
+    line, row, _ = opening
+    if columns.is_message(row) and head.startswith(b"["):  # The whole array is one conversation.
+        yield Block(origin, [line], [[row, *(message for _, message, _ in values)]])
+        return
+    block, size = Block(origin, [], []), 0
+    for line, row, length in chain([opening], values):
+        block.lines.append(line)
+        block.rows.append(row)
+        if (size := size + length) > streams.BLOCK_BYTES:
+            yield block
+            block, size = Block(origin, [], []), 0
+    yield block
+
+
+class _Scanner:
+    """Parses one value at a time from a sliding window, so that an array need not fit in memory."""
+
+    def __init__(self, stream: io.BufferedReader, file: File) -> None:
+        self._source = io.TextIOWrapper(stream, "utf-8", newline="")
+        self._origin, self._line = Origin(file.name), file.first_line
+        self._window, self._at = "", 0
+        self._decode = json.JSONDecoder().raw_decode
+
+    def rows(self) -> Iterator[tuple[int, Any, int]]:
+        """The line, value and length of each item of each array, and of each other value."""
+        while next_char := self._peek():
+            if next_char != "[":
+                yield self._value()
+                continue
+            self._at += 1
+            while self._peek() != "]":
+                yield self._value()
+                if self._peek() == ",":
+                    self._at += 1
+                elif self._peek() != "]":
+                    raise self._error("a comma or the array's closing bracket is missing.")
+            self._at += 1
+
+    def _peek(self) -> str:
+        """The next character that is not white space; none at the end."""
+        while not (found := _NOT_SPACE.search(self._window, self._at)):
+            self._advance(len(self._window))
+            if not self._read_more():
+                return ""
+        self._advance(found.start())
+        return found.group()
+
+    def _value(self) -> tuple[int, Any, int]:
+        while True:
+            try:
+                value, end = self._decode(self._window, self._at)
+            except json.JSONDecodeError as error:
+                near_end = error.pos > len(self._window) - _LONGEST_ATOM
+                if (near_end or error.msg.startswith("Unterminated")) and self._read_more():
+                    continue
+                self._advance(error.pos)
+                raise self._error(f"this is not valid JSON ({error.msg}).") from error
+            except (ValueError, RecursionError) as error:
+                raise self._error(_invalid(error)) from error
+            if end < len(self._window) or not self._read_more():
+                line, source = self._line, self._window[self._at : end]
+                self._advance(end)
+                return line, _whole_characters(value, source), len(source)
+
+    def _advance(self, to: int) -> None:
+        self._line += self._window.count("\n", self._at, to)
+        self._at = to
+
+    def _read_more(self) -> bool:
+        held = len(self._window) - self._at
+        if held > streams.MAX_ROW_BYTES:
+            raise streams.too_long(self._origin.at(self._line))
+        wanted = min(max(streams.BLOCK_BYTES, held), streams.MAX_ROW_BYTES + 1 - held)
+        if more := self._source.read(wanted):
+            self._window, self._at = self._window[self._at :] + more, 0
+        return bool(more)
+
+    def _error(self, reason: str) -> InputError:
+        place = self._origin.at(self._line)
+        return InputError(f"{place}: {reason} Mend it, or use --input-format text for plain text.")

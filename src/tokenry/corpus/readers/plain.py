@@ -1,0 +1,80 @@
+"""Plain text: a file as one document, as one a line, or in parts."""
+
+import codecs
+import io
+import re
+from collections.abc import Iterator
+
+from tokenry.corpus.documents import Block, Origin, Unreadable
+from tokenry.corpus.readers import streams
+from tokenry.corpus.readers.streams import File
+
+# The start of a word: a single space between two letters. Every usual pattern cuts before it.
+_LAST_WORD_START = re.compile(r"(?s:.*)[^\W\d_](?= [^\W\d_])")
+
+
+def read_whole(stream: io.BufferedReader, file: File) -> Iterator[Block]:
+    content = bytearray()
+    while more := stream.read(streams.BLOCK_BYTES):
+        content += more
+        if len(content) > streams.MAX_ROW_BYTES:
+            raise streams.too_long(file.name, "Read it as one document a line, with --lines.")
+    try:
+        line, text = 0, content.decode()
+    except UnicodeDecodeError as error:
+        line = file.first_line + content.count(b"\n", 0, error.start)
+        yield Block(Origin(file.name), [line], [Unreadable(streams.undecodable(error))])
+    else:
+        del content
+        yield Block(Origin(file.name), [line], [text])
+
+
+def read_lines(stream: io.BufferedReader, file: File) -> Iterator[Block]:
+    """Each line that is not empty, without its end."""
+    for first, lines in streams.line_blocks(stream, file):
+        texts: list[str | Unreadable]
+        try:
+            texts = [line.decode().rstrip("\r\n") for line in lines]
+        except UnicodeDecodeError:
+            texts = [_decode(line.rstrip(b"\r\n")) for line in lines]
+        numbers = [number for number, text in enumerate(texts, first) if text]
+        yield Block(Origin(file.name), numbers, list(filter(None, texts)), first + len(lines) - 1)
+
+
+def read_parts(stream: io.BufferedReader, file: File) -> Iterator[Block]:
+    """Parts of about a block each, cut at the start of a word, that join to the file's text."""
+    origin, line = Origin(file.name), file.first_line
+    decoder = codecs.getincrementaldecoder("utf-8")()
+    held: list[str] = []
+    size = 0
+    while True:
+        data = stream.read(streams.BLOCK_BYTES)
+        last = not stream.peek(1)
+        try:
+            text = decoder.decode(data, last)
+        except UnicodeDecodeError as error:
+            line += "".join(held).count("\n") + error.object.count(b"\n", 0, error.start)
+            yield Block(origin, [line], [Unreadable(streams.undecodable(error))])
+            return
+        if last:
+            yield Block(origin, [line], ["".join([*held, text])])
+            return
+        if found := _LAST_WORD_START.match(text):
+            part = "".join([*held, text[: found.end()]])
+            yield Block(origin, [line], [part])
+            line += part.count("\n")
+            held, size = [text[found.end() :]], 0
+        elif (size := size + len(data)) > streams.MAX_ROW_BYTES:
+            raise streams.too_long(
+                f"{origin.at(line)}: a run with no space between words",
+                "Read the file as one document a line, with --lines.",
+            )
+        else:
+            held.append(text)
+
+
+def _decode(line: bytes) -> str | Unreadable:
+    try:
+        return line.decode()
+    except UnicodeDecodeError as error:
+        return Unreadable(streams.undecodable(error))

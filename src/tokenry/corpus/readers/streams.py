@@ -1,0 +1,212 @@
+"""Turns a file into a stream of UTF-8 lines, whatever its compression."""
+
+import codecs
+import importlib
+import io
+import os
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
+from typing import Any, BinaryIO, Literal
+
+from tokenry.base.errors import InputError, TokenryError
+
+MAX_ROW_BYTES = 512 << 20
+"""The longest line, row or whole-file document, after decompression."""
+
+BLOCK_BYTES = 1 << 20
+
+Format = Literal["text", "jsonl", "json", "csv", "tsv", "tsv-unquoted", "parquet", "xlsx"]
+
+_FORMATS: dict[str, Format] = {
+    ".jsonl": "jsonl",
+    ".ndjson": "jsonl",
+    ".json": "json",
+    ".csv": "csv",
+    ".tsv": "tsv",
+    ".parquet": "parquet",
+    ".xlsx": "xlsx",
+    ".xlsm": "xlsx",
+}
+_ZSTD = "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd"
+_COMPRESSED = (".gz", ".gzip", ".zst", ".zstd", ".xz")
+# No UTF-8 text starts with one of these.
+_SIGNATURES = {b"\x1f\x8b": "zlib_ng.gzip_ng", b"\x28\xb5\x2f\xfd": _ZSTD, b"\xfd7zXZ\0": "lzma"}
+
+
+@dataclass(frozen=True)
+class File:
+    """Bytes to read, from anywhere. The end of `name` decides the format."""
+
+    name: str
+    open: Callable[[], AbstractContextManager[BinaryIO]]
+    size: int | None = None
+    first_line: int = 1  # Later for a range of a file.
+    path: str | None = None  # Absolute, or a URL. Only if it can be opened again, from anywhere.
+    stamp: str | None = None  # It changes whenever the content does.
+    offset: int = 0  # Above 0 for a range that is known to be plain UTF-8.
+    groups: range | None = None  # The row groups to read, of Parquet.
+    descriptor: int | None = None  # Of a stream that the system has open.
+
+    @classmethod
+    def of_stream(cls, stream: BinaryIO, name: str | None = None) -> "File":
+        """A binary file object, which stays open."""
+        known = name or getattr(stream, "name", None) or getattr(stream, "path", None)
+        try:
+            descriptor = stream.fileno()
+        except (AttributeError, OSError, ValueError):
+            descriptor = None
+        shown = known if isinstance(known, str) else "the stream"
+        return cls(shown, lambda: nullcontext(stream), descriptor=descriptor)
+
+    @property
+    def named_compressed(self) -> bool:
+        return self.name.lower().endswith(_COMPRESSED)
+
+    @property
+    def format(self) -> Format | None:
+        stem, ending = os.path.splitext(self.name.lower())
+        return _FORMATS.get(os.path.splitext(stem)[1] if ending in _COMPRESSED else ending)
+
+
+class TooLongError(InputError):
+    """A row is longer than MAX_ROW_BYTES."""
+
+
+class _Stream(io.RawIOBase):
+    """A stream whose bytes come from a function. Closing it closes nothing else."""
+
+    def __init__(self, fill: Callable[[Any], int]) -> None:
+        self._fill = fill
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        return self._fill(buffer)
+
+
+def _stream(fill: Callable[[Any], int]) -> io.BufferedReader:
+    return io.BufferedReader(_Stream(fill))
+
+
+def counted(file: BinaryIO, report: Callable[[int], None]) -> io.BufferedReader:
+    """A view of `file` that reports the size of each read."""
+
+    def fill(buffer: Any) -> int:
+        if hasattr(file, "readinto"):
+            count: int = file.readinto(buffer)
+        else:
+            count = io.BytesIO(file.read(len(buffer))).readinto(buffer)
+        report(count)
+        return count
+
+    return _stream(fill)
+
+
+def rewound(head: bytes, stream: io.BufferedReader) -> io.BufferedReader:
+    """`stream`, with the bytes that were read from it put back."""
+    first = io.BytesIO(head)
+    return _stream(lambda buffer: first.readinto(buffer) or stream.readinto(buffer))
+
+
+def limited(file: BinaryIO, size: int) -> io.BufferedReader:
+    """The next `size` bytes of `file`."""
+
+    def fill(buffer: Any) -> int:
+        nonlocal size
+        count: int = file.readinto(memoryview(buffer)[:size])  # type: ignore[attr-defined]
+        size -= count
+        return count
+
+    return _stream(fill)
+
+
+def compression(start: bytes) -> str | None:
+    """The module that reads a file which starts so."""
+    return next((m for signature, m in _SIGNATURES.items() if start.startswith(signature)), None)
+
+
+def decompressed(stream: io.BufferedReader, name: str) -> io.BufferedReader:
+    if (module := compression(stream.peek(6))) is None:
+        return stream
+    inner: io.BufferedIOBase = importlib.import_module(module).open(stream)
+
+    def fill(buffer: Any) -> int:
+        try:
+            return inner.readinto(buffer)
+        except Exception as error:  # Each library has error classes of its own.
+            if isinstance(error, TokenryError) or (isinstance(error, OSError) and error.errno):
+                raise
+            raise InputError(
+                f"{name} is damaged or cut short ({error}). Fetch or compress it again."
+            ) from error
+
+    return _stream(fill)
+
+
+def as_utf8(stream: io.BufferedReader, encoding: str) -> io.BufferedReader:
+    """The stream's text as UTF-8, without a byte-order mark."""
+    if codecs.lookup(encoding).name not in ("utf-8", "utf-8-sig"):
+        text, ready = io.TextIOWrapper(stream, encoding, newline=""), io.BytesIO()
+
+        def fill(buffer: Any) -> int:
+            nonlocal ready
+            if not (count := ready.readinto(buffer)):
+                ready = io.BytesIO(text.read(BLOCK_BYTES).encode())
+                count = ready.readinto(buffer)
+            return count
+
+        stream = _stream(fill)
+    if stream.peek(3).startswith(codecs.BOM_UTF8):
+        stream.read(3)
+    return stream
+
+
+def undecodable(error: UnicodeError, encoding: str = "UTF-8") -> str:
+    detail = ""
+    if isinstance(error, UnicodeDecodeError):
+        detail = f" (byte 0x{error.object[error.start]:02x})"
+    return (
+        f"the bytes are not {encoding} text{detail}. If the file has another encoding, "
+        "name it with --encoding (encoding=), such as cp1252 or utf-16."
+    )
+
+
+def too_long(place: str, remedy: str = "Split it into shorter rows.") -> InputError:
+    return TooLongError(f"{place} is longer than the limit of {MAX_ROW_BYTES >> 20} MiB. {remedy}")
+
+
+def byte_blocks(stream: io.BufferedReader, place: Callable[[], str]) -> Iterator[bytes]:
+    """Blocks of whole lines, which end with LF, CR LF or CR. `place` names the next line."""
+    rest = b""
+    # The read doubles while one line goes on, so a long line costs linear time.
+    while more := stream.read(min(max(BLOCK_BYTES, len(rest)), MAX_ROW_BYTES + 1 - len(rest))):
+        end = more.rfind(b"\n") + 1
+        end = more.rfind(b"\r", end, -1) + 1 or end  # A last CR may be half of a CR LF.
+        if end or rest.endswith(b"\r"):
+            block, rest = b"".join([rest, memoryview(more)[:end]]), more[end:]
+            yield block
+        else:
+            rest += more
+        if len(rest) > MAX_ROW_BYTES:
+            raise too_long(place())
+    if rest:
+        yield rest
+
+
+def split_lines(block: bytes) -> list[bytes]:
+    if b"\r" in block:
+        return block.splitlines(keepends=True)
+    return io.BytesIO(block).readlines()  # Several times as fast as splitlines.
+
+
+def line_blocks(stream: io.BufferedReader, file: File) -> Iterator[tuple[int, list[bytes]]]:
+    """Whole lines with their ends, a block at a time, and the first's number."""
+    number = file.first_line
+    blocks = byte_blocks(stream, lambda: f"{file.name}, line {number}")
+    for block in blocks:
+        lines = split_lines(block)
+        yield number, lines
+        number += len(lines)

@@ -1,0 +1,165 @@
+"""CSV and TSV as people export them, and the search for a header that workbooks share.
+
+The header is the first row that names the text's column. Rows above it are titles, and empty rows
+are nothing. Any other row gives a document or is reported.
+"""
+
+import csv
+import io
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice
+from typing import Any
+
+from tokenry.base.errors import InputError
+from tokenry.corpus.documents import Block, Origin, Unreadable
+from tokenry.corpus.readers import streams
+from tokenry.corpus.readers.columns import Columns, no_column, same_name
+from tokenry.corpus.readers.streams import File, Format
+
+HEADER_ROWS = 100
+"""The header must be among this many first rows."""
+
+_SEPARATORS = ",;\t|"
+
+Cell = str | Unreadable
+Record = tuple[int, Sequence[Cell] | Unreadable]
+
+
+def read_csv(
+    stream: io.BufferedReader, file: File, columns: Columns, format: Format
+) -> Iterator[Block]:
+    csv.field_size_limit(max(csv.field_size_limit(), streams.MAX_ROW_BYTES))
+    origin = Origin(file.name)
+    lines = chain.from_iterable(block for _, block in streams.line_blocks(stream, file))
+    head = list(islice(lines, HEADER_ROWS))
+    if not any(line.strip() for line in head):
+        head += islice((line for line in lines if line.strip()), 1)
+        if not any(line.strip() for line in head):
+            return
+    dialect = _dialect(head, origin, columns, format)
+    records = _records(chain(head, lines), file.first_line, dialect)
+    yield from below_header(records, origin, columns)
+
+
+def _dialect(head: list[bytes], origin: Origin, columns: Columns, format: Format) -> dict[str, Any]:
+    """The separator under which the header comes first. With one column, the format's own."""
+    quoting = csv.QUOTE_NONE if format == "tsv-unquoted" else csv.QUOTE_MINIMAL
+    separators = _SEPARATORS if format == "csv" else f"\t{_SEPARATORS}"
+    trials = [
+        {"delimiter": separator, "quoting": quoting, "skipinitialspace": padded}
+        for padded in (False, True)
+        for separator in separators
+    ]
+    tables = [list(_records(head, 1, dialect)) for dialect in trials]
+    found = [
+        (line, -len(cells), index, cells)
+        for index, table in enumerate(tables)
+        for line, cells in table
+        if isinstance(cells, list) and names_column(cells, columns.text_field)
+    ]
+    if not found:
+        raise no_header(origin, columns, tables)
+    *_, index, header = min(found)
+    # In `id, text` the spaces are layout, so they are in the rows too.
+    padded = len(header) > 1 and all(name.startswith(" ") for name in header[1:])
+    return trials[index] | ({"skipinitialspace": True} if padded else {})
+
+
+def _records(lines: Iterable[bytes], first_line: int, dialect: dict[str, Any]) -> Iterator[Record]:
+    undecodable: list[Unreadable] = []
+
+    def decode(line: bytes) -> str:
+        try:
+            return line.decode()
+        except UnicodeDecodeError as error:
+            undecodable.append(Unreadable(streams.undecodable(error)))
+            return line.decode(errors="replace")
+
+    reader = csv.reader(map(decode, lines), strict=True, **dialect)
+    while True:
+        line = first_line + reader.line_num
+        cells: list[str] | Unreadable
+        try:
+            cells = next(reader)
+        except StopIteration:
+            return
+        except csv.Error as error:
+            last = first_line + reader.line_num - 1
+            span = f", which runs on to line {last}," if last > line else ""
+            plain = ", or use --input-format tsv-unquoted" if dialect["delimiter"] == "\t" else ""
+            cells = Unreadable(
+                f"the row{span} has a stray or unclosed quote ({error!r}). "
+                f"Put the cell in quotes and double those inside it{plain}."
+            )
+        yield line, undecodable[0] if undecodable else cells
+        undecodable.clear()
+
+
+def names_column(cells: Sequence[Cell], field: str) -> bool:
+    return any(same_name(cell, field) for cell in cells)
+
+
+def no_header(origin: Origin, columns: Columns, tables: Iterable[Iterable[Record]]) -> InputError:
+    """Offers the earliest row with several cells as the header, or else the first row."""
+    rows = []
+    for line, cells in chain.from_iterable(tables):
+        if isinstance(cells, Unreadable):
+            if "--encoding" in cells.reason:
+                return InputError(f"{origin.at(line)}: {cells.reason}")
+        elif filled := list(filter(None, map(_name, cells))):
+            rows.append((len(filled) == 1, line, -len(filled), filled))
+    names = min(rows)[-1] if rows else []
+    missing = no_column(columns.text_field, names, columns.option)
+    return InputError(f"{origin.name}: {missing} The table needs a header that names it.")
+
+
+def _name(cell: Cell) -> str:
+    return cell.strip() if isinstance(cell, str) else ""
+
+
+def below_header(
+    records: Iterator[Record], origin: Origin, columns: Columns, *, ragged: bool = False
+) -> Iterator[Block]:
+    """`ragged` rows end at their last cell with a value, and cannot be split wrongly."""
+    field = columns.text_field
+    line, header = next(
+        (n, c) for n, c in records if isinstance(c, list) and names_column(c, field)
+    )
+    names = list(map(_name, header))
+    while not names[-1]:
+        names.pop()
+    places = [index for index, name in enumerate(names) if name == field]
+    places = places or [index for index, name in enumerate(names) if same_name(name, field)]
+    if len(places) > 1:
+        raise InputError(f"{origin.at(line)}: several columns are called {field!r}. Rename one.")
+    names[places[0]] = field
+    width, block, size = len(names), Block(origin, [], []), 0
+    has_rows = has_text = False
+    for line, cells in records:
+        row: Any = cells
+        if not isinstance(cells, Unreadable):
+            joined = "".join(map(str, cells) if ragged else cells)  # type: ignore[arg-type]
+            if not joined.strip() or (width > 1 and cells == header):
+                continue
+            size += len(joined) + 64 * width
+            if not ragged and (len(cells) <= places[0] or any(map(_name, cells[width:]))):
+                row = Unreadable(
+                    f"the number of cells is {len(cells)}, but {width} in the header. "
+                    "A cell that holds a separator or a line break must be in quotes."
+                )
+            else:
+                row = dict(zip(names, [*cells, *[""] * (width - len(cells))], strict=False))
+        else:
+            size += len(cells.reason)
+        has_rows, has_text = True, has_text or isinstance(row, Unreadable) or bool(row[field])
+        block.lines.append(line)
+        block.rows.append(row)
+        if size > streams.BLOCK_BYTES:
+            yield block
+            block, size = Block(origin, [], []), 0
+    if has_rows and not has_text:
+        raise InputError(
+            f"{origin.name}: the column {field!r} is empty in every row. Name the one that has "
+            f"the text with {columns.option}."
+        )
+    yield block

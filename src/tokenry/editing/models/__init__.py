@@ -1,0 +1,1 @@
+"""Carries a model's weights and settings over to an edited tokenizer."""

@@ -1,0 +1,247 @@
+"""Writes a transformers model folder that fits an edited tokenizer."""
+
+import json
+import os
+import re
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from tokenry.base import extras, files, guard
+from tokenry.base.errors import FormatError, InputError, NotFoundError, warn
+from tokenry.editing.models import config as model_config
+from tokenry.editing.models import embeddings
+from tokenry.editing.models.config import Json
+from tokenry.formats.folder import SIDE_FILES, TEMPLATE_FOLDER, VOCABULARIES
+from tokenry.tokenizer import Tokenizer, load
+
+if TYPE_CHECKING:
+    from tokenry.editing.result import Edit
+
+_WEIGHTS, _INDEX = "model.safetensors", "model.safetensors.index.json"
+_CONFIG, _GENERATION = "config.json", "generation_config.json"
+_TOKENIZER_FILES = (*SIDE_FILES, *(name for names in VOCABULARIES for name in names))
+_SETTINGS = (".json", ".md", ".txt", ".py", ".jinja", ".yaml", "")
+_IN_A_LAYER = re.compile(r"\.\d+\.|posit|wpe|token_type")
+_PER_TOKEN = re.compile(
+    r"word_embed|tok\w*_embed|embed_(tokens|in|out)|wte|shared\.|logits_bias|vocab_projector|proj_out"
+    r"|(lm_head|predictions)\.(decoder\.)?(weight|bias)$|^output\."
+    r"|(^|\.)embeddings?\.weight$"
+)
+# These count positions from the padding ID, so another ID would shift every position.
+_PADS_POSITIONS = re.compile("roberta|camembert|longformer|mpnet|xmod|luke|data2vec|esm|ibert")
+
+
+class ModelFolder:
+    """A model of `tokenizer`. Everything that can be checked before the edit is checked here."""
+
+    def __init__(self, folder: files.StrPath, tokenizer: Tokenizer) -> None:
+        self._library = extras.require("safetensors", extra="weights", purpose="Editing a model")
+        extras.require("ml_dtypes", extra="weights", purpose="Editing a model")  # For bfloat16.
+        self._folder, self._tokenizer = Path(files.path_of(folder)), tokenizer
+        if not (self._folder / _CONFIG).is_file():
+            raise NotFoundError(
+                f"{folder} is not a model's folder, since it has no {_CONFIG}. For a model on the "
+                f"hub, run `hf download NAME --local-dir FOLDER` first."
+            )
+        for file in self._folder.rglob("*"):
+            guard.reads(str(file.absolute()), str(file))
+        self._config = self._json(_CONFIG)
+        rows = model_config.text_part(self._config).get("vocab_size")
+        if type(rows) is not int or rows < tokenizer.vocab_size:
+            raise InputError(
+                f"{self._folder / _CONFIG} has the vocab_size {rows}, and the tokenizer has "
+                f"{tokenizer.vocab_size:,} tokens. Name the model that it belongs to."
+            )
+        self._rows = rows
+        self._check_own_tokenizer()
+        self._index = None if (self._folder / _WEIGHTS).is_file() else self._read_index()
+        shards = sorted(set(self._index["weight_map"].values())) if self._index else [_WEIGHTS]
+        self._axes = {shard: self._token_axes(shard) for shard in shards}
+        if not any(self._axes.values()):
+            raise InputError(f"No tensor in {folder} has a row for each of {rows:,} tokens.")
+
+    def check_target(self, path: files.StrPath, *, force: bool) -> None:
+        target = Path(files.path_of(path))
+        if target.resolve().is_relative_to(self._folder.resolve()):
+            raise InputError(f"{path} is in the original model's folder. Name another to write.")
+        for name in (_CONFIG, "tokenizer.json", *self._axes):
+            files.check_output(target / name, force=force)
+        if self._index and (target / _WEIGHTS).exists():
+            raise InputError(f"{target / _WEIGHTS} would hide the new shards. Name another folder.")
+
+    def write(self, edit: "Edit", path: files.StrPath, *, force: bool) -> None:
+        self.check_target(path, force=force)
+        if len(edit.masked_ids):
+            raise InputError(
+                "transformers cannot encode without residues, so no model folder can hold this "
+                "edit. Keep the model as it is, save the tokenizer as tokenry, and mask the IDs."
+            )
+        if edit.report.added and self._config.get("model_type") == "whisper":
+            warn(
+                "transformers takes every Whisper ID after <|notimestamps|> for a timestamp, the "
+                "new ones too, so decode with a generation loop of your own."
+            )
+        with files.new_folder(path, force=force) as draft:
+            for name, config in self._configs(edit):
+                _write_json(draft / name, config)
+            edit.tokenizer.save(draft, "hf")
+            self._write_weights(edit, draft)
+            self._copy_settings(draft)
+
+    def _json(self, name: str) -> Json:
+        file = self._folder / name
+        with files.storage_errors("read", file):
+            try:
+                content = json.loads(file.read_bytes())
+            except ValueError as error:
+                raise FormatError(f"{file} is not JSON: {error}. Download it again.") from None
+        if not isinstance(content, dict):
+            raise FormatError(f"{file} must hold a JSON object. Download it again.")
+        return content
+
+    def _check_own_tokenizer(self) -> None:
+        if not (self._folder / "tokenizer.json").is_file():
+            return
+        theirs, ours = load(self._folder)._engine.tokens, self._tokenizer._engine.tokens
+        for id, (a, b) in enumerate(zip(theirs, ours, strict=False)):
+            if a != b and None not in (a, b):
+                raise InputError(
+                    f"ID {id} is {a!r} in {self._folder}, but {b!r} in "
+                    f"{self._tokenizer._engine.name}. Edit the model's own tokenizer."
+                )
+        if len(theirs) > len(ours):
+            raise InputError(
+                f"{self._folder} has {len(theirs):,} tokens, but {self._tokenizer._engine.name} "
+                f"only {len(ours):,}. Edit the model's own tokenizer."
+            )
+
+    def _read_index(self) -> Json:
+        if not (self._folder / _INDEX).is_file():
+            raise NotFoundError(
+                f"{self._folder} has no {_WEIGHTS} and no {_INDEX}. Load the model in transformers "
+                "and call save_pretrained, which writes safetensors."
+            )
+        index = self._json(_INDEX)
+        shards = index.get("weight_map")
+        if not isinstance(shards, dict) or not all(
+            isinstance(name, str) and name == Path(name).name for name in shards.values()
+        ):
+            raise FormatError(f"{self._folder / _INDEX}: weight_map must name files beside it.")
+        return index
+
+    @contextmanager
+    def _open(self, shard: str) -> Iterator[Any]:
+        file = self._folder / shard
+        try:
+            with files.storage_errors("read", file), self._library.safe_open(file, "np") as tensors:
+                yield tensors
+        except self._library.SafetensorError as error:
+            raise FormatError(f"{file} is damaged ({error}). Download it again.") from None
+
+    def _token_axes(self, shard: str) -> dict[str, int]:
+        """The tensors with an entry for each token, and the axis along which those lie."""
+        settings = model_config.text_part(self._config)
+        is_ambiguous = any(v == self._rows and "vocab" not in k for k, v in settings.items())
+        axes = {}
+        with self._open(shard) as tensors:
+            for name in tensors.keys():  # noqa: SIM118
+                tensor = tensors.get_slice(name)
+                shape, named = tensor.get_shape(), _PER_TOKEN.search(name)
+                if self._rows in shape and (
+                    named or not (is_ambiguous or _IN_A_LAYER.search(name))
+                ):
+                    if tensor.get_dtype() not in ("F64", "F32", "F16", "BF16"):
+                        raise InputError(
+                            f"{self._folder / shard}: {name} is quantized ({tensor.get_dtype()}). "
+                            "Edit the model first, and quantize it afterwards."
+                        )
+                    axes[name] = shape.index(self._rows)
+        return axes
+
+    def _configs(self, edit: "Edit") -> Iterator[tuple[str, Json]]:
+        old, new = self._tokenizer._engine, edit.tokenizer._engine
+        moved = {role: int(edit.id_map[id]) for role, id in old.roles.items()}
+        roles: dict[str, Any] = {
+            role: new.roles.get(role)
+            for role in sorted({*moved, *new.roles})
+            if moved.get(role) != new.roles.get(role)
+        }
+        if _PADS_POSITIONS.search(str(self._config.get("model_type"))):
+            roles.pop("pad", None)
+        rows = embeddings.rows_after(self._rows, edit.id_map, new.vocab_size)
+        for name in (_CONFIG, _GENERATION):
+            if (self._folder / name).is_file():
+                config = model_config.resized(self._json(name), self._rows, rows)
+                config = model_config.renumbered(config, edit.id_map, str(self._folder / name))
+                # Generation stops at all of them. A model's own code may expect one ID.
+                stops = "eos" in roles and name == _GENERATION and len(new.stop_ids) > 1
+                changed = roles | {"eos": list(new.stop_ids)} if stops else roles
+                yield name, model_config.with_roles(config, changed)
+
+    def _write_weights(self, edit: "Edit", draft: Path) -> None:
+        from safetensors.numpy import save_file
+
+        grown = {"total_size": 0, "total_parameters": 0}
+        for shard, axes in self._axes.items():
+            if not axes or not (edit.report.added or (edit.id_map < 0).any()):
+                shutil.copyfile(self._folder / shard, draft / shard)
+                continue
+            with self._open(shard) as stored:
+                metadata, names = stored.metadata(), stored.keys()
+                try:
+                    tensors = {name: stored.get_tensor(name) for name in names}
+                except (AttributeError, TypeError) as error:
+                    raise InputError(
+                        f"{self._folder / shard} is quantized ({error}). "
+                        "Edit the model first, and quantize it afterwards."
+                    ) from None
+            for name, axis in axes.items():
+                old = tensors[name]
+                new = edit.remap_embeddings(np.moveaxis(old, axis, 0))
+                tensors[name] = np.ascontiguousarray(np.moveaxis(new, 0, axis))
+                grown["total_size"] += new.nbytes - old.nbytes
+                grown["total_parameters"] += new.size - old.size
+            try:
+                save_file(tensors, draft / shard, metadata)
+            except self._library.SafetensorError as error:
+                raise OSError(str(error)) from None
+            shutil.copymode(draft / _CONFIG, draft / shard)  # The library's file is private.
+        if self._index:
+            totals = self._index.get("metadata") or {}
+            totals = totals | {key: totals[key] + grown[key] for key in grown if key in totals}
+            _write_json(draft / _INDEX, self._index | {"metadata": totals})
+
+    def _copy_settings(self, draft: Path) -> None:
+        """Other copies of the tokenizer or the weights would have the old IDs, so they stay out."""
+        left_out = []
+        for root, folders, names in os.walk(self._folder):
+            folders[:] = [f for f in folders if f[0] != "." and f != TEMPLATE_FOLDER]
+            for file in sorted(Path(root, name) for name in names if name[0] != "."):
+                name = file.relative_to(self._folder)
+                if (draft / name).exists():
+                    continue
+                is_nested_config = file.name == _CONFIG and "Pooling" in root
+                if not is_nested_config and any(
+                    fnmatchcase(file.name, p) for p in _TOKENIZER_FILES
+                ):
+                    continue
+                if file.suffix in _SETTINGS and not file.name.endswith(".index.json"):
+                    (draft / name).parent.mkdir(parents=True, exist_ok=True)
+                    shutil.copyfile(file, draft / name)
+                else:
+                    left_out.append(name.as_posix())
+        if left_out:
+            warn(
+                f"Not copied from {self._folder}, as they may hold the old vocabulary: "
+                f"{', '.join(left_out)}."
+            )
+
+
+def _write_json(file: Path, content: Json) -> None:
+    file.write_text(json.dumps(content, indent=2) + "\n", "utf-8")

@@ -1,0 +1,79 @@
+"""What becomes of text that is not valid Unicode: lone surrogates, and bytes that are not UTF-8."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tokenry.base.errors import InputError
+
+_PRIVATE_BLOCKS = range(0x10FE00, 0xEFF00, -0x100)
+
+
+class Repaired(NamedTuple):
+    texts: tuple[str | bytes, ...]
+    # The kernel reads this code point plus n as the invalid byte n.
+    escape: int | None
+
+
+def repair(texts: Sequence[str | bytes], *, surrogates: str, invalid_bytes: str) -> Repaired:
+    """Applies the tokenizer's two policies: "error", "replace" or, for bytes, "escape".
+
+    A lone surrogate or an invalid byte becomes one character, so positions stay as they were.
+    """
+    repaired, escaped = list(texts), []
+    for index, text in enumerate(texts):
+        try:
+            text.encode() if isinstance(text, str) else text.decode()
+        except UnicodeError as error:
+            if (surrogates if isinstance(text, str) else invalid_bytes) == "error":
+                raise _refusal(text, index if len(texts) > 1 else None, error) from None
+            if isinstance(text, str):
+                repaired[index] = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+            else:
+                repaired[index] = text.decode(errors="surrogateescape")
+                escaped.append(index)
+    escape = _unused_block(repaired) if escaped and invalid_bytes == "escape" else None
+    table = {0xDC00 + byte: escape + byte if escape else 0xFFFD for byte in range(0x80, 0x100)}
+    for index in escaped:
+        repaired[index] = str(repaired[index]).translate(table)
+    return Repaired(tuple(repaired), escape)
+
+
+def _unused_block(texts: Sequence[str | bytes]) -> int:
+    chars = set().union(*(text if isinstance(text, str) else text.decode() for text in texts))
+    used = {ord(char) & ~0xFF for char in chars}
+    for block in _PRIVATE_BLOCKS:
+        if block not in used:
+            return block
+    raise InputError("The text has invalid UTF-8 and private characters of every block. Decode it.")
+
+
+def _refusal(text: str | bytes, index: int | None, error: UnicodeError) -> InputError:
+    at: int = error.start  # type: ignore[attr-defined]
+    name = "The text" if index is None else f"Text {index}"
+    if isinstance(text, str):
+        return InputError(
+            f"{name} has the lone surrogate U+{ord(text[at]):04X} at character {at}, which is not "
+            "text. Remove it, or pass the original bytes."
+        )
+    return InputError(
+        f"{name} is not UTF-8 at byte {at} (0x{text[at]:02X}), and this tokenizer works on "
+        "characters. Decode it first, with the encoding that it was written in."
+    )
+
+
+def positions(text: str | bytes, *, in_bytes: bool) -> NDArray[np.intp]:
+    """Where each character of the repaired text starts in `text`, and where the last one ends."""
+    chars = text if isinstance(text, str) else text.decode(errors="surrogateescape")
+    codes = np.frombuffer(chars.encode("utf-32-le", "surrogatepass"), np.uint32)
+    widths = np.ones(len(codes), np.intp)
+    if in_bytes:
+        widths += np.searchsorted([0x80, 0x800, 0x10000], codes, side="right")
+        widths[(codes >> 11 == 0x1B) & isinstance(text, bytes)] = 1
+    starts = np.concatenate([[0], np.cumsum(widths)])
+    # The two halves of a surrogate pair are joined into one character.
+    return np.delete(
+        starts, 1 + np.flatnonzero((codes[:-1] >> 10 == 0x36) & (codes[1:] >> 10 == 0x37))
+    )

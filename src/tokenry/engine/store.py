@@ -1,0 +1,143 @@
+"""Keeps compiled plans in the user's cache folder, and reads them back.
+
+A plan is keyed by its source's content and by the code that compiled it. It is read into the
+process's own memory and checked there as a whole. So a stale, damaged or half-written one is only
+ever a miss, and nothing that later happens to the file can reach a tokenizer in use. Plans hold
+nothing from users' text.
+"""
+
+import contextlib
+import hashlib
+import json
+import os
+import re
+import unicodedata
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import platformdirs
+from numpy.typing import NDArray
+
+from tokenry import _kernel
+from tokenry.base import drafts, files
+from tokenry.compile.plan import Plan
+from tokenry.formats.source import Source
+
+FOLDER_LIMIT = 1 << 30
+_MAGIC = b"tokenry plan 1\n\0"
+_BODY = 64  # The magic, a digest of the body, and the length of the JSON that ends the body.
+_LINE = 64  # The processor's cache line, at whose start each array lies.
+_OWN_NAME = re.compile(r"[0-9a-f]{64}(-hash)?\.plan")
+
+# The layers above the engine, which the import contract keeps from having any part in a plan.
+_ABOVE = {
+    *("analysis", "chat", "cli", "compat", "corpus", "decoding", "editing", "inputs", "saving"),
+    *("shards", "training", "web"),
+}
+
+
+def folder() -> Path:
+    return Path(
+        os.environ.get("TOKENRY_CACHE_DIR") or platformdirs.user_cache_dir("tokenry"), "plans"
+    )
+
+
+def _code_version() -> str:
+    """A hash of all the code, as it is on the disk now, that can decide a plan."""
+    package = str(Path(__file__).parents[1])
+    digest = hashlib.sha256(f"{_kernel.SOURCE_HASH} {unicodedata.unidata_version}".encode())
+    for root, folders, names in os.walk(package):
+        folders[:] = sorted(set(folders) - {"__pycache__"} - (_ABOVE if root == package else set()))
+        for name in sorted(name for name in names if name.endswith((".py", ".pyc"))):
+            with contextlib.suppress(OSError), open(os.path.join(root, name), "rb", 0) as file:
+                code = file.read()
+                digest.update(ascii((root.removeprefix(package), name, len(code))).encode() + code)
+    return digest.hexdigest()
+
+
+_CODE_VERSION = _code_version()  # Taken now, while it is that of the code in memory.
+
+
+def key(source: Source) -> str:
+    sizes = [(name, len(data)) for name, data in source.files.items()]
+    digest = hashlib.sha256(json.dumps([_CODE_VERSION, sizes, dict(source.options)]).encode())
+    for data in source.files.values():
+        digest.update(data)
+    return digest.hexdigest()
+
+
+def _seal(key: str, body: NDArray[np.uint8], json_size: int) -> bytes:
+    digest = _kernel.digest(body) ^ int(key[:32], 16)
+    return (_MAGIC + digest.to_bytes(16) + json_size.to_bytes(8)).ljust(_BODY, b"\0")
+
+
+def fetch(key: str) -> Plan | None:
+    path = folder() / f"{key}.plan"
+    try:
+        data = _read(path)
+    except OSError:
+        return None
+    seal, body = data[:_BODY].tobytes(), data[_BODY:]
+    json_size = int.from_bytes(seal[32:40])
+    if seal != _seal(key, body, json_size) or not 0 < json_size <= len(body):
+        return None
+    with contextlib.suppress(OSError):
+        os.utime(path)  # The least recently used plans go first.
+
+    def revive(node: dict[str, Any]) -> Any:
+        if "\0array" not in node:
+            return node
+        start, size, dtype = node["\0array"]
+        return body[start : start + size].view(dtype)
+
+    try:
+        return Plan(*json.loads(body[-json_size:].tobytes(), object_hook=revive))
+    except (ValueError, TypeError):
+        return None
+
+
+def _read(path: Path) -> NDArray[np.uint8]:
+    """A private copy. A mapping would be quicker, but would change or vanish with the file."""
+    with open(path, "rb") as file:
+        size = min(os.fstat(file.fileno()).st_size, FOLDER_LIMIT)
+        room = np.empty(size + _LINE, np.uint8)
+        start = -room.__array_interface__["data"][0] % _LINE
+        data = room[start : start + file.readinto(room[start : start + size].data)]
+    data.flags.writeable = False
+    return data
+
+
+def keep(key: str, plan: Plan) -> None:
+    """Store the plan, if the folder allows it."""
+    # After an upgrade under a running process, the compiler may be a mixture of two versions.
+    if _code_version() != _CODE_VERSION:
+        return
+    chunks: list[Any] = []
+    size = 0
+
+    def set_aside(array: NDArray[Any]) -> dict[str, Any]:
+        nonlocal size
+        start, padding = size, -array.nbytes % _LINE
+        chunks.extend([array.ravel().view(np.uint8), np.zeros(padding, np.uint8)])
+        size += array.nbytes + padding
+        return {"\0array": (start, array.nbytes, array.dtype.str)}
+
+    text = json.dumps(plan, default=set_aside).encode()
+    body = np.concatenate([*chunks, np.frombuffer(text, np.uint8)])
+    with contextlib.suppress(OSError):
+        with files.replacing(folder() / f"{key}.plan", durable=False) as file:
+            file.writelines([_seal(key, body, len(text)), body.data])
+        drafts.clear_abandoned(folder())
+        for surplus in _over_the_limit(folder()):
+            os.unlink(surplus)
+
+
+def _over_the_limit(plans: Path) -> Iterator[str]:
+    total = 0
+    own = (entry for entry in os.scandir(plans) if _OWN_NAME.fullmatch(entry.name))
+    for entry in sorted(own, key=lambda entry: -entry.stat().st_mtime):
+        total += entry.stat().st_size
+        if total > FOLDER_LIMIT:
+            yield entry.path

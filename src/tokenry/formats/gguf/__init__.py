@@ -1,0 +1,1 @@
+"""The tokenizer inside a GGUF model file, read as llama.cpp reads it."""

@@ -1,0 +1,264 @@
+"""Reads what a folder's side files add: roles, added tokens, limits and chat templates."""
+
+import os
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import Any, Literal, cast
+
+from tokenry.formats.fields import Fields, parse, plain, show, text_of
+from tokenry.formats.folder import TEMPLATE_FOLDER
+from tokenry.formats.hf.added import AddedTokens, added_token
+from tokenry.formats.hf.classes import family_of
+from tokenry.spec import MAX_ID, AddedToken, SentencePieceNormalizer, Spec
+
+ROLES = ("bos", "eos", "unk", "sep", "pad", "cls", "mask")  # In the order that they are added.
+
+_LISTS = ("additional_special_tokens", "extra_special_tokens")
+_SIDES: dict[str, Literal["left", "right"]] = {"left": "left", "right": "right"}
+_NO_LIMIT = 10**9  # Files say "no limit" with numbers from 2**31 - 1 to 1e30.
+
+
+class SideFiles:
+    """The side files of one folder, parsed. A file that is absent reads as empty."""
+
+    def __init__(self, files: Mapping[str, bytes], folder: str) -> None:
+        self._files, self.folder = files, folder
+        self.config = self._json("tokenizer_config.json")
+        self.model = self._json("config.json")
+        self.model_type = self.model.optional("model_type", str)
+        self.tokenizer_class = self.config.optional("tokenizer_class", str) or self.model.optional(
+            "tokenizer_class", str
+        )
+        self.family = family_of(self.tokenizer_class, self.model_type)
+        # The newer files list every added token in the config, and then the older two are stale.
+        self.lists_tokens = "added_tokens_decoder" in self.config.values
+        self._naming = [self.config]
+        if not self.lists_tokens:
+            self._naming.append(self._json("special_tokens_map.json"))
+
+    @property
+    def class_origin(self) -> str:
+        """Where a fact came from that no file states."""
+        return f"the default for {self.family.name}" if self.family else "the default"
+
+    def _json(self, file: str) -> Fields:
+        name = os.path.join(self.folder, file)
+        return parse(self._files[file], name) if file in self._files else Fields({}, name)
+
+    def named(self) -> dict[str, tuple[AddedToken | None, Fields]]:
+        """Each role that a file speaks of, with its token, or None if it is set to null."""
+        found: dict[str, tuple[AddedToken | None, Fields]] = {}
+        for file in self._naming:
+            groups = [
+                file.child(key)
+                for key in ("extra_special_tokens", "model_specific_special_tokens")
+                if isinstance(file.values.get(key), dict)
+            ]
+            for group in (file, *groups):
+                for key, value in group.values.items():
+                    role = key.removesuffix("_token")
+                    is_token = isinstance(value, str) or (
+                        isinstance(value, dict) and "content" in value
+                    )
+                    if role != key and (role in ROLES or is_token):
+                        token = _special(group, key, value)
+                        if token and isinstance(value, str):
+                            token = self._as_class_has_it(role, token)
+                        found[role] = (token, file)
+        return {role: found[role] for role in (*ROLES, *found) if role in found}
+
+    def _as_class_has_it(self, role: str, token: AddedToken) -> AddedToken:
+        """A token whose flags no file gives."""
+        strips = role == "mask" and self.family is not None and self.family.mask_takes_space
+        return replace(token, lstrip=strips)
+
+    def _listed(self) -> Iterator[tuple[AddedToken, Fields]]:
+        """The special tokens that have no role."""
+        for file in self._naming:
+            for key in _LISTS:
+                entries = file.values.get(key)
+                for n, value in enumerate(entries if isinstance(entries, list) else ()):
+                    if token := _special(file, f"{key}[{n}]", value):
+                        yield token, file
+
+    def _numbered(self, specials: set[str]) -> list[tuple[AddedToken, Fields]]:
+        """The added tokens that are given with IDs, in the order of those."""
+        found = []
+        if self.config.has("added_tokens_decoder"):
+            table = self.config.child("added_tokens_decoder")
+            for key in table.values:
+                if not (key.isdecimal() and len(key) < 12):
+                    raise table.error(key, "must have an ID as its key")
+                found.append((added_token(table.child(key), int(key)), self.config))
+        elif not self.lists_tokens:
+            file = self._json("added_tokens.json")
+            for content in file.values:
+                token = AddedToken(
+                    file.number(content), content, normalized=content not in specials
+                )
+                found.append((token, file))
+        found = [(replace(t, special=t.special or t.content in specials), f) for t, f in found]
+        return sorted(found, key=lambda pair: pair[0].id)
+
+    def _own_roles(self) -> dict[str, int]:
+        """The roles of ordinary tokens, which `save` keeps under a key of its own."""
+        if not self.config.has("tokenry"):
+            return {}
+        saved = self.config.child("tokenry")
+        saved.check_version()
+        roles = saved.child("roles")
+        return {role: roles.number(role, most=MAX_ID) for role in roles.values}
+
+    def add_tokens(self, spec: Spec, *, complete: bool) -> Spec:
+        """`spec` with the added tokens and roles of these files.
+
+        A `complete` spec came from tokenizer.json. Its tokens keep their flags, and new ones take
+        the next IDs, as in transformers. Otherwise the IDs and flags in the side files hold.
+        """
+        added = AddedTokens(spec.model, spec.added_tokens)
+        named = self.named()
+        unnumbered = [(t, file) for t, file in named.values() if t] + list(self._listed())
+        stored, origins = dict(spec.stored), dict(spec.origins)
+        declared = dict(cast("Mapping[str, int]", stored.get("declared_ids", {})))
+        # SentencePiece's normalizer would put a space marker into the token itself.
+        raw = any(isinstance(step, SentencePieceNormalizer) for step in spec.normalizers)
+
+        def add(token: AddedToken, file: Fields, keep_id: bool = False) -> int:
+            origins["added_tokens"] = _joined(origins.get("added_tokens"), _file_name(file))
+            token = replace(token, normalized=token.normalized and not raw)
+            return added.add(token, file, keep_id=keep_id)
+
+        for token, file in self._numbered({token.content for token, _ in unnumbered}):
+            wanted = token.content and not (complete and added.get(token.content))
+            if wanted and add(token, file, not complete) != token.id:
+                declared[token.content] = token.id
+                stored["declared_ids"] = declared
+        for token, file in unnumbered:
+            if not added.get(token.content):
+                add(token, file)
+
+        roles = dict(spec.roles)
+        for role, content in self.family.roles.items() if self.family else ():
+            if role not in named and (id := added.id_of(content)) is not None:
+                if not complete and not added.get(content):
+                    token = self._as_class_has_it(role, AddedToken(id, content, special=True))
+                    added.add(token, self.config)
+                roles[role] = id
+                origins[f"roles.{role}"] = self.class_origin
+        for role, (token_or_none, file) in named.items():
+            if token_or_none and (known := added.get(token_or_none.content)):
+                roles[role], origins[f"roles.{role}"] = known.id, _file_name(file)
+            elif role != "unk" or spec.model.unk_id is None:
+                roles.pop(role, None)
+                origins.pop(f"roles.{role}", None)
+        for role, id in self._own_roles().items():
+            if not named.get(role, (None,))[0]:
+                roles[role], origins[f"roles.{role}"] = id, _file_name(self.config)
+        if sources := [origins[f"roles.{role}"] for role in roles if f"roles.{role}" in origins]:
+            origins["roles"] = ", ".join(dict.fromkeys(sources))
+        return replace(
+            spec, added_tokens=added.tokens(), roles=roles, stored=stored, origins=origins
+        )
+
+    def add_settings(self, spec: Spec) -> Spec:
+        """`spec` with the limits, stop IDs and chat templates of these files."""
+        config = self.config
+        found: dict[str, tuple[Any, str]] = {}
+        if self.family and self.family.padding_side == "left" and "padding" not in spec.stored:
+            found["padding_side"] = "left", self.class_origin
+        for key in ("padding_side", "truncation_side"):
+            if config.has(key):
+                found[key] = config.choice(key, _SIDES), _file_name(config)
+        if limit := self._max_length():
+            found["max_length"] = limit, _file_name(config)
+        if stops := self._stop_ids(spec):
+            found["stop_ids"] = stops
+        if templates := self._chat_templates():
+            found["chat_templates"] = templates
+
+        stored = dict(spec.stored)
+        settings = {
+            key: plain(value)
+            for key, value in config.values.items()
+            if not isinstance(value, dict | list) and key != "chat_template"
+        }
+        size = self._text_model().values.get("vocab_size")
+        extra = {"tokenizer_config": settings, "model_type": self.model_type}
+        stored |= {key: value for key, value in extra.items() if value}
+        if type(size) is int:
+            stored["model_vocab_size"] = size
+        return replace(
+            spec,
+            **{key: value for key, (value, _) in found.items()},
+            stored=stored,
+            origins={**spec.origins, **{key: origin for key, (_, origin) in found.items()}},
+        )
+
+    def _text_model(self) -> Fields:
+        """The settings of the language model, which a multimodal model nests."""
+        nested = isinstance(self.model.values.get("text_config"), dict)
+        return self.model.child("text_config") if nested else self.model
+
+    def _max_length(self) -> int | None:
+        key = "model_max_length" if self.config.has("model_max_length") else "max_len"
+        value = plain(self.config.values.get(key))
+        if value is not None and type(value) not in (int, float):
+            raise self.config.error(key, f"is {show(value)}, but must be a number")
+        return int(value) if value is not None and 1 <= value < _NO_LIMIT else None
+
+    def _stop_ids(self, spec: Spec) -> tuple[tuple[int, ...], str] | None:
+        size = max(len(spec.model.tokens), *(t.id + 1 for t in spec.added_tokens), 0)
+        key = "eos_token_id"
+        for file in (self._json("generation_config.json"), self.model, self._text_model()):
+            if file.has(key):
+                many = isinstance(file.values[key], list)
+                ids = file.items(key, int) if many else [file.get(key, int)]
+                if stops := tuple(id for id in dict.fromkeys(ids) if 0 <= id < size):
+                    return stops, _file_name(file)
+        if not spec.stop_ids and "eos" in spec.roles:
+            return (spec.roles["eos"],), spec.origins.get("roles.eos", "the eos role")
+        return None
+
+    def _chat_templates(self) -> tuple[dict[str, str], str] | None:
+        files = {
+            "default" if "/" not in file else os.path.basename(file).removesuffix(".jinja"): file
+            for file in sorted(self._files, reverse=True)
+            if file == "chat_template.jinja" or file.startswith(f"{TEMPLATE_FOLDER}/")
+        }
+        if files:
+            return {
+                name: text_of(self._files[file], os.path.join(self.folder, file)).replace(
+                    "\r\n", "\n"
+                )
+                for name, file in files.items()
+            }, ", ".join(files.values())
+        key = "chat_template"
+        holder = self.config if self.config.has(key) else self._json("chat_template.json")
+        match holder.values.get(key):
+            case None | "":
+                return None
+            case list():
+                found = {e.get("name", str): e.get("template", str) for e in holder.children(key)}
+            case dict() as table:
+                found = {name: holder.child(key).get(name, str) for name in table}
+            case _:
+                found = {"default": holder.get(key, str)}
+        return found, _file_name(holder)
+
+
+def _special(file: Fields, key: str, value: object) -> AddedToken | None:
+    """A special token that is written as its text, or as an object. It has no ID yet."""
+    if isinstance(value, dict):
+        token = added_token(Fields(value, file.file, key), -1, special=True)
+        return token if token.content else None
+    if value is not None and not isinstance(value, str):
+        raise file.error(key, f"is {show(value)}, but must be a token's text")
+    return AddedToken(-1, value, special=True) if value else None
+
+
+def _file_name(file: Fields) -> str:
+    return os.path.basename(file.file)
+
+
+def _joined(earlier: str | None, file: str) -> str:
+    return ", ".join(dict.fromkeys([*(earlier.split(", ") if earlier else ()), file]))

@@ -1,0 +1,194 @@
+"""Reads tokenizer.json, as the tokenizers library does."""
+
+import math
+from collections import deque
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from itertools import compress, count
+from operator import itemgetter
+from typing import Any
+
+from tokenry.formats.fields import Fields, plain, show
+from tokenry.formats.hf import components
+from tokenry.formats.hf.added import AddedTokens, added_token
+from tokenry.formats.vocabulary import TEXT_BYTES, Merges, Tokens, by_id, split_merges
+from tokenry.spec import (
+    BPE,
+    MAX_ID,
+    ByteLevel,
+    ByteMap,
+    Model,
+    Spec,
+    Unigram,
+    WordLevel,
+    WordPiece,
+)
+
+
+def from_fields(root: Fields) -> Spec:
+    root.choice("version", {"1.0": None}, "1.0")
+    normalizers = components.normalizers(root)
+    pre_tokenizers = components.pre_tokenizers(root)
+    fields = root.child("model")
+    model = fields.choice("type", _MODELS, _untyped(fields))(fields)
+    if isinstance(model, BPE):
+        steps = (*normalizers, *pre_tokenizers)
+        _check_unknown(fields, model, any(isinstance(s, ByteLevel | ByteMap) for s in steps))
+
+    stored = {key: plain(root.get(key, dict)) for key in ("truncation", "padding") if root.has(key)}
+    padding, truncation = stored.get("padding", {}), stored.get("truncation", {})
+    pad = padding.get("pad_token")
+    entries = root.children("added_tokens") if root.has("added_tokens") else []
+    if isinstance(model, Unigram):  # It has no table of IDs, and only these few are asked for.
+        wanted = {str(pad), *(entry.get("content", str) for entry in entries)}
+        ids = {
+            model.tokens[id]: id for id in compress(count(), map(wanted.__contains__, model.tokens))
+        }
+    else:
+        ids = fields.get("vocab", dict)
+    added = AddedTokens(model, ids=ids)
+    for entry in entries:
+        token = added_token(entry, entry.number("id", most=2**32 - 1))
+        if token.content and added.add(token, entry) != token.id:
+            stored.setdefault("declared_ids", {})[token.content] = token.id
+
+    roles = {} if model.unk_id is None else {"unk": model.unk_id}
+    if isinstance(pad, str) and (pad_id := added.id_of(pad)) is not None:
+        roles["pad"] = pad_id
+    return Spec(
+        model=model,
+        normalizers=normalizers,
+        pre_tokenizers=pre_tokenizers,
+        added_tokens=added.tokens(),
+        template=components.template(root),
+        decoders=components.decoders(root),
+        roles=roles,
+        padding_side="left" if padding.get("direction") == "Left" else "right",
+        truncation_side="left" if truncation.get("direction") == "Left" else "right",
+        stored=stored,
+    )
+
+
+def _untyped(model: Fields) -> str:
+    """The type of a model in an old file: the first whose fields it has."""
+    if model.has("merges"):
+        return "BPE"
+    if isinstance(model.values.get("vocab"), list):
+        return "Unigram"
+    wordpiece = model.has("continuing_subword_prefix") and model.has("max_input_chars_per_word")
+    return "WordPiece" if wordpiece else "WordLevel"
+
+
+def _vocabulary(model: Fields) -> tuple[Tokens, int | None]:
+    """The tokens, and the ID of the unknown token."""
+    vocab = model.get("vocab", dict)
+    tokens = by_id(vocab, list(vocab.values()), f"{model.file}: model.vocab")
+    return tokens, vocab.get(model.optional("unk_token", str))
+
+
+def _are_pairs(entries: list[Any]) -> bool:
+    try:
+        return set(map(list.__len__, entries)) <= {2}
+    except TypeError:
+        return False
+
+
+def _merges(model: Fields) -> Merges:
+    entries = model.get("merges", list)
+    if entries and isinstance(entries[0], str):
+        lines = entries if set(map(type, entries)) == {str} else model.items("merges", str)
+        return split_merges(lines, f"{model.file}: model.merges: entry", first=0)
+    if _are_pairs(entries):
+        pairs = tuple(map(tuple, entries))
+        with suppress(TypeError):
+            deque(map("".join, pairs), maxlen=0)  # Only strings join.
+            return pairs
+    n = next(n for n, e in enumerate(entries) if _kinds(e) != [str, str])
+    raise model.error(f"merges[{n}]", f"is {show(entries[n])}, but must be a pair of tokens")
+
+
+def _kinds(entry: object) -> list[type]:
+    return list(map(type, entry)) if isinstance(entry, list) else []
+
+
+def _bpe(model: Fields) -> BPE:
+    dropout = plain(model.values.get("dropout"))
+    if dropout is not None and not (type(dropout) in (int, float) and 0 <= dropout <= 1):
+        raise model.error("dropout", f"is {show(dropout)}, but must be from 0 to 1")
+    tokens, unk_id = _vocabulary(model)
+    return BPE(
+        tokens=tokens,
+        unk_id=unk_id,
+        merges=_merges(model),
+        ignore_merges=model.get("ignore_merges", bool, False),
+        fuse_unk=model.get("fuse_unk", bool, False),
+        byte_fallback=model.get("byte_fallback", bool, False),
+        prefix=model.get("continuing_subword_prefix", str, ""),
+        suffix=model.get("end_of_word_suffix", str, ""),
+        dropout=dropout,
+    )
+
+
+def _check_unknown(fields: Fields, model: BPE, byte_level: bool) -> None:
+    """Refuses a missing unknown token if some text needs it, since that text would be dropped."""
+    if model.unk_id is not None or not fields.has("unk_token"):
+        return
+    vocab = fields.get("vocab", dict)
+    if byte_level and all(character in vocab for character in TEXT_BYTES):
+        return
+    if model.byte_fallback and all(f"<0x{byte:02X}>" in vocab for byte in range(256)):
+        return
+    raise fields.error(
+        "unk_token",
+        f"is {show(fields.get('unk_token', str))}, which is not in the vocabulary",
+        "Add it to model.vocab, or set it to null to have unknown characters dropped.",
+    )
+
+
+def _wordpiece(model: Fields) -> WordPiece:
+    tokens, unk_id = _vocabulary(model)
+    return WordPiece(
+        tokens=tokens,
+        unk_id=unk_id,
+        prefix=model.get("continuing_subword_prefix", str),
+        max_chars=min(model.number("max_input_chars_per_word", most=2**64), 2**31 - 1),
+    )
+
+
+def _wordlevel(model: Fields) -> WordLevel:
+    tokens, unk_id = _vocabulary(model)
+    return WordLevel(tokens=tokens, unk_id=unk_id)
+
+
+def _unigram(model: Fields) -> Unigram:
+    from tokenry.formats.hf.scores import scores_of
+
+    entries = model.get("vocab", list)
+    if not 0 < len(entries) <= MAX_ID + 1:
+        raise model.error("vocab", f"must have from 1 to {MAX_ID + 1:,} entries")
+    pairs = entries if _are_pairs(entries) else [(None, None)]
+    tokens, literals = tuple(map(itemgetter(0), pairs)), list(map(itemgetter(1), pairs))
+    kinds = set(map(type, literals))
+    if set(map(type, tokens)) != {str} or not kinds <= {bytes, int}:
+        n = next(n for n, e in enumerate(entries) if _kinds(e) not in ([str, bytes], [str, int]))
+        raise model.error(f"vocab[{n}]", f"is {show(entries[n])}, but must be a token and a score")
+    if int in kinds:
+        literals = [b"%d" % score if type(score) is int else score for score in literals]
+    scores = scores_of(literals)
+    if any(map(math.isinf, scores)):
+        n = list(map(math.isinf, scores)).index(True)
+        raise model.error(f"vocab[{n}]", f"is {show(entries[n])}, whose score is too large")
+    return Unigram(
+        tokens=tokens,
+        scores=scores,
+        unk_id=model.number("unk_id", most=len(tokens) - 1) if model.has("unk_id") else None,
+        byte_fallback=model.get("byte_fallback", bool, False),
+    )
+
+
+_MODELS: Mapping[str, Callable[[Fields], Model]] = {
+    "BPE": _bpe,
+    "Unigram": _unigram,
+    "WordLevel": _wordlevel,
+    "WordPiece": _wordpiece,
+}

@@ -1,0 +1,150 @@
+"""Gathers the bytes of a tokenizer from a file, a folder, a named encoding or the hub."""
+
+import io
+import os
+import re
+from collections.abc import Mapping
+
+from tokenry.base.errors import FormatError, InputError, InputTypeError, NotFoundError, StorageError
+from tokenry.base.files import expanded
+from tokenry.formats import folder as layout
+from tokenry.formats.limits import MAX_FILE_BYTES
+from tokenry.formats.source import Source
+
+_HUB_ID = r"\w[\w.-]*(/\w[\w.-]*)?"
+_FILE_ENDINGS = (".json", ".model", ".txt", ".tiktoken", ".tokenry", ".gguf")
+
+
+def locate(
+    source: str | os.PathLike[str],
+    *,
+    revision: str | None = None,
+    token: str | bool | None = None,
+    pattern: str | None = None,
+    special_tokens: Mapping[str, int] | None = None,
+) -> Source:
+    """Tries an existing path, then a named encoding or model, then the hub."""
+    if not isinstance(source, str | os.PathLike):
+        raise InputTypeError(
+            f"A tokenizer is named by a string or a path, not by {type(source).__name__}."
+        )
+    if not isinstance(revision, str | None):
+        raise InputTypeError(f"revision must be a string, not {type(revision).__name__}.")
+    name, path = os.fsdecode(source), expanded(source)
+    options = _options(pattern, special_tokens)
+    if os.path.exists(path):
+        _refuse_revision(name, revision, "a local path")
+        if os.path.isdir(path):
+            return _source(name, path, _folder(path, name), {**options, "folder": True})
+        return _source(name, os.path.dirname(path), _with_companion(path), options)
+    if isinstance(source, str) and not name.endswith(_FILE_ENDINGS):
+        if name.lower().startswith(("anthropic:", "claude-")) and "/" not in name:
+            raise InputError(
+                f"Claude's tokenizer is not published, so {name} has no token IDs. Only the "
+                "commands count and stats can use it, as -t anthropic:MODEL, which asks "
+                "Anthropic's API for the counts."
+            )
+        if name == "bytes":
+            _refuse_revision(name, revision, "built in")
+            return Source(name, {}, {**options, "encoding": name})
+
+        from tokenry.formats.ranks import openai
+
+        if encoding := openai.encoding_name(name):
+            _refuse_revision(name, revision, "an OpenAI encoding")
+            return Source(name, openai.fetch(encoding), {**options, "encoding": encoding})
+        if re.fullmatch(_HUB_ID, name, re.ASCII):
+            from tokenry.formats.hub_cache import current_folder
+
+            if not (folder := current_folder(name, revision)):
+                from tokenry.formats import hub
+
+                try:
+                    folder = hub.download(name, revision=revision, token=token)
+                except (NotFoundError, StorageError) as error:
+                    raise type(error)(f"{error}{_did_you_mean(name)}") from error.__cause__
+            return _source(name, folder, _folder(folder, name), {**options, "folder": True})
+    raise NotFoundError(
+        f"There is no file or folder {name!r}. Give a path, a hub ID such as "
+        f"'openai-community/gpt2', or an encoding such as 'o200k_base'.{_did_you_mean(name)}"
+    )
+
+
+def _did_you_mean(name: str) -> str:
+    from tokenry.formats.suggestions import did_you_mean
+
+    return "" if name.endswith(_FILE_ENDINGS) else did_you_mean(name)
+
+
+def _source(name: str, folder: str, files: dict[str, bytes], options: dict[str, object]) -> Source:
+    paths = tuple(os.path.realpath(os.path.join(folder, file)) for file in files)
+    return Source(name, files, options, paths)
+
+
+def _refuse_revision(name: str, revision: str | None, kind: str) -> None:
+    if revision is not None:
+        raise InputError(f"{name} is {kind}, and only a hub ID has revisions. Leave revision out.")
+
+
+def _options(pattern: object, special_tokens: object) -> dict[str, object]:
+    options: dict[str, object] = {}
+    if pattern is not None:
+        if not isinstance(pattern, str):
+            raise InputTypeError(f"pattern must be a string, not {type(pattern).__name__}.")
+        options["pattern"] = pattern
+    if special_tokens is not None:
+        if not isinstance(special_tokens, Mapping) or not all(
+            isinstance(text, str) and hasattr(id, "__index__") and not isinstance(id, bool)
+            for text, id in special_tokens.items()
+        ):
+            raise InputTypeError('special_tokens must map text to IDs, as in {"<|end|>": 100256}.')
+        options["special_tokens"] = {text: int(id) for text, id in special_tokens.items()}
+    return options
+
+
+def _file(path: str) -> bytes:
+    """A file's bytes; of a GGUF file, only those before its tensors."""
+    try:
+        with open(path, "rb", buffering=0) as file:
+            if size := os.fstat(file.fileno()).st_size:
+                if file.read(4) == b"GGUF":
+                    from tokenry.formats.gguf.header import header
+
+                    return header(path)
+                if size <= MAX_FILE_BYTES:
+                    file.seek(0)
+                    return file.readall()
+            # A pipe has no size, and may have no end.
+            elif len(data := io.BufferedReader(file).read(MAX_FILE_BYTES + 1)) <= MAX_FILE_BYTES:
+                return data
+    except OSError as error:
+        raise StorageError(f"{path} cannot be read: {error.strerror or error}.") from error
+    raise FormatError(
+        f"{path} is over {MAX_FILE_BYTES >> 20} MB, too large for a tokenizer. "
+        "Name the model's folder or its tokenizer.json, not its weights."
+    )
+
+
+def _listing(path: str) -> list[str]:
+    try:
+        return sorted(name for name in os.listdir(path) if not name.startswith("."))
+    except OSError as error:
+        raise StorageError(f"{path} cannot be listed: {error.strerror}.") from error
+
+
+def _with_companion(path: str) -> dict[str, bytes]:
+    name, data = os.path.basename(path), _file(path)
+    if os.path.isfile(layout.companion(path)) and layout.is_rank_file(data):
+        return {name: data, layout.companion(name): _file(layout.companion(path))}
+    return {name: data}
+
+
+def _folder(path: str, name: str) -> dict[str, bytes]:
+    present = _listing(path)
+    main, *wanted = layout.vocabulary_files(present, name)
+    wanted += [file for file in layout.SIDE_FILES if file in present]
+    if (folder := layout.TEMPLATE_FOLDER) in present:
+        templates = _listing(os.path.join(path, folder))
+        wanted += [f"{folder}/{file}" for file in templates if file.endswith(".jinja")]
+    files = _with_companion(os.path.join(path, main))
+    return files | {file: _file(os.path.join(path, file)) for file in wanted}

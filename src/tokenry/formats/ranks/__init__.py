@@ -1,0 +1,1 @@
+"""Vocabularies that are a list of ranked byte strings: tiktoken's files and tekken.json."""

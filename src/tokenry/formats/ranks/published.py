@@ -1,0 +1,121 @@
+"""What the publishers of well-known rank files keep in code: pattern, special tokens and roles."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cache
+
+from tokenry.formats.ranks import openai
+from tokenry.spec import Normalizer, UnicodeForm
+
+_END = "endoftext"
+
+
+@dataclass(frozen=True)
+class Published:
+    """Special tokens are named here without their `<|` and `|>`."""
+
+    pattern: str
+    specials: Mapping[str, int]
+    roles: Mapping[str, str] = field(default_factory=lambda: {"eos": _END})
+    stops: tuple[str, ...] = (_END,)
+    normalizers: tuple[Normalizer, ...] = ()
+
+
+DIGESTS = {
+    **{openai.FILES[name][1]: name for name in openai.FILES if name.endswith("_base")},
+    "82e9d31979e92ab929cd544440f129d9ecd797b69e327f80f17e1c50d5551b55": "llama3",
+    "d0bdbaf59b0762c8c807617e2d8ea51420eb1b1de266df2495be755c8e0ed6ed": "llama4",
+    "b2b1b8dfb5cc5f024bafc373121c6aba3f66f9a5a0269e243470a1de16a33186": "qwen",
+}
+"""The name in `encodings()` for the SHA-256 of each rank file."""
+
+
+def _run(first: int, names: str) -> dict[str, int]:
+    return {name: id for id, name in enumerate(names.split(), first)}
+
+
+def _filled(named: Mapping[str, int], ids: Iterable[int], stem: str) -> dict[str, int]:
+    """The IDs that have no name, as `stem` with a count from 0."""
+    taken = set(named.values())
+    return {f"{stem}{n}": id for n, id in enumerate(id for id in ids if id not in taken)}
+
+
+def _harmony() -> dict[str, int]:
+    named = {
+        **_run(199998, "startoftext endoftext"),
+        **_run(200002, "return constrain"),
+        **_run(200005, "channel start end message"),
+        "call": 200012,
+    }
+    reserved = {f"reserved_{id}": id for id in range(200000, 201088) if id not in named.values()}
+    return {**named, **reserved, "endofprompt": 200018}  # Its ID has a reserved name as well.
+
+
+def _llama3() -> dict[str, int]:
+    named = {
+        **_run(128000, "begin_of_text end_of_text"),
+        **_run(128004, "finetune_right_pad_id step_id start_header_id end_header_id"),
+        **_run(128008, "eom_id eot_id python_tag image"),
+    }
+    return named | _filled(named, range(128000, 128256), "reserved_special_token_")
+
+
+def _llama4() -> dict[str, int]:
+    named = {
+        **_run(200000, "begin_of_text end_of_text fim_prefix fim_middle fim_suffix"),
+        **_run(200005, "header_start header_end eom eot step"),
+        **_run(200016, "python_start python_end finetune_right_pad"),
+        **_run(200080, "image_start image_end"),
+        **_run(200084, "tile_x_separator tile_y_separator"),
+        "image": 200090,
+        "patch": 200092,
+        **_run(201142, "reasoning_thinking_start reasoning_thinking_end"),
+    }
+    stem = "reserved_special_token_"
+    # Python's two markers took the places of the reserved tokens 6 and 7 of post-training.
+    text = _filled({}, [*range(200010, 200018), *range(200019, 200080)], f"text_post_train_{stem}")
+    return {
+        **named,
+        **{name: id for name, id in text.items() if id not in named.values()},
+        **_filled(named, range(200080, 201134), f"vision_{stem}"),
+        **_filled(named, range(201134, 201144), f"reasoning_{stem}"),
+        **_filled(named, range(201144, 202048), stem),
+    }
+
+
+@cache
+def encodings() -> Mapping[str, Published]:
+    gpt2 = Published("r50k", {_END: 50256})
+    fim = "fim_prefix fim_middle fim_suffix"
+    llama = {"bos": "begin_of_text", "eos": "end_of_text"}
+    return {
+        "gpt2": gpt2,
+        "r50k_base": gpt2,
+        "p50k_base": gpt2,
+        "p50k_edit": Published("r50k", {_END: 50256, **_run(50281, fim)}),
+        "cl100k_base": Published(
+            "cl100k", {**_run(100257, f"{_END} {fim}"), "endofprompt": 100276}
+        ),
+        "o200k_base": Published("o200k", {_END: 199999, "endofprompt": 200018}),
+        "o200k_harmony": Published(
+            "o200k", _harmony(), {"bos": "startoftext", "eos": "return"}, ("return", _END, "call")
+        ),
+        "llama3": Published(
+            "llama3",
+            _llama3(),
+            {**llama, "pad": "finetune_right_pad_id"},
+            ("end_of_text", "eom_id", "eot_id"),
+        ),
+        "llama4": Published(
+            "o200k",
+            _llama4(),
+            {**llama, "pad": "finetune_right_pad"},
+            ("end_of_text", "eom", "eot"),
+        ),
+        "qwen": Published(
+            "qwen2",
+            _run(151643, f"{_END} im_start im_end") | _filled({}, range(151646, 151851), "extra_"),
+            stops=(_END, "im_end"),
+            normalizers=(UnicodeForm("NFC", "current"),),
+        ),
+    }

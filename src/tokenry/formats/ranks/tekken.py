@@ -1,0 +1,85 @@
+"""Reads tekken.json, as mistral-common does: ranks, placed after a block of special tokens."""
+
+import re
+from dataclasses import replace
+from operator import itemgetter
+from typing import Any
+
+from tokenry.formats.fields import Fields, show
+from tokenry.formats.limits import MAX_IMPLIED_TOKENS
+from tokenry.formats.ranks import reader as ranks
+from tokenry.spec import MAX_ID, Spec
+
+_LAST_VERSION_WITHOUT_SPECIALS = 7
+_EARLY_SPECIALS = (
+    *("<unk>", "<s>", "</s>", "[INST]", "[/INST]", "[AVAILABLE_TOOLS]", "[/AVAILABLE_TOOLS]"),
+    *("[TOOL_RESULTS]", "[/TOOL_RESULTS]", "[TOOL_CALLS]", "[IMG]", "<pad>", "[IMG_BREAK]"),
+    *("[IMG_END]", "[PREFIX]", "[MIDDLE]", "[SUFFIX]", "[SYSTEM_PROMPT]", "[/SYSTEM_PROMPT]"),
+    "[TOOL_CONTENT]",
+)
+_ROLES = {"unk": "<unk>", "bos": "<s>", "eos": "</s>", "pad": "<pad>"}
+
+
+def from_fields(root: Fields) -> Spec:
+    config = root.child("config")
+    size = config.number("default_vocab_size", most=MAX_ID + 1)
+    offset = config.number("default_num_special_tokens", most=min(size, MAX_IMPLIED_TOKENS))
+    tokens = (None,) * offset + tuple(ranks.spelled(_encoded(root, size - offset)))
+    ranks.check_tokens(tokens, root.file)
+    specials = _specials(root, offset)
+    roles = {role: specials[text] for role, text in _ROLES.items() if text in specials}
+    return replace(
+        ranks.build(tokens, config.get("pattern", str), specials),
+        roles=roles,
+        stop_ids=(roles["eos"],) if "eos" in roles else (),
+        stored={"version": config.get("version", str)},
+    )
+
+
+def _encoded(root: Fields, count: int) -> list[str]:
+    """The first `count` tokens, in base64. The model was not trained on the rest."""
+    entries: list[Any] = root.get("vocab", list)[:count]
+    if len(entries) < count:
+        raise root.error("vocab", f"has {len(entries):,} entries, but config asks for {count:,}")
+    try:
+        encoded = list(map(itemgetter("token_bytes"), entries))
+        in_order = list(map(itemgetter("rank"), entries)) == list(range(count))
+        lines = ",".join([*encoded, ""])
+        if in_order and lines.count(",") == count and re.fullmatch(f"(?:{ranks.BASE64},)*+", lines):
+            return encoded
+    except (KeyError, TypeError):
+        pass
+    for rank, entry in enumerate(root.children("vocab")):
+        _check_rank(entry, rank)
+        if not re.fullmatch(ranks.BASE64, entry.get("token_bytes", str)):
+            raise entry.error("token_bytes", "is not base64")
+    raise AssertionError("one of the entries is bad")
+
+
+def _check_rank(entry: Fields, rank: int) -> None:
+    if entry.get("rank", int) != rank:
+        raise entry.error("rank", f"is {entry.get('rank', int)}, but must be its place, {rank}")
+
+
+def _specials(root: Fields, count: int) -> dict[str, int]:
+    config = root.child("config")
+    if not (version := re.fullmatch(r"v(\d{1,9})", config.get("version", str))):
+        raise config.error("version", f"is {show(config.get('version', str))}, not one like 'v7'")
+    names: list[str] = []
+    if root.has("special_tokens") or int(version[1]) > _LAST_VERSION_WITHOUT_SPECIALS:
+        for rank, entry in enumerate(root.children("special_tokens")):
+            _check_rank(entry, rank)
+            names.append(entry.get("token_str", str))
+    else:
+        names += _EARLY_SPECIALS
+    if len(names) > count:
+        problem = f"is {count}, but there are {len(names)} special tokens"
+        raise config.error("default_num_special_tokens", problem)
+    names += (f"<SPECIAL_{id}>" for id in range(len(names), count))
+    specials: dict[str, int] = {}
+    for id, text in enumerate(names):
+        if not text or specials.setdefault(text, id) != id:
+            raise root.error(
+                f"special_tokens[{id}]", f"is {show(text)}, which is empty or repeated"
+            )
+    return specials

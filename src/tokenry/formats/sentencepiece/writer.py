@@ -1,0 +1,193 @@
+"""Writes the SentencePiece model that comes closest to a Spec, with every ID in its place.
+
+A Spec that was read from such a model is written without loss. For any other, only the proof of
+the conversion says whether the two tokenize alike.
+"""
+
+from typing import Any, NamedTuple
+
+from tokenry.base.errors import ConversionError
+from tokenry.formats.sentencepiece import rules as rules
+from tokenry.formats.sentencepiece.proto import (
+    BYTE_PIECES,
+    MARKER,
+    ROLE_PIECES,
+    Algorithm,
+    Kind,
+    model_class,
+)
+from tokenry.spec import (
+    BPE,
+    ByteLevel,
+    ByteMap,
+    SentencePieceDecoder,
+    SentencePieceNormalizer,
+    Spec,
+    Unigram,
+    WordLevel,
+    WordPiece,
+)
+
+_MAX_PIECE_BYTES = 7999
+
+
+class _Piece(NamedTuple):
+    text: str
+    kind: Kind
+    score: float = 0.0
+
+
+def write(spec: Spec) -> bytes:
+    """The content of a `.model` file."""
+    if obstacle := _obstacle(spec):
+        raise ConversionError(obstacle)
+    model = spec.model
+    normalizer = rules.normalizer(spec)
+    pieces = _completed(_entries(spec, normalizer), spec)
+
+    proto = model_class()()
+    for id, piece in enumerate(pieces):
+        proto.pieces.add(piece=_checked(piece, id), score=piece.score, type=piece.kind)
+    trainer = proto.trainer_spec
+    trainer.model_type = _algorithm(spec)
+    trainer.vocab_size = len(pieces)
+    trainer.byte_fallback = not isinstance(model, WordPiece) and model.byte_fallback
+    trainer.treat_whitespace_as_suffix = normalizer.whitespace_as_suffix
+    _set_roles(trainer, spec, pieces)
+    _set_normalizer(proto.normalizer_spec, normalizer)
+    for decoder in spec.decoders or ():
+        if isinstance(decoder, SentencePieceDecoder):
+            trainer.unk_surface = decoder.unk_surface.encode()
+            if decoder.denormalizer:
+                _set_normalizer(proto.denormalizer_spec, decoder.denormalizer)
+    data: bytes = proto.SerializeToString()
+    return data
+
+
+def _obstacle(spec: Spec) -> str | None:
+    model = spec.model
+    if any(isinstance(s, ByteLevel | ByteMap) for s in (*spec.normalizers, *spec.pre_tokenizers)):
+        return "its tokens are bytes, and SentencePiece's are characters"
+    if isinstance(model, WordPiece):
+        return "SentencePiece has no WordPiece model"
+    if isinstance(model, BPE) and (model.prefix or model.suffix):
+        return f"its tokens are marked with {model.prefix or model.suffix!r}"
+    if not isinstance(model, WordLevel) and rules.drops_spaces(spec) and not rules.marker(spec):
+        return "it drops the spaces between words, which SentencePiece keeps in its tokens"
+    return None
+
+
+def _algorithm(spec: Spec) -> Algorithm:
+    if isinstance(spec.model, BPE):
+        return Algorithm.CHAR if spec.model.merges == () else Algorithm.BPE
+    return Algorithm.UNIGRAM if isinstance(spec.model, Unigram) else Algorithm.WORD
+
+
+def _scores(spec: Spec) -> list[float | None]:
+    """The score of each entry, or None for one that no merge yields."""
+    model = spec.model
+    if isinstance(model, BPE) and model.merges:
+        # SentencePiece ranks results, not pairs, so a token takes the rank of its first pair.
+        ranks: dict[str, int] = {}
+        for left, right in model.merges:
+            ranks.setdefault(left + right, len(ranks))
+        last = -1.0 - len(ranks)
+        return [
+            -1.0 - ranks[token] if token in ranks else last if len(token or "") < 2 else None
+            for token in model.tokens
+        ]
+    if isinstance(model, BPE | Unigram) and model.scores is not None:
+        return list(model.scores)
+    return [-1.0 - id for id in range(len(model.tokens))]
+
+
+def _entries(spec: Spec, normalizer: SentencePieceNormalizer) -> dict[int, _Piece]:
+    """The piece of each ID that the Spec assigns."""
+    model = spec.model
+    space = rules.marker(spec)
+    opening = MARKER if space is None and rules.drops_spaces(spec) else ""
+    verbatim = set(normalizer.verbatim)
+    bytes_ = set(BYTE_PIECES if getattr(model, "byte_fallback", False) else ())
+    unused = model.hidden | (model.unused if isinstance(model, BPE) else frozenset())
+    scores = _scores(spec)
+    lowest = min((score for score in scores if score is not None), default=0.0) - 1
+    pieces = {}
+    for id, (token, score) in enumerate(zip(model.tokens, scores, strict=True)):
+        if not token:
+            continue
+        if id == model.unk_id:
+            kind = Kind.UNKNOWN
+        elif token in bytes_:
+            kind = Kind.BYTE
+        else:
+            if id in model.frozen or (token in verbatim and id not in unused):
+                kind = Kind.USER_DEFINED
+            else:
+                kind = Kind.UNUSED if id in unused or score is None else Kind.NORMAL
+            token = opening + (token.replace(space, MARKER) if space else token)
+        pieces[id] = _Piece(token, kind, lowest if score is None else score)
+    for added in spec.added_tokens:
+        if added.id == model.unk_id:
+            continue
+        score = pieces[added.id].score if added.id in pieces else 0.0
+        if added.special:
+            pieces[added.id] = _Piece(added.content, Kind.CONTROL, score)
+        else:
+            text = added.content.replace(" ", MARKER if normalizer.escape_whitespaces else " ")
+            pieces[added.id] = _Piece(text, Kind.USER_DEFINED, score)
+    return pieces
+
+
+def _completed(entries: dict[int, _Piece], spec: Spec) -> list[_Piece]:
+    """The entries with no gap or repeat, and then the pieces that every such model must have."""
+    # Only BPE forbids a control piece to share its text with another.
+    apart = _algorithm(spec) != Algorithm.BPE
+    owners = {(p.text, apart and p.kind == Kind.CONTROL): id for id, p in sorted(entries.items())}
+    kept = set(owners.values())
+    taken = {piece.text for piece in entries.values()}
+
+    def fresh(text: str) -> str:
+        while text in taken:
+            text = f"<{text}>"
+        return text
+
+    pieces = [
+        entries[id] if id in kept else _Piece(fresh(f"<unused_{id}>"), Kind.UNUSED)
+        for id in range(max(entries, default=-1) + 1)
+    ]
+    if getattr(spec.model, "byte_fallback", False):
+        pieces += [_Piece(text, Kind.BYTE) for text in BYTE_PIECES if text not in taken]
+    elif all(piece.kind != Kind.UNKNOWN for piece in pieces):
+        if (id := spec.roles.get("unk")) is None:
+            pieces.append(_Piece(fresh("<unk>"), Kind.UNKNOWN))
+        else:
+            pieces[id] = pieces[id]._replace(kind=Kind.UNKNOWN)
+    return pieces
+
+
+def _checked(piece: _Piece, id: int) -> bytes:
+    data = piece.text.encode()
+    if len(data) > _MAX_PIECE_BYTES:
+        raise ConversionError(
+            f"token {id} has {len(data):,} bytes, and SentencePiece allows {_MAX_PIECE_BYTES:,}"
+        )
+    if b"\0" in data and (data, piece.kind) != (b"\0", Kind.UNUSED):
+        raise ConversionError(f"token {id} ({piece.text!r}) holds NUL, which SentencePiece forbids")
+    return data
+
+
+def _set_roles(trainer: Any, spec: Spec, pieces: list[_Piece]) -> None:
+    ids = {role: spec.roles.get(role) for role in ROLE_PIECES}
+    ids["unk"] = next((id for id, p in enumerate(pieces) if p.kind == Kind.UNKNOWN), None)
+    for role, id in ids.items():
+        setattr(trainer, f"{role}_id", -1 if id is None else id)
+        if id is not None:
+            setattr(trainer, f"{role}_piece", pieces[id].text.encode())
+
+
+def _set_normalizer(settings: Any, normalizer: SentencePieceNormalizer) -> None:
+    settings.name = b"user_defined" if normalizer.charsmap else b"identity"
+    settings.precompiled_charsmap = normalizer.charsmap
+    settings.add_dummy_prefix = normalizer.add_dummy_prefix
+    settings.remove_extra_whitespaces = normalizer.remove_extra_whitespaces
+    settings.escape_whitespaces = normalizer.escape_whitespaces

@@ -1,0 +1,130 @@
+"""The Layout: every row of a batch as a few runs of tokens.
+
+All tokens of a call lie in one pool: the first texts, the second texts, what the template inserts,
+and a row's worth of padding. Each row is the same series of runs from that pool, with starts and
+lengths of its own. So any per-token array is one gather, and any per-run mask is one repeat.
+"""
+
+from collections.abc import Sequence
+from functools import cached_property
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from tokenry.base.errors import InputError
+from tokenry.base.ragged import Ints, bounds_of
+from tokenry.engine import Rows
+from tokenry.inputs.padding import Padding
+from tokenry.inputs.windows import Truncation, whole
+
+if TYPE_CHECKING:
+    from tokenry.spec import Slot
+
+INSERTED, PADDING = -1, -2
+"""The kinds of run that are not sequence 0 or 1."""
+
+
+class Layout:
+    """Cells are the tokens of all rows, end to end. Row `i` is `bounds[i]:bounds[i + 1]`."""
+
+    def __init__(
+        self,
+        sequences: Sequence[Rows],
+        slots: Sequence["Slot"],
+        truncation: Truncation | None,
+        padding: Padding | None,
+        *,
+        ragged: bool,
+    ) -> None:
+        self.sequences = sequences
+        self.bases = [0, len(sequences[0].ids)]  # Where each sequence starts in the pool.
+        self._extra = [
+            id for slot in slots if isinstance(slot.content, tuple) for id in slot.content
+        ]
+        sizes = [rows.bounds[1:] - rows.bounds[:-1] for rows in sequences]
+        windows = truncation.windows(sizes, len(self._extra)) if truncation else whole(sizes)
+        self.samples, self.truncated = windows.samples, windows.truncated
+
+        runs: list[tuple[int, int, Ints | int, Ints | int]] = []  # Kind, type ID, start, length.
+        extra = sum(len(rows.ids) for rows in sequences)
+        for slot in slots:
+            if isinstance(slot.content, tuple):
+                runs.append((INSERTED, slot.type_id, extra, len(slot.content)))
+                extra += len(slot.content)
+            elif (kind := "AB".index(slot.content)) < len(sequences):
+                origin = sequences[kind].bounds[self.samples] + self.bases[kind]
+                for start, length in windows.stretches[kind]:
+                    runs.append((kind, slot.type_id, origin + start, length))
+        pad = 0 if padding and padding.side == "left" else len(runs)
+        runs.insert(pad, (PADDING, 0, extra, 0))
+
+        self.kinds = np.array([run[0] for run in runs])
+        self.type_ids = [run[1] for run in runs]
+        self.starts = np.empty((len(self.samples), len(runs)), dtype=np.int64)
+        self.lengths = np.empty_like(self.starts)
+        for column, run in enumerate(runs):
+            self.starts[:, column], self.lengths[:, column] = run[2:]
+        self.row_lengths: Ints = self.lengths.sum(axis=1)
+        self._padding = np.empty(0, dtype=np.int64)
+        self.width: int | None = None  # The length of every row, if they have one length.
+        if padding:
+            width = padding.width(self.row_lengths, ragged=ragged)
+            self._padding = np.full(width, padding.id, dtype=np.int64)
+            self.lengths[:, pad] = np.maximum(width - self.row_lengths, 0)
+            self.row_lengths = np.maximum(self.row_lengths, width)
+        longest = int(self.row_lengths.max(initial=0))
+        if (padding and not ragged) or (self.row_lengths == longest).all():
+            self.width = longest
+
+    @cached_property
+    def bounds(self) -> Ints:
+        return bounds_of(self.row_lengths)
+
+    def sources(self) -> Ints:
+        """Each cell's place in the pool."""
+        lengths = self.lengths.ravel()
+        sources: Ints = (self.starts.ravel() - lengths.cumsum() + lengths).repeat(lengths)
+        sources += np.arange(len(sources))
+        return sources
+
+    def ids(self, sources: Ints) -> Ints:
+        extra = np.array(self._extra, dtype=np.int64)
+        pool = np.concatenate([*(rows.ids for rows in self.sequences), extra, self._padding])
+        return pool.take(sources)
+
+    def gather(self, sources: Ints, values: Sequence[Any], fill: int) -> Ints:
+        """Each cell's value, from an array for each sequence, or `fill` where no text is."""
+        rest = np.full((1, *values[0].shape[1:]), fill, dtype=np.int64)
+        cells: Ints = np.concatenate([*values, rest]).take(sources, axis=0, mode="clip")
+        return cells
+
+    def paint(self, values: ArrayLike) -> Ints:
+        """Each cell's value, from one value for each run of a row."""
+        runs = np.empty_like(self.lengths)
+        runs[:] = values
+        return runs.ravel().repeat(self.lengths.ravel())
+
+    def shape(self, cells: NDArray[Any]) -> NDArray[Any] | list[NDArray[Any]]:
+        """Cells as one array of rows or, if the rows differ in length, as a list of rows."""
+        if self.width is not None:
+            return cells.reshape(len(self.samples), self.width, *cells.shape[1:])
+        return [cells[start:end] for start, end in pairwise(self.bounds.tolist())]
+
+    def flatten(self, name: str, rows: Any, *, depth: int = 0) -> NDArray[Any]:
+        """The cells of a caller's rows, which may be a tensor. Each cell has `depth` axes."""
+        if hasattr(rows, "detach"):
+            rows = rows.detach().cpu()
+            rows = (rows.double() if rows.is_floating_point() else rows).numpy()
+        wanted = f"{name} must have {len(self.samples)} rows, each as long as its row of input_ids"
+        try:
+            arrays = [np.asarray(row) for row in rows]
+            lengths = [len(row) for row in arrays]
+            cells = np.concatenate(arrays) if arrays else np.empty((0,) + (1,) * depth)
+        except (TypeError, ValueError) as error:
+            raise InputError(f"{wanted}.") from error
+        if lengths != self.row_lengths.tolist() or cells.ndim != depth + 1:
+            each = "a score for each label" if depth else "one value"
+            raise InputError(f"{wanted}, with {each} for each token.")
+        return cells

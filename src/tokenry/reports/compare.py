@@ -1,0 +1,180 @@
+"""The layout of `compare`."""
+
+import json
+from collections import Counter
+from collections.abc import Iterator
+
+from tokenry.analysis.wording import counted
+from tokenry.reports import parts as write
+from tokenry.reports.parts import Cell, Chart, Items, Json, Part, Report, Section, Series, Table
+from tokenry.reports.stats import CHARTED_GROUPS
+
+_SIDES = ("old", "new")
+
+
+def report(data: Json) -> Report:
+    corpus = data["corpus"] or {}
+    subtitle = f"From {data['old']} to {data['new']}"
+    if corpus:
+        subtitle += f", on {counted(corpus['documents'], 'document')}"
+        subtitle += f" ({write.size(corpus['bytes'])})"
+    notes = [write.note_lines(data[side], corpus["notes"][side]) for side in _SIDES if corpus]
+    sections = [
+        Section("", ["They give the same IDs for every text."] * data["identical"]),
+        Section("", list(_counts(data, corpus)) if corpus else []),
+        Section("Context window", list(_limit(corpus["limit"])) if corpus.get("limit") else []),
+        Section("Vocabulary", list(_vocabulary(data))),
+        Section("Special tokens", list(_special_tokens(data))),
+        Section("Digits", list(_digits(data["digits"]))),
+        Section("Logit bias", list(_bias(data["logit_bias"])) if data["logit_bias"] else []),
+        Section("Stored IDs", list(_ids(data["stored_ids"])) if data.get("stored_ids") else []),
+        Section("Notes", [line for lines in notes for line in lines]),
+    ]
+    return Report("Tokenizer migration", subtitle, sections)
+
+
+def _counts(data: Json, corpus: Json) -> Iterator[Part]:
+    groups = corpus["groups"]
+    named: list[Json] = [corpus | {"group": "All"}, *groups]
+    shares = {"Text lost": "lost_rate"}
+    if any(corpus[side]["unknown"] for side in _SIDES):
+        shares["Unknown"] = "unknown_rate"
+    header = [write.group_label(corpus["by"] or ""), "Old tokens", "New tokens", "Change", *shares]
+    rows: list[list[Cell]] = [
+        [
+            each["group"],
+            *(write.whole(each[side]["tokens"]) for side in _SIDES),
+            write.change(each["tokens_change"]),
+            *(
+                write.Figure(0, " → ".join(str(write.percent(each[s][key])) for s in _SIDES))
+                for key in shares.values()
+            ),
+        ]
+        for each in named
+    ]
+    if corpus["old"]["cost"] is not None:
+        money = write.money(corpus[side]["cost"] for side in _SIDES)
+        header += ["Old cost", "New cost", "Change"]
+        for row, each in zip(rows, named, strict=True):
+            row += [*(money(each[s]["cost"]) for s in _SIDES), write.change(each["cost_change"])]
+    yield Table(header, rows)
+    shown = named[: CHARTED_GROUPS + 1]
+    labels = [each["group"] for each in shown]
+    series = [
+        Series(kind.capitalize(), labels, [each[f"{kind}_change"] for each in shown])
+        for kind in ("tokens", "cost")
+        if corpus[f"{kind}_change"] is not None
+    ]
+    names = {s: write.with_loss(data[s], corpus[s]["lost_rate"]) for s in _SIDES}
+    if groups and series:
+        yield Chart(f"Change from {names['old']} to {names['new']}", "bars", series, "+.0%")
+    else:
+        totals = [Series(name, [name], [corpus[side]["tokens"]]) for side, name in names.items()]
+        yield Chart("Tokens", "bars", totals, ",d")
+
+
+def _limit(limit: Json) -> Iterator[Part]:
+    old, new = (f"{limit[side]:,} tokens" if limit[side] else "none" for side in _SIDES)
+    over, within = limit["now_over"], limit["now_within"]
+    yield (
+        f"The limit {f'is {new}' if old == new else f'goes from {old} to {new}'}. Documents that "
+        f"no longer fit: {over['count']:,}. Documents that now fit: {within['count']:,}."
+    )
+    for title, found in (("No longer fits", over), ("Now fits", within)):
+        rows = [
+            [d["where"], write.whole(d["old"]), write.whole(d["new"])] for d in found["documents"]
+        ]
+        if rows:
+            yield Table([title, "Old tokens", "New tokens"], rows, brief=5)
+
+
+def _vocabulary(data: Json) -> Iterator[Part]:
+    found = data["vocabulary"]
+    yield (
+        f"IDs that keep their meaning: {found['same_id']:,} of {found['old_size']:,}."
+        + " Stored IDs and logit biases must be translated."
+        * (found["same_id"] < found["old_size"])
+    )
+    kinds = ("kept", "lost", "new")
+    rows: list[list[Cell]] = [[kind.capitalize(), write.whole(found[kind])] for kind in kinds]
+    header = ["", "Tokens"]
+    if found["lost_share"] is not None:
+        header.append("Share of uses")
+        for row, share in zip(
+            rows, (1 - found["lost_share"], found["lost_share"], found["new_share"]), strict=True
+        ):
+            row.append(write.percent(share))
+    yield Table(header, rows)
+    for kind in kinds[1:]:
+        if tokens := found[f"{kind}_tokens"]:
+            yield Items(kind.capitalize(), write.listing(tokens))
+    labels = ["Kept, with the same ID", "Kept, with another ID", "Lost", "New"]
+    counts = [found["same_id"], found["kept"] - found["same_id"], found["lost"], found["new"]]
+    yield Chart("Tokens of the vocabularies", "bars", [Series("Tokens", labels, counts)], ",d")
+
+
+def _special_tokens(data: Json) -> Iterator[Part]:
+    tokens, order = data["special_tokens"], ["moved", "lost", "new", "kept"]
+    counts = Counter(token["change"] for token in tokens)
+    yield ", ".join(f"{counts[kind]:,} {kind}" for kind in order) + "."
+    changed = sorted(tokens, key=lambda token: order.index(token["change"]))
+    rows = [
+        [t["token"], write.bare(t["old_id"]), write.bare(t["new_id"]), t["change"]]
+        for t in changed
+        if t["change"] != "kept"
+    ]
+    if rows:
+        yield Table(["Token", "Old ID", "New ID", "Change"], rows, brief=10)
+    if settings := data["settings"]:
+        rows = [[s["setting"], *(str(s[side] or "none") for side in _SIDES)] for s in settings]
+        yield Table(["Setting", "Old", "New"], rows)
+
+
+def _digits(digits: Json) -> Iterator[Part]:
+    old, new = digits["old_longest"], digits["new_longest"]
+    if not digits["changed"] and old == new:
+        example = "|".join(digits["numbers"][0]["new"])
+        yield f"The sample numbers are split alike, as in {example}. Most digits in a token: {new}."
+        return
+    yield f"Most digits in a token: {old} before, {new} now."
+    rows = [[each["text"], *("|".join(each[s]) for s in _SIDES)] for each in digits["numbers"]]
+    yield Table(["Text", "Old", "New"], rows)
+
+
+def _bias(bias: Json) -> Iterator[Part]:
+    rows = [
+        [write.quoted(e["text"]), write.bare(e["id"]), write.bare(e.get("new_id")), _problem(e)]
+        for e in [*bias["missing"], *bias["translated"]]
+    ]
+    yield f"Translated: {len(bias['translated']):,}. With no counterpart: {len(bias['missing']):,}."
+    yield Table(["Token", "Old ID", "New ID", "Problem" * bool(bias["missing"])], rows)
+    yield "The new map: " + json.dumps(bias["bias"], default=float)
+
+
+def _problem(entry: Json) -> str:
+    pieces = " ".join(map(write.quoted, entry.get("pieces", ())))
+    return ": ".join(filter(None, [entry.get("reason"), pieces]))
+
+
+def _ids(stored: Json) -> Iterator[Part]:
+    yield (
+        f"{counted(stored['rows'], 'row')} of {stored['old_tokens']:,} IDs in all, which "
+        f"become {stored['new_tokens']:,}. With no counterpart: {stored['missing_count']:,}."
+    )
+    rows = [
+        [
+            e["where"],
+            write.bare(e["index"]),
+            write.bare(e["id"]),
+            write.quoted(e["text"]),
+            e["reason"],
+        ]
+        for e in stored["missing"]
+    ]
+    if rows:
+        yield Table(["Row", "Index", "ID", "Text", "Problem"], rows, brief=10)
+    if stored["saved"]:
+        yield f"The new IDs are in {stored['saved']}."
+    else:
+        yield Items("First row", [str(id) for id in stored["first"]])
+        yield "To keep them all, use --save-ids FILE."

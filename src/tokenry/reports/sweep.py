@@ -1,0 +1,95 @@
+"""The layout of `sweep`."""
+
+from collections.abc import Iterator
+
+from tokenry.reports import parts as write
+from tokenry.reports.parts import Cell, Chart, Json, Part, Report, Section, Series, Table
+
+_CHARTED_GROUPS = 8
+
+
+def report(data: Json) -> Report:
+    subtitle = (
+        f"Trained on {write.size(data['training_bytes'])}, and measured on "
+        f"{write.size(data['held_out_bytes'])} of held-out text"
+    )
+    sections = [
+        Section("", [*_overview(data), *_charts(data)]),
+        Section("Bytes per token", list(_groups(data))),
+        Section("Which size", list(_advice(data))),
+    ]
+    return Report("Vocabulary sizes", subtitle, sections)
+
+
+def _overview(data: Json) -> Iterator[Part]:
+    header = ["Size", "Bytes/token", "Text lost", "Rare", "Embeddings", "Of model", "GFLOPs/byte"]
+    rows = [
+        [
+            write.whole(point["vocab_size"]),
+            write.decimal(point["bytes_per_token"]),
+            write.percent(point["lost_rate"]),
+            write.percent(point["rare_rate"]),
+            write.short(point["embedding_parameters"]),
+            write.percent(point["embedding_share"]),
+            write.fine(_gigaflops(point)),
+        ]
+        for point in data["sizes"]
+    ]
+    yield Table(header, rows, brief=len(rows))
+    model = data["model"]
+    yield (
+        f"Rare tokens occur fewer than {data['rare_below']:,} times in the training text. The "
+        f"model has {write.short(model['parameters'])} parameters beside its "
+        f"{'tied' if model['tied'] else 'untied'} embeddings, and a width of {model['width']:,}."
+    )
+
+
+def _gigaflops(point: Json) -> float | None:
+    return point["flops_per_byte"] / 1e9 if point["flops_per_byte"] else None
+
+
+def _charts(data: Json) -> Iterator[Chart]:
+    points = data["sizes"]
+    sizes = [point["vocab_size"] for point in points]
+    marks = {"scaling law": data["scaling_law"]["loss"]}
+    for title, values, format in (
+        ("Held-out bytes per token", [point["bytes_per_token"] for point in points], ".2f"),
+        ("Training GFLOPs per byte", [_gigaflops(point) for point in points], ".3f"),
+        ("Rare tokens", [point["rare_rate"] for point in points], ".0%"),
+        ("Embeddings' share of the model", [point["embedding_share"] for point in points], ".0%"),
+    ):
+        yield Chart(
+            title, "lines", [Series(title, sizes, values)], format, "Vocabulary size", marks
+        )
+
+
+def _groups(data: Json) -> Iterator[Part]:
+    points = data["sizes"]
+    sizes = [point["vocab_size"] for point in points]
+    if not (groups := list(zip(*(point["groups"] for point in points), strict=True))):
+        return
+    series = [Series(g[0]["group"], sizes, [each["bytes_per_token"] for each in g]) for g in groups]
+    rows: list[list[Cell]] = [
+        [curve.name, write.size(group[0]["bytes"]), *map(write.decimal, curve.y)]
+        for curve, group in zip(series, groups, strict=True)
+    ]
+    labels = [str(write.short(size)) for size in sizes]
+    yield Table([write.group_label(data["by"]), "Held out", *labels], rows)
+    title = (
+        "By group" if len(series) <= _CHARTED_GROUPS else f"The {_CHARTED_GROUPS} largest groups"
+    )
+    yield Chart(title, "lines", series[:_CHARTED_GROUPS], ".2f", "Vocabulary size")
+
+
+def _advice(data: Json) -> Iterator[Part]:
+    law, largest = data["scaling_law"], data["sizes"][-1]["vocab_size"]
+    yield f"Of these sizes, {data['least_compute']:,} takes the least compute for a byte of text."
+    yield (
+        f"The scaling law of Tao et al. gives {write.short(law['loss'])} for this model, trained "
+        f"with {data['model']['flops']:.1e} FLOPs. Its other two fits give "
+        f"{write.short(law['isoflop'])} and {write.short(law['derivative'])}."
+        + " It was fitted on 33M to 3B parameters, so this is extrapolated."
+        * law["extrapolated"]
+    )
+    if data["not_reached"]:
+        yield f"The text fills no more than {largest:,} tokens. A larger size needs more of it."

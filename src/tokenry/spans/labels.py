@@ -1,0 +1,152 @@
+"""From spans of a text to spans of tokens and BIO labels. A span that does not fit is reported."""
+
+from collections.abc import Mapping, Sequence
+from numbers import Integral
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tokenry.base.errors import InputError
+from tokenry.inputs.call import one_for_each_text
+from tokenry.inputs.padding import IGNORE
+from tokenry.inputs.runs import INSERTED, PADDING
+from tokenry.spans.context import Context
+
+Reason = Literal["inside_token", "no_token", "overlap", "cut", "outside"]
+
+
+class TokenSpan(NamedTuple):
+    """Span number `span` of text `sample` is the tokens `start:end` of `row`."""
+
+    sample: int
+    span: int
+    row: int
+    start: int
+    end: int
+    label: str | None
+
+
+class Problem(NamedTuple):
+    """Why span number `span` of text `sample` does not fit. Only "cut" concerns a single row."""
+
+    sample: int
+    span: int
+    reason: Reason
+    row: int | None = None
+
+
+def label_id(label_ids: Mapping[str, int], label: str) -> int:
+    if label not in label_ids:
+        known = ", ".join(map(repr, label_ids))
+        raise InputError(f"The label {label!r} has no ID. label_ids has {known}.")
+    return label_ids[label]
+
+
+class Alignment:
+    """Where the spans lie in the rows (`spans`), and those that do not fit (`problems`)."""
+
+    def __init__(self, context: Context, spans: Sequence[Sequence[Sequence[Any]]]) -> None:
+        self.spans: list[TokenSpan] = []
+        self.problems: list[Problem] = []
+        self._context = context
+        self._names = {"O": 0}  # Each tag's code in `_tags`.
+        self._tags = np.zeros(len(context.words), dtype=np.int64)
+        self._cut: list[slice] = []  # The cells that hold only a part of a span.
+        for sample, own in enumerate(one_for_each_text("spans", spans, len(context.texts))):
+            if not hasattr(own, "__iter__"):
+                raise InputError(f"spans[{sample}] must be a list of spans, or [] for none.")
+            for number, span in enumerate(own):
+                self._add(sample, number, *_read(span, sample, number, context))
+
+    def __repr__(self) -> str:
+        return f"Alignment(spans={len(self.spans)}, problems={len(self.problems)})"
+
+    def tags(self) -> list[list[str | None]]:
+        """Each row's BIO tags, with None outside the context and on a span that the row cuts."""
+        names = np.array([*self._names, None], dtype=object)
+        return [row.tolist() for row in self._context.call.layout.shape(names[self._codes()])]
+
+    def labels(self, label_ids: Mapping[str, int]) -> Any:
+        """The tags as IDs, shaped like `input_ids`, with -100 in place of None."""
+        codes = self._codes()
+        used = set(np.unique(codes).tolist())
+        ids = [label_id(label_ids, name) if n in used else 0 for name, n in self._names.items()]
+        return self._context.call.present(np.array([*ids, IGNORE], dtype=np.int64)[codes])
+
+    def positions(self) -> dict[str, Any]:
+        """`start_positions` and `end_positions`: the first and last token of each row's first span.
+
+        A row without a span points at its CLS token, or else at its first real token.
+        """
+        call = self._context.call
+        layout = call.layout
+        starts = layout.lengths[:, 0] * (layout.kinds[0] == PADDING)
+        if "cls" in call.engine.roles:
+            marks = layout.ids(layout.sources()) == call.engine.roles["cls"]
+            cells = np.flatnonzero(marks & (layout.paint(layout.kinds) == INSERTED))
+            rows, firsts = np.unique(layout.bounds.searchsorted(cells, "right") - 1, True)
+            starts[rows] = cells[firsts] - layout.bounds[rows]
+        ends = starts.copy()
+        for span in reversed(self.spans):
+            starts[span.row], ends[span.row] = span.start, span.end - 1
+        return {"start_positions": call.convert(starts), "end_positions": call.convert(ends)}
+
+    def _codes(self) -> NDArray[np.int64]:
+        codes = self._context.scatter(self._tags, -1)
+        for cells in self._cut:
+            codes[cells] = -1
+        return codes
+
+    def _add(self, sample: int, number: int, start: int, end: int, label: str | None) -> None:
+        context = self._context
+        low, high = context.solid.searchsorted(context.origins[sample] + np.array([start, end]))
+        left, right = context.high.searchsorted(low, "right"), context.low.searchsorted(high) - 1
+        if low == high or left > right:
+            self.problems.append(Problem(sample, number, "no_token"))
+            return
+        if context.low[left] < low or context.high[right] > high:
+            self.problems.append(Problem(sample, number, "inside_token"))
+        first, stop = int(context.visible[left]), int(context.visible[right]) + 1
+        if tagged := not self._tags[first:stop].any():
+            suffix = "" if label is None else f"-{label}"
+            self._tags[first:stop] = self._names.setdefault("I" + suffix, len(self._names))
+            self._tags[first] = self._names.setdefault("B" + suffix, len(self._names))
+        else:
+            self.problems.append(Problem(sample, number, "overlap"))
+
+        own = slice(*context.run_bounds[sample : sample + 2])
+        firsts, lengths = context.runs.first[own], context.runs.length[own]
+        placed = len(self.spans)
+        for run in np.flatnonzero((firsts < stop) & (firsts + lengths > first)) + own.start:
+            row, column, origin, length = (int(values[run]) for values in context.runs)
+            begin, finish = column + max(first - origin, 0), column + min(stop - origin, length)
+            if finish - begin == stop - first:
+                self.spans.append(TokenSpan(sample, number, row, begin, finish, label))
+                continue
+            self.problems.append(Problem(sample, number, "cut", row))
+            if tagged:
+                cell = context.call.layout.bounds[row]
+                self._cut.append(slice(cell + begin, cell + finish))
+        if len(self.spans) == placed:
+            self.problems.append(Problem(sample, number, "outside"))
+
+
+def _read(span: Any, sample: int, number: int, context: Context) -> tuple[int, int, str | None]:
+    if not (
+        isinstance(span, Sequence | np.ndarray)
+        and len(span) in (2, 3)
+        and all(isinstance(edge, Integral) for edge in span[:2])
+    ):
+        raise InputError(
+            f"spans[{sample}][{number}] is {span!r}. Give each text a list of spans, "
+            "each (start, end) or (start, end, label)."
+        )
+    length = context.origins[sample + 1] - context.origins[sample]
+    if not 0 <= span[0] <= span[1] <= length:
+        unit = "characters" if context.texts.word_bounds is None else "words"
+        raise InputError(
+            f"spans[{sample}][{number}] is ({span[0]}, {span[1]}), which is not a span of its "
+            f"text's {length} {unit}."
+        )
+    return int(span[0]), int(span[1]), span[2] if len(span) == 3 else None

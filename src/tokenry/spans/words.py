@@ -1,0 +1,109 @@
+"""Labels from the caller's words to tokens, and back."""
+
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
+from numbers import Integral
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from tokenry.base.errors import InputError, warn
+from tokenry.base.ragged import Ints
+from tokenry.inputs.call import one_for_each_text
+from tokenry.inputs.padding import IGNORE
+from tokenry.spans.context import Context
+from tokenry.spans.labels import label_id
+
+
+class MissingWord(NamedTuple):
+    """Word number `word` of text `sample` has no token to carry its label."""
+
+    sample: int
+    word: int
+    text: str
+    reason: Literal["no_token", "truncated"]
+
+
+def missing_words(context: Context) -> list[MissingWord]:
+    tokens, cells = _first_tokens(context)
+    words = np.flatnonzero(cells < 0)
+    samples = context.origins.searchsorted(words, "right") - 1
+    return [
+        MissingWord(
+            sample,
+            word - int(context.origins[sample]),
+            context.texts.items[word],
+            "no_token" if tokens[word] < 0 else "truncated",
+        )
+        for sample, word in zip(samples.tolist(), words.tolist(), strict=True)
+    ]
+
+
+def token_labels(
+    context: Context,
+    labels: Sequence[Sequence[int | str]],
+    label_ids: Mapping[str, int] | None,
+    every_token: bool,
+) -> Any:
+    tokens, _ = _first_tokens(context)
+    flat: list[Any] = []
+    for sample, own in enumerate(one_for_each_text("labels", labels, len(context.texts))):
+        count = context.origins[sample + 1] - context.origins[sample]
+        if isinstance(own, str) or not hasattr(own, "__len__") or len(own) != count:
+            raise InputError(f"labels[{sample}] must have one label for each of its {count} words.")
+        flat.extend(own.tolist() if hasattr(own, "tolist") else own)
+    values = np.full(len(context.words), IGNORE, dtype=np.int64)
+    present = tokens >= 0
+    if every_token:
+        later = np.ones(len(values), dtype=np.bool_)
+        later[tokens[present]] = False
+        words = (context.origins[context.samples] + context.words)[later].tolist()
+        values[later] = _ids([flat[word] for word in words], label_ids, inside=True)
+    values[tokens[present]] = _ids(flat, label_ids, inside=False)[present]
+    if not present.all():
+        word = next(word for word in missing_words(context) if word.reason == "no_token")
+        warn(
+            f"Word {word.word} of text {word.sample}, {word.text!r}, yields no token, so its label "
+            f"is left out. missing_words() lists all such words: {(~present).sum()} here."
+        )
+    return context.call.present(context.scatter(values, IGNORE))
+
+
+def word_labels(context: Context, labels: Any) -> list[list[Any]]:
+    _, cells = _first_tokens(context)
+    values = np.full(len(cells), None, dtype=object)
+    values[cells >= 0] = context.call.layout.flatten("labels", labels)[cells[cells >= 0]]
+    return [values[start:end].tolist() for start, end in pairwise(context.origins.tolist())]
+
+
+def _first_tokens(context: Context) -> tuple[Ints, Ints]:
+    """Each word's first token, and the best cell that holds it; -1 where there is none."""
+    if context.texts.word_bounds is None:
+        raise InputError(
+            "Labels of words need the words: call the tokenizer with is_split_into_words=True. "
+            "For spans of characters, use align."
+        )
+    words, firsts = np.unique(context.origins[context.samples] + context.words, return_index=True)
+    tokens, cells = np.full((2, context.origins[-1]), -1)
+    tokens[words], cells[words] = firsts, context.best_cells[firsts]
+    return tokens, cells
+
+
+def _ids(labels: list[Any], label_ids: Mapping[str, int] | None, *, inside: bool) -> Ints:
+    """The labels as IDs. `inside` a word, a label that begins an entity continues it."""
+    names = {id: name for name, id in (label_ids or {}).items()}
+
+    def resolve(label: Any) -> int:
+        name = names.get(label, label)
+        if isinstance(name, Integral):
+            return int(name)
+        if label_ids is None or not isinstance(name, str):
+            raise InputError(
+                f"The label {label!r} is not an ID. Pass label_ids to map names to IDs."
+            )
+        if inside and name.partition("-")[0] == "B":
+            name = "I" + name[1:]
+        return label_id(label_ids, name)
+
+    ids = {label: resolve(label) for label in dict.fromkeys(labels)}
+    return np.array([ids[label] for label in labels], dtype=np.int64)

@@ -1,1 +1,0 @@
-"""Pages: the playground and the reports. Presentation only."""

@@ -1,0 +1,95 @@
+"""`sweep`, against its saved tokenizers as `tokenizers` runs them, and the scaling law."""
+
+from collections import Counter
+
+import pytest
+import tokenizers
+from pytest import approx
+
+import tokenry as library
+from tests.analysis.support import data, jsonl, rows
+from tests.support import texts
+from tests.support.command import tokenry
+from tokenry.analysis import sweep
+from tokenry.analysis.holdout import Split
+from tokenry.analysis.sweeping import scaling_law
+from tokenry.corpus import Corpus
+
+pytestmark = pytest.mark.filterwarnings("ignore::tokenry.TokenryWarning")
+
+
+def test_the_curve(write, tmp_path):
+    training = texts.sample("prose")[20:60]
+    files = write("train.jsonl", jsonl(training)), "--held-out", write("test.jsonl", jsonl(rows()))
+    options = "--sizes 1K,500 --by kind --rare-below 10 --parameters 2M --width 64"
+    found = data("sweep", *files, *options.split(), "-o", tmp_path)
+    assert [point["vocab_size"] for point in found["sizes"]] == [500, 1000]
+    assert found["training_bytes"] == len("".join(training).encode())
+    for point in found["sizes"]:
+        size = point["size"]
+        theirs = tokenizers.Tokenizer.from_file(str(tmp_path / str(size) / "tokenizer.json"))
+        alone = library.train(training, vocab_size=size)
+        assert theirs.encode(training[0]).ids == alone.encode(training[0])
+        for each in [*point["groups"], point]:
+            held = [row["text"] for row in rows() if each.get("group") in (None, row["kind"])]
+            per_token = len("".join(held).encode()) / sum(map(len, theirs.encode_batch(held)))
+            assert each["bytes_per_token"] == approx(per_token)
+        uses = Counter(id for each in theirs.encode_batch(training) for id in each.ids)
+        ordinary = set(range(size)) - set(theirs.get_added_tokens_decoder())
+        assert point["rare"] == sum(uses[id] < 10 for id in ordinary)
+        assert point["embedding_parameters"] == 2 * size * 64
+        assert point["flops_per_byte"] == approx(6 * (2e6 + size * 64) / per_token)
+
+
+def test_held_out_text_is_not_trained_on():
+    documents = [*texts.sample("world"), "\n".join(texts.sample("code"))] * 2
+    [(training, held)] = Split(Corpus(documents), 0.3).batches()
+    assert set(training.texts).isdisjoint(held.texts)
+    assert Counter("".join(training.texts + held.texts)) == Counter("".join(documents))
+    assert 0.15 < len(held) / (len(held) + len(training)) < 0.45
+    assert max(map(len, training.texts + held.texts)) <= 1 << 15
+
+
+def test_a_stream_gives_what_a_list_gives():
+    documents = texts.sample("prose")[:60]
+    assert sweep(iter(documents), [400], held_out_share=0.2) == sweep(
+        documents, [400], held_out_share=0.2
+    )
+
+
+@pytest.mark.parametrize("algorithm", ["unigram", "wordpiece", "superbpe"])
+def test_other_algorithms(algorithm):
+    found = sweep(texts.sample("prose")[:30], [450, 600], held_out_share=0.3, algorithm=algorithm)
+    small, large = found["sizes"]
+    assert large["bytes_per_token"] > small["bytes_per_token"] > 1
+
+
+@pytest.mark.filterwarnings("error::tokenry.TokenryWarning")
+def test_sizes_that_the_text_cannot_fill():
+    found = sweep(["low lower lowest"] * 3, [1000, 2000], held_out=["slow"])
+    assert found["not_reached"] == [1000, 2000] and len(found["sizes"]) == 1
+
+
+@pytest.mark.parametrize(
+    ("parameters", "published"),
+    [(3e9, [39.4, 42.5, 36.6]), (7e9, [62.3, 67.5, 59.5]), (70e9, [212, 231, 218])],
+)
+def test_the_scaling_law(parameters, published):
+    shape = scaling_law.usual_width(parameters), scaling_law.optimal_flops(parameters)
+    found = scaling_law.best_sizes(parameters, *shape)
+    assert [size / 1000 for size in found.values()] == approx(published, rel=0.004)
+
+
+@pytest.mark.parametrize(
+    ("options", "code", "message"),
+    [
+        ("--sizes 32,000", 2, "write 32000"),
+        ("--sizes many", 2, "such as 32000"),
+        ("--sizes 1B", 1, "--sizes"),
+        ("--sizes 300 --held-out-share 5", 1, "--held-out-share"),
+        ("--sizes 300 --held-out-share 0.0001", 1, "No text was held out"),
+    ],
+)
+def test_bad_options(options, code, message):
+    result = tokenry("sweep", "--text", "some text", *options.split())
+    assert result.code == code and message in result.err
