@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from tokenry.chat.collator import ChatCollator
     from tokenry.chat.result import Chat
     from tokenry.chunking.chunks import Chunk
+    from tokenry.corpus.public import Corpus
     from tokenry.decoding.stream import Stream
     from tokenry.editing.adding import add_tokens
     from tokenry.editing.effect import Effect
@@ -39,6 +40,7 @@ _HOMES = {
     "Chat": "chat.result",
     "ChatCollator": "chat.collator",
     "Chunk": "chunking.chunks",
+    "Corpus": "corpus.public",
     "Edit": "editing.result",
     "EditReport": "editing.result",
     "Effect": "editing.effect",
@@ -60,6 +62,7 @@ __all__ = [
     "ChatCollator",
     "Chunk",
     "ConversionError",
+    "Corpus",
     "Edit",
     "EditReport",
     "Effect",

@@ -11,7 +11,7 @@ import pytest
 import tokenry
 from tests.support.command import tokenry as run
 from tokenry import InputError
-from tokenry.corpus import Corpus
+from tokenry.corpus import Reader
 from tokenry.corpus.readers import streams
 
 ROWS = '{"text": "one"}\n{"text": "two"}\n'
@@ -19,7 +19,7 @@ CARD = "---\nlanguage: en\nlicense: mit\n---\n# A data set\n"
 
 
 def texts(source, **options):
-    return [document.text for document in Corpus(source, **options)]
+    return [document.text for document in Reader(source, **options)]
 
 
 @pytest.fixture

@@ -13,7 +13,7 @@ import pytest
 from tests.support import texts
 from tokenry import _kernel
 from tokenry.base.errors import InputError, NotFoundError, StorageError
-from tokenry.corpus import Corpus, map_parts
+from tokenry.corpus import Reader, map_parts
 from tokenry.corpus.ranges import Piece, divide, group
 from tokenry.corpus.readers import json_rows
 
@@ -28,7 +28,7 @@ def in_pieces(corpus, size):
     documents, bad, content, line = [], [], b"", 1
     pieces = divide(corpus, corpus.files, size)
     for piece in pieces:
-        part = Corpus.part([piece.to_read(line)], corpus.options)
+        part = Reader.part([piece.to_read(line)], corpus.options)
         more = found(part)
         documents, bad = documents + more[0], bad + more[1]
         if piece.is_lines:
@@ -55,7 +55,7 @@ def test_ranges_of_lines(write, name, options):
     ]
     for _ in range(150):
         start = rng.choice([b"", b"\xef\xbb\xbf"]) + b'"first"\n'
-        corpus = Corpus(write(name, start + b"".join(rng.choices(bits, k=30))), **options)
+        corpus = Reader(write(name, start + b"".join(rng.choices(bits, k=30))), **options)
         result, count = in_pieces(corpus, rng.randint(1, 30))
         assert (result, count > 1) == (found(corpus), True)
 
@@ -63,7 +63,7 @@ def test_ranges_of_lines(write, name, options):
 def test_row_groups(tmp_path):
     rows = [None if index == 77 else f"row {index}" for index in range(100)]
     pyarrow.parquet.write_table(pyarrow.table({"text": rows}), tmp_path / "a.parquet", 7)
-    corpus = Corpus(tmp_path / "a.parquet")
+    corpus = Reader(tmp_path / "a.parquet")
     result, count = in_pieces(corpus, 300)
     assert result == found(corpus)
     assert 3 < count < 15 and result[1][0][0] == 78
@@ -77,21 +77,21 @@ def test_what_cannot_be_split_stays_whole(write):
         (write("a.csv", 'text\n"a\nb"\n' * 100), {}),
         (write("a.txt", rows), {}),
     ]:
-        corpus = Corpus(file, **options)
+        corpus = Reader(file, **options)
         assert divide(corpus, corpus.files, 50) == [Piece(corpus.files[0])]
 
 
 def test_small_files_share_a_task(write):
     files = [write(f"{n}.jsonl", '"a"\n' * (40_000 if n == 2 else 1)) for n in range(5)]
-    corpus = Corpus(files)
+    corpus = Reader(files)
     runs = group(divide(corpus, corpus.files, 100_000), 100_000)
     assert list(map(list, runs)) == [[0, 1], [2], [3], [4, 5]]
 
 
 def test_without_a_cluster_the_corpus_is_one_part():
-    assert list(map_parts(lambda part: len(list(part)), Corpus(["a", "b"]))) == [2]
+    assert list(map_parts(lambda part: len(list(part)), Reader(["a", "b"]))) == [2]
     with pytest.raises(InputError, match="not standard input or texts in memory"):
-        list(map_parts(len, Corpus(["a"]), ray="auto"))
+        list(map_parts(len, Reader(["a"]), ray="auto"))
 
 
 def test_the_kernel_takes_plain_lines_and_leaves_the_rest():
@@ -119,7 +119,7 @@ def test_the_kernel_changes_no_result(write, monkeypatch):
             at = rng.randrange(len(line))
             line[at : at + rng.randint(0, 1)] = rng.choices(b'\\"u{}[],: \r\t0d\x00\xff', k=1)
         lines.append(bytes(line))
-    corpus = Corpus(write("a.jsonl", b"\n".join(lines)))
+    corpus = Reader(write("a.jsonl", b"\n".join(lines)))
     quick = found(corpus)
     monkeypatch.setattr(json_rows, "_plain_texts", lambda *_: None)
     assert quick == found(corpus)
@@ -132,7 +132,7 @@ def test_urls_are_listed_like_folders(tmp_path):
         system.pipe_file(f"{root}/{name}", name.encode())
 
     def read(source, **options):
-        return [document.text for document in Corpus(source, **options)]
+        return [document.text for document in Reader(source, **options)]
 
     assert read(root) == read(Path(root)) == ["a/z.py", "a.txt", "b.txt"]
     assert read(root, include=["*.py"]) == read(f"{root}/a/z.py") == ["a/z.py"]
@@ -143,7 +143,7 @@ def test_urls_are_listed_like_folders(tmp_path):
     with pytest.raises(StorageError, match="nothing://a"):
         read("nothing://a")
     with pytest.raises(InputError, match=r"pathlib\.Path"):
-        Corpus(["s3://bucket/a.jsonl", "s3://bucket/b.jsonl"])
+        Reader(["s3://bucket/a.jsonl", "s3://bucket/b.jsonl"])
 
 
 @pytest.mark.parametrize(
@@ -159,7 +159,7 @@ def test_urls_are_listed_like_folders(tmp_path):
     ],
 )
 def test_a_request_keeps_its_system_prompt(row):
-    [document] = Corpus([row], conversations=True)
+    [document] = Reader([row], conversations=True)
     opening = {"role": "system", "content": "Be brief"}
     assert document.conversation.messages == [opening, {"role": "user"}]
 
@@ -171,6 +171,6 @@ def test_a_document_that_the_work_refuses_is_a_bad_row():
         return "".join(batch.texts)
 
     bad = []
-    done = Corpus(list("abcde"), on_bad_row=bad.append).each(work)
+    done = Reader(list("abcde"), on_bad_row=bad.append).each(work)
     assert "".join(result for _, result in done) == "abde"
     assert list(map(str, bad)) == ["the texts, item 3: no c."]

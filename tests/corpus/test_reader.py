@@ -12,7 +12,7 @@ import pytest
 
 from tests.support import texts
 from tokenry.base.errors import InputError, InputTypeError, NotFoundError
-from tokenry.corpus import Corpus, File
+from tokenry.corpus import File, Reader
 from tokenry.corpus.readers import streams
 
 zstd = import_module(streams._ZSTD)
@@ -20,7 +20,7 @@ AWKWARD = texts.awkward(3, 300)
 
 
 def read(source, **options):
-    return [document.text for document in Corpus(source, **options)]
+    return [document.text for document in Reader(source, **options)]
 
 
 def jsonl(rows, **how):
@@ -41,7 +41,7 @@ def test_a_text_file_is_one_unaltered_document(write):
 @pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
 def test_lines_know_their_numbers(write, blocks, end):
     file = write("a.txt", end.join(["abcdef", "", " b\u2028\x0c ", "ééééé", "", "last"]))
-    found = [(document.line, document.text) for document in Corpus(file, lines=True)]
+    found = [(document.line, document.text) for document in Reader(file, lines=True)]
     assert found == [(1, "abcdef"), (3, " b\u2028\x0c "), (4, "ééééé"), (6, "last")]
 
 
@@ -59,7 +59,7 @@ def test_line_blocks_equal_splitlines(monkeypatch):
 def test_parts_join_to_the_file_and_start_at_words(write, monkeypatch):
     monkeypatch.setattr(streams, "BLOCK_BYTES", 999)
     text = "x" + "".join(texts.sample("world"))
-    parts = list(Corpus(write("a.txt", text), parts=True))
+    parts = list(Reader(write("a.txt", text), parts=True))
     assert len(parts) > 100
     assert "".join(part.text for part in parts) == text
     assert all(part.text[0] == " " and part.text[1].isalnum() for part in parts[1:])
@@ -117,7 +117,7 @@ def test_a_bad_row_is_named_or_recorded(write, row, cause):
     with pytest.raises(InputError, match=f"a.jsonl, line 11: .*{cause}"):
         read(file)
     bad = []
-    corpus = Corpus(file, on_bad_row=bad.append)
+    corpus = Reader(file, on_bad_row=bad.append)
     assert [document.line for document in corpus] == [*range(1, 11), *range(12, 1001)]
     assert ([each.line for each in bad], corpus.skipped) == ([11], 1)
 
@@ -140,7 +140,7 @@ def test_a_fault_in_a_json_array_is_placed(write, blocks, content, message):
 @pytest.mark.parametrize(("ending", "module"), [("gz", gzip), ("zst", zstd), ("xz", lzma)])
 def test_compressed_files_are_read_to_their_end(write, ending, module):
     packed = module.compress(jsonl({"text": text} for text in AWKWARD))
-    corpus = Corpus(write(f"a.jsonl.{ending}", packed * 2))
+    corpus = Reader(write(f"a.jsonl.{ending}", packed * 2))
     assert [document.text for document in corpus] == AWKWARD * 2
     assert corpus.bytes_read == corpus.total_bytes == 2 * len(packed)
     assert read(io.BytesIO(packed), format="jsonl") == AWKWARD
@@ -200,7 +200,7 @@ def test_folders_are_read_in_order_without_hidden_files(write, tmp_path):
 
 def test_an_iterable_mixes_documents_rows_and_files(write):
     file = write("a.txt", "file")
-    documents = list(Corpus(iter(["one", {"text": "two"}, file, "three", io.BytesIO(b"stream")])))
+    documents = list(Reader(iter(["one", {"text": "two"}, file, "three", io.BytesIO(b"stream")])))
     assert [document.text for document in documents] == ["one", "two", "file", "three", "stream"]
     assert documents[3].where == "the texts, item 3"
     with file.open() as lines:
@@ -210,29 +210,29 @@ def test_an_iterable_mixes_documents_rows_and_files(write):
 def test_mistaken_corpora_are_refused(write):
     file = write("a.txt", "file")
     with pytest.raises(InputError, match=r"pathlib\.Path"):
-        Corpus([str(file)])
+        Reader([str(file)])
     with pytest.raises(NotFoundError, match="a list of strings"):
-        Corpus("Some text to read.\0" * 1000)
+        Reader("Some text to read.\0" * 1000)
     with pytest.raises(NotFoundError, match=r"missing\.txt"):
-        Corpus([file, Path("missing.txt")])
+        Reader([file, Path("missing.txt")])
     for wrong in (5, None, b"bytes", {"train": ["text"]}):
         with pytest.raises(InputTypeError):
-            Corpus(wrong)
+            Reader(wrong)
     with pytest.raises(InputError, match="item 2: the row is null"):
         read(["a", None])
     with pytest.raises(InputError, match="plain text, which has no column 'body'"):
-        Corpus(file, field="body")
+        Reader(file, field="body")
     for encoding in ("klingon", "hex"):
         with pytest.raises(InputError, match="no text encoding"):
-            Corpus(file, encoding=encoding)
+            Reader(file, encoding=encoding)
 
 
 def test_documents_carry_other_columns(write):
     row = {"Lang": "hi", "meta": {"body": "text", "n": 3}}
     file = write("a.jsonl", jsonl([row]))
-    [document] = Corpus(file, field="meta.body", columns=["lang", "meta.n"])
+    [document] = Reader(file, field="meta.body", columns=["lang", "meta.n"])
     assert (document.text, document.row) == ("text", {"lang": "hi", "meta.n": 3})
-    [document] = Corpus(file, field="meta.body", whole_rows=True)
+    [document] = Reader(file, field="meta.body", whole_rows=True)
     assert document.row == row
     with pytest.raises(InputError, match="line 1: there is no column 'team'"):
         read(file, field="meta.body", columns=["team"])
@@ -255,7 +255,7 @@ TOOLS = [{"name": "look"}]
 )
 def test_conversations(write, name, value, tools):
     file = write(name, json.dumps(value, indent=1 if name == "a.json" else None))
-    found = [each.conversation for each in Corpus(file, conversations=True)]
+    found = [each.conversation for each in Reader(file, conversations=True)]
     assert found == [(MESSAGES, tools, ())]
 
 
@@ -267,7 +267,7 @@ def test_a_column_called_role_makes_no_conversation(write):
 def test_batches_are_bounded_and_complete(write):
     documents = ["x" * length for length in random.Random(0).choices(range(1, 900), k=500)]
     file = write("a.jsonl", jsonl(documents))
-    batches = list(Corpus([file, file]).batches(5000))
+    batches = list(Reader([file, file]).batches(5000))
     assert [text for batch in batches for text in batch.texts] == documents * 2
     assert [line for batch in batches for line in batch.lines] == [*range(1, 501)] * 2
     assert all(3000 < sum(map(len, batch.texts)) < 5900 for batch in batches[:-1])
@@ -275,7 +275,7 @@ def test_batches_are_bounded_and_complete(write):
 
 def test_a_range_of_a_file_keeps_its_line_numbers():
     part = File("a.jsonl", lambda: io.BytesIO(b'"a"\n"b"\n'), first_line=41)
-    assert [document.where for document in Corpus(part)] == ["a.jsonl, line 41", "a.jsonl, line 42"]
+    assert [document.where for document in Reader(part)] == ["a.jsonl, line 41", "a.jsonl, line 42"]
 
 
 @pytest.mark.parametrize(
@@ -284,7 +284,7 @@ def test_a_range_of_a_file_keeps_its_line_numbers():
 )
 def test_memory_does_not_follow_the_file(write, name, start, row, end):
     file, seen = write(name, start + row.format("word " * 2000) * 3000 + end), []
-    corpus = Corpus(file, on_progress=lambda *pair: seen.append(pair))
+    corpus = Reader(file, on_progress=lambda *pair: seen.append(pair))
     tracemalloc.start()
     count = sum(map(len, corpus.batches(1 << 20)))
     peak = tracemalloc.get_traced_memory()[1]

@@ -10,7 +10,7 @@ import pytest
 
 from tests.corpus.test_reader import AWKWARD, MESSAGES, read
 from tokenry.base.errors import InputError, MissingExtraError
-from tokenry.corpus import Corpus
+from tokenry.corpus import Reader
 
 
 @pytest.mark.parametrize("separator", ",;\t|")
@@ -45,7 +45,7 @@ def test_csv_as_people_export_it(write, content):
 
 def test_rows_know_their_line_and_columns(write):
     file = write("a.csv.gz", gzip.compress(b'title\nTeam,body\nx,"two\r\nlines"\n\ny,one\n'))
-    found = [(d.line, d.text, d.row) for d in Corpus(file, field="Body", columns=["team"])]
+    found = [(d.line, d.text, d.row) for d in Reader(file, field="Body", columns=["team"])]
     assert found == [(3, "two\r\nlines", {"team": "x"}), (6, "one", {"team": "y"})]
 
 
@@ -105,7 +105,7 @@ def test_xlsx(tmp_path):
         [4, "c", "note"],
     ]
     file = workbook(tmp_path / "a.xlsx", Notes=[["About this"]], Data=rows)
-    found = [(d.line, d.text, d.row["id"]) for d in Corpus(file, columns=["id"])]
+    found = [(d.line, d.text, d.row["id"]) for d in Reader(file, columns=["id"])]
     assert found == [(4, " a\r\nb ", "1"), (6, "42", "2"), (8, "c", "4")]
     with pytest.raises(InputError, match="Name one of 'ID', 'Text'"):
         read(file, field="body")
@@ -126,7 +126,7 @@ def test_parquet(tmp_path):
     pyarrow.parquet.write_table(table, file, row_group_size=70)
     with pytest.raises(InputError, match=r"a\.parquet, row 301: 'text' is null"):
         read(file)
-    corpus = Corpus(file, columns=["n"], on_bad_row=lambda bad: None)
+    corpus = Reader(file, columns=["n"], on_bad_row=lambda bad: None)
     assert [(document.row["n"], document.text) for document in corpus] == list(enumerate(AWKWARD))
     assert corpus.bytes_read == corpus.total_bytes
     with pytest.raises(InputError, match="Name one of 'Text', 'n', 'unused'"):
@@ -135,7 +135,7 @@ def test_parquet(tmp_path):
 
 def test_conversations_in_parquet(tmp_path):
     pyarrow.parquet.write_table(pyarrow.table({"messages": [MESSAGES]}), tmp_path / "a.parquet")
-    [document] = Corpus(tmp_path, conversations=True)
+    [document] = Reader(tmp_path, conversations=True)
     assert document.conversation.messages == MESSAGES
 
 

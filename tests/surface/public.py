@@ -19,19 +19,24 @@ RESULTS = [
     "training.trainer.Training",
     "chat.collator.ChatBatch",
     "inputs.bias.LogitBias",
-    "inputs.scores.Span",
-    "inputs.spans.Alignment",
-    "inputs.spans.TokenSpan",
-    "inputs.spans.Problem",
-    "inputs.words.MissingWord",
-    "analysis.lints.findings.Check",
-    "analysis.lints.findings.Finding",
-    "analysis.prompt_cache.shared.Prefix",
-    "analysis.prompt_cache.shared.PrefixSide",
+    "spans.scores.Span",
+    "spans.labels.Alignment",
+    "spans.labels.TokenSpan",
+    "spans.labels.Problem",
+    "spans.words.MissingWord",
+    "analysis.checking.findings.Check",
+    "analysis.checking.findings.Finding",
+    "analysis.prefixes.prefix.Prefix",
+    "analysis.prefixes.prefix.PrefixSide",
 ]
 
 # The other classes come only from calls, so their constructors are private.
-_CONSTRUCTED = {"tokenry.ChatCollator", "tokenry.Shards", "tokenry.compat.tiktoken.Encoding"}
+_CONSTRUCTED = {
+    "tokenry.ChatCollator",
+    "tokenry.Corpus",
+    "tokenry.Shards",
+    "tokenry.compat.tiktoken.Encoding",
+}
 _PROTOCOLS = ("__call__", "__getitem__", "__iter__", "__len__")
 
 

@@ -48,6 +48,7 @@ _PAGES = {
     "editing.md#extending": "extend",
     "editing.md#pruning": "prune",
     "editing.md#merge-residues": "Residue",
+    "cli.md#in-python": "Corpus",
     "scaling.md": "pack",
     "scaling.md#reading-shards": "Shards",
     "checking.md#is-this-tokenizer-sound": "check Check Finding",

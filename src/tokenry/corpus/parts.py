@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from tokenry.base.errors import InputError
 from tokenry.corpus.documents import BadRow
 from tokenry.corpus.ranges import Piece, divide, group
-from tokenry.corpus.reader import Corpus
+from tokenry.corpus.reader import Reader
 from tokenry.corpus.readers.streams import File, TooLongError
 
 if TYPE_CHECKING:
@@ -18,8 +18,8 @@ Result = TypeVar("Result")
 
 
 def map_parts(
-    work: Callable[[Corpus], Result],
-    corpus: Corpus,
+    work: Callable[[Reader], Result],
+    corpus: Reader,
     *,
     ray: str | None = None,
     line_numbers: bool = False,
@@ -53,7 +53,7 @@ def map_parts(
             yield from results
 
 
-def shared_files(corpus: Corpus) -> list[File]:
+def shared_files(corpus: Reader) -> list[File]:
     """The corpus's files, if other machines can open them all."""
     if corpus.files is None or not all(file.path for file in corpus.files):
         raise InputError(
@@ -81,7 +81,7 @@ class _StopError(Exception):
 
 
 def _run(
-    work: Callable[[Corpus], Any],
+    work: Callable[[Reader], Any],
     options: dict[str, Any],
     strict: bool,
     task: tuple[Sequence[Piece], int],
@@ -95,7 +95,7 @@ def _run(
         if strict:
             raise _StopError
 
-    part = Corpus.part([piece.to_read(first_line) for piece in pieces], options)
+    part = Reader.part([piece.to_read(first_line) for piece in pieces], options)
     part.on_bad_row = note
     try:
         with counting_from(pieces[0], first_line):

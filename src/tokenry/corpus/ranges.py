@@ -10,7 +10,7 @@ from itertools import chain, pairwise
 from typing import BinaryIO
 
 from tokenry.base.files import storage_errors
-from tokenry.corpus.reader import Corpus
+from tokenry.corpus.reader import Reader
 from tokenry.corpus.readers import streams
 from tokenry.corpus.readers.parquet import row_groups
 from tokenry.corpus.readers.streams import File
@@ -80,7 +80,7 @@ def _line_start(raw: BinaryIO, at: int, limit: int | None) -> int:
     return position
 
 
-def divide(corpus: Corpus, files: Sequence[File], size: int | None = None) -> list[Piece]:
+def divide(corpus: Reader, files: Sequence[File], size: int | None = None) -> list[Piece]:
     """Each file, in pieces of about `size` bytes if its format allows that."""
     from concurrent.futures import ThreadPoolExecutor
 
@@ -92,7 +92,7 @@ def divide(corpus: Corpus, files: Sequence[File], size: int | None = None) -> li
     return list(chain.from_iterable(pieces.get(file) or [Piece(file)] for file in files))
 
 
-def _split(corpus: Corpus, size: int, file: File) -> list[Piece]:
+def _split(corpus: Reader, size: int, file: File) -> list[Piece]:
     format, options = corpus.format_of(file), corpus.options
     has_lines = format == "jsonl" or (format == "text" and options["lines"])
     is_utf8 = codecs.lookup(options["encoding"]).name in ("utf-8", "utf-8-sig")

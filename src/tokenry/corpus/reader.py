@@ -1,4 +1,4 @@
-"""The Corpus: reads its sources in order, in bounded memory, and loses no row in silence."""
+"""The Reader: reads its sources in order, in bounded memory, and loses no row in silence."""
 
 import io
 import os
@@ -31,7 +31,7 @@ _GIVEN = Origin("the texts", "item")
 _STORED_OBJECT = re.compile(r"(s3a?|gcs|gs|abfss?|az|hdfs|hf|file)://\S+")
 
 
-class Corpus:
+class Reader:
     """Documents from one path, a binary file object, or an iterable.
 
     An iterable's items are `os.PathLike` files and folders, `File`s, binary file objects, `str`
@@ -111,16 +111,12 @@ class Corpus:
             if all(isinstance(item, File) for item in self._items):
                 self.files = self._items
 
-    @classmethod
-    def of(cls, source: CorpusSource, **options: Any) -> "Corpus":
-        """`source` if it is a Corpus already, which has options of its own; else a new one."""
-        if not isinstance(source, cls):
-            return cls(source, **options)
-        source._report(source.files or ())
-        return source
+    def report_inputs(self) -> None:
+        """Tell the guard that the work under way reads these files."""
+        self._report(self.files or ())
 
     @classmethod
-    def part(cls, files: list[File], options: dict[str, Any]) -> "Corpus":
+    def part(cls, files: list[File], options: dict[str, Any]) -> "Reader":
         """Some files of a corpus that was checked as a whole."""
         part = cls([], **options)
         part._items = part.files = files

@@ -2,15 +2,12 @@
 
 import codecs
 import io
-import re
 from collections.abc import Iterator
 
 from tokenry.corpus.documents import Block, Origin, Unreadable
+from tokenry.corpus.passages import last_cut
 from tokenry.corpus.readers import streams
 from tokenry.corpus.readers.streams import File
-
-# The start of a word: a single space between two letters. Every usual pattern cuts before it.
-_LAST_WORD_START = re.compile(r"(?s:.*)[^\W\d_](?= [^\W\d_])")
 
 
 def read_whole(stream: io.BufferedReader, file: File) -> Iterator[Block]:
@@ -59,11 +56,11 @@ def read_parts(stream: io.BufferedReader, file: File) -> Iterator[Block]:
         if last:
             yield Block(origin, [line], ["".join([*held, text])])
             return
-        if found := _LAST_WORD_START.match(text):
-            part = "".join([*held, text[: found.end()]])
+        if cut := last_cut(text):
+            part = "".join([*held, text[:cut]])
             yield Block(origin, [line], [part])
             line += part.count("\n")
-            held, size = [text[found.end() :]], 0
+            held, size = [text[cut:]], 0
         elif (size := size + len(data)) > streams.MAX_ROW_BYTES:
             raise streams.too_long(
                 f"{origin.at(line)}: a run with no space between words",

@@ -1,0 +1,128 @@
+"""`Corpus` is what users give to say how their text is read. A `Reader` then does the reading.
+
+The two are apart because a feature has needs of its own: `train` wants long files in passages, and
+`stats` wants the column to group by. `reader_of` joins those with the user's options, and every
+feature that takes a corpus calls it.
+"""
+
+from collections.abc import Iterator, Sequence
+from itertools import chain
+from typing import Any, Literal
+
+from tokenry.base.checks import check_choice, names_in
+from tokenry.base.errors import InputError, warn
+from tokenry.corpus.documents import BadRow
+from tokenry.corpus.reader import CorpusSource, Reader
+from tokenry.corpus.readers.streams import Format
+
+_DEFAULTS = {
+    "field": None,
+    "lines": False,
+    "encoding": "utf-8",
+    "format": None,
+    "include": (),
+    "sheet": None,
+}
+_MOST_WARNINGS = 20
+
+
+class Corpus:
+    """Files, folders or texts, with how to read them. Whatever takes a corpus takes one.
+
+    `source` is a path or URL, a binary file, or an iterable of `pathlib.Path` files, `str`
+    documents or rows. `field` names the column with the text, and `lines` makes each line of a text
+    file a document. `format` overrides the files' endings, `include` has patterns for the names to
+    take from folders, and `sheet` names a workbook's sheet. With `on_error="skip"`, a bad row is
+    left out with a warning, and listed in `skipped`. Iterating gives each document's text.
+
+    >>> rows = [{"body": "One"}, {"body": "Two"}]
+    >>> list(tokenry.Corpus(rows, field="body"))
+    ['One', 'Two']
+    """
+
+    def __init__(
+        self,
+        source: CorpusSource,
+        *,
+        field: str | None = None,
+        lines: bool = False,
+        encoding: str = "utf-8",
+        format: Format | None = None,
+        include: str | Sequence[str] = (),
+        sheet: str | None = None,
+        on_error: Literal["stop", "skip"] = "stop",
+    ) -> None:
+        check_choice("on_error", on_error, ("stop", "skip"))
+        self._source, self._on_error = source, on_error
+        given = (field, lines, encoding, format, tuple(names_in("include", include)), sheet)
+        self._options: dict[str, Any] = dict(zip(_DEFAULTS, given, strict=True))
+        self._skipped: dict[str, None] = {}  # A dict, so that a second pass adds no row again.
+        reader_of(self)  # A wrong option or a missing file is named here, and not on first use.
+
+    @property
+    def skipped(self) -> list[str]:
+        """The place and the cause of each bad row that has been skipped so far."""
+        return list(self._skipped)
+
+    def __iter__(self) -> Iterator[str]:
+        return (document.text for document in reader_of(self))
+
+    def __repr__(self) -> str:
+        changed = (f"{key}={value!r}" for key, value in _changed(self._options).items())
+        return f"<Corpus {' '.join([f'{self._source!r:.60}', *changed])}>"
+
+    def _skip(self, bad: BadRow) -> None:
+        if str(bad) not in self._skipped:
+            self._skipped[str(bad)] = None
+            if len(self._skipped) < _MOST_WARNINGS:
+                warn(f"Skipped {bad}")
+            elif len(self._skipped) == _MOST_WARNINGS:
+                warn(f"Skipped {bad} The corpus's `skipped` lists any more.")
+
+
+def reader_of(source: CorpusSource, **options: Any) -> Reader:
+    """A Reader of any corpus that a user may give, with the options of `Reader`.
+
+    A Reader is taken as it is: the commands build theirs, to show progress and name bad rows.
+    """
+    if isinstance(source, Reader):
+        source.report_inputs()
+        return source
+    if isinstance(source, Corpus):
+        if twice := _changed(options):
+            raise InputError(f"Give {', '.join(twice)} to the Corpus itself, and not beside it.")
+        options |= source._options | ({"on_bad_row": source._skip} if skips(source) else {})
+        return reader_of(source._source, **options)
+    if isinstance(source, list | tuple) and any(isinstance(item, Corpus) for item in source):
+        source = _Joined([reader_of(_as_corpus(item), **options) for item in source])
+        options = {key: value for key, value in options.items() if key not in _DEFAULTS}
+    return Reader(source, **options)
+
+
+def skips(source: CorpusSource) -> bool:
+    """Whether the user has asked a Corpus to skip bad rows."""
+    return isinstance(source, Corpus) and source._on_error == "skip"
+
+
+def _changed(options: dict[str, Any]) -> dict[str, Any]:
+    """Those of the options of a Corpus that differ from their defaults."""
+    return {k: v for k, v in options.items() if k in _DEFAULTS and v and v != _DEFAULTS[k]}
+
+
+def _as_corpus(item: Any) -> CorpusSource:
+    return item if isinstance(item, Corpus) else [item]
+
+
+class _Joined:
+    """The documents of several corpora, each read with its own options, as rows."""
+
+    def __init__(self, readers: list[Reader]) -> None:
+        self._readers = readers
+
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        for document in chain.from_iterable(self._readers):
+            row = document.row or {}
+            if chat := document.conversation:
+                yield {**row, "messages": chat.messages, "tools": chat.tools}
+            else:
+                yield {**row, "text": document.text}
