@@ -1,20 +1,37 @@
-"""The public object, and the function that loads one."""
+"""`Tokenizer` is the public class, and `load` gives one. This is the file to read first.
+
+Each method states its options here, and hands the work to the folder that does it, along with the
+Engine that holds the compiled tokenizer. Most of those folders are imported on first use, so that
+`import tokenry` stays quick.
+"""
+
+from __future__ import annotations
 
 import operator
 import os
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Literal, SupportsIndex
 
-from tokenry import _kernel, formats
-from tokenry.base.errors import FormatError, InputTypeError
-from tokenry.chat.methods import ChatMethods
-from tokenry.decoding.methods import DecodingMethods
-from tokenry.engine import MODES, Engine, Special
-from tokenry.inputs.methods import InputMethods
-from tokenry.inputs.sampling import SamplingMethods
-from tokenry.saving.methods import SavingMethods
+from tokenry import formats
+from tokenry.base.checks import check_choice
+from tokenry.base.errors import FormatError, InputTypeError, warn
+from tokenry.decoding.decoder import Decoder
+from tokenry.decoding.ids import Ids, flatten
+from tokenry.engine import Engine, Special, Unit
+from tokenry.inputs.batch import Batch, check_texts, offset_unit
 
 if TYPE_CHECKING:
+    from tokenry.chat.collator import ChatBatch
+    from tokenry.chat.result import Chat
+    from tokenry.chunking.chunks import Chunk
+    from tokenry.corpus import CorpusSource
+    from tokenry.decoding.stream import Stream
+    from tokenry.inputs.bias import LogitBias
+    from tokenry.inputs.encoding import Encoding
+    from tokenry.inputs.model_inputs import ModelInputs
+    from tokenry.inputs.padding import Tensors
+    from tokenry.saving import Format
     from tokenry.spec import Spec
 
 
@@ -24,14 +41,14 @@ def _role(name: str) -> property:
     )
 
 
-class Tokenizer(InputMethods, DecodingMethods, ChatMethods, SamplingMethods, SavingMethods):
+class Tokenizer:
     """A tokenizer, from `load`, `train` or an edit.
 
-    It never changes and every option is per call, so threads can share one. It pickles, and works
-    after a fork.
+    It never changes and every option is per call, so threads can share one. It works after a fork,
+    and it pickles, to pass between processes. To store one, use `save`.
     """
 
-    def __init__(self, description: "Spec | Engine", /) -> None:
+    def __init__(self, description: Spec | Engine, /) -> None:
         if not isinstance(description, Engine):
             from tokenry.spec import Spec
 
@@ -39,13 +56,18 @@ class Tokenizer(InputMethods, DecodingMethods, ChatMethods, SamplingMethods, Sav
                 raise InputTypeError("Get a Tokenizer from tokenry.load() or tokenry.train().")
             description = Engine.from_spec(description)
         self._engine = description
-        self._encode = description.kernel.encode
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Tokenizer, (self._engine,)
 
     def __repr__(self) -> str:
         return f"<Tokenizer {self._engine.name!r}, {self.vocab_size:,} tokens>"
+
+    @cached_property
+    def _decoder(self) -> Decoder:
+        return self._engine.companion(Decoder)
+
+    # Text to IDs
 
     def encode(
         self, text: str | bytes, *, add_special_tokens: bool = True, special: Special = "text"
@@ -59,11 +81,7 @@ class Tokenizer(InputMethods, DecodingMethods, ChatMethods, SamplingMethods, Sav
         >>> tokenry.load("openai-community/gpt2").encode("Hello world")
         [15496, 995]
         """
-        try:  # Straight to the kernel, because one more frame would show in a short call.
-            return self._encode(text, add_special_tokens, MODES[special])
-        except (_kernel.Failure, TypeError, KeyError):
-            pass
-        return self._engine.encode(text, add_special_tokens=add_special_tokens, special=special)
+        return self._engine.encode(text, add_special_tokens, special)
 
     def count(
         self, text: str | bytes, *, add_special_tokens: bool = True, special: Special = "text"
@@ -77,6 +95,392 @@ class Tokenizer(InputMethods, DecodingMethods, ChatMethods, SamplingMethods, Sav
             return len(self.encode(text, add_special_tokens=add_special_tokens, special=special))
         counts = self._engine.counts([text], add_special_tokens=add_special_tokens, special=special)
         return int(counts[0])
+
+    def encode_batch(
+        self,
+        texts: Iterable[str | bytes],
+        *,
+        add_special_tokens: bool = True,
+        special: Special = "text",
+        offsets: bool | Unit = False,
+        threads: int | None = None,
+    ) -> Batch:
+        """Encode many texts into flat arrays, on `threads` threads or else on every core.
+
+        `offsets=True` adds each token's span in characters, and `offsets="byte"` in UTF-8 bytes.
+        """
+        check_texts(texts)
+        rows = self._engine.rows(
+            texts,
+            add_special_tokens=add_special_tokens,
+            special=special,
+            offsets=offset_unit("offsets", offsets),
+            threads=threads,
+        )
+        return Batch(rows.ids, rows.bounds, rows.offsets)
+
+    def sample(
+        self,
+        text: str | bytes,
+        *,
+        dropout: float | None = None,
+        alpha: float | None = None,
+        nbest: int | None = None,
+        seed: int | None = None,
+        add_special_tokens: bool = True,
+        special: Special = "text",
+    ) -> list[int]:
+        """The IDs of a random segmentation. The same `seed` gives the same one.
+
+        BPE takes `dropout`, the chance of skipping each merge. Unigram takes `alpha`, and draws a
+        segmentation in proportion to its probability to that power, among all or the `nbest` best.
+
+        >>> tokenry.load("openai-community/gpt2").sample("Hi", dropout=1.0)
+        [39, 72]
+        """
+        from tokenry.inputs.sampling import Sampler
+
+        sampler = Sampler(self._engine, add_special_tokens, special)
+        return sampler.one(text, dropout, alpha, nbest, seed)
+
+    def sample_batch(
+        self,
+        texts: Iterable[str | bytes],
+        *,
+        dropout: float | None = None,
+        alpha: float | None = None,
+        seed: int | None = None,
+        add_special_tokens: bool = True,
+        special: Special = "text",
+        offsets: bool = False,
+        threads: int | None = None,
+    ) -> Batch:
+        """As `sample`, for many texts. Each gets a draw of its own, whatever the threads."""
+        from tokenry.inputs.sampling import Sampler
+
+        sampler = Sampler(self._engine, add_special_tokens, special)
+        return sampler.many(texts, dropout, alpha, seed, offsets, threads)
+
+    def nbest(
+        self,
+        text: str | bytes,
+        n: int,
+        *,
+        add_special_tokens: bool = True,
+        special: Special = "text",
+    ) -> list[tuple[list[int], float]]:
+        """A Unigram's `n` best segmentations, best first, each with its log-probability."""
+        from tokenry.inputs.sampling import Sampler
+
+        return Sampler(self._engine, add_special_tokens, special).best(text, n)
+
+    # A model's inputs
+
+    def tokenize(
+        self,
+        text: str | bytes | Sequence[str],
+        text_pair: str | bytes | Sequence[str] | None = None,
+        *,
+        add_special_tokens: bool = True,
+        special: Special = "text",
+        offsets: Unit = "char",
+        is_split_into_words: bool = False,
+        add_prefix_space: bool = False,
+    ) -> Encoding:
+        """The tokens of one text or pair, with their offsets, words and look-ups."""
+        from tokenry.inputs import direct
+        from tokenry.inputs.call import Call
+        from tokenry.inputs.texts import read_one
+
+        texts = read_one(
+            text, text_pair, split=is_split_into_words, add_prefix_space=add_prefix_space
+        )
+        call = Call(
+            self._engine,
+            texts,
+            add_special_tokens=add_special_tokens,
+            special=special,
+            offsets=offset_unit("offsets", offsets) or "char",
+            words=True,
+        )
+        return direct.encoding(call)
+
+    def __call__(
+        self,
+        text: str | bytes | Iterable[Any],
+        text_pair: str | bytes | Iterable[Any] | None = None,
+        *,
+        add_special_tokens: bool = True,
+        special: Special = "text",
+        padding: bool | Literal["longest", "max_length", "do_not_pad"] = False,
+        truncation: bool | str | None = None,
+        max_length: int | None = None,
+        stride: int = 0,
+        truncation_side: Literal["right", "left", "middle"] | None = None,
+        padding_side: Literal["right", "left"] | None = None,
+        pad_to_multiple_of: int | None = None,
+        pad_token: int | str | None = None,
+        is_split_into_words: bool = False,
+        add_prefix_space: bool = False,
+        return_tensors: Literal["np", "pt"] | None = "np",
+        return_token_type_ids: bool | None = None,
+        return_attention_mask: bool | None = None,
+        return_overflowing_tokens: bool = False,
+        return_special_tokens_mask: bool = False,
+        return_offsets_mapping: bool | Unit = False,
+        return_length: bool = False,
+        return_labels: bool = False,
+        threads: int | None = None,
+    ) -> ModelInputs:
+        """Prepare texts, or pairs of texts, for a model, with transformers' options and keys.
+
+        The values are NumPy arrays, PyTorch tensors (`return_tensors="pt"`) or lists (None). Rows
+        of different lengths, which only a call without padding gives, come as a list of arrays.
+        """
+        from tokenry.inputs.call import Call, read_options
+        from tokenry.inputs.model_inputs import assemble
+        from tokenry.inputs.texts import read_texts
+
+        check_choice("return_tensors", return_tensors, ("np", "pt", None))
+        cut, pad = read_options(
+            self._engine,
+            padding=padding,
+            truncation=truncation,
+            max_length=max_length,
+            stride=stride,
+            windows=return_overflowing_tokens,
+            truncation_side=truncation_side,
+            padding_side=padding_side,
+            pad_to_multiple_of=pad_to_multiple_of,
+            pad_token=pad_token,
+        )
+        texts, single = read_texts(
+            text, text_pair, split=is_split_into_words, add_prefix_space=add_prefix_space
+        )
+        call = Call(
+            self._engine,
+            texts,
+            add_special_tokens=add_special_tokens,
+            special=special,
+            truncation=cut,
+            padding=pad,
+            offsets=offset_unit("return_offsets_mapping", return_offsets_mapping),
+            threads=threads,
+            tensors=return_tensors,
+        )
+        if return_token_type_ids is None:
+            return_token_type_ids = self._engine.template.has_type_ids
+        wanted = {
+            "token_type_ids": return_token_type_ids,
+            "attention_mask": return_attention_mask is None or return_attention_mask,
+            "special_tokens_mask": return_special_tokens_mask,
+            "offset_mapping": return_offsets_mapping,
+            "labels": return_labels,
+            "length": return_length,
+            "overflow_to_sample_mapping": return_overflowing_tokens,
+        }
+        return assemble(call, [key for key, asked in wanted.items() if asked], single=single)
+
+    def chunk(
+        self,
+        text: str,
+        max_tokens: int = 512,
+        overlap: int = 0,
+        *,
+        add_special_tokens: bool = True,
+        special: Special = "text",
+    ) -> list[Chunk]:
+        """Cut a text at paragraph, sentence or word ends into chunks of at most `max_tokens`.
+
+        Each chunk repeats up to `overlap` tokens of the one before. With none, they join to `text`.
+        """
+        from tokenry.chunking.chunks import Chunker
+
+        return list(
+            Chunker(
+                self._engine,
+                text,
+                max_tokens=max_tokens,
+                overlap=overlap,
+                add_special_tokens=add_special_tokens,
+                special=special,
+            )
+        )
+
+    def logit_bias(
+        self,
+        words: str | Iterable[str] | Mapping[str, float],
+        bias: float = -100,
+        *,
+        allow_loss: bool = False,
+    ) -> LogitBias:
+        """Map the IDs of `words`, with and without a leading space and a capital, to a bias.
+
+        `words` may map each word to a bias of its own. A form that takes several tokens cannot be
+        biased without touching other words, so it is left out, and listed in `skipped`. A word with
+        no other form is an error, unless `allow_loss`.
+        """
+        from tokenry.inputs.bias import logit_bias
+
+        return logit_bias(self._engine, words, bias, allow_loss)
+
+    # IDs to text
+
+    def decode(self, ids: Ids, *, skip_special_tokens: bool = False) -> str:
+        """The text of a list, array or tensor of IDs. Invalid UTF-8 becomes U+FFFD.
+
+        >>> tokenry.load("bytes").decode([72, 105])
+        'Hi'
+        """
+        return self._decoder.decode(ids, skip_special_tokens)
+
+    def decode_bytes(self, ids: Ids, *, skip_special_tokens: bool = False) -> bytes:
+        r"""Like `decode`, but bytes that are not valid UTF-8 come back as they are.
+
+        >>> tokenry.load("bytes").decode_bytes([72, 254])
+        b'H\xfe'
+        """
+        return self._decoder.data(ids, bool(skip_special_tokens))
+
+    def decode_batch(self, rows: Iterable[Ids], *, skip_special_tokens: bool = False) -> list[str]:
+        """The text of each row of a nested list, a matrix or the result of `encode_batch`.
+
+        >>> tokenry.load("bytes").decode_batch([[72, 105], [33]])
+        ['Hi', '!']
+        """
+        return self._decoder.decode_rows(rows, skip_special_tokens)
+
+    def token_bytes(self, id: SupportsIndex) -> bytes:
+        """The bytes that a token adds in the middle of a text, with the space before a word.
+
+        >>> tokenry.load("bytes").token_bytes(32)
+        b' '
+        """
+        return self._decoder.token_bytes(int(flatten([id])[0]))
+
+    def stream(
+        self,
+        prompt_ids: Ids = (),
+        stop: str | Iterable[str] | None = (),
+        *,
+        stop_ids: Ids = (),
+        skip_special_tokens: bool = False,
+    ) -> Stream:
+        """Start decoding a reply to `prompt_ids`, which ends before any of `stop` or `stop_ids`.
+
+        >>> stream = tokenry.load("bytes").stream(stop="!")
+        >>> [stream.push(id) for id in (195, 169, 33)], stream.stop_reason
+        (['', 'é', ''], '!')
+        """
+        from tokenry.decoding.stream import Stream
+
+        return Stream(self._decoder, prompt_ids, stop, stop_ids, bool(skip_special_tokens))
+
+    # Conversations
+
+    def chat(
+        self,
+        messages: Iterable[Any],
+        *,
+        tools: Iterable[Any] | None = None,
+        documents: Iterable[Any] | None = None,
+        add_generation_prompt: bool = False,
+        continue_final_message: bool | str = False,
+        template: str | None = None,
+        max_tokens: int | None = None,
+        special: Special = "text",
+        **variables: Any,
+    ) -> Chat:
+        """Lay out a conversation with the model's chat template, and encode it.
+
+        `template` is a template's name or source, and other keywords are its variables. Control
+        tokens inside messages, tools and documents stay text unless `special` is "parse" or
+        "error". `max_tokens` drops the oldest turns until the result fits.
+        """
+        from tokenry.chat.request import Request
+        from tokenry.chat.template import Layout
+
+        layout = Layout(self._engine, template, tools, documents, variables)
+        request = Request(
+            layout, add_generation_prompt, continue_final_message, max_tokens, special
+        )
+        return request.chat(messages)
+
+    def chat_batch(
+        self,
+        conversations: Iterable[Iterable[Any]],
+        *,
+        tools: Iterable[Any] | None = None,
+        documents: Iterable[Any] | None = None,
+        add_generation_prompt: bool = False,
+        continue_final_message: bool | str = False,
+        template: str | None = None,
+        max_tokens: int | None = None,
+        special: Special = "text",
+        labels: bool = True,
+        pad_token: int | str | None = None,
+        padding_side: Literal["left", "right"] | None = None,
+        pad_to_multiple_of: int | None = None,
+        return_tensors: Tensors = "np",
+        **variables: Any,
+    ) -> ChatBatch:
+        """Encode conversations as `chat` does, into padded `input_ids`, `attention_mask`, `labels`.
+
+        Only replies have labels. Rows with none are listed in the result's `unlearned`, and draw a
+        warning unless they are prompts. `labels=False` leaves the labels out, for generation.
+        """
+        from tokenry.chat.collator import ChatCollator
+        from tokenry.chat.request import Request
+        from tokenry.chat.template import Layout
+
+        layout = Layout(self._engine, template, tools, documents, variables)
+        request = Request(
+            layout, add_generation_prompt, continue_final_message, max_tokens, special
+        )
+        collator = ChatCollator(
+            self,
+            pad_token=pad_token,
+            padding_side=padding_side,
+            pad_to_multiple_of=pad_to_multiple_of,
+            return_tensors=return_tensors,
+        )
+        return request.batch(conversations, collator, labels=labels)
+
+    # Saving
+
+    def save(
+        self,
+        path: str | os.PathLike[str],
+        format: Format | None = None,
+        *,
+        corpus: CorpusSource | None = None,
+        field: str | None = None,
+        lines: bool = False,
+        allow_loss: bool = False,
+        force: bool = False,
+    ) -> None:
+        """Write this tokenizer as a folder ("hf") or as one file (the other formats).
+
+        Without `format`, the endings .tiktoken, .model and .tokenry choose it, and any other name
+        is an "hf" folder.
+
+        The result is first read back and compared with this tokenizer, on probes made from the
+        vocabulary and the pattern, and on `corpus` if given. If any ID differs, nothing is written
+        and a ConversionError shows the shortest such text; `allow_loss` makes that a warning.
+        Existing files are replaced only with `force`.
+        """
+        from tokenry.corpus import reader_of
+        from tokenry.saving.conversion import convert
+
+        reader = reader_of(() if corpus is None else corpus, field=field, lines=lines, parts=True)
+        texts = (document.text for document in reader)
+        conversion = convert(
+            self._engine, path, format, documents=texts, allow_loss=allow_loss, force=force
+        )
+        for message in conversion.warnings:
+            warn(message)
+
+    # The vocabulary
 
     def token_to_id(self, token: str) -> int | None:
         """The ID of a token as the vocabulary spells it, or None if there is no such token.
@@ -105,7 +509,7 @@ class Tokenizer(InputMethods, DecodingMethods, ChatMethods, SamplingMethods, Sav
         return self._engine.vocab_size
 
     @property
-    def spec(self) -> "Spec":
+    def spec(self) -> Spec:
         """The tokenizer's description. It is there to be read, and its fields may change."""
         return self._engine.spec
 

@@ -21,7 +21,7 @@ from tokenry import InputError, StorageError, TokenryWarning
 from tokenry.analysis import coverage, stats
 from tokenry.analysis.statistics import meters, metrics, text_sizes
 from tokenry.analysis.statistics.survey import Survey
-from tokenry.corpus import Corpus
+from tokenry.corpus import Reader
 
 
 def one(name, corpus, **options):
@@ -92,7 +92,7 @@ def test_unknown_text_is_named():
     )
     assert counts(one("bert-base-cased", documents)["unknown_texts"]) == top(words)
     meter = meters.LocalMeter(ours("bert-base-cased"), meters.Options())
-    [batch] = Corpus(documents).batches()
+    [batch] = Reader(documents).batches()
     for _ in range(2):  # The second time, it expects unknown text and encodes only once.
         assert meter.measure(meters.Documents(batch), detail=True).unknown_texts == words
     found = one("t5-small", ["fine", "a 猫猫 and {猫}"])["unknown_texts"]
@@ -239,7 +239,7 @@ def test_the_bill():
         ({"context": 0}, "at least 1"),
         ({"by": "nothing"}, "no column 'nothing'"),
         ({"keep": ["id"]}, "--rows"),
-        ({"special": "yes"}, "^special must be"),
+        ({"special": "yes"}, "^special=.* is not known"),
     ],
 )
 def test_bad_options(options, message):
@@ -257,9 +257,9 @@ def test_no_text(write, content, tmp_path):
 def test_parts_add_up_exactly():
     measuring = meters.meters_of({"t5": ours("t5-small")}, meters.Options())
     survey = pickle.loads(pickle.dumps(Survey(measuring, "kind")))
-    whole, total = survey(Corpus(rows(), columns=["kind"])), survey.empty()
+    whole, total = survey(Reader(rows(), columns=["kind"])), survey.empty()
     for part in (rows()[30:], rows()[:3], [], rows()[3:30]):
-        total.add(pickle.loads(pickle.dumps(survey(Corpus(part, columns=["kind"])))))
+        total.add(pickle.loads(pickle.dumps(survey(Reader(part, columns=["kind"])))))
     found, right = vars(total.findings["t5"]), vars(whole.findings["t5"])
     assert (found.pop("uses") == right.pop("uses")).all()
     assert (total.sizes, found) == (whole.sizes, right)

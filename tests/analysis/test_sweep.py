@@ -11,9 +11,9 @@ from tests.analysis.support import data, jsonl, rows
 from tests.support import texts
 from tests.support.command import tokenry
 from tokenry.analysis import sweep
-from tokenry.analysis.holdout import Split
 from tokenry.analysis.sweeping import scaling_law
-from tokenry.corpus import Corpus
+from tokenry.corpus import Reader
+from tokenry.corpus.holdout import Holdout
 
 pytestmark = pytest.mark.filterwarnings("ignore::tokenry.TokenryWarning")
 
@@ -43,11 +43,11 @@ def test_the_curve(write, tmp_path):
 
 def test_held_out_text_is_not_trained_on():
     documents = [*texts.sample("world"), "\n".join(texts.sample("code"))] * 2
-    [(training, held)] = Split(Corpus(documents), 0.3).batches()
+    [(training, held)] = Holdout(Reader(documents), 0.3).batches()
     assert set(training.texts).isdisjoint(held.texts)
     assert Counter("".join(training.texts + held.texts)) == Counter("".join(documents))
     assert 0.15 < len(held) / (len(held) + len(training)) < 0.45
-    assert max(map(len, training.texts + held.texts)) <= 1 << 15
+    assert max(map(len, training.texts + held.texts)) <= 1 << 14
 
 
 def test_a_stream_gives_what_a_list_gives():

@@ -19,7 +19,7 @@ PARTS = [*WORDS, *map(str.upper, WORDS), "státin", "stat\0in", *"  -+._‿,(s1\
 def test_added_words_keep_the_cuts_and_the_seams(name):
     old = tokenry.load(zoo.path(name))
     tok = tokenry.add_tokens(old, WORDS).tokenizer
-    pipeline = tok._engine.plan.meta["pipeline"]
+    pipeline = tok._engine._plan.meta["pipeline"]
     assert all(step["op"] == "added" or "starts" in step for step in pipeline["head"])
     assert " " in pipeline["seams"] and not pipeline["tracks"]
     reference = tokenizers.Tokenizer.from_str(hf_writer.write(tok.spec)["tokenizer.json"].decode())

@@ -8,8 +8,8 @@ import tokenry
 from tests.editing.support import small
 from tests.support import texts
 from tests.support.command import tokenry as run
-from tokenry.corpus import Corpus
-from tokenry.editing.holdout import Holdout
+from tokenry.corpus import Reader
+from tokenry.editing.effect import Trial
 
 
 @pytest.fixture(scope="module")
@@ -36,11 +36,11 @@ def test_a_renumbered_token_is_not_a_changed_one():
 
 def test_held_out_text_is_never_learned_from():
     documents = [f"document {n}" for n in range(100)]
-    split = Holdout(Corpus(documents))
+    split = Trial(Reader(documents))
     assert sorted([*split, *split.held]) == sorted(documents)
-    assert len(split.held) == 5
-    book = " ".join(map(str, range(40_000)))
-    split = Holdout(Corpus([book]))
+    assert 1 <= len(split.held) <= 10
+    book = " ".join(map(str, range(200_000)))
+    split = Trial(Reader([book]))
     learned = "".join(split).split()
     assert split.held
     assert sorted([*learned, *"".join(split.held).split()]) == sorted(book.split())

@@ -20,7 +20,8 @@ from tests.editing.support import (
 )
 from tests.support import texts
 from tokenry import spec as s
-from tokenry.editing.vocabulary import lists, model_rows
+from tokenry.editing.vocabulary import lists
+from tokenry.engine.parts import model_rows
 
 NAMES = ["gpt2", "llama3", "mistral-v1", "mistral-json", "t5-small", "bert-base-uncased"]
 

@@ -20,7 +20,8 @@ from tests.editing.support import (
 )
 from tests.support import texts
 from tokenry import spec as s
-from tokenry.editing.vocabulary import lists, model_rows, named_ids
+from tokenry.editing.vocabulary import lists, named_ids
+from tokenry.engine.parts import model_rows
 from tokenry.spec.patterns import PATTERNS
 
 NAMES = ["gpt2", "llama3", "mistral-v1", "mistral-json", "t5-small", "bert-base-uncased"]

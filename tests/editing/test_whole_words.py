@@ -138,7 +138,7 @@ def test_a_saved_copy_runs_the_same_plan(name, tmp_path):
     new = add_tokens(real(name), words).tokenizer
     reference = assert_tokenizers_agrees(new, tmp_path, [" ".join(words)])
     again = tokenry.load(tmp_path)
-    before, after = (each._engine.plan.meta["pipeline"] for each in (new, again))
+    before, after = (each._engine._plan.meta["pipeline"] for each in (new, again))
     assert after["scanner"]["rows"] == before["scanner"]["rows"]
     assert all(step["op"] != "split" for step in (*after["head"], *after["tail"]))
     prose = "\n".join(texts.documents("prose")) * 2
@@ -209,7 +209,7 @@ def test_words_from_the_first_release(name):
     words, text = ["statin", "Müller-X", "x-ray", "chest x-ray"], "a chest x-ray, Müller-X statin"
     old = tokenry.load(Path(__file__).with_name("version_1") / name)
     assert len(old.encode(" ".join(words))) == 4 and old.decode(old.encode(text)) == text
-    pipeline = old._engine.plan.meta["pipeline"]
+    pipeline = old._engine._plan.meta["pipeline"]
     assert pipeline["head"][-1]["op"] != "split" and (pipeline["scanner"] or name == "marker")
     new = add_tokens(old, ["Lüden-Y", "head scan"]).tokenizer
     assert new.encode(text) == old.encode(text)

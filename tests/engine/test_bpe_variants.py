@@ -110,7 +110,7 @@ def test_merges_that_cross_spaces_are_resumed_after_the_cache():
         tok = Tokenizer(
             Spec(model=model, pre_tokenizers=(Split(Pattern(pattern)), ByteLevel(False, False)))
         )
-        resumed += tok._engine.plan.meta["pipeline"]["model"]["resumes"]
+        resumed += tok._engine._plan.meta["pipeline"]["model"]["resumes"]
         split = tokenizers.pre_tokenizers.Split(tokenizers.Regex(pattern), "isolated")
         for text in words(rng, [token.replace("Ġ", " ") for token in tokens], 6):
             pieces = [spell(piece.encode()) for piece, _ in split.pre_tokenize_str(text)]

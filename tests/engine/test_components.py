@@ -65,12 +65,12 @@ def test_a_list_of_words_matches_as_its_regex_does(before, after):
             Engine.from_spec(replacing(Replace(Pattern(pattern), "#")))
             for pattern in (source, f"(?:{source})")
         )
-        assert "starts" in quick.plan.meta["pipeline"]["tail"][0]
+        assert "starts" in quick._plan.meta["pipeline"]["tail"][0]
         assert pieces(quick, text) == pieces(plain, text)
 
 
 def pieces(engine, text):
-    return _kernel.Steps(engine.plan.meta["pipeline"]["tail"]).pieces(text)
+    return _kernel.Steps(engine._plan.meta["pipeline"]["tail"]).pieces(text)
 
 
 def replacing(*normalizers, added=()):

@@ -45,7 +45,7 @@ def test_each_thread_gets_its_own_options():
 @pytest.mark.parametrize("budget", [4 << 10, 200 << 10, 4 << 20])
 def test_a_cache_that_grows_and_overflows_under_threads_changes_nothing(monkeypatch, budget):
     tok = zoo.load("gpt2")
-    monkeypatch.setattr(engine, "_WORD_CACHE_BYTES", budget)
+    monkeypatch.setattr(engine.core, "_WORD_CACHE_BYTES", budget)
     small = tokenry.Tokenizer(tok.spec)
     jobs = [[new_words(20_000), *texts.sample("world")[:9]] for _ in range(16)]
     with ThreadPoolExecutor(4) as pool:

@@ -86,7 +86,7 @@ def damage(node, rng):
 @pytest.mark.parametrize("name", ["gpt2", "bert-base-cased", "t5-small", "mistral-v1"])
 def test_the_kernel_stays_in_bounds_on_tables_that_evade_the_seal(name):
     """It may fail in any orderly way. `make memcheck` runs this under valgrind."""
-    pipeline, finished = zoo.load(name)._engine.plan.meta["pipeline"], 0
+    pipeline, finished = zoo.load(name)._engine._plan.meta["pipeline"], 0
     for seed in range(12):
         try:
             kernel = _kernel.Encoder(damage(pipeline, np.random.default_rng(seed)), None, 1 << 20)

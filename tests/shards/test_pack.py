@@ -226,9 +226,9 @@ def test_nothing_to_pack(write, tmp_path):
         ({"end_token": "<none>"}, "no token '<none>'"),
         ({"end_token": 256}, "no token 256"),
         ({"end_token": True}, "has no EOS"),
-        ({"special": "some"}, "special must be"),
+        ({"special": "some"}, "special=.* is not known"),
         ({"threads": 0}, "threads must be"),
-        ({"on_error": "ignore"}, "on_error must be"),
+        ({"on_error": "ignore"}, "on_error=.* is not known"),
         ({"ray": "auto"}, "reads files and URLs"),
     ],
 )

@@ -24,7 +24,7 @@ from tests.shards.support import TEMPLATE, contents, conversations, documents, j
 from tests.support import zoo
 from tests.support.command import tokenry as run
 from tokenry import InputError, NotFoundError, StorageError
-from tokenry.corpus import Corpus, map_parts
+from tokenry.corpus import Reader, map_parts
 from tokenry.corpus import ranges as pieces
 from tokenry.shards import folders, runners
 
@@ -134,7 +134,7 @@ def test_parts_know_their_rows(joined, data):
         return [(each.where, each.text) for each in part]
 
     bad, seen = [], []
-    corpus = Corpus(data, on_bad_row=bad.append, on_progress=lambda *pair: seen.append(pair))
+    corpus = Reader(data, on_bad_row=bad.append, on_progress=lambda *pair: seen.append(pair))
     whole, whole_bad = work(corpus), bad.copy()
     for line_numbers in (False, True):
         bad.clear()
@@ -145,7 +145,7 @@ def test_parts_know_their_rows(joined, data):
         assert (bad, corpus.skipped, seen[-1]) == (whole_bad, 4, (corpus.total_bytes,) * 2)
         assert len(parts) > 5
     with pytest.raises(InputError, match=r"a\.jsonl, line 3: "):
-        list(map_parts(work, Corpus(data), ray=joined))
+        list(map_parts(work, Reader(data), ray=joined))
 
 
 def test_stats(joined, data):
@@ -173,7 +173,7 @@ def test_train(joined, data, tmp_path):
 
 
 def test_storage_that_workers_do_not_share_is_named(joined, data, tmp_path, monkeypatch):
-    corpus = Corpus(data / "c.json")
+    corpus = Reader(data / "c.json")
     (data / "c.json").unlink()
     with pytest.raises(NotFoundError, match=r"Cannot read .*c\.json"):
         pack(load("bytes"), corpus, tmp_path / "out", ray=joined)
@@ -214,7 +214,7 @@ def test_a_worker_and_then_a_node_are_lost(cluster, joined, write, tmp_path):
         if done > len(long) and not removed:
             removed.append(cluster.remove_node())
 
-    corpus = Corpus(files, on_progress=on_progress)
+    corpus = Reader(files, on_progress=on_progress)
     corpus.files[0] = replace(corpus.files[0], open=partial(Fatal, files[0]))
     job(corpus, tmp_path / "out", ray=joined)
     assert contents(tmp_path / "out") == contents(tmp_path / "alone")

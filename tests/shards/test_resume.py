@@ -17,7 +17,7 @@ import tokenry
 from tests.shards.support import TEMPLATE, contents, conversations, documents, jsonl, load
 from tokenry import InputError, NotFoundError, StorageError, TokenryWarning
 from tokenry.base import files
-from tokenry.corpus import Corpus
+from tokenry.corpus import Reader
 from tokenry.corpus import ranges as pieces
 from tokenry.corpus.readers import streams
 from tokenry.shards.encoding import Encoder
@@ -198,7 +198,7 @@ def test_a_stream_starts_again(tmp_path):
 
 
 def test_a_file_that_grows_meanwhile_is_noticed(write, tmp_path):
-    corpus = Corpus(write("a.jsonl", '"a"\n'))
+    corpus = Reader(write("a.jsonl", '"a"\n'))
     write("a.jsonl", '"a"\n"b"\n')
     with pytest.raises(InputError, match="changed while it was read"):
         tokenry.pack(load("gpt2"), corpus, tmp_path / "out")

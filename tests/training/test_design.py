@@ -220,7 +220,7 @@ def test_refusals(corpus, options, message):
 
 def test_a_signal_ends_the_kernel_s_work():
     """The first alarm finds the kernel at work, and a finished call would have used up the text."""
-    counter = _kernel.Counter(tokenry.train(["a"], pattern=r"\w+")._engine.kernel, 1)
+    counter = _kernel.Counter(tokenry.train(["a"], pattern=r"\w+")._engine._kernel, 1)
     previous = signal.signal(signal.SIGVTALRM, signal.default_int_handler)
     signal.setitimer(signal.ITIMER_VIRTUAL, 0.02)
     try:

@@ -11,8 +11,7 @@ from numpy.typing import NDArray
 
 from tokenry.analysis.statistics.text_sizes import code_points
 from tokenry.base.ragged import Ints
-from tokenry.decoding import loss
-from tokenry.engine import Rows
+from tokenry.engine import Rows, engine_of
 
 if TYPE_CHECKING:
     from tokenry.tokenizer import Tokenizer
@@ -23,19 +22,6 @@ _CONTINUATIONS = bytes(range(0x80, 0xC0))
 _LAST_CODE = (1 << 21) - 1  # That four bytes can spell.
 
 
-def unknown_id(tok: "Tokenizer") -> int | None:
-    return loss.unknown_id(tok._engine)
-
-
-def named_bytes(tok: "Tokenizer") -> dict[int, int]:
-    """The byte of each token such as `<0x0A>`, by its ID."""
-    blob, bounds = (tok._engine.plan.arrays[key] for key in ("token_blob", "token_bounds"))
-    six = np.flatnonzero(np.diff(bounds) == len("<0x0A>"))
-    names = {id: tok.id_to_token(id) for id in six[blob[bounds[six]] == ord("<")].tolist()}
-    values = {f"<0x{byte:02X}>": byte for byte in range(256)}
-    return {id: values[name] for id, name in names.items() if name in values}
-
-
 def unknown_texts(tok: "Tokenizer", texts: Sequence[str], rows: Rows, at: Ints) -> Counter[str]:
     """The text behind the tokens `at`: words for a model of words, and otherwise characters.
 
@@ -44,7 +30,7 @@ def unknown_texts(tok: "Tokenizer", texts: Sequence[str], rows: Rows, at: Ints) 
     assert rows.offsets is not None
     owners = map(texts.__getitem__, (rows.bounds.searchsorted(at, "right") - 1).tolist())
     spans = zip(owners, *rows.offsets[at].T.tolist(), strict=True)
-    if tok._engine.plan.meta["pipeline"]["model"]["op"] not in ("bpe", "unigram"):
+    if engine_of(tok).model_kind not in ("bpe", "unigram"):
         return Counter([text[start:end][:_LONGEST_WORD] for text, start, end in spans])
     codes = code_points("".join([text[start:end] for text, start, end in spans]))
     return _named(np.bincount(codes[codes != ord(" ")]))
@@ -66,13 +52,13 @@ class Fallback:
     @cached_property
     def _table(self) -> tuple[NDArray[np.uint8], Ints, Ints]:
         """The bytes of all tokens, and where each one starts. Only ours have a length."""
-        if named := named_bytes(self._tok):
+        if named := engine_of(self._tok).spellings.byte_tokens:
             starts, lengths = np.zeros((2, self._tok.vocab_size), np.int64)
             starts[list(named)], lengths[list(named)] = list(named.values()), 1
             return np.arange(256).astype(np.uint8), starts, lengths
-        arrays = self._tok._engine.plan.arrays
-        blob = np.append(arrays["decode_blob"], np.zeros(3, np.uint8))
-        bounds = arrays["decode_bounds"].astype(np.int64)
+        table = engine_of(self._tok).decode_table
+        blob = np.append(table.blob, np.zeros(3, np.uint8))
+        bounds = table.bounds.astype(np.int64)
         starts, ends, lengths = bounds[:-1], bounds[1:], np.diff(bounds)
         partial = blob[starts] >> 6 == 2
         for back, lead in ((1, 0xC0), (2, 0xE0), (3, 0xF0)):

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Self
 
 from tokenry.decoding.ids import Ids, flatten
+from tokenry.engine import engine_of
 
 if TYPE_CHECKING:
     from tokenry.tokenizer import Tokenizer
@@ -28,7 +29,7 @@ class Spelled:
         """An ID that the tokenizer lacks is an error."""
         row = list(map(int, flatten(ids)))
         contents = {id: tok.token_bytes(id) for id in dict.fromkeys(row)}
-        for token in tok._engine.added_tokens:
+        for token in engine_of(tok).added_tokens:
             if token.special and token.id in contents:  # Some decoders drop these.
                 contents[token.id] = token.content.encode()
         decode = codecs.getincrementaldecoder("utf-8")("replace").decode

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from itertools import islice
 from typing import TYPE_CHECKING
 
+from tokenry.engine import engine_of
 from tokenry.spec import WordPiece
 
 if TYPE_CHECKING:
@@ -29,7 +30,7 @@ def some(items: Iterable[str], limit: int = 6) -> str:
 def token_text(tok: "Tokenizer", id: int) -> str:
     """What a token stands for, with a part of a character as its bytes; else its name."""
     name = tok.id_to_token(id) or ""
-    if id in tok._engine.special_ids or isinstance(tok.spec.model, WordPiece):
+    if id in engine_of(tok).special_ids or isinstance(tok.spec.model, WordPiece):
         return name
     return tok.token_bytes(id).decode(errors="surrogateescape") or name
 

@@ -1,7 +1,7 @@
 """Pads encoded conversations into a batch for training."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, Literal, Protocol
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,15 +9,13 @@ from numpy.typing import NDArray
 from tokenry.base.checks import check_choice
 from tokenry.base.errors import InputError, InputTypeError, warn
 from tokenry.chat.result import Chat, Mask
-from tokenry.engine import Engine
+from tokenry.engine import engine_of
 from tokenry.inputs.padding import IGNORE, Padding, Tensors, as_tensors
 
+if TYPE_CHECKING:
+    from tokenry.tokenizer import Tokenizer
+
 _MASK_KEYS = ("assistant_mask", "assistant_masks", "labels")
-
-
-class _HasEngine(Protocol):
-    @property
-    def _engine(self) -> Engine: ...
 
 
 class ChatBatch(dict[str, Any]):
@@ -40,21 +38,17 @@ class ChatCollator:
 
     def __init__(
         self,
-        tokenizer: _HasEngine,
+        tokenizer: "Tokenizer",
         *,
         pad_token: int | str | None = None,
         padding_side: Literal["left", "right"] | None = None,
         pad_to_multiple_of: int | None = None,
         return_tensors: Tensors = "np",
     ) -> None:
-        if not hasattr(tokenizer, "_engine"):
-            raise InputTypeError(
-                f"ChatCollator takes a tokenry.Tokenizer, not {type(tokenizer).__name__}."
-            )
         check_choice("return_tensors", return_tensors, ("np", "pt"))
         self._tensors = return_tensors
         self._padding = Padding.of(
-            tokenizer._engine,
+            engine_of(tokenizer),
             pad_token=pad_token,
             padding_side=padding_side,
             pad_to_multiple_of=pad_to_multiple_of,

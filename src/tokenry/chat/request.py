@@ -3,9 +3,10 @@
 from typing import Any
 
 from tokenry.base.checks import check_choice, whole_number
-from tokenry.base.errors import InputError
+from tokenry.base.errors import InputError, TokenryError
 from tokenry.chat import budget
-from tokenry.chat.conversation import Data, Message
+from tokenry.chat.collator import ChatBatch, ChatCollator
+from tokenry.chat.conversation import Data, Message, listed
 from tokenry.chat.mask import Replies
 from tokenry.chat.result import Chat, Mask
 from tokenry.chat.sandbox.labels import plain
@@ -49,6 +50,21 @@ class Request:
 
         whole = without(range(0))
         return whole if self._budget is None else budget.fit(messages, whole, self._budget, without)
+
+    def batch(self, conversations: Any, collator: ChatCollator, *, labels: bool) -> ChatBatch:
+        """Encode and pad several conversations. An error says which one it is about."""
+        chats = []
+        for row, messages in enumerate(listed("conversations", conversations, "a list of lists")):
+            try:
+                chats.append(self.chat(messages, mask=labels))
+                chats[-1]._learned()  # The mask is lazy, and finding it can fail too.
+            except TokenryError as error:
+                raise type(error)(f"Conversation {row}: {error}") from error.__cause__
+        batch = collator._collate(chats, warns=labels and not self._prompt)
+        if not labels:
+            del batch["labels"]
+            batch.unlearned = ()
+        return batch
 
     def _encode(
         self, messages: list[Message], data: Data, dropped: tuple[int, ...], mask: bool

@@ -71,7 +71,7 @@ class Layout:
         documents: Any,
         variables: Mapping[str, Any],
     ) -> None:
-        self.engine, self.encoder = engine, Encoder.of(engine)
+        self.engine, self.encoder = engine, engine.companion(Encoder)
         self.source, self.name = _choose(engine, template, tools is not None)
         for name in variables:
             if name == "messages" or name not in self.source:

@@ -8,7 +8,6 @@ marker that is spread over two values, or that only normalization makes.
 import re
 from collections.abc import Sequence
 from typing import NamedTuple
-from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,7 +30,7 @@ class Tokens(NamedTuple):
 
 
 class Encoder:
-    """What chat needs to know of a tokenizer. It must not keep the engine alive."""
+    """What chat needs to know of a tokenizer."""
 
     def __init__(self, engine: Engine) -> None:
         added = engine.added_tokens
@@ -49,12 +48,6 @@ class Encoder:
         self._watched = np.zeros(engine.vocab_size, dtype=np.bool_)
         self._watched[[*self._always, *self._markup]] = True
         self._greedy = [t.id for t in added if (t.lstrip or t.rstrip) and t.content.strip()]
-
-    @classmethod
-    def of(cls, engine: Engine) -> "Encoder":
-        if (encoder := _ENCODERS.get(engine)) is None:
-            encoder = _ENCODERS[engine] = cls(engine)
-        return encoder
 
     def encode(self, engine: Engine, text: Text, template: str, special: Special) -> Tokens:
         tokens = self._tokens(engine, plain(text), set())
@@ -115,9 +108,6 @@ class Encoder:
                     continue
             found.add((start, end))
         return found
-
-
-_ENCODERS: WeakKeyDictionary[Engine, Encoder] = WeakKeyDictionary()
 
 
 def _merged(spans: set[Span]) -> list[Span]:

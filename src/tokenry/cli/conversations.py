@@ -11,7 +11,7 @@ from typer import Option
 
 from tokenry.base.errors import warn
 from tokenry.cli.options import Specials
-from tokenry.corpus import Batch, Conversation, Corpus
+from tokenry.corpus import Batch, Conversation, Reader
 
 if TYPE_CHECKING:
     from tokenry.chat.result import Chat
@@ -58,5 +58,5 @@ class Chats:
     def _template(self) -> str | None:
         if self.template is None or not os.path.isfile(self.template):
             return self.template
-        [document] = Corpus(Path(self.template), format="text")
+        [document] = Reader(Path(self.template), format="text")
         return document.text

@@ -12,9 +12,9 @@ from typer import BadParameter, Option
 from tokenry.base import files
 from tokenry.cli import output
 from tokenry.cli.options import Force, Inputs, Json, Output, Reading
-from tokenry.corpus import Corpus
+from tokenry.corpus import Reader
 from tokenry.formats.folder import SIDE_FILES, companion
-from tokenry.saving.methods import Format
+from tokenry.saving import Format
 
 if TYPE_CHECKING:
     from tokenry.editing.effect import Effect
@@ -33,7 +33,7 @@ HeldOut = Annotated[
 class Sample:
     """The text on which an edit is measured, and what to call it."""
 
-    corpus: Corpus
+    corpus: Reader
     label: str = "held-out text"
 
 
@@ -42,9 +42,9 @@ def sample_of(reading: Reading, paths: list[str] | None) -> Sample | None:
 
 
 @contextmanager
-def learning(inputs: Inputs, held_out: list[str] | None) -> Iterator[tuple[Corpus, list[Sample]]]:
+def learning(inputs: Inputs, held_out: list[str] | None) -> Iterator[tuple[Reader, list[Sample]]]:
     """The text to learn from, and a list that holds the Sample once that text is read."""
-    from tokenry.editing.holdout import Holdout
+    from tokenry.editing.effect import Trial
 
     sample = sample_of(inputs, held_out)
     samples = [sample] if sample else []
@@ -52,10 +52,10 @@ def learning(inputs: Inputs, held_out: list[str] | None) -> Iterator[tuple[Corpu
         if sample:
             yield corpus, samples
             return
-        split = Holdout(corpus)
-        yield Corpus(split), samples
+        split = Trial(corpus)
+        yield Reader(split), samples
     label = "held-out text" if split.held else "the corpus itself (too short to hold any out)"
-    samples.append(Sample(Corpus(iter(split.held or split.opening)), label))
+    samples.append(Sample(Reader(iter(split.held or split.opening)), label))
 
 
 @dataclass(frozen=True, kw_only=True)

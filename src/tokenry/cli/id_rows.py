@@ -7,7 +7,7 @@ from itertools import groupby
 from typing import Any, NamedTuple
 
 from tokenry.base.errors import InputError
-from tokenry.corpus import Corpus, Document
+from tokenry.corpus import Document, Reader
 
 _SEPARATORS = str.maketrans('[],;"', "     ")
 _BETWEEN_LISTS = re.compile(r"\][\s,]*+\[")
@@ -20,7 +20,7 @@ class IdRow(NamedTuple):
     ids: list[int]
 
 
-def every_line(corpus: Corpus) -> Iterator[Document]:
+def every_line(corpus: Reader) -> Iterator[Document]:
     """The lines of a corpus that is read by lines, with the empty ones that it passes over."""
     seen, current = 0, None
     for origin, numbers, texts, last in corpus.rows():

@@ -13,7 +13,7 @@ from typer import Argument, BadParameter, Option
 from tokenry.base.errors import InputError
 from tokenry.base.progress import progress
 from tokenry.cli import output
-from tokenry.corpus import BadRow, Corpus, File, Format
+from tokenry.corpus import BadRow, File, Format, Reader
 from tokenry.corpus.non_data import listed
 
 if TYPE_CHECKING:
@@ -124,13 +124,13 @@ class Reading:
         Option(help="A bad row stops the command, or is named and skipped."),
     ] = "stop"
 
-    def corpus_of(self, paths: Sequence[str], texts: Sequence[str] = (), **more: Any) -> Corpus:
+    def corpus_of(self, paths: Sequence[str], texts: Sequence[str] = (), **more: Any) -> Reader:
         """The documents of `texts` and `paths`, where "-" is standard input."""
         # In an ASCII locale, Python escapes the bytes of each other character in an argument.
         items: list[Any] = [text.encode(errors=_ESCAPE).decode(errors=_ESCAPE) for text in texts]
         items += [standard_input() if path == "-" else _Typed(path) for path in paths]
         on_bad_row = _warn_of if self.on_error == "skip" else _stop_at
-        corpus = Corpus(
+        corpus = Reader(
             items if paths else deque(items),  # Not a list, which may not name files.
             field=self.field,
             lines=self.lines,
@@ -160,14 +160,14 @@ class _Named:
 class Inputs(Reading, _Named):
     """Files, folders, standard input or `--text`, and how to read them."""
 
-    def corpus(self, **more: Any) -> Corpus:
-        """`more` holds other options of Corpus, such as `columns` or `parts`."""
+    def corpus(self, **more: Any) -> Reader:
+        """`more` holds other options of Reader, such as `columns` or `parts`."""
         if not self.paths and not self.texts and sys.stdin.isatty():
             raise BadParameter("name files, use --text, or pipe text in.", param_hint="the input")
         return self.corpus_of(self.paths or ([] if self.texts else ["-"]), self.texts or (), **more)
 
     @contextmanager
-    def read(self, *, streaming: bool = False, **more: Any) -> Iterator[Corpus]:
+    def read(self, *, streaming: bool = False, **more: Any) -> Iterator[Reader]:
         """The corpus, with a progress bar. `streaming` says that results appear meanwhile."""
         with progress("Reading", wanted=not (streaming and sys.stdout.isatty())) as report:
             corpus = self.corpus(on_progress=report, **more)

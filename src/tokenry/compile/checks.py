@@ -20,7 +20,7 @@ def check(spec: s.Spec) -> None:
         for id in ids:
             if not 0 <= id < size or model.tokens[id] is None:
                 raise FormatError(f"the model's {field} names ID {id}, which it does not have.")
-    scores = getattr(model, "scores", None)
+    scores = model.scores
     if scores is not None and (len(scores) != size or np.isnan(scores).any()):
         raise FormatError(f"the model needs one numeric score for each of its {size:,} tokens.")
     inserted = [

@@ -141,7 +141,7 @@ def _steps(decoder: s.Decoder, spec: s.Spec, tokens: Sequence[str | None]) -> It
             named = any(token.id == id for token in spec.added_tokens)
             unknown = None if id is None or named else tokens[id]
             yield Piece(unknown, surface, strip=prefix or squeeze, repeat=squeeze)
-            if getattr(spec.model, "byte_fallback", False):
+            if spec.model.byte_fallback:
                 yield Bytes()
 
 

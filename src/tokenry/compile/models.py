@@ -66,7 +66,7 @@ def _never_looked_up(model: s.Model) -> frozenset[int]:
 
 
 def _byte_tokens(model: s.Model) -> NDArray[np.uint32]:
-    if not getattr(model, "byte_fallback", False):
+    if not model.byte_fallback:
         return np.zeros(0, np.uint32)
     ids = {token: id for id, token in enumerate(model.tokens) if token and token[:3] == "<0x"}
     return np.array([ids.get(f"<0x{byte:02X}>", NONE) for byte in range(256)], np.uint32)

@@ -1,11 +1,12 @@
 """The Decoder: IDs to bytes by the plan's table, then bytes to text and the steps on that text."""
 
 import codecs
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from operator import index
 from typing import TYPE_CHECKING, Any, cast
 
-from tokenry import _kernel
+from tokenry.base.errors import InputError, InputTypeError
 from tokenry.compile.decode_steps import (
     ESCAPE,
     SPECIAL,
@@ -16,7 +17,6 @@ from tokenry.compile.decode_steps import (
     Swap,
     Unspell,
     form,
-    restore,
 )
 from tokenry.decoding.ids import Flat, Ids, flatten, unknown_id
 
@@ -39,14 +39,10 @@ class Decoder:
     """Holds no state of any call, so that threads and streams share one."""
 
     def __init__(self, engine: "Engine") -> None:
-        meta, arrays = engine.plan.meta["decoding"], engine.plan.arrays
-        self._engine = engine
-        self._flags = arrays["decode_flags"].data
-        self.join = _kernel.Joiner(arrays["decode_slots"], arrays["decode_blob"]).join
-        self.steps = restore(meta["steps"])
-        self.after = restore(meta["after"])
-        self.tabular: bool = meta["tabular"]
-        self.denormalizer = meta["denormalizer"]
+        self._engine, table = engine, engine.decode_table
+        self._flags, self.join = table.flags.data, table.joiner.join
+        self.steps, self.after = table.steps, table.after
+        self.tabular, self.denormalizer = table.tabular, table.denormalizer
         spelled = any(isinstance(step, Unspell) for step in self.steps + self.after)
         self.errors = "replace" if spelled else _EACH_BYTE
         self.first_differs = any(map(_treats_first_apart, self.steps))
@@ -60,6 +56,40 @@ class Decoder:
     def special_texts(self) -> dict[int, str]:
         """The text of each special token, by its ID."""
         return {t.id: t.content for t in self._engine.added_tokens if t.special and t.content}
+
+    def decode(self, ids: Ids, skip_special: bool) -> str:
+        """The text of one row of IDs."""
+        if self.is_table_alone:
+            ids = ids if type(ids) is list else flatten(ids)
+            try:
+                return self.join(ids, skip_special, 0, len(ids), b"", b"", self.errors)
+            except (KeyError, TypeError):
+                pass  # The general path names the ID at fault.
+        return self.text(ids, bool(skip_special), self.errors)
+
+    def decode_rows(self, rows: Iterable[Ids], skip_special: bool) -> list[str]:
+        """The text of each row. An error says which row it is about."""
+        try:
+            if isinstance(rows, str | bytes | Mapping):
+                raise TypeError
+            # A tensor is slow to give its rows one by one, above all from another device.
+            matrix: Any = rows
+            remaining = iter(matrix.tolist() if getattr(rows, "ndim", 0) == 2 else rows)
+        except TypeError:
+            raise InputTypeError(
+                f"decode_batch takes rows of token IDs, not {type(rows).__name__}."
+            ) from None
+        texts: list[str] = []
+        for row in remaining:
+            if type(row) is not list and (isinstance(row, int) or getattr(row, "ndim", 1) == 0):
+                raise InputTypeError(
+                    f"Row {len(texts)} is a single number. For one row of IDs, use decode."
+                )
+            try:
+                texts.append(self.decode(row, skip_special))
+            except (InputError, InputTypeError) as error:
+                raise type(error)(f"Row {len(texts)}: {error}") from None
+        return texts
 
     def text(self, ids: Ids, skip_special: bool, errors: str) -> str:
         text: str = self._read(ids, skip_special, errors, errors)

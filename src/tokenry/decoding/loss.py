@@ -30,17 +30,11 @@ class Loss(NamedTuple):
     unknown: Counts  # Tokens.
 
 
-def unknown_id(engine: Engine) -> int | None:
-    """The ID of unknown text. Byte-level tokenizers have none, and give its role to their EOS."""
-    id = engine.roles.get("unk")
-    return None if id in (engine.roles.get("bos"), engine.roles.get("eos")) else id
-
-
 class LossMeter:
     """Holds no state of any call, so that threads share one."""
 
     def __init__(self, engine: Engine) -> None:
-        self._engine, self._unknown = engine, unknown_id(engine)
+        self._engine, self._unknown = engine, engine.unknown_id
 
     def __reduce__(self) -> tuple[type, tuple[Engine]]:
         return LossMeter, (self._engine,)
@@ -70,7 +64,7 @@ class LossMeter:
 
     @cached_property
     def _decoder(self) -> Decoder:
-        return Decoder(self._engine)
+        return self._engine.companion(Decoder)
 
     @cached_property
     def _table_suffices(self) -> bool:
@@ -82,14 +76,14 @@ class LossMeter:
     @cached_property
     def _table(self) -> tuple[_kernel.Joiner, NDArray[np.uint32]]:
         """The decoder's table and each token's length, with the unknown token's name cut out."""
-        arrays = self._engine.plan.arrays
-        blob, bounds = arrays["decode_blob"], arrays["decode_bounds"].copy()
+        table = self._engine.decode_table
+        blob, bounds = table.blob, table.bounds.copy()
         if self._unknown is not None:
             start, stop = bounds[self._unknown : self._unknown + 2].tolist()
             start += blob[start:stop][:1].tobytes() == b" "  # The space before an unknown word.
             blob = np.delete(blob, slice(start, stop))
             bounds[self._unknown + 1 :] -= stop - start
-        slots = _kernel.build_slots(blob, bounds, arrays["decode_flags"])
+        slots = _kernel.build_slots(blob, bounds, table.flags)
         return _kernel.Joiner(slots, blob), np.diff(bounds)
 
     def _by_table(

@@ -7,8 +7,10 @@ from tokenry.base import guard
 from tokenry.base.errors import InputError, InputTypeError
 from tokenry.editing import settings
 from tokenry.editing.result import Edit
-from tokenry.editing.vocabulary import lists, model_rows, spec_of, splitter
+from tokenry.editing.vocabulary import lists, spec_of
 from tokenry.editing.words import Words
+from tokenry.engine import engine_of
+from tokenry.engine.parts import model_rows, splitting
 from tokenry.spec.whole_words import JOINER, MARK
 from tokenry.tokenizer import Tokenizer
 
@@ -120,7 +122,7 @@ def _mapping(value: Mapping[str, str | None] | None, name: str) -> dict[str, str
 
 
 def _encoded(tokenizer: Tokenizer, texts: Iterable[str]) -> list[list[int]]:
-    return lists(tokenizer._engine.rows(texts, add_special_tokens=False, special="text"))
+    return lists(engine_of(tokenizer).rows(texts, add_special_tokens=False, special="text"))
 
 
 def _new_words(tokenizer: Tokenizer, given: list[str], notes: list[str]) -> list[str]:
@@ -158,7 +160,7 @@ def _some(words: list[str]) -> str:
 def _parts(original: Tokenizer, texts: dict[int, str]) -> dict[int, list[int]]:
     """The old tokens of each text, without the space that some tokenizers put before any text."""
     spec = original.spec
-    pieces = splitter(spec)
+    pieces = splitting(spec)
     first, *others = pieces("a") or [""]
     dummy = "" if others or not first.endswith("a") else first[:-1]
     if not dummy or not texts:
@@ -189,9 +191,9 @@ def _prove(original: Tokenizer, edited: Tokenizer, forms: dict[str, str]) -> Non
             or not _spells(edited.decode(ids[at : at + 1]), word, forms[word])
         ]
     if failing:
-        cut = len(splitter(edited.spec)(failing[0])) > 1
+        cut = len(splitting(edited.spec)(failing[0])) > 1
         cause = "it is cut into pieces first" if cut else "the word or its neighbours would change"
         raise InputError(
-            f"{original._engine.name} cannot hold {_some(failing)} as one word: {cause}. Add its "
-            "parts, or add it as a special token."
+            f"{engine_of(original).name} cannot hold {_some(failing)} as one word: {cause}. "
+            "Add its parts, or add it as a special token."
         )

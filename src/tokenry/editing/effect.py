@@ -1,12 +1,18 @@
 """Measures what an edit does to text."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from tokenry.corpus import Corpus
+from tokenry.corpus import Reader
+from tokenry.corpus.holdout import Holdout
 from tokenry.editing.vocabulary import Ids
+from tokenry.engine import engine_of
 from tokenry.tokenizer import Tokenizer
+
+_FIRST_HELD = 20  # The number of a passage.
+_MOST_HELD = 2 << 20  # Characters.
 
 _BATCH_SIZE = 1 << 20
 
@@ -25,7 +31,7 @@ class Effect:
         return self.changed_characters / max(self.characters, 1)
 
 
-def measure(original: Tokenizer, edited: Tokenizer, id_map: Ids, corpus: Corpus) -> Effect:
+def measure(original: Tokenizer, edited: Tokenizer, id_map: Ids, corpus: Reader) -> Effect:
     """A token is unchanged if the edited tokenizer gives the same token at the same place."""
     totals = np.zeros(4, np.int64)
     for batch in corpus.batches(_BATCH_SIZE):
@@ -43,7 +49,27 @@ def measure(original: Tokenizer, edited: Tokenizer, id_map: Ids, corpus: Corpus)
 
 def _tokens(tokenizer: Tokenizer, texts: list[str], origins: Ids) -> tuple[Ids, Ids]:
     """Each token's ID, and its span in the texts laid end to end."""
-    rows = tokenizer._engine.rows(texts, add_special_tokens=False, special="text", offsets="char")
+    rows = engine_of(tokenizer).rows(
+        texts, add_special_tokens=False, special="text", offsets="char"
+    )
     assert rows.offsets is not None
     spans = rows.offsets + np.repeat(origins[:-1], np.diff(rows.bounds))[:, None]
     return rows.ids.astype(np.int64), spans
+
+
+class Trial:
+    """Iterating gives the text for an edit to learn from, and leaves the rest in `held`.
+
+    The corpus is read only once, so it may be a stream.
+    """
+
+    def __init__(self, reader: Reader) -> None:
+        self._holdout = Holdout(reader, first=_FIRST_HELD, most=_MOST_HELD)
+        self.held: list[str] = []
+        self.opening: list[str] = []  # The first batch, to measure on if nothing is held out.
+
+    def __iter__(self) -> Iterator[str]:
+        for training, held in self._holdout.batches():
+            self.held += held.texts
+            self.opening = self.opening or training.texts
+            yield from training.texts

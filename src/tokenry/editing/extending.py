@@ -15,14 +15,14 @@ import numpy as np
 from tokenry import spec as s
 from tokenry.base import guard
 from tokenry.base.errors import InputError, warn
-from tokenry.corpus import Corpus, CorpusSource
+from tokenry.corpus import CorpusSource, reader_of
 from tokenry.editing import scoring, trees, vocabulary
 from tokenry.editing.result import Edit
-from tokenry.formats.sentencepiece.rules import marker
+from tokenry.engine.parts import model_rows
 from tokenry.spec.whole_words import JOINER, MARK
 from tokenry.tokenizer import Tokenizer
 from tokenry.training.merging import APART, Sequences, learn_merges
-from tokenry.training.words import Words, count_words, ends_in_bytes
+from tokenry.training.words import Words, count_words
 
 _LONGEST_PIECE = 16  # SentencePiece's default.
 _ONE_SCRIPT = {"HIRAGANA": "CJK", "KATAKANA": "CJK", "IDEOGRAPHIC": "CJK"}
@@ -56,7 +56,7 @@ def extend(
     wanted = vocabulary.whole_number("new_tokens", new_tokens)
     least = vocabulary.whole_number("min_frequency", min_frequency)
     spec, size = tokenizer.spec, tokenizer.vocab_size
-    documents = Corpus.of(corpus, field=field, lines=lines, parts=True)
+    documents = reader_of(corpus, field=field, lines=lines, parts=True)
     words = count_words(spec, documents, threads=threads)
     if not len(words):
         raise InputError("The corpus has no text to learn from. Check the files and the field.")
@@ -77,7 +77,7 @@ def extend(
         )
     parts, notes = _parts(spec.model, found), []
     characters = sum(new.pair is None for new in chosen)
-    if characters and not getattr(spec.model, "byte_fallback", False):
+    if characters and not spec.model.byte_fallback:
         notes.append(
             f"Characters that were unknown and now have a token: {characters:,}. A stretch of "
             "unknown text could be one token, so the count may rise while less text is lost."
@@ -96,15 +96,15 @@ def _candidates(
     """New characters and merges, the most useful first, and the corpus's number of tokens."""
     model, counts = spec.model, words.counts
     taken = {*model.tokens, *(token.content for token in spec.added_tokens)}
-    missing = [] if vocabulary.is_byte_level(spec) else _characters(model, words, taken)
+    missing = [] if spec.is_byte_level else _characters(model, words, taken)
     missing = [new for new in missing if new.uses >= least]
     model = vocabulary.appended(model, size, [new.token for new in missing])
-    rows = vocabulary.model_rows(model, words.texts(), spell=ends_in_bytes(spec))
+    rows = model_rows(model, words.texts(), spell=spec.ends_in_bytes)
 
     symbols = np.arange(max(size, len(model.tokens)), dtype=np.uint32)
     apart = vocabulary.named_ids(replace(spec, roles={}, stop_ids=(), template=s.Template()))
     symbols[list(apart)] = APART
-    space = None if vocabulary.is_byte_level(spec) else marker(spec)
+    space = None if spec.is_byte_level else spec.space_marker
     prefix = model.prefix if isinstance(model, s.BPE | s.WordPiece) else ""
     is_piece = _piece_rule(model, space) if space else None
 
@@ -138,7 +138,7 @@ def _characters(model: s.Model, words: Words, taken: set[str | None]) -> list[_N
     first, later = words.characters()
     marks_later = isinstance(model, s.WordPiece) and model.prefix
     groups = {"": first, marks_later: later} if marks_later else {"": first + later}
-    falls_back = getattr(model, "byte_fallback", False)
+    falls_back = model.byte_fallback
     found = []
     for prefix, uses in groups.items():
         for code in np.flatnonzero(uses).tolist():
@@ -191,7 +191,7 @@ def _parts(model: s.Model, found: list[_New]) -> dict[str, list[int]]:
         if new.pair:
             sides = (parts[side] if side in parts else [ids[side]] for side in new.pair)
             parts[new.token] = [id for side in sides for id in side]
-        elif getattr(model, "byte_fallback", False):
+        elif model.byte_fallback:
             names = (f"<0x{byte:02X}>" for byte in new.token.encode())
             parts[new.token] = [ids[name] for name in names if name in ids]
         else:

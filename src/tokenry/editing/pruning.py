@@ -10,11 +10,13 @@ from numpy.typing import NDArray
 from tokenry import spec as s
 from tokenry.base import guard
 from tokenry.base.errors import InputError
-from tokenry.corpus import Corpus, CorpusSource
+from tokenry.corpus import CorpusSource, Reader, reader_of
 from tokenry.editing import residues, scoring, trees, vocabulary
 from tokenry.editing.result import Edit
 from tokenry.editing.usage import token_counts
 from tokenry.editing.vocabulary import Ids
+from tokenry.engine import engine_of
+from tokenry.engine.parts import model_rows
 from tokenry.formats.sentencepiece.proto import MARKER
 from tokenry.spec.whole_words import MARK
 from tokenry.tokenizer import Tokenizer
@@ -64,16 +66,16 @@ def prune(
             "max_survival, max_entropy, min_formed and ascii_only say what a residue is. Leave "
             'them out, or use --method residues (method="residues").'
         )
-    documents = Corpus.of(corpus, field=field, lines=lines, parts=True)
+    documents = reader_of(corpus, field=field, lines=lines, parts=True)
     if vocab_size is None:
         return residues.remove(tokenizer, documents, residues.Rule(*thresholds), threads)
     return _shrink(tokenizer, documents, vocabulary.whole_number("vocab_size", vocab_size), threads)
 
 
-def _shrink(tokenizer: Tokenizer, corpus: Corpus, size: int, threads: int | None) -> Edit:
-    spec, name = tokenizer.spec, tokenizer._engine.name
+def _shrink(tokenizer: Tokenizer, corpus: Reader, size: int, threads: int | None) -> Edit:
+    spec, name = tokenizer.spec, engine_of(tokenizer).name
     model = spec.model
-    alive = np.array([token is not None for token in tokenizer._engine.tokens])
+    alive = np.array([token is not None for token in engine_of(tokenizer).tokens])
     protected = np.zeros(len(alive), np.bool_)
     protected[[*vocabulary.named_ids(spec), *_base_symbols(model)]] = True
     alive |= protected
@@ -118,9 +120,7 @@ def _base_symbols(model: s.Model) -> list[int]:
     suffix = model.suffix if isinstance(model, s.BPE) else ""
     tokens = {token: id for id, token in enumerate(model.tokens) if token}
     inner = {token[-1] for token in tokens if token[:-1] == prefix}
-    spellable = getattr(model, "byte_fallback", False) or bool(
-        isinstance(model, s.BPE) and (prefix or suffix)
-    )
+    spellable = model.byte_fallback or bool(isinstance(model, s.BPE) and (prefix or suffix))
 
     # Some WordPiece vocabularies mark the first token of a word, not the later ones.
     opening = MARKER if isinstance(model, s.WordPiece) and not prefix else ""
@@ -196,6 +196,6 @@ def _drop_rarest(model: s.Model, counts: Ids, alive: Mask, protected: Mask, size
         alive[gone] = False
         if step > size and len(used := gone[counts[gone] > 0]):
             smaller = vocabulary.renumbered_model(model, _id_map(alive))
-            rows = vocabulary.model_rows(smaller, [model.tokens[id] or "" for id in used])
+            rows = model_rows(smaller, [model.tokens[id] or "" for id in used])
             heirs = np.flatnonzero(alive)[rows.ids]
             np.add.at(counts, heirs, np.repeat(counts[used], np.diff(rows.bounds)))

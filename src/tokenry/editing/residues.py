@@ -11,11 +11,11 @@ from numpy.typing import NDArray
 
 from tokenry import spec as s
 from tokenry.base.errors import InputError
-from tokenry.corpus import Corpus
+from tokenry.corpus import Reader
 from tokenry.editing import trees, usage, vocabulary
 from tokenry.editing.result import Edit, Residue
 from tokenry.editing.vocabulary import Ids
-from tokenry.formats.sentencepiece.rules import marker
+from tokenry.engine import engine_of
 from tokenry.tokenizer import Tokenizer
 
 _ID_BITS = s.MAX_ID.bit_length()
@@ -38,12 +38,12 @@ class Rule:
             raise InputError(f"max_entropy is 0 or more bits, not {self.max_entropy!r}.")
 
 
-def remove(tokenizer: Tokenizer, corpus: Corpus, rule: Rule, threads: int | None) -> Edit:
+def remove(tokenizer: Tokenizer, corpus: Reader, rule: Rule, threads: int | None) -> Edit:
     spec, size = tokenizer.spec, tokenizer.vocab_size
     model = spec.model
     if not isinstance(model, s.BPE) or model.prefix or model.suffix:
         raise InputError(
-            f"Only BPE without word affixes has merge residues, and {tokenizer._engine.name} is "
+            f"Only BPE without word affixes has merge residues, and {engine_of(tokenizer).name} is "
             "not that. Prune it to a size."
         )
     pairs = np.full((size, 2), trees.NO_PARENT, np.int64)
@@ -52,9 +52,9 @@ def remove(tokenizer: Tokenizer, corpus: Corpus, rule: Rule, threads: int | None
     eligible = (pairs != trees.NO_PARENT).all(axis=1)
     eligible[list(vocabulary.named_ids(spec) | model.unused)] = False
     if rule.ascii_only:
-        space = "Ġ" if vocabulary.is_byte_level(spec) else marker(spec) or " "
+        space = "Ġ" if spec.is_byte_level else spec.space_marker or " "
         letters = re.compile(f"{re.escape(space)}?[A-Za-z]+").fullmatch
-        eligible &= [bool(letters(token or "")) for token in tokenizer._engine.tokens]
+        eligible &= [bool(letters(token or "")) for token in engine_of(tokenizer).tokens]
 
     survived, bigrams, weights = _count(tokenizer, corpus, threads)
     formed = trees.times_formed(pairs, survived)
@@ -76,7 +76,7 @@ def remove(tokenizer: Tokenizer, corpus: Corpus, rule: Rule, threads: int | None
     return Edit(tokenizer, edited, residues=listed)
 
 
-def _count(tokenizer: Tokenizer, corpus: Corpus, threads: int | None) -> tuple[Ids, Ids, Ids]:
+def _count(tokenizer: Tokenizer, corpus: Reader, threads: int | None) -> tuple[Ids, Ids, Ids]:
     """Each token's count, and the distinct pairs of neighbours within a document with theirs."""
     counts = np.zeros(tokenizer.vocab_size, np.int64)
     bigrams, weights = np.zeros(0, np.int64), np.zeros(0, np.int64)

@@ -9,11 +9,11 @@ import numpy as np
 
 from tokenry import spec as s
 from tokenry.base import guard
-from tokenry.corpus import Corpus, CorpusSource
+from tokenry.corpus import CorpusSource, reader_of
 from tokenry.editing.effect import Effect, measure
 from tokenry.editing.models import embeddings
 from tokenry.editing.vocabulary import Ids
-from tokenry.engine import Engine
+from tokenry.engine import Engine, engine_of
 from tokenry.tokenizer import Tokenizer
 
 Matrix = TypeVar("Matrix")
@@ -70,14 +70,14 @@ class Edit:
     ) -> None:
         """`parts` has, for each new token, the old IDs that stood for its text."""
         stored = {key: value for key, value in spec.stored.items() if key not in _STALE}
-        name = f"{original._engine.name.removesuffix(' (edited)')} (edited)"
-        original._engine.report_inputs()
+        name = f"{engine_of(original).name.removesuffix(' (edited)')} (edited)"
+        engine_of(original).report_inputs()
         self.tokenizer = Tokenizer(Engine.from_spec(replace(spec, stored=stored), name=name))
         self.id_map = np.arange(original.vocab_size, dtype=np.int64) if id_map is None else id_map
         self.masked_ids = np.array(sorted(getattr(spec.model, "residues", ())), np.int64)
         self._original, self._parts = original, parts or {}
 
-        old, new = original._engine.tokens, self.tokenizer
+        old, new = engine_of(original).tokens, self.tokenizer
         first_new = int(self.id_map.max()) + 1
         gone = np.flatnonzero(self.id_map < 0).tolist()
         self.report = EditReport(
@@ -101,7 +101,7 @@ class Edit:
         >>> tokenry.add_tokens(gpt2, ["statin"]).effect(["Take a statin"]).tokens_after
         3
         """
-        documents = Corpus.of(corpus, field=field, lines=lines, parts=True)
+        documents = reader_of(corpus, field=field, lines=lines, parts=True)
         return measure(self._original, self.tokenizer, self.id_map, documents)
 
     def remap_embeddings(self, matrix: Matrix) -> Matrix:
@@ -125,5 +125,5 @@ class Edit:
         """
         from tokenry.editing.models.folder import ModelFolder
 
-        self.tokenizer._engine.report_inputs()
+        engine_of(self.tokenizer).report_inputs()
         ModelFolder(model, self._original).write(self, path, force=force)

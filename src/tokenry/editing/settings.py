@@ -6,8 +6,8 @@ from dataclasses import replace
 
 from tokenry import spec as s
 from tokenry.base.errors import InputError, InputTypeError
-from tokenry.editing.vocabulary import byte_token_ids
 from tokenry.formats.hf.side_files import ROLES
+from tokenry.spec import byte_token_ids
 
 _PLACEHOLDER = re.compile(r"\[unused\d+\]|<unused_?\d+>")
 

@@ -10,7 +10,8 @@ import numpy as np
 
 from tokenry import spec as s
 from tokenry.compile import models
-from tokenry.editing.vocabulary import Ids, lists, model_rows
+from tokenry.editing.vocabulary import Ids, lists
+from tokenry.engine.parts import model_rows
 
 NO_PARENT = -1
 

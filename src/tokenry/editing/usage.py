@@ -5,17 +5,17 @@ from collections.abc import Iterator
 import numpy as np
 
 from tokenry.base.errors import InputError
-from tokenry.corpus import Corpus
+from tokenry.corpus import Reader
 from tokenry.editing.vocabulary import Ids
-from tokenry.engine import Rows
+from tokenry.engine import Rows, engine_of
 from tokenry.tokenizer import Tokenizer
 
 
-def encoded(tokenizer: Tokenizer, corpus: Corpus, threads: int | None) -> Iterator[Rows]:
+def encoded(tokenizer: Tokenizer, corpus: Reader, threads: int | None) -> Iterator[Rows]:
     """The corpus in batches, without the template's tokens."""
     empty = True
     for batch in corpus.batches():
-        rows = tokenizer._engine.rows(
+        rows = engine_of(tokenizer).rows(
             batch.texts, add_special_tokens=False, special="text", threads=threads
         )
         empty = empty and not len(rows.ids)
@@ -26,7 +26,7 @@ def encoded(tokenizer: Tokenizer, corpus: Corpus, threads: int | None) -> Iterat
         )
 
 
-def token_counts(tokenizer: Tokenizer, corpus: Corpus, threads: int | None) -> Ids:
+def token_counts(tokenizer: Tokenizer, corpus: Reader, threads: int | None) -> Ids:
     counts = np.zeros(tokenizer.vocab_size, np.int64)
     for rows in encoded(tokenizer, corpus, threads):
         counts += np.bincount(rows.ids, minlength=len(counts))

@@ -1,6 +1,6 @@
 """What every edit needs of a Spec: to read its vocabulary, to grow it and to renumber it."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
 from typing import Any
@@ -8,11 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tokenry import _kernel
 from tokenry import spec as s
 from tokenry.base.errors import InputError, InputTypeError
-from tokenry.compile import Switches, compiler
-from tokenry.engine import Engine, Rows
+from tokenry.engine import Rows, engine_of
+from tokenry.spec import byte_token_ids
 from tokenry.tokenizer import Tokenizer
 
 Ids = NDArray[np.int64]
@@ -40,7 +39,7 @@ def has_own_encoder(model: s.Model) -> bool:
 
 
 def refuse_unless_subword(tokenizer: Tokenizer, verb: str) -> None:
-    model, name = spec_of(tokenizer).model, tokenizer._engine.name
+    model, name = spec_of(tokenizer).model, engine_of(tokenizer).name
     if isinstance(model, s.WordLevel):
         raise InputError(f"Cannot {verb} {name}: it has whole words only. Train a new one.")
     if isinstance(model, s.BPE) and model.residues:
@@ -55,35 +54,9 @@ def refuse_unless_subword(tokenizer: Tokenizer, verb: str) -> None:
         )
 
 
-def is_byte_level(spec: s.Spec) -> bool:
-    steps = (*spec.normalizers, *spec.pre_tokenizers)
-    return any(isinstance(step, s.ByteLevel | s.ByteMap) for step in steps)
-
-
-def splitter(spec: s.Spec) -> Callable[[str], list[str]]:
-    """A function from a text to the pieces that the model gets, added tokens aside."""
-    stages = compiler.stages(replace(spec, added_tokens=()))
-    steps = _kernel.Steps([step for _, stage in stages for step in stage])
-    return lambda text: [piece for piece, _ in steps.pieces(text)]
-
-
-def model_rows(model: s.Model, pieces: Iterable[str], *, spell: bool = False) -> Rows:
-    """What the model alone makes of each piece. Without `spell`, pieces are spelled like tokens."""
-    alone = s.Spec(model=model, pre_tokenizers=(s.ByteLevel(use_regex=False),) * spell)
-    engine = Engine.from_spec(alone, Switches(cache=False, cuts=False))
-    return engine.rows(pieces, add_special_tokens=False, special="text")
-
-
 def lists(rows: Rows) -> list[list[int]]:
     ids, bounds = rows.ids.tolist(), rows.bounds.tolist()
     return [ids[start:stop] for start, stop in pairwise(bounds)]
-
-
-def byte_token_ids(model: s.Model) -> set[int]:
-    if not getattr(model, "byte_fallback", False):
-        return set()
-    names = {f"<0x{byte:02X}>" for byte in range(256)}
-    return {id for id, token in enumerate(model.tokens) if token in names}
 
 
 def appended(
@@ -96,7 +69,7 @@ def appended(
         return model
     gap = first_id - len(model.tokens)
     changes: dict[str, Any] = {"tokens": (*model.tokens[:first_id], *[None] * gap, *tokens)}
-    if (old := getattr(model, "scores", None)) is not None:
+    if (old := model.scores) is not None:
         lowest = min(old)
         new = [lowest] * len(tokens) if scores is None else scores
         changes["scores"] = (*old[:first_id], *[lowest] * gap, *new)
@@ -124,7 +97,7 @@ def renumbered_model(model: s.Model, id_map: Ids) -> s.Model:
     for name in ("hidden", "frozen", "unused"):
         if ids := getattr(model, name, None):
             changes[name] = frozenset(id_map[list(ids)].tolist()) - {-1}
-    if (scores := getattr(model, "scores", None)) is not None:
+    if (scores := model.scores) is not None:
         changes["scores"] = tuple(scores[id] for id in kept)
     if isinstance(model, s.BPE) and model.merges is not None:
         left, cut = set(changes["tokens"]), len(model.prefix)

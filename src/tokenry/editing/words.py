@@ -14,21 +14,17 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import takewhile
 
-from tokenry import _kernel
 from tokenry import spec as s
 from tokenry.base.alphabet import spell, unspell
-from tokenry.compile import models, steps
+from tokenry.compile import models
 from tokenry.editing import trees
 from tokenry.editing.vocabulary import (
     appended,
-    byte_token_ids,
     has_own_encoder,
-    is_byte_level,
-    splitter,
 )
+from tokenry.engine.parts import normalizing, splitting
 from tokenry.formats.sentencepiece.proto import MARKER
-from tokenry.formats.sentencepiece.rules import marker
-from tokenry.spec import frozen_splits, whole_words
+from tokenry.spec import byte_token_ids, frozen_splits, whole_words
 from tokenry.spec.patterns import PATTERNS
 from tokenry.spec.whole_words import JOINER, MARK
 from tokenry.spec.word_lists import any_of
@@ -58,11 +54,11 @@ class Words:
         # Earlier words have no part in how a new one is spelled.
         bare = replace(self.spec, normalizers=_own_normalizers(spec))
         splits = (step for step in bare.pre_tokenizers if not whole_words.isolated(step))
-        self._pieces = splitter(replace(bare, pre_tokenizers=tuple(splits)))
-        self._rewrite = _steps(bare.normalizers)
+        self._pieces = splitting(replace(bare, pre_tokenizers=tuple(splits)))
+        self._normalized = normalizing(bare.normalizers)
         self._ids = {token: id for id, token in enumerate(spec.model.tokens) if token}
-        self._byte_level = is_byte_level(spec)
-        self._marker = None if self._byte_level else marker(bare)
+        self._byte_level = spec.is_byte_level
+        self._marker = None if self._byte_level else bare.space_marker
         self._drops_spaces = self._pieces("a b") == self._pieces("a") + self._pieces("b") and (
             not self._marker and not self._pieces(" ")
         )
@@ -102,9 +98,6 @@ class Words:
         text = normalized.replace(self._marker or " ", " ").strip()
         return text if text and self._normalized(text) == normalized else word
 
-    def _normalized(self, word: str) -> str:
-        return "".join(piece for piece, _ in self._rewrite.pieces(word))
-
     def _take_id(self, text: str) -> int:
         self.texts[self.size] = text
         self.size += 1
@@ -130,7 +123,7 @@ class Words:
 
     def _needs_mark(self, word: str) -> bool:
         """Whether `single_word` is too strict for the word, and going without it too loose."""
-        is_plain = self._pieces("a") == ["a"] and not getattr(self.spec.model, "suffix", "")
+        is_plain = self._pieces("a") == ["a"] and not self.spec.model.suffix
         is_mixed = whole_words.has_open_end(word) and not whole_words.matches_anywhere(word)
         return is_plain and is_mixed and bool(self._normalized(word))
 
@@ -150,7 +143,7 @@ class Words:
         self._add_tokens(map(token, words))
         # Where a token says that a word ends or starts with it, these must decode as if they did.
         new = any_of([word for word in words if word not in self._ids] or [MARK])
-        if suffix := getattr(self.spec.model, "suffix", ""):
+        if suffix := self.spec.model.suffix:
             self._decode([s.Replace(s.Pattern(rf"\A{new}\K\z"), suffix)])
         elif self._pieces("a") == [f"{MARKER}a"]:
             self._decode([s.Replace(s.Pattern(rf"\A(?={new}\z)"), MARKER)])
@@ -290,9 +283,9 @@ class Words:
         # It comes as early as it can, so that the other steps run only once for each distinct word.
         # But where case is ignored, it must see the text in lower case.
         at = others.index(s.Lowercase()) + 1 if s.Lowercase() in others else 0
-        early = _steps(others[:at])
+        early = normalizing(others[:at])
         typed = {*forms, *forms.values()}
-        words = {*earlier, *("".join(piece for piece, _ in early.pieces(word)) for word in typed)}
+        words = {*earlier, *map(early, typed)}
         new = [whole_words.marking(words)]
         if joins or any(map(whole_words.is_joining, normalizers)):
             spaces = self._spaces(words)
@@ -325,10 +318,6 @@ def _own_normalizers(spec: s.Spec) -> tuple[s.Normalizer, ...]:
 
 def _is_for_words(step: s.Decoder) -> bool:
     return isinstance(step, s.Replace) and step.pattern.source.startswith(r"\A")
-
-
-def _steps(normalizers: Iterable[s.Normalizer]) -> _kernel.Steps:
-    return _kernel.Steps([node for step in normalizers for node in steps.normalizer(step)])
 
 
 def _with_spaces(words: Iterable[str]) -> list[str]:

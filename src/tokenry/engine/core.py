@@ -1,23 +1,30 @@
-"""The Engine: a compiled tokenizer, with the policy around each call into the kernel."""
+"""The Engine loads a plan into the kernel, and keeps the policy around each call.
+
+It checks the arguments, repairs text that is not valid Unicode where the tokenizer's reference
+does, and turns the kernel's failures into errors. Everything but `spec` is answered from the plan,
+so a tokenizer that was loaded before is never parsed again.
+"""
 
 from __future__ import annotations
 
 import contextlib
 import gc
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import starmap
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tokenry import _kernel, formats
 from tokenry.base import guard
-from tokenry.base.errors import FormatError, InputError, InputTypeError, TokenryError
+from tokenry.base.checks import check_choice, check_threads
+from tokenry.base.errors import FormatError, InputError, InputTypeError
 from tokenry.compile import Plan, Switches
-from tokenry.engine import invalid, store
+from tokenry.engine import failures, invalid, store
+from tokenry.engine.tables import DecodeTable, Spellings
 from tokenry.formats.source import Source
 
 # A stored plan needs neither the Spec nor the compiler, which are slow to import.
@@ -27,11 +34,13 @@ if TYPE_CHECKING:
 Special = Literal["text", "parse", "error"]
 Unit = Literal["char", "byte"]
 Spans = Sequence[tuple[int, int]]
+ModelKind = Literal["bpe", "unigram", "wordpiece", "wordlevel"]
+Made = TypeVar("Made")
 
-MODES = {"text": 0, "parse": 1, "error": 2}
+# As the kernel numbers them.
+_MODES = {"text": 0, "parse": 1, "error": 2}
 _UNITS = {None: 0, "byte": 1, "char": 2}
 _WORD_CACHE_BYTES = 112 << 20
-_GROWTH = "its normalizers make text over 100 times as long, which is the limit"
 _ALL_ON = Switches()
 
 
@@ -44,19 +53,28 @@ class Rows(NamedTuple):
     words: NDArray[np.int32] | None  # Each token's word within its row; -1 if it was inserted.
 
 
+def engine_of(tokenizer: object) -> Engine:
+    """The Engine behind a Tokenizer. Features take this route, and no other."""
+    engine = getattr(tokenizer, "_engine", None)
+    if not isinstance(engine, Engine):
+        raise InputTypeError(
+            f"Expected a Tokenizer from tokenry.load(...), not {type(tokenizer).__name__}."
+        )
+    return engine
+
+
 @contextlib.contextmanager
 def _loading(name: str) -> Iterator[None]:
-    """Names the tokenizer in errors. The collector is paused: loading makes many objects, and no
-    garbage."""
+    """Name the tokenizer in errors, and pause the garbage collector.
+
+    Loading makes many objects and no garbage, so collecting would only cost time.
+    """
     collecting = gc.isenabled()
     gc.disable()
     try:
         yield
     except _kernel.Failure as failure:
-        kind, detail, _ = failure.args
-        causes = {"regex": f"a pattern is invalid: {detail}", "growth": _GROWTH}
-        cause = causes.get(kind, f"its {detail} is damaged")
-        raise FormatError(f"{name}: {cause}.") from None
+        raise failures.of_loading(failure, name) from None
     except UnicodeEncodeError as error:
         raise FormatError(f"{name}: {error.object[:60]!r} has a lone surrogate.") from None
     finally:
@@ -65,29 +83,32 @@ def _loading(name: str) -> Iterator[None]:
 
 
 class Engine:
-    """Immutable, and safe to share between threads."""
+    """An Engine never changes, so threads may share one."""
 
     def __init__(self, name: str, plan: Plan, origin: Source | Spec, switches: Switches) -> None:
-        self.name, self.plan = name, plan
+        self.name, self._plan = name, plan
         self._origin, self._switches = origin, switches
+        self.source = origin if isinstance(origin, Source) else None  # None if it was made here.
         # The files that it was loaded, trained or edited from, which saving it must not replace.
-        self.inputs = origin.paths if isinstance(origin, Source) else guard.inputs()
+        self.inputs = self.source.paths if self.source else guard.inputs()
         self.report_inputs()
-        meta = plan.meta
-        simd = os.environ.get("TOKENRY_SIMD") or None if switches.simd is None else switches.simd
-        if simd not in (None, "off", *_kernel.SIMD_LEVELS):
-            levels = ", ".join(_kernel.SIMD_LEVELS)
-            raise InputError(f"This processor cannot run {simd!r}. Set TOKENRY_SIMD to {levels}.")
-        self.kernel = _kernel.Encoder(
-            meta["pipeline"], None if simd == "off" else simd, _WORD_CACHE_BYTES * switches.cache
+        meta, pipeline = plan.meta, plan.meta["pipeline"]
+        self._kernel = _kernel.Encoder(
+            pipeline, _simd_level(switches), _WORD_CACHE_BYTES * switches.cache
         )
-        self.vocab_size: int = meta["pipeline"]["vocab_size"]
+        self._encode = self._kernel.encode
+        self._companions: dict[object, Any] = {}
+        self.spellings = Spellings(plan)
+        self.model_kind: ModelKind = pipeline["model"]["op"]
+        self.vocab_size: int = pipeline["vocab_size"]
         self.roles: Mapping[str, int] = meta["roles"]
         self.stop_ids: tuple[int, ...] = tuple(meta["stop_ids"])
         self.special_ids: frozenset[int] = frozenset(meta["special_ids"])
         self.keeps_text: bool = meta["keeps_text"]  # It is proven to give back any text.
-        # How many IDs the template puts before a text, and after it.
-        self.inserted = len(meta["pipeline"]["before"]), len(meta["pipeline"]["after"])
+        # The IDs that the template puts before a single text, and after it.
+        self.opening: tuple[int, ...] = tuple(pipeline["before"])
+        self.closing: tuple[int, ...] = tuple(pipeline["after"])
+        self.inserted = len(self.opening), len(self.closing)
         self.max_length: int | None = meta["max_length"]
         self.padding_side: str = meta["padding_side"]
         self.truncation_side: str = meta["truncation_side"]
@@ -100,7 +121,7 @@ class Engine:
 
     @classmethod
     def from_source(cls, source: Source) -> Self:
-        """Uses the stored plan if this content was loaded before, and then parses nothing."""
+        """Use the stored plan if this content was loaded before, and otherwise compile one."""
         with _loading(source.name):
             key = store.key(source)
             if plan := store.fetch(key):
@@ -120,7 +141,7 @@ class Engine:
 
     @cached_property
     def spec(self) -> Spec:
-        """Parsed on first use. Everything else here comes from the plan."""
+        """The description, which a loaded tokenizer parses on first use."""
         with _loading(self.name):
             return formats.read(self._origin) if isinstance(self._origin, Source) else self._origin
 
@@ -128,7 +149,7 @@ class Engine:
     def added_tokens(self) -> tuple[AddedToken, ...]:
         from tokenry.spec import AddedToken
 
-        return tuple(AddedToken(*fields) for fields in self.plan.meta["added_tokens"])
+        return tuple(AddedToken(*fields) for fields in self._plan.meta["added_tokens"])
 
     @cached_property
     def template(self) -> Template:
@@ -137,13 +158,13 @@ class Engine:
         def slot(content: Any, type_id: int) -> Slot:
             return Slot(tuple(content) if isinstance(content, list) else content, type_id)
 
-        single, pair, *options = self.plan.meta["template"]
+        single, pair, *options = self._plan.meta["template"]
         return Template(tuple(starmap(slot, single)), tuple(starmap(slot, pair)), *options)
 
     @cached_property
     def fingerprint(self) -> str:
-        """Stored beside the plan, because working it out means parsing the source."""
-        key = f"{store.key(self._origin)}-hash" if isinstance(self._origin, Source) else None
+        """The hash is stored beside the plan, because working it out means parsing the source."""
+        key = f"{store.key(self.source)}-hash" if self.source else None
         if key and (stored := store.fetch(key)):
             return str(stored.meta["fingerprint"])
         from tokenry.spec.fingerprint import fingerprint
@@ -158,9 +179,27 @@ class Engine:
         """The engine that can choose at random. It takes each piece whole and remembers none."""
         return Engine.from_spec(self.spec, Switches(False, False, pruning=False), self.name)
 
-    def encode(self, text: str | bytes, *, add_special_tokens: bool, special: Special) -> list[int]:
+    @property
+    def unknown_id(self) -> int | None:
+        """The ID of unknown text. Byte-level tokenizers have none, and give its role to EOS."""
+        id = self.roles.get("unk")
+        return None if id in (self.roles.get("bos"), self.roles.get("eos")) else id
+
+    @cached_property
+    def decode_table(self) -> DecodeTable:
+        return DecodeTable.of(self._plan)
+
+    def companion(self, kind: Callable[[Engine], Made]) -> Made:
+        """`kind(self)`, made once. A feature keeps here what it has worked out, as a Decoder."""
+        if kind not in self._companions:
+            self._companions[kind] = kind(self)
+        made: Made = self._companions[kind]
+        return made
+
+    def encode(self, text: str | bytes, add_special_tokens: bool, special: Special) -> list[int]:
+        """The IDs of one text. A short call takes microseconds, so nothing is checked first."""
         try:
-            return self.kernel.encode(text, add_special_tokens, MODES[special])
+            return self._encode(text, add_special_tokens, _MODES[special])
         except (_kernel.Failure, TypeError, KeyError):
             pass  # The general call repairs the text or explains what is wrong.
         rows = self.rows((text,), add_special_tokens=add_special_tokens, special=special)
@@ -179,19 +218,23 @@ class Engine:
         ids: bool = True,
         noise: tuple[float, int] | None = None,
     ) -> Rows:
-        """`protected` gives, for each text, sorted character spans. An added token's text that
-        overlaps one stays text, and the model itself yields no control ID. `noise` is the
-        strength and the seed of a random choice."""
+        """The tokens of several texts.
+
+        `protected` gives, for each text, sorted spans of characters that must stay text: an added
+        token that overlaps one is not matched, and the model gives no special ID there. Chat uses
+        this for what users wrote. `noise` is the strength and the seed of a random segmentation.
+        """
         texts = _as_texts(texts)
-        _check_options(special, offsets, threads)
+        check_choice("special", special, _MODES)
+        check_choice("offsets", offsets, _UNITS)
         # A cached word does not know its place, so it cannot tell whether it is protected.
-        kernel = (self.unpruned if protected and self.plan.meta["caches_added"] else self).kernel
+        kernel = (self.unpruned if protected and self._plan.meta["caches_added"] else self)._kernel
         options = {
             "framed": bool(add_special_tokens),
-            "special": MODES[special],
+            "special": _MODES[special],
             "ids": ids,
             "words": bool(words),
-            "threads": threads and int(threads),
+            "threads": check_threads(threads),
             "protected": protected and list(map(_in_bytes, texts, protected)),
             "noise": noise,
         }
@@ -199,11 +242,11 @@ class Engine:
             try:
                 found = kernel.rows(texts, unit=_UNITS[offsets], escape=None, **options)
             except _kernel.Failure as failure:
-                if failure.args[0] != "bad text":
+                if not failures.is_invalid_text(failure):
                     raise
                 found = self._repaired_rows(kernel, texts, offsets, protected, options)
         except _kernel.Failure as failure:
-            raise self.explain(*failure.args, several=len(texts) > 1) from None
+            raise self._error(failure, several=len(texts) > 1) from None
         except TypeError:
             index, text = next(
                 item for item in enumerate(texts) if not isinstance(item[1], str | bytes)
@@ -223,7 +266,8 @@ class Engine:
         protected: Sequence[Spans] | None,
         options: dict[str, Any],
     ) -> tuple[NDArray[Any], ...]:
-        meta = self.plan.meta
+        """Encode texts that are not valid Unicode, with offsets that refer to the originals."""
+        meta = self._plan.meta
         repaired, escape = invalid.repair(
             texts, surrogates=meta["invalid_text"], invalid_bytes=meta["invalid_bytes"]
         )
@@ -233,7 +277,7 @@ class Engine:
                 for text, spans in zip(texts, protected, strict=True)
             )
             options = {**options, "protected": list(map(_in_bytes, repaired, moved))}
-        found = kernel.rows(repaired, unit=2 if offsets else 0, escape=escape, **options)
+        found = kernel.rows(repaired, unit=_UNITS[offsets and "char"], escape=escape, **options)
         if offsets:
             spans, bounds = found[2].reshape(-1, 2), found[1]
             for text, start, end in zip(texts, bounds, bounds[1:], strict=False):
@@ -260,43 +304,23 @@ class Engine:
         )
         return np.diff(rows.bounds)
 
-    def explain(self, kind: str, detail: Any, index: int, *, several: bool) -> TokenryError:
-        text = f"Text {index}" if several else "The text"
-        if kind == "special":
-            message = (
-                f"{text} contains the special token {self.id_to_token(detail)!r}. Keep it as "
-                'text with --special text (special="text"), or give its ID with '
-                '--special parse (special="parse").'
-            )
-        elif kind == "no unknown":
-            message = (
-                f"{self.name} has no token for part of the text, and no unknown token to stand "
-                "for it. Give its model one."
-            )
-        elif kind == "too long":
-            message = f"{text} runs for 2 GB with no place to cut it. Split it into documents."
-        elif kind == "growth":
-            message = f"{self.name}: {_GROWTH}."
-        else:
-            message = f"The pattern of {self.name} gave up on this text: {detail}."
-        error = InputError(message)
-        error.index = index  # type: ignore[attr-defined]
-        return error
+    def best_paths(self, text: str, count: int, special: Special) -> list[tuple[list[int], float]]:
+        """A Unigram's best segmentations with their scores, without the template's tokens."""
+        try:
+            return self.unpruned._kernel.best_paths(text, count, _MODES[special])
+        except _kernel.Failure as failure:
+            raise self._error(failure, several=False) from None
+
+    def _error(self, failure: _kernel.Failure, *, several: bool) -> InputError:
+        return failures.of_encoding(failure, self.name, self.id_to_token, several=several)
 
     def id_to_token(self, id: int) -> str | None:
-        if not 0 <= id < self.vocab_size or self.plan.arrays["decode_flags"][id] & 1:
-            return None
-        start, end = self.plan.arrays["token_bounds"][id : id + 2]
-        return self.plan.arrays["token_blob"][start:end].tobytes().decode()
+        return self.spellings.get(id)
 
     @cached_property
     def tokens(self) -> list[str | None]:
         """Every token, indexed by ID."""
-        arrays = self.plan.arrays
-        blob, bounds = arrays["token_blob"].tobytes(), arrays["token_bounds"].tolist()
-        unassigned = (arrays["decode_flags"] & 1).tolist()
-        spans = zip(bounds, bounds[1:], unassigned, strict=False)
-        return [None if hole else blob[start:end].decode() for start, end, hole in spans]
+        return self.spellings.all()
 
     @cached_property
     def _ids(self) -> dict[str | None, int]:
@@ -313,7 +337,7 @@ class Engine:
 
 
 def _restore(origin: Source | Spec, switches: Switches, name: str) -> Engine:
-    """A plain function, because dill pickles a bound method by value, with all its globals."""
+    """Unpickle an Engine. It is no method, because dill pickles those with all their globals."""
     if isinstance(origin, Source):
         return Engine.from_source(origin)
     return Engine.from_spec(origin, switches, name)
@@ -334,19 +358,20 @@ def _as_texts(texts: Iterable[str | bytes]) -> tuple[str | bytes, ...]:
     return tuple(texts)
 
 
-def _check_options(special: str, offsets: str | None, threads: int | None) -> None:
-    if special not in tuple(MODES):
-        raise InputError(f'special must be "text", "parse" or "error", not {special!r}.')
-    if offsets not in tuple(_UNITS):
-        raise InputError(f'Offsets count "char" or "byte", not {offsets!r}.')
-    if threads is not None and not (
-        isinstance(threads, int | np.integer) and 0 < threads < 1 << 16
-    ):
-        raise InputError(f"threads must be a positive integer or None, not {threads!r}.")
+def _simd_level(switches: Switches) -> str | None:
+    """The instruction set that was asked for. None leaves the choice to the kernel."""
+    simd = os.environ.get("TOKENRY_SIMD") or None if switches.simd is None else switches.simd
+    if simd not in (None, "off", *_kernel.SIMD_LEVELS):
+        levels = ", ".join(_kernel.SIMD_LEVELS)
+        raise InputError(f"This processor cannot run {simd!r}. Set TOKENRY_SIMD to {levels}.")
+    return None if simd == "off" else simd
 
 
 def _in_bytes(text: str | bytes, spans: Spans) -> Spans:
-    """For text that must be repaired the result means nothing, but the kernel then refuses it."""
+    """Spans of characters as spans of UTF-8 bytes.
+
+    For text that must be repaired the result means nothing, but the kernel then refuses the text.
+    """
     if spans and not text.isascii():
         spans = invalid.positions(text, in_bytes=True).take(spans, mode="clip").tolist()
     return [(start, end) for start, end in spans]

@@ -1,6 +1,6 @@
 """The Batch: the tokens of many texts in flat arrays, exactly as the kernel returns them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import overload
@@ -9,8 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tokenry import _kernel
-from tokenry.base.checks import place_among
+from tokenry.base.checks import check_choice, check_ordered, place_among
+from tokenry.base.errors import InputTypeError
 from tokenry.base.ragged import bounds_of, ranks
+from tokenry.engine import Unit
 
 
 @dataclass(frozen=True, eq=False, repr=False, slots=True)
@@ -57,3 +59,20 @@ class Batch:
     def tolist(self) -> list[list[int]]:
         """One list of IDs for each text."""
         return _kernel.lists(self.ids, self.bounds)
+
+
+def check_texts(texts: object) -> None:
+    """Refuse one text, which would be read as a list of characters, and what has no order."""
+    if isinstance(texts, (str, bytes)) or not isinstance(texts, (list, Iterable)):
+        raise InputTypeError(
+            f"encode_batch takes a list of texts, not {type(texts).__name__}. "
+            "For one text, call encode."
+        )
+    if not isinstance(texts, list):
+        check_ordered("texts", texts)
+
+
+def offset_unit(name: str, offsets: bool | Unit) -> Unit | None:
+    """What the option `name` asks offsets to count. True means characters."""
+    check_choice(name, offsets, (False, True, "char", "byte"))
+    return "char" if offsets is True else offsets or None

@@ -18,7 +18,7 @@ from tokenry.inputs.texts import Texts
 from tokenry.inputs.windows import Truncation
 
 if TYPE_CHECKING:
-    from tokenry.spec import Template
+    pass
 
 _STRATEGIES = ("longest_first", "only_first", "only_second")
 
@@ -80,20 +80,6 @@ def read_options(
             f"Make max_length a multiple of {pad.multiple}."
         )
     return cut, pad
-
-
-def uses_type_ids(template: "Template") -> bool:
-    """Whether a pair is laid out as BERT's is: typed, with one separator between and one after.
-
-    Other templates also number their second text, but for models that take no such input or, like
-    GPT-2, would add an embedding that they were not trained with.
-    """
-    texts = [place for place, slot in enumerate(template.pair) if isinstance(slot.content, str)]
-    return (
-        len(texts) == 2
-        and texts[0] + 2 == texts[1] < len(template.pair) - 1
-        and any(slot.type_id for slot in template.pair)
-    )
 
 
 class Cells(NamedTuple):
@@ -202,7 +188,7 @@ class Call:
         ids = cells.ids.tolist()
         return Encoding(
             ids=ids,
-            tokens=_spell(self.engine, cells.ids),
+            tokens=self.engine.spellings.of(cells.ids),
             offsets=list(zip(*cells.offsets.T.tolist(), strict=True)),
             word_ids=optional(cells.words),
             sequence_ids=optional(cells.kinds),
@@ -211,14 +197,6 @@ class Call:
             _texts=[side[sample] for side in self.texts],
             _in_bytes=self.unit == "byte",
         )
-
-
-def _spell(engine: Engine, ids: NDArray[Any]) -> list[str]:
-    """`id_to_token` for many IDs at once."""
-    blob, bounds = engine.plan.arrays["token_blob"].data, engine.plan.arrays["token_bounds"]
-    # A template may insert an ID past the vocabulary. Clipped, its span is empty.
-    edges = bounds.take(np.add.outer((0, 1), ids), mode="clip").tolist()
-    return [str(blob[start:end], "utf-8") for start, end in zip(*edges, strict=True)]
 
 
 def optional(numbers: NDArray[Any]) -> list[int | None]:

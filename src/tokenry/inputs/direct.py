@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from tokenry.engine import Rows
 from tokenry.inputs.call import Call, Cells
+from tokenry.inputs.encoding import Encoding
 from tokenry.inputs.padding import spread
 
 _KEYS = frozenset({"token_type_ids", "attention_mask"})
@@ -69,3 +70,9 @@ def _rows(call: Call, *, aligned: bool) -> Rows | None:
         words=aligned,
         threads=call.threads,
     )
+
+
+def encoding(call: Call) -> Encoding:
+    """The Encoding of a call's only row, by the short cut where it applies."""
+    found = cells(call)
+    return call.encoding(0) if found is None else call.encoding_of(found, 0)

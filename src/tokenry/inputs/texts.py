@@ -135,3 +135,16 @@ def _words(name: str, samples: list[Any], add_prefix_space: bool) -> Texts:
                         f"Word {place} of {name}[{number}] is {word!r}, which is not a string."
                     )
     return Texts(words, bounds_of(_lengths(samples)), add_prefix_space)
+
+
+def read_one(text: Any, text_pair: Any, *, split: bool, add_prefix_space: bool) -> list[Texts]:
+    """As `read_texts`, for a call that takes one text or pair and no batch."""
+    for given in (text,) if text_pair is None else (text, text_pair):
+        if not isinstance(given, (list, tuple) if split else (str, bytes)):
+            wanted = "one list of words" if split else "one text"
+            raise InputTypeError(
+                f"tokenize takes {wanted}, not {type(given).__name__}. "
+                "For many texts, call the tokenizer itself or encode_batch."
+            )
+    second = None if text_pair is None else [text_pair]
+    return read_texts([text], second, split=split, add_prefix_space=add_prefix_space)[0]

@@ -10,10 +10,10 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
-from tokenry.analysis.coverage import unknown_id
 from tokenry.analysis.inspecting import inspect as inspection
 from tokenry.base.errors import InputError, TokenryError
-from tokenry.engine import Engine, Special
+from tokenry.decoding.decoder import Decoder
+from tokenry.engine import Engine, Special, engine_of
 from tokenry.reports import colouring
 from tokenry.reports.colouring import Kind, Piece
 from tokenry.tokenizer import Tokenizer
@@ -31,7 +31,7 @@ class Views:
     @cached_property
     def _untrimmed(self) -> Engine:
         """The same IDs, with the spaces that a token holds left in its span."""
-        engine = self._tok._engine
+        engine = engine_of(self._tok)
         if not engine.template.trim_offsets:
             return engine
         template = replace(engine.template, trim_offsets=False)
@@ -57,7 +57,7 @@ class Views:
         return self._view(ids, entries, pieces) | {"ends": ends}
 
     def chat(self, messages: Any, tools: Any, *, prompt: bool, special: Special) -> Json:
-        if self._template is None and not self._tok._engine.chat_templates:
+        if self._template is None and not engine_of(self._tok).chat_templates:
             raise InputError(
                 "This tokenizer has no chat template. Give the playground a --template, or the "
                 "tokenizer of a chat model."
@@ -85,16 +85,19 @@ class Views:
 
     def _entries(self, ids: Sequence[int]) -> dict[int, tuple[str, str]]:
         """Each ID's name in the vocabulary, and its bytes in hexadecimal."""
-        name, content = self._tok._engine.id_to_token, self._tok._decoder.token_bytes
+        name, content = (
+            engine_of(self._tok).id_to_token,
+            engine_of(self._tok).companion(Decoder).token_bytes,
+        )
         return {id: (name(id) or "", content(id).hex(" ")) for id in set(ids)}
 
     def _kinds(self, ids: Sequence[int]) -> list[Kind]:
-        kinds: dict[int | None, Kind] = dict.fromkeys(self._tok._engine.special_ids, "special")
-        kinds[unknown_id(self._tok)] = "unknown"
+        kinds: dict[int | None, Kind] = dict.fromkeys(engine_of(self._tok).special_ids, "special")
+        kinds[engine_of(self._tok).unknown_id] = "unknown"
         return [kinds.get(id, "token") for id in ids]
 
     def _view(self, ids: list[int], entries: dict[int, Any], pieces: Sequence[Piece]) -> Json:
-        unknown = unknown_id(self._tok)
+        unknown = engine_of(self._tok).unknown_id
         return {
             "ids": ids,
             "entries": entries,

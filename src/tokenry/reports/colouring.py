@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import cycle
 from typing import Literal, NamedTuple
 
-from tokenry.cli import output
+from tokenry.base.terminal import printable
 
 # Dark text on pale backgrounds reads the same in light and dark terminals.
 _COLOURS = [f"38;5;16;48;5;{background}" for background in (153, 223, 157, 183, 229)]
@@ -77,7 +77,7 @@ def draw(pieces: Iterable[Piece], *, colour: bool) -> str:
     colours, drawn = cycle(_COLOURS), []
     after_token = False
     for piece in pieces:
-        text = output.printable(piece.text, keep="\n\t").translate(_SPACES)
+        text = printable(piece.text, keep="\n\t").translate(_SPACES)
         if piece.tokens > 1:
             text += str(piece.tokens).translate(_RAISED)
         if piece.kind == "unknown":

@@ -1,1 +1,5 @@
 """Writes a tokenizer to files, once they are shown to tokenize as it does."""
+
+from typing import Literal
+
+Format = Literal["hf", "tiktoken", "sentencepiece", "tokenry"]

@@ -17,9 +17,9 @@ from tokenry.formats.hf import writer as hf_writer
 from tokenry.formats.ranks import writer as rank_writer
 from tokenry.formats.sentencepiece import writer as sentencepiece_writer
 from tokenry.formats.source import Source
+from tokenry.saving import Format
 from tokenry.saving.difference import Difference, find_difference
 from tokenry.saving.losses import describe, settings_lost, special_unknown
-from tokenry.saving.methods import Format
 from tokenry.saving.probes import probes
 from tokenry.spec import Spec, whole_words
 

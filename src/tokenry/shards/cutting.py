@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tokenry.base.errors import InputError
-from tokenry.corpus import BadRow, Corpus
+from tokenry.corpus import BadRow, Reader
 from tokenry.corpus.ranges import Piece
 from tokenry.decoding.loss import Loss
 from tokenry.shards.encoding import Chunk, Ending
@@ -31,7 +31,7 @@ class Cutter:
     def __init__(
         self,
         options: Options,
-        pieces: Sequence[Piece | Corpus],
+        pieces: Sequence[Piece | Reader],
         journal: Journal,
         runner: Runner,
         on_bad_row: Callable[[BadRow], object],
@@ -98,7 +98,7 @@ class Cutter:
         for key, count in zip(Loss._fields, chunk.loss[:, start:stop].sum(axis=1), strict=True):
             self._tally[key] += int(count)
 
-    def _end_piece(self, piece: Piece | Corpus, ending: Ending) -> None:
+    def _end_piece(self, piece: Piece | Reader, ending: Ending) -> None:
         record: Record = identity(piece) | self._tally
         record |= {"empty": ending.empty}
         record |= ending.checksum.record if ending.checksum else {"bytes": None, "crc32": None}

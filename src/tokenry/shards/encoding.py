@@ -16,11 +16,12 @@ from numpy.typing import NDArray
 
 from tokenry import _kernel
 from tokenry.base.errors import InputError, InputTypeError, TokenryError
-from tokenry.corpus import BadRow, Conversation, Corpus
+from tokenry.corpus import BadRow, Conversation, Reader
 from tokenry.corpus.documents import Block, Origin, Unreadable
 from tokenry.corpus.parts import counting_from
 from tokenry.corpus.ranges import Piece
 from tokenry.decoding.loss import Loss, LossMeter
+from tokenry.engine import engine_of
 from tokenry.shards.checksums import Checksum
 from tokenry.shards.options import Options
 from tokenry.tokenizer import Tokenizer
@@ -61,7 +62,7 @@ class Chunk(NamedTuple):
 
 class Task(NamedTuple):
     number: int  # Of the piece.
-    piece: Piece | Corpus  # A corpus that is not made of files is one piece.
+    piece: Piece | Reader  # A corpus that is not made of files is one piece.
     done_rows: int = 0  # An earlier run has packed these.
 
 
@@ -110,11 +111,11 @@ class Encoder:
 
     @cached_property
     def _loss(self) -> LossMeter:
-        return LossMeter(self.tok._engine)
+        return LossMeter(engine_of(self.tok))
 
     def _read(self, task: Task) -> Iterator[_Read]:
         index, piece, done_rows = task
-        corpus, checksum = (piece, None) if isinstance(piece, Corpus) else self._open(piece)
+        corpus, checksum = (piece, None) if isinstance(piece, Reader) else self._open(piece)
         rows, held = 0, Block(Origin(""), [], [])
         with counting_from(piece if isinstance(piece, Piece) else None):
             for block in corpus.rows():
@@ -127,14 +128,14 @@ class Encoder:
         ending = Ending(rows, corpus.last_line, corpus.empty, checksum)
         yield _Read(index, held, corpus.bytes_read, ending)
 
-    def _open(self, piece: Piece) -> tuple[Corpus, Checksum]:
+    def _open(self, piece: Piece) -> tuple[Reader, Checksum]:
         file = piece.to_read()
-        corpus = Corpus.part([file], self.reading)
+        corpus = Reader.part([file], self.reading)
         if file.path and corpus.format_of(file) == "parquet":  # Only some columns are read.
             return corpus, Checksum.of_piece(piece)
         checksum = Checksum()
         tapped = replace(file, open=lambda: checksum.tapped(file.open()))
-        return Corpus.part([tapped], self.reading), checksum
+        return Reader.part([tapped], self.reading), checksum
 
     def _encode(self, read: _Read, size: int) -> tuple[Chunk, Tokens]:
         origin, lines, rows, _ = read.block
@@ -184,7 +185,7 @@ class Encoder:
             threads=threads,
         )
         lengths = batch.lengths + (options.end_id is not None)
-        inserted = self.tok._engine.inserted if options.add_special_tokens else (0, 0)
+        inserted = engine_of(self.tok).inserted if options.add_special_tokens else (0, 0)
         loss = self._loss.measure(texts, batch.ids, batch.bounds, inserted)
         return lengths, loss, Tokens(_narrowed(batch.ids, batch.bounds, options))
 

@@ -14,7 +14,7 @@ from typing import IO, Any
 
 from tokenry.base.drafts import is_draft
 from tokenry.base.errors import StorageError, warn
-from tokenry.corpus import Corpus
+from tokenry.corpus import Reader
 from tokenry.corpus.ranges import Piece
 from tokenry.shards import folders, manifest, ownership
 from tokenry.shards.checksums import Checksum
@@ -27,8 +27,8 @@ _RECENT_BYTES = 8 << 30  # More than a disk holds in its own cache, and so loses
 Map = Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]]
 
 
-def identity(piece: Piece | Corpus) -> Record:
-    if isinstance(piece, Corpus):
+def identity(piece: Piece | Reader) -> Record:
+    if isinstance(piece, Reader):
         return {"name": "the texts", "start": 0, "stop": None, "stamp": None, "again": False}
     file = piece.file
     return {
@@ -73,7 +73,7 @@ class Journal:
     def skipped(self) -> int:
         return sum(entry["skipped"] for entry in self.entries)
 
-    def is_under_way(self, pieces: Sequence[Piece | Corpus]) -> bool:
+    def is_under_way(self, pieces: Sequence[Piece | Reader]) -> bool:
         """Whether a job with these options and this first input has finished a shard here."""
         name = f"{PROGRESS}/00000.json"
         if self._folder.size(name) is None:
@@ -130,7 +130,7 @@ class Journal:
             if not sound:
                 del self.entries[index:]
 
-    def check_inputs(self, pieces: Sequence[Piece | Corpus], map: Map) -> None:
+    def check_inputs(self, pieces: Sequence[Piece | Reader], map: Map) -> None:
         """Refuses if finished input has changed, and goes back if the piece under way may have.
 
         Input that was not reached is free to change, so that a bad row can be mended.

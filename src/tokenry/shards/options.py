@@ -6,7 +6,7 @@ from numbers import Integral
 from typing import Any, Literal, get_args
 
 from tokenry.base.errors import InputError
-from tokenry.engine import Special
+from tokenry.engine import Special, engine_of
 from tokenry.tokenizer import Tokenizer
 
 Layout = Literal["flat", "rows", "chat", "megatron"]
@@ -31,7 +31,7 @@ class Options:
         """For the manifest. A fingerprint leaves chat templates out, so they are hashed here."""
         digest = None
         if self.layout == "chat":
-            known = tok._engine.chat_templates
+            known = engine_of(tok).chat_templates
             used = (
                 [known.get(self.template, self.template)]
                 if self.template
@@ -99,26 +99,26 @@ def _count(option: str, value: Any, most: int) -> int:
 def _check_template(tok: Tokenizer, template: str | None) -> None:
     from tokenry.chat.template import Layout as ChatLayout
 
-    ChatLayout(tok._engine, template, None, None, {})
+    ChatLayout(engine_of(tok), template, None, None, {})
 
 
 def _end_id(tok: Tokenizer, token: Any, layout: Layout, framed: bool) -> int | None:
     if token is None or token is False:
         return None
-    closing = tok._engine.plan.meta["pipeline"]["after"] if framed and layout != "chat" else []
+    closing = engine_of(tok).closing if framed and layout != "chat" else ()
     if token is True:
         if layout == "chat" or (closing and tok.eos_id is None):
             return None
         if (id := tok.eos_id) is None:
             raise InputError(
-                f"{tok._engine.name} has no EOS to put after each document. Name a token with "
+                f"{engine_of(tok).name} has no EOS to put after each document. Name a token with "
                 "--end-token (end_token=), or use --no-end-token (end_token=None)."
             )
     else:
         id = tok.token_to_id(token) if isinstance(token, str) else token
         if not isinstance(id, Integral | int) or tok.id_to_token(int(id)) is None:
             raise InputError(
-                f"{tok._engine.name} has no token {token!r} to put after each document. "
+                f"{engine_of(tok).name} has no token {token!r} to put after each document. "
                 "Give a token as the vocabulary spells it, or its ID."
             )
     return None if closing and closing[-1] == id else int(id)

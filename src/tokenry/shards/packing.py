@@ -6,13 +6,15 @@ from itertools import accumulate
 from typing import Literal
 
 from tokenry.base import guard
-from tokenry.base.errors import InputError, InputTypeError, TokenryError, warn
+from tokenry.base.checks import check_choice, check_threads
+from tokenry.base.errors import InputError, TokenryError, warn
 from tokenry.base.files import StrPath
-from tokenry.corpus import BadRow, Corpus, CorpusSource, Format
+from tokenry.corpus import BadRow, CorpusSource, Format, Reader, reader_of
 from tokenry.corpus.cluster import connect
 from tokenry.corpus.parts import shared_files
+from tokenry.corpus.public import skips
 from tokenry.corpus.ranges import Piece, divide
-from tokenry.engine import Special
+from tokenry.engine import Special, engine_of
 from tokenry.shards import journal as journals
 from tokenry.shards import manifest, ownership, replacement
 from tokenry.shards.checksums import Checksum
@@ -29,7 +31,7 @@ from tokenry.tokenizer import Tokenizer
 
 _READING = ("field", "lines", "format", "encoding", "sheet")
 
-Pieces = Sequence[Piece | Corpus]
+Pieces = Sequence[Piece | Reader]
 
 
 @guard.guarded()
@@ -67,12 +69,10 @@ def pack(
     >>> tokenry.pack(tok, ["Hello world", "Bye"], "packed")[0].tolist()
     [15496, 995, 50256]
     """
-    if not isinstance(tokenizer, Tokenizer):
-        raise InputTypeError(f"pack takes a Tokenizer first, not {type(tokenizer).__name__}.")
-    tokenizer._engine.report_inputs()
-    if on_error not in ("stop", "skip"):
-        raise InputError(f'on_error must be "stop" or "skip", not {on_error!r}.')
-    tokenizer.encode_batch([], threads=threads)  # Or else every row would be blamed for it.
+    engine_of(tokenizer).report_inputs()
+    check_choice("on_error", on_error, ("stop", "skip"))
+    on_error = "skip" if skips(corpus) else on_error
+    check_threads(threads)  # Or else every row would be blamed for it.
     options = resolve(
         tokenizer,
         layout=layout,
@@ -83,7 +83,7 @@ def pack(
         special=special,
         template=template,
     )
-    source = Corpus.of(
+    source = reader_of(
         corpus,
         field=field,
         lines=lines,
@@ -100,7 +100,7 @@ def pack(
     pieces: Pieces = [source] if source.files is None else divide(source, source.files)
     job = {
         "tokenizer": {
-            "name": tokenizer._engine.name,
+            "name": engine_of(tokenizer).name,
             "fingerprint": tokenizer.fingerprint,
             "vocab_size": tokenizer.vocab_size,
         },
@@ -168,7 +168,7 @@ def _place_to_write(
 
 
 def _run(
-    source: Corpus, pieces: Pieces, options: Options, journal: Journal, runner: Runner
+    source: Reader, pieces: Pieces, options: Options, journal: Journal, runner: Runner
 ) -> None:
     journal.begin()
     first, done_rows = journal.place.get("piece", 0), journal.place.get("rows", 0)

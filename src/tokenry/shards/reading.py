@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 from tokenry.base.checks import place_among
 from tokenry.base.errors import FormatError, InputError, InputTypeError, NotFoundError, StorageError
 from tokenry.base.files import StrPath, storage_errors
+from tokenry.engine import engine_of
 from tokenry.shards import manifest
 from tokenry.shards.checksums import Checksum
 from tokenry.shards.folders import LocalFolder, RemoteFolder, folder_at
@@ -147,7 +148,7 @@ class Shards:
         if tokenizer.fingerprint != packed["fingerprint"]:
             raise FormatError(
                 f"{self._folder.name} was packed with {packed.get('name')} "
-                f"({packed['fingerprint']}), and {tokenizer._engine.name} "
+                f"({packed['fingerprint']}), and {engine_of(tokenizer).name} "
                 f"({tokenizer.fingerprint}) may give other IDs. Use the first, or pack again."
             )
 

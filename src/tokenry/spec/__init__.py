@@ -6,9 +6,11 @@ an explicit field here, so that nothing downstream asks which file a tokenizer c
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from functools import cached_property
+from typing import ClassVar, Literal
 
 MAX_ID = (1 << 22) - 1
+MARKER = "▁"  # SentencePiece writes a space as this.
 
 Behavior = Literal["removed", "isolated", "merged_with_previous", "merged_with_next", "contiguous"]
 PrependScheme = Literal["always", "first", "never"]
@@ -202,6 +204,7 @@ PreTokenizer = (
     | UnicodeScripts
     | FixedLength
 )
+DropsSpaces = WhitespaceSplit | Whitespace | BertPreTokenizer
 
 
 # Models
@@ -213,6 +216,9 @@ class Vocabulary:
 
     `tokens` is indexed by ID, with None where the model has no entry. A byte-level vocabulary is
     spelled in the byte-level alphabet, whatever its file. If a token repeats, the last ID wins.
+
+    Every model also answers `prefix`, `suffix`, `byte_fallback` and `scores`. Where it has no such
+    field, the answer is a class constant, which no file or fingerprint holds.
     """
 
     tokens: tuple[str | None, ...] = field(repr=False)
@@ -249,17 +255,34 @@ class BPE(Vocabulary):
     # that spell the earliest-formed other token are joined, again and again.
     residues: frozenset[int] = field(default=frozenset(), repr=False)
 
+    @property
+    def is_plain(self) -> bool:
+        """Whether merges within a piece are all that decides what it gives."""
+        return not (self.residues or self.deletions or self.supermerges)
+
 
 @dataclass(frozen=True, kw_only=True)
 class WordPiece(Vocabulary):
-    prefix: str = "##"
-    max_chars: int | None = 100
+    """It takes the longest token that fits, again and again. A piece with a gap is unknown."""
+
+    prefix: str = "##"  # On every token of a piece but the first.
+    max_chars: int | None = 100  # A longer piece is unknown.
+
+    suffix: ClassVar[str] = ""
+    byte_fallback: ClassVar[bool] = False
+    scores: ClassVar[None] = None
 
 
 @dataclass(frozen=True, kw_only=True)
 class WordLevel(Vocabulary):
-    fuse_unk: bool = False
+    """It looks each piece up whole."""
+
+    fuse_unk: bool = False  # Unknown neighbours give one token.
     byte_fallback: bool = False
+
+    prefix: ClassVar[str] = ""
+    suffix: ClassVar[str] = ""
+    scores: ClassVar[None] = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -275,8 +298,17 @@ class Unigram(Vocabulary):
     byte_fallback: bool = False
     sums: Literal["f64", "f32"] = "f64"
 
+    prefix: ClassVar[str] = ""
+    suffix: ClassVar[str] = ""
+
 
 Model = BPE | WordPiece | WordLevel | Unigram
+
+
+def byte_token_ids(model: Model) -> set[int]:
+    """The IDs of `<0x00>` to `<0xFF>`, if the model falls back to them."""
+    names = {f"<0x{byte:02X}>" for byte in range(256)} if model.byte_fallback else ()
+    return {id for id, token in enumerate(model.tokens) if token in names} if names else set()
 
 
 @dataclass(frozen=True)
@@ -310,8 +342,33 @@ class Template:
     trim_offsets: bool = False  # Spaces at either end of a token leave its span.
     keep_first_space: bool = False  # But not a single space that opens the text.
 
+    @property
+    def around_text(self) -> tuple[list[int], list[int]]:
+        """The IDs that it inserts before a single text, and those after it."""
+        at = [slot.content for slot in self.single].index("A")
+        return _ids_in(self.single[:at]), _ids_in(self.single[at + 1 :])
+
+    @cached_property
+    def has_type_ids(self) -> bool:
+        """Whether a pair is laid out as BERT's is: typed, with one separator between and one after.
+
+        Other templates also number their second text, but for models that take no such input or,
+        like GPT-2, would add an embedding that they were not trained with.
+        """
+        texts = [place for place, slot in enumerate(self.pair) if isinstance(slot.content, str)]
+        return (
+            len(texts) == 2
+            and texts[0] + 2 == texts[1] < len(self.pair) - 1
+            and any(slot.type_id for slot in self.pair)
+        )
+
+    @property
+    def ids(self) -> set[int]:
+        """Every ID that it inserts, around one text or two."""
+        return set(_ids_in(self.single + self.pair))
+
     def renumbered(self, new: Sequence[int] | Mapping[int, int]) -> "Template":
-        """With `new[id]` in place of each ID that it inserts."""
+        """This template with `new[id]` in place of each ID that it inserts."""
 
         def moved(slot: Slot) -> Slot:
             if isinstance(slot.content, str):
@@ -321,6 +378,10 @@ class Template:
         return replace(
             self, single=tuple(map(moved, self.single)), pair=tuple(map(moved, self.pair))
         )
+
+
+def _ids_in(slots: Sequence[Slot]) -> list[int]:
+    return [id for slot in slots if not isinstance(slot.content, str) for id in slot.content]
 
 
 # Decoders. Each maps a list of strings to a list of strings. Replace and Metaspace are above.
@@ -417,3 +478,54 @@ class Spec:
     stored: Mapping[str, object] = field(default_factory=dict, repr=False, compare=False)
     # The file that each field of this Spec came from.
     origins: Mapping[str, str] = field(default_factory=dict, repr=False, compare=False)
+
+    @property
+    def steps(self) -> tuple[Normalizer | PreTokenizer, ...]:
+        """All that text goes through before the model, in order."""
+        return (*self.normalizers, *self.pre_tokenizers)
+
+    @property
+    def is_byte_level(self) -> bool:
+        """Whether the model gets bytes, so that its tokens are in the byte-level alphabet."""
+        return any(isinstance(step, ByteLevel | ByteMap) for step in self.steps)
+
+    @property
+    def ends_in_bytes(self) -> bool:
+        """Whether spelling the bytes is the very last step, so that it can be left for later."""
+        return bool(self.steps) and isinstance(self.steps[-1], ByteLevel | ByteMap)
+
+    @property
+    def space_marker(self) -> str | None:
+        """The character that a step writes in place of a space, if one does."""
+        for step in self.steps:
+            match step:
+                case SentencePieceNormalizer(escape_whitespaces=True):
+                    return MARKER
+                case Metaspace():
+                    return step.replacement
+                case Replace() if step.pattern.source == " " and len(step.content) == 1:
+                    return step.content
+        return None
+
+    @property
+    def drops_spaces(self) -> bool:
+        """Whether a pre-tokenizer throws white space away."""
+        return any(isinstance(step, DropsSpaces) for step in self.pre_tokenizers)
+
+    @property
+    def special_ids(self) -> frozenset[int]:
+        return frozenset(token.id for token in self.added_tokens if token.special)
+
+    def steps_with(self, model: Model) -> "Spec":
+        """A Spec with these steps and another model, to see what that model would be given.
+
+        Added tokens that are not special stay, since they cut the text. They get the next IDs.
+        """
+        ordinary = enumerate((t for t in self.added_tokens if not t.special), len(model.tokens))
+        return Spec(
+            model=model,
+            normalizers=self.normalizers,
+            pre_tokenizers=self.pre_tokenizers,
+            added_tokens=tuple(replace(token, id=id) for id, token in ordinary),
+            added_matching=self.added_matching,
+        )

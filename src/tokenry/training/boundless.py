@@ -17,7 +17,7 @@ from tokenry.training import bpe
 from tokenry.training.design import Design, Result
 from tokenry.training.merging import APART, Merging, Sequences, StopReason
 from tokenry.training.sample import Sample
-from tokenry.training.words import Words, with_model
+from tokenry.training.words import Words
 
 SAMPLE_BYTES = 1_000_000_000
 _UNIT = 64  # A pair's weight in the second phase, so that a source's weight need not be whole.
@@ -140,7 +140,7 @@ def _runs(
     """The sample's runs of two or more joinable words. Each batch of texts is one sequence."""
     other = len(joinable)
     model = s.WordLevel(tokens=(*joinable, "\0"), unk_id=other)
-    engine = Engine.from_spec(with_model(design.spec, model))
+    engine = Engine.from_spec(design.spec.steps_with(model))
     scale, kept = _UNIT * sample.seen / sample.kept, sample.kept
     found, weights, done = [np.zeros(0, np.uint32)], [], 0
     with progress("Finding runs of words", wanted=show) as report:

@@ -14,7 +14,7 @@ from tokenry import spec as s
 from tokenry.base.alphabet import ALPHABET
 from tokenry.training.design import Design, Result
 from tokenry.training.merging import APART, Learned, learn_merges
-from tokenry.training.words import Words, ends_in_bytes
+from tokenry.training.words import Words
 
 Sizes = Sequence[int | None]
 
@@ -90,7 +90,7 @@ def first_symbols(
     design: Design, words: Words, prefix: str = ""
 ) -> tuple["_kernel.Start", list[str]]:
     """The words as sequences of the alphabet's symbols, and the tokens so far."""
-    if ends_in_bytes(design.spec) and not prefix:
+    if design.spec.ends_in_bytes and not prefix:
         ids = _numbered([*design.opening, *sorted(ALPHABET)])
         return (words.arrays, np.array([ids[char] for char in ALPHABET], np.uint32)), list(ids)
     words = design.as_characters(words)

@@ -12,11 +12,10 @@ from tokenry.base.alphabet import ALPHABET
 from tokenry.base.errors import FormatError, InputError
 from tokenry.formats.limits import MAX_TOKEN_CHARS
 from tokenry.formats.sentencepiece.proto import BYTE_PIECES
-from tokenry.formats.sentencepiece.rules import marker
 from tokenry.training import pipeline, specials
 from tokenry.training.merging import Allow, StopReason
 from tokenry.training.options import SUPERWORDS, Options
-from tokenry.training.words import Counter, Words, ends_in_bytes
+from tokenry.training.words import Counter, Words
 
 _NO_MODEL = s.BPE(tokens=(), merges=())
 _COVERAGE = 0.9995
@@ -47,7 +46,7 @@ class Design:
             spec = _copy(like, options)
             steps = (*spec.normalizers, *spec.pre_tokenizers)
             on_bytes = any(isinstance(step, s.ByteLevel | s.ByteMap) for step in steps)
-            fallback = getattr(like.model, "byte_fallback", False) and algorithm != "word"
+            fallback = like.model.byte_fallback and algorithm != "word"
         if on_bytes and (options.byte_fallback or options.coverage is not None):
             raise InputError(
                 "On bytes, all text is covered. Byte fallback and coverage need "
@@ -55,7 +54,7 @@ class Design:
             )
         if options.byte_fallback is not None:
             fallback = bool(options.byte_fallback)
-        if like is not None and fallback and not getattr(like.model, "byte_fallback", False):
+        if like is not None and fallback and not like.model.byte_fallback:
             spec = replace(spec, decoders=(s.ByteFallback(), *(spec.decoders or ())))
 
         needs_unknown = not on_bytes or algorithm in ("unigram", "word")
@@ -112,7 +111,7 @@ class Design:
 
     def as_characters(self, words: Words) -> Words:
         """The words as the vocabulary spells them."""
-        return words.spelled() if ends_in_bytes(self.spec) else words
+        return words.spelled() if self.spec.ends_in_bytes else words
 
     def alphabet(self, counts: NDArray[np.uint64]) -> list[str]:
         """The characters that get a token, most frequent first. `counts` is by code point."""
@@ -122,7 +121,7 @@ class Design:
         default = 1 if self.options.algorithm == "wordpiece" else _COVERAGE
         chars = covering(counts, self.options.coverage or default)
         # Spelled in bytes, the space marker would decode as itself, and not as a space.
-        if (space := marker(self.spec)) and space not in chars:
+        if (space := self.spec.space_marker) and space not in chars:
             chars.insert(0, space)
         # SentencePiece's files cannot hold NUL, and its byte token serves as well.
         return [char for char in chars if char != "\0" or not self.byte_fallback]
@@ -183,7 +182,7 @@ def _copy(like: s.Spec, options: Options) -> s.Spec:
             f"The pipeline of a {type(model).__name__} tokenizer cannot decode {algorithm}'s "
             "tokens. Leave the algorithm out, or give a pattern in place of like."
         )
-    if algorithm in SUPERWORDS and not ends_in_bytes(like):
+    if algorithm in SUPERWORDS and not like.ends_in_bytes:
         raise InputError(f"{algorithm} works on bytes, so like must be a byte-level tokenizer.")
     normalizers = tuple(
         replace(step, verbatim=()) if isinstance(step, s.SentencePieceNormalizer) else step

@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 
 from tokenry import _kernel
 from tokenry.base.progress import progress
+from tokenry.engine import failures
 from tokenry.spec import MAX_ID
-from tokenry.training.words import explained
 
 APART = (1 << 31) - 1
 """A symbol that joins nothing."""
@@ -56,7 +56,7 @@ class Merging:
         self.tokens = [token or "" for token in tokens]
         self.ids = {token: id for id, token in enumerate(self.tokens)}
         self._prefix, self._allow = prefix, allow
-        with explained():
+        with failures.of_counting():
             self.merger = _kernel.Merger(
                 start,
                 least=min_frequency,

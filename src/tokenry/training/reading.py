@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from tokenry.base.errors import InputError, InputTypeError
 from tokenry.base.progress import progress
-from tokenry.corpus import Corpus, map_parts
+from tokenry.corpus import Corpus, Reader, map_parts, reader_of
 from tokenry.spec import Spec
 from tokenry.training.sample import Sample
 from tokenry.training.words import Counter, Words
@@ -19,7 +19,7 @@ _WIDEST_RATIO = 1e6
 
 
 class Source(NamedTuple):
-    corpus: Corpus
+    corpus: Reader
     weight: float  # The lightest source has 1, so that no count is rounded away.
 
 
@@ -31,14 +31,14 @@ class Sampling(NamedTuple):
 def sources(corpus: Any, weights: Sequence[float] | None, **options: Any) -> list[Source]:
     """With weights, `corpus` holds a corpus for each."""
     if weights is None:
-        return [Source(Corpus.of(corpus, parts=True, **options), 1)]
+        return [Source(reader_of(corpus, parts=True, **options), 1)]
     if isinstance(weights, str | Mapping) or not isinstance(weights, Iterable):
         raise InputTypeError("weights must be a list of numbers, with one for each source.")
     weights = list(weights)
     for weight in weights:
         if not isinstance(weight, Real) or not 0 < weight < math.inf:
             raise InputError(f"A weight must be a number above 0, not {weight!r}.")
-    parts = [corpus] if isinstance(corpus, str | os.PathLike | Corpus) else corpus
+    parts = [corpus] if isinstance(corpus, str | os.PathLike | Reader | Corpus) else corpus
     if not isinstance(parts, list | tuple) or len(parts) != len(weights) or not parts:
         raise InputError(
             f"There are {len(weights)} weights, so the corpus must be a list of {len(weights)} "
@@ -47,7 +47,7 @@ def sources(corpus: Any, weights: Sequence[float] | None, **options: Any) -> lis
     if max(weights) > _WIDEST_RATIO * min(weights):
         raise InputError(f"One weight may be at most {_WIDEST_RATIO:,.0f} times another.")
     return [
-        Source(Corpus.of(part, parts=True, **options), float(weight / min(weights)))
+        Source(reader_of(part, parts=True, **options), float(weight / min(weights)))
         for part, weight in zip(parts, weights, strict=True)
     ]
 
@@ -76,7 +76,7 @@ def read(
 
 
 def _read_part(
-    spec: Spec, sampling: Sampling | None, threads: int | None, corpus: Corpus
+    spec: Spec, sampling: Sampling | None, threads: int | None, corpus: Reader
 ) -> tuple[Words, Sample | None]:
     counter, sample = Counter(spec, threads), sampling and Sample(*sampling)
     for batch in corpus.batches(counter.batch_size):
@@ -87,7 +87,7 @@ def _read_part(
 
 
 @contextmanager
-def _shown(corpora: list[Corpus], show: bool) -> Iterator[None]:
+def _shown(corpora: list[Reader], show: bool) -> Iterator[None]:
     """One bar for all the corpora, unless their owner already follows them."""
     silent = [corpus for corpus in corpora if corpus.on_progress is None]
     sizes = [corpus.total_bytes for corpus in corpora]

@@ -4,7 +4,6 @@ A hash of its text gives each passage a place in a queue, and the sample is the 
 So it does not depend on the order of the documents, nor on how they were shared out.
 """
 
-import re
 import zlib
 from collections.abc import Iterable, Iterator
 from itertools import groupby
@@ -12,9 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tokenry.corpus.passages import passages
+
 _PASSAGE_BYTES = 8192
-# A line that starts with something other than white space, or else a word or a character.
-_CUTS = [re.compile(cut) for cut in (rb"(?<=\n)(?=\S)", rb"(?<=\S)(?= )", rb"(?=[^\x80-\xbf])")]
 
 
 class Passage(NamedTuple):
@@ -66,15 +65,17 @@ class Sample:
         return self._held or self.seen
 
     def _offer(self, documents: list[bytes], weight: float) -> None:
-        texts = [passage for document in documents for passage in _passages(document)]
+        texts = [
+            passage for text in documents if text for passage in passages(text, _PASSAGE_BYTES)
+        ]
         hashes = np.fromiter(map(zlib.crc32, texts), np.uint64, len(texts))
         mixed = (hashes + np.uint64(1)) * self._multiplier
         places = (mixed ^ mixed >> np.uint64(32)) * self._multiplier
         found = zip(places.tolist(), texts, strict=True)
         self._hold(Passage(at, text, weight) for at, text in found if at <= self._last_place)
 
-    def _hold(self, passages: Iterable[Passage]) -> None:
-        for passage in passages:
+    def _hold(self, new: Iterable[Passage]) -> None:
+        for passage in new:
             self._passages.append(passage)
             self._held += len(passage.text)
         if self._held > 1.5 * self._size:
@@ -86,14 +87,3 @@ class Sample:
         while self._passages and self._held - len(self._passages[-1].text) >= self._size:
             self._held -= len(self._passages.pop().text)
             self._last_place = self._passages[-1].place
-
-
-def _passages(document: bytes) -> Iterator[bytes]:
-    start = 0
-    while len(document) - start > 2 * _PASSAGE_BYTES:
-        window = start + _PASSAGE_BYTES, start + 2 * _PASSAGE_BYTES
-        end = next(found.start() for cut in _CUTS if (found := cut.search(document, *window)))
-        yield document[start:end]
-        start = end
-    if document:
-        yield document[start:]

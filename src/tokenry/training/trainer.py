@@ -10,7 +10,7 @@ from tokenry.base import guard
 from tokenry.base.errors import InputError, InputTypeError, warn
 from tokenry.compile.charsets import in_class
 from tokenry.corpus import CorpusSource
-from tokenry.engine import Engine
+from tokenry.engine import Engine, engine_of
 from tokenry.tokenizer import Tokenizer, load
 from tokenry.training import baselines, boundless, bpe, reading, superbpe, unigram
 from tokenry.training.design import Design, Result
@@ -67,7 +67,7 @@ class Trainer:
         if not isinstance(like, Tokenizer | None):
             raise InputTypeError(f"like must be a Tokenizer, or what load takes, not {like!r}.")
         if like is not None:
-            like._engine.report_inputs()
+            engine_of(like).report_inputs()
         if algorithm is None:
             algorithm = "bpe" if like is None else _ALGORITHMS[type(like.spec.model)]
         cores(threads)

@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 from tokenry import _kernel
 from tokenry import spec as s
 from tokenry.base.progress import progress
+from tokenry.engine import failures
 from tokenry.formats.sentencepiece.proto import BYTE_PIECES
-from tokenry.formats.sentencepiece.rules import marker
 from tokenry.training.design import Design, Result
-from tokenry.training.words import Words, cores, explained
+from tokenry.training.words import Words, cores
 
 Floats = NDArray[np.float64]
 
@@ -44,7 +44,7 @@ def train_unigram(
         (size or s.MAX_ID + 1) - len(design.opening),
         alphabet,
         taken=design.opening,
-        space=marker(design.spec),
+        space=design.spec.space_marker,
         max_length=options.max_token_length or MAX_LENGTH,
         least=options.least,
         fills=size is not None,
@@ -79,7 +79,10 @@ def _learn(
 ) -> dict[str, float]:
     """No new piece is in `taken`. With `fills`, pieces that the corpus hardly uses make up the
     size if need be; otherwise each piece is used at least `least` times."""
-    with explained(), progress("Fitting and pruning", unit="words", wanted=show) as report:
+    with (
+        failures.of_counting(),
+        progress("Fitting and pruning", unit="words", wanted=show) as report,
+    ):
         words = Words(*_kernel.cut_runs(words.arrays, "".join(alphabet), space))
         counts = np.add(*words.characters())
         given = {char: int(counts[ord(char)]) for char in sorted(set(alphabet))}

@@ -5,14 +5,24 @@ from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
 
 from tokenry.analysis.checking.findings import LINTS, SEVERITIES, Check, Finding
+from tokenry.analysis.checking.lints import (  # noqa: F401 (Importing a module registers its lints.)
+    embeddings,
+    mismatch,
+    roles,
+    settings,
+    text,
+    usage,
+    vocabulary,
+)
 from tokenry.analysis.checking.lints.prompts import Prompt
 from tokenry.analysis.checking.subject import Subject
 from tokenry.analysis.checking.weights import read_embeddings
 from tokenry.analysis.spelling import Spelled
 from tokenry.base.checks import names_in
 from tokenry.base.errors import InputError, InputTypeError
-from tokenry.corpus import Corpus, CorpusSource
+from tokenry.corpus import CorpusSource, reader_of
 from tokenry.decoding.ids import Ids
+from tokenry.engine import engine_of
 from tokenry.tokenizer import Tokenizer
 
 
@@ -59,7 +69,7 @@ def run(
     subject = Subject(
         tok,
         template,
-        corpus=None if corpus is None else Corpus.of(corpus, conversations=True),
+        corpus=None if corpus is None else reader_of(corpus, conversations=True),
         prompts=[_prompt(tok, name, ids) for name, ids in prompts.items()],
         weights=None if weights is None else read_embeddings(weights),
         against=against,
@@ -77,7 +87,7 @@ def run(
         for lint in due
         for found in lint.find(subject)
     ]
-    return Check(tok._engine.name, tuple(findings), tuple(lint.code for lint in due))
+    return Check(engine_of(tok).name, tuple(findings), tuple(lint.code for lint in due))
 
 
 def _require_tokenizer(name: str, value: object) -> None:

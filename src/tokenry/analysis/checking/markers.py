@@ -13,6 +13,7 @@ from tokenry.base.errors import FormatError, InputError, TokenryError
 from tokenry.chat.conversation import MADE_UP_ID, made_up_call
 from tokenry.chat.result import Chat
 from tokenry.chat.template import Layout
+from tokenry.engine import engine_of
 from tokenry.tokenizer import Tokenizer
 
 START, END = "", "\0"  # The ends of a prompt, in the order of its markers.
@@ -72,7 +73,7 @@ def conversations() -> Iterator[tuple[Messages, dict[str, Any]]]:
 class Layouts:
     def __init__(self, tok: Tokenizer, template: str) -> None:
         self._tok, self.template = tok, template
-        Layout(tok._engine, template, None, None, {})  # Refuses a name that is not known.
+        Layout(engine_of(tok), template, None, None, {})  # Refuses a name that is not known.
         self.failure: TokenryError | None = None  # The first, on the simplest conversation.
 
     def chat(self, messages: Messages, **options: Any) -> Chat | None:
@@ -102,7 +103,7 @@ class Layouts:
         written = "".join(texts)
         names = set(re.findall(f"{MARKER_SHAPE}|{_TEXT_MARKERS}", written))
         names |= {
-            t.content for t in self._tok._engine.added_tokens if t.special and t.content.strip()
+            t.content for t in engine_of(self._tok).added_tokens if t.special and t.content.strip()
         }
         ordered = sorted(names, key=len, reverse=True)
         return re.compile("|".join(map(re.escape, ordered)) or "(?!)")

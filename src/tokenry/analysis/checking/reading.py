@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from tokenry.analysis.hosted import chat_logs
 from tokenry.analysis.spelling import common_length
 from tokenry.base.errors import InputError, InputTypeError
-from tokenry.corpus import BadRow, Batch, Corpus, Document
+from tokenry.corpus import BadRow, Batch, Document, Reader
+from tokenry.engine import engine_of
 from tokenry.saving.difference import Difference, find_difference
 
 if TYPE_CHECKING:
@@ -32,7 +33,7 @@ class Reading:
     difference: Difference | None = None  # From the tokenizer that it is checked against.
 
 
-def read_corpus(subject: "Subject", corpus: Corpus) -> Reading:
+def read_corpus(subject: "Subject", corpus: Reader) -> Reading:
     reading = Reading(np.zeros(subject.tok.vocab_size, dtype=np.int64))
     for batch in corpus.batches(_BATCH_CHARS):
         if not any(batch.conversations):
@@ -73,7 +74,7 @@ def _read_one(subject: "Subject", document: Document, reading: Reading) -> None:
 
 def _read_texts(subject: "Subject", batch: Batch, reading: Reading) -> None:
     tok, unknown = subject.tok, subject.spec.model.unk_id
-    ids, bounds, *_ = tok._engine.rows(batch.texts, add_special_tokens=False, special="text")
+    ids, bounds, *_ = engine_of(tok).rows(batch.texts, add_special_tokens=False, special="text")
     reading.counts += np.bincount(ids, minlength=tok.vocab_size)
     reading.documents += len(batch)
     reading.texts += len(batch)
@@ -95,7 +96,7 @@ def _read_texts(subject: "Subject", batch: Batch, reading: Reading) -> None:
 
 
 def _note_unknown(subject: "Subject", text: str, where: str, reading: Reading) -> None:
-    engine = subject.tok._engine
+    engine = engine_of(subject.tok)
     ids, _, spans, _ = engine.rows([text], add_special_tokens=False, special="text", offsets="char")
     assert spans is not None
     for start, end in spans[ids == subject.spec.model.unk_id].tolist():
@@ -107,4 +108,6 @@ def _note_unknown(subject: "Subject", text: str, where: str, reading: Reading) -
 
 def _compare(subject: "Subject", texts: list[str], reading: Reading) -> None:
     if subject.against and reading.difference is None:
-        reading.difference = find_difference(subject.tok._engine, subject.against._engine, texts)
+        reading.difference = find_difference(
+            engine_of(subject.tok), engine_of(subject.against), texts
+        )

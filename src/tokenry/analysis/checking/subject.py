@@ -12,10 +12,10 @@ from tokenry.analysis.checking.reading import Reading, read_corpus
 from tokenry.analysis.checking.weights import Embeddings
 from tokenry.base.alphabet import unspell
 from tokenry.base.errors import InputError
-from tokenry.corpus import Corpus
-from tokenry.engine import Engine
+from tokenry.corpus import Reader
+from tokenry.decoding.decoder import Decoder
+from tokenry.engine import Engine, engine_of
 from tokenry.formats.hf.side_files import SideFiles
-from tokenry.formats.source import Source
 from tokenry.tokenizer import Tokenizer
 
 if TYPE_CHECKING:
@@ -28,7 +28,7 @@ BYTE_TOKENS = [f"<0x{byte:02X}>" for byte in range(256)]
 class Subject:
     tok: Tokenizer
     template: str | None = None
-    corpus: Corpus | None = None
+    corpus: Reader | None = None
     weights: Embeddings | None = None
     prompts: Sequence["Prompt"] = ()
     against: Tokenizer | None = None
@@ -40,17 +40,15 @@ class Subject:
     @cached_property
     def side(self) -> SideFiles:
         """Empty for a tokenizer that did not come from a folder."""
-        origin = self.tok._engine._origin
-        in_folder = isinstance(origin, Source) and origin.options.get("folder")
-        files = origin.files if isinstance(origin, Source) and in_folder else {}
-        return SideFiles(files, self.tok._engine.name)
+        source = engine_of(self.tok).source
+        files = source.files if source and source.options.get("folder") else {}
+        return SideFiles(files, engine_of(self.tok).name)
 
     @property
     def folder(self) -> str | None:
         """The local folder that it came from, if any."""
-        origin = self.tok._engine._origin
-        path = os.path.expanduser(self.tok._engine.name)
-        return path if isinstance(origin, Source) and os.path.isdir(path) else None
+        path = os.path.expanduser(engine_of(self.tok).name)
+        return path if engine_of(self.tok).source and os.path.isdir(path) else None
 
     @cached_property
     def byte_level(self) -> bool:
@@ -59,13 +57,13 @@ class Subject:
 
     @property
     def byte_fallback(self) -> bool:
-        return getattr(self.spec.model, "byte_fallback", False)
+        return self.spec.model.byte_fallback
 
     @cached_property
     def ordinary(self) -> dict[int, str]:
         """The text of each learned token: not added, not one of fallback, and whole UTF-8."""
         tok, model = self.tok, self.spec.model
-        apart = {token.id for token in self.spec.added_tokens} | tok._engine.special_ids
+        apart = {token.id for token in self.spec.added_tokens} | engine_of(tok).special_ids
         apart |= {id for id in (model.unk_id, *self.spec.roles.values()) if id is not None}
         bytewise = set(BYTE_TOKENS if self.byte_fallback else ())
         texts = {}
@@ -73,7 +71,7 @@ class Subject:
             if token and id not in apart and id not in model.hidden and token not in bytewise:
                 data = unspell(token) if self.byte_level else None
                 try:
-                    texts[id] = (data or tok._decoder.token_bytes(id)).decode()
+                    texts[id] = (data or engine_of(tok).companion(Decoder).token_bytes(id)).decode()
                 except UnicodeDecodeError:
                     continue
         return texts

@@ -14,8 +14,8 @@ from tokenry.analysis.statistics.stats import VERSION, Json, judges_of, summaris
 from tokenry.analysis.statistics.survey import Rows, Survey, Tally, columns_of
 from tokenry.base.errors import InputError
 from tokenry.base.ragged import Ints
-from tokenry.corpus import Corpus, CorpusSource
-from tokenry.engine import Special
+from tokenry.corpus import CorpusSource, reader_of
+from tokenry.engine import Special, engine_of
 from tokenry.tokenizer import Tokenizer
 
 _LISTED = 20
@@ -76,7 +76,7 @@ def compare(
     measured = tally = None
     if corpus is not None:
         columns = columns_of(by, reply_field)
-        documents = Corpus.of(
+        documents = reader_of(
             corpus,
             field=field,
             lines=lines,
@@ -214,8 +214,8 @@ def _settings(old: Tokenizer, new: Tokenizer) -> list[Json]:
         for key in before | after
         if before.get(key) != after.get(key)
     ]
-    if old._engine.chat_templates != new._engine.chat_templates:
-        has = [bool(tok._engine.chat_templates) for tok in (old, new)]
+    if engine_of(old).chat_templates != engine_of(new).chat_templates:
+        has = [bool(engine_of(tok).chat_templates) for tok in (old, new)]
         sides = ["one" if has[0] else None, ("another" if has[0] else "one") if has[1] else None]
         changed.append({"setting": "chat template", "old": sides[0], "new": sides[1]})
     return changed
@@ -225,9 +225,9 @@ def _describe(tok: Tokenizer) -> Json:
     def names(ids: Iterable[int]) -> str:
         return " ".join(str(tok.id_to_token(id)) for id in ids)
 
-    slots = [slot.content for slot in tok._engine.template.single]
+    slots = [slot.content for slot in engine_of(tok).template.single]
     return {
-        **{f"{role} token": names([id]) for role, id in tok._engine.roles.items()},
+        **{f"{role} token": names([id]) for role, id in engine_of(tok).roles.items()},
         "stop tokens": names(tok.stop_ids) or None,
         "template": " ".join("TEXT" if isinstance(ids, str) else names(ids) for ids in slots),
         "max length": tok.max_length,
@@ -251,7 +251,7 @@ def _digits(old: Tokenizer, new: Tokenizer) -> Json:
 
 def _pieces(tok: Tokenizer, text: str) -> list[str]:
     """Cut from the text itself, so that no marker of a vocabulary passes for a change."""
-    spans = tok._engine.rows([text], add_special_tokens=False, special="text", offsets="char")
+    spans = engine_of(tok).rows([text], add_special_tokens=False, special="text", offsets="char")
     assert spans.offsets is not None
     found = zip(spans.ids.tolist(), spans.offsets.tolist(), strict=True)
     return [text[start:end].strip() for id, (start, end) in found if tok.token_bytes(id).strip()]

@@ -8,11 +8,11 @@ from numbers import Real
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from tokenry.analysis.coverage import named_bytes, unknown_id
 from tokenry.analysis.statistics.meters import Source, tokenizer_of
-from tokenry.analysis.statistics.stats import Json, ordinary_ids
+from tokenry.analysis.statistics.stats import Json
 from tokenry.base.errors import InputError, InputTypeError
 from tokenry.decoding.ids import Ids, flatten
+from tokenry.engine import engine_of
 from tokenry.tokenizer import Tokenizer
 
 # The closest meaning first, for a token with several roles.
@@ -23,16 +23,15 @@ class Lexicon:
     """What a tokenizer's IDs mean: the bytes of an ordinary token, the name of a special one."""
 
     def __init__(self, tok: Tokenizer) -> None:
-        self.specials = {id: tok.id_to_token(id) or "" for id in sorted(tok._engine.special_ids)}
+        self.specials = {id: tok.id_to_token(id) or "" for id in sorted(engine_of(tok).special_ids)}
         self.special_ids = {name: id for id, name in self.specials.items()}
-        ids = ordinary_ids(tok).nonzero()[0].tolist()
-        if tok._decoder.tabular and not tok._decoder.after:
-            arrays = tok._engine.plan.arrays
-            blob, bounds = arrays["decode_blob"].tobytes(), arrays["decode_bounds"].tolist()
+        ids = engine_of(tok).spellings.is_ordinary.nonzero()[0].tolist()
+        if (table := engine_of(tok).decode_table).tabular and not table.after:
+            blob, bounds = table.blob.tobytes(), table.bounds.tolist()
             self.texts = {id: blob[bounds[id] : bounds[id + 1]] for id in ids}
         else:
             self.texts = {id: tok.token_bytes(id) for id in ids}
-        self._bytes = named_bytes(tok)
+        self._bytes = engine_of(tok).spellings.byte_tokens
 
     @cached_property
     def ids(self) -> dict[bytes, int]:
@@ -59,8 +58,8 @@ def _special(old: Tokenizer, new: Tokenizer, id: int) -> int | None:
     """The special token with the same name, or else with the same role."""
     if (found := lexicon(new).special_ids.get(lexicon(old).specials[id])) is not None:
         return found
-    roles = [role for role in _ROLES if old._engine.roles.get(role) == id]
-    return new._engine.roles.get(roles[0]) if roles else None
+    roles = [role for role in _ROLES if engine_of(old).roles.get(role) == id]
+    return engine_of(new).roles.get(roles[0]) if roles else None
 
 
 def translate_ids(old: Source, new: Source, ids: Ids) -> Json:
@@ -88,7 +87,7 @@ def translate_ids(old: Source, new: Source, ids: Ids) -> Json:
             for index, id in enumerate(run, start):
                 found = _special(old, new, id)
                 result += [] if found is None else [found]
-                if id == unknown_id(old):
+                if id == engine_of(old).unknown_id:
                     flag(index, words.shown(id), "the text behind an unknown token is lost")
                 elif found is None:
                     flag(index, words.shown(id), "no special token has its name or its role")
@@ -113,7 +112,7 @@ def _encode(new: Tokenizer, data: bytes) -> tuple[list[int], tuple[str, str] | N
             return ids, None
         return ids, (text[:40], "the run that starts here holds a part of a character")
     ids = new.encode(text, add_special_tokens=False)
-    if (unk := unknown_id(new)) is not None and unk in ids:
+    if (unk := engine_of(new).unknown_id) is not None and unk in ids:
         start, end = new.tokenize(text, add_special_tokens=False).offsets[ids.index(unk)]
         return ids, (text[start:end][:40], "the run that starts here has text that is unknown")
     return ids, None

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, Self
 from tokenry.analysis.hosted.chat_logs import Notes, function_of
 from tokenry.base.errors import InputError
 from tokenry.corpus import Conversation
+from tokenry.engine import engine_of
 from tokenry.formats.ranks.openai import encoding_name
 
 if TYPE_CHECKING:
@@ -35,9 +36,9 @@ class Framing:
     @classmethod
     def of(cls, tok: "Tokenizer") -> Self | None:
         """None unless `tok` was loaded by the name of one of these models, or of its encoding."""
-        name = tok._engine.name
+        name = engine_of(tok).name
         per_tool = _PER_TOOL.get(encoding_name(name) or "")
-        is_chat = per_tool and not tok._engine.chat_templates and "embedding" not in name
+        is_chat = per_tool and not engine_of(tok).chat_templates and "embedding" not in name
         return cls(name, per_tool) if per_tool and is_chat else None
 
     def around(self, conversation: Conversation, notes: Notes) -> Iterator[Piece]:

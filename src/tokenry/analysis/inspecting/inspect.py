@@ -6,12 +6,11 @@ Each function returns plain JSON data.
 from dataclasses import asdict, fields, is_dataclass, replace
 from typing import TYPE_CHECKING, Any
 
-from tokenry import _kernel
 from tokenry import spec as s
 from tokenry.analysis.inspecting.merge_trace import MergedPiece, MergeTracer
 from tokenry.base.errors import InputError
-from tokenry.compile import compiler
-from tokenry.engine import Special
+from tokenry.engine import Special, engine_of
+from tokenry.engine.parts import stage_by_stage
 from tokenry.spec.patterns import CL100K_PORTABLE, PATTERNS
 
 if TYPE_CHECKING:
@@ -30,7 +29,7 @@ def describe(tok: "Tokenizer") -> Json:
     assigned = {id for id, token in enumerate(spec.model.tokens) if token is not None}
     added = sorted(spec.added_tokens, key=lambda token: token.id)
     return {
-        "name": tok._engine.name,
+        "name": engine_of(tok).name,
         "format": spec.stored.get("format"),
         "fingerprint": tok.fingerprint,
         "sizes": {
@@ -91,7 +90,7 @@ def _slots(tok: "Tokenizer", slots: tuple[s.Slot, ...]) -> list[Json]:
 
 
 def _token(tok: "Tokenizer", id: int) -> Json:
-    return {"id": id, "token": tok._engine.id_to_token(id)}
+    return {"id": id, "token": engine_of(tok).id_to_token(id)}
 
 
 def search(tok: "Tokenizer", query: str) -> list[Json]:
@@ -102,7 +101,7 @@ def search(tok: "Tokenizer", query: str) -> list[Json]:
     wanted = query.casefold()
     found = []
     for id in range(tok.vocab_size):
-        if (token := tok._engine.id_to_token(id)) is None:
+        if (token := engine_of(tok).id_to_token(id)) is None:
             continue
         text = tok.token_bytes(id).decode(errors="backslashreplace")
         if wanted in token.casefold() or wanted in text.casefold() or query == str(id):
@@ -123,14 +122,11 @@ def trace(
         )
     ids = tok.encode(text, add_special_tokens=add_special_tokens, special=special)
     spec, model = tok.spec, tok.spec.model
-    barred: frozenset[int] = frozenset() if special == "parse" else tok._engine.special_ids
+    barred: frozenset[int] = frozenset() if special == "parse" else engine_of(tok).special_ids
     spec = replace(spec, added_tokens=tuple(t for t in spec.added_tokens if t.id not in barred))
-    steps, done = [], []
-    left: list[tuple[str, int | None]] = [(text, None)]  # An added token has its ID already.
-    for name, stage in compiler.stages(spec):
-        done += stage
-        left = _kernel.Steps(done).pieces(text)
-        steps.append({"step": name, "pieces": [piece for piece, _ in left]})
+    stages = list(stage_by_stage(spec, text))
+    steps = [{"step": name, "pieces": [piece for piece, _ in left]} for name, left in stages]
+    left = stages[-1][1] if stages else [(text, None)]
     tokens = [_token(tok, id) for id in ids]
     pieces, untraced = [], []
     if isinstance(model, s.BPE):
@@ -139,7 +135,7 @@ def trace(
         pieces = [
             tracer.trace(piece)
             if id is None
-            else MergedPiece(piece, True, [], [tok._engine.id_to_token(id) or piece])
+            else MergedPiece(piece, True, [], [engine_of(tok).id_to_token(id) or piece])
             for piece, id in ([] if model.deletions else left)  # They reorder the merges.
         ]
     elif isinstance(model, s.Unigram):

@@ -16,7 +16,7 @@ from tokenry.base.errors import InputError, InputTypeError
 from tokenry.chat.conversation import listed
 from tokenry.chat.template import Layout
 from tokenry.corpus import Conversation
-from tokenry.engine import Special
+from tokenry.engine import Special, engine_of
 from tokenry.tokenizer import Tokenizer
 
 _CLOCK = re.compile(r"""strftime_now\(\s*(?:format\s*=\s*)?(['"])(.*?)\1\s*\)""")
@@ -55,7 +55,7 @@ class Request:
         """The request with its template's clock a day on, or None if the template reads none."""
         if self.is_estimated(tok):
             return None
-        source = Layout(tok._engine, self.template, self.tools, None, {}).source
+        source = Layout(engine_of(tok), self.template, self.tools, None, {}).source
         then = datetime.now() + timedelta(days=1, hours=1, minutes=1, seconds=1)
         later, count = _CLOCK.subn(lambda call: json.dumps(then.strftime(call[2])), source)
         return replace(self, template=later) if count else None
@@ -99,7 +99,7 @@ class Reader:
 
     def _text(self, text: str) -> Prompt:
         """With the text as it was written, which the tokens may not spell."""
-        ids, _, spans, words = self.tok._engine.rows(
+        ids, _, spans, words = engine_of(self.tok).rows(
             [text],
             add_special_tokens=self.add_special_tokens,
             special=self.special,

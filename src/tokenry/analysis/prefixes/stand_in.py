@@ -13,6 +13,7 @@ from typing import Any
 from tokenry.analysis.hosted import chat_logs
 from tokenry.analysis.spelling import Spelled
 from tokenry.corpus import Conversation
+from tokenry.engine import engine_of
 from tokenry.tokenizer import Tokenizer
 
 ESTIMATE = (
@@ -28,7 +29,9 @@ def stand_in(tok: Tokenizer, conversation: Conversation, *, open_reply: bool) ->
         name = ["=", str(message["name"])] if message.get("name") else []
         pieces += [message["role"], *name, ":", " ", *_said(message), "\n"]
     pieces += ["assistant", ":", " "] * open_reply
-    return Spelled.of(tok, tok._engine.rows(pieces, add_special_tokens=False, special="text").ids)
+    return Spelled.of(
+        tok, engine_of(tok).rows(pieces, add_special_tokens=False, special="text").ids
+    )
 
 
 def _said(message: Mapping[str, Any]) -> Iterator[str]:

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tokenry.analysis.coverage import Fallback, unknown_id, unknown_texts
+from tokenry.analysis.coverage import Fallback, unknown_texts
 from tokenry.analysis.hosted import chat_logs
 from tokenry.analysis.hosted.chat_logs import Notes
 from tokenry.analysis.hosted.openai import Framing
@@ -19,7 +19,7 @@ from tokenry.base.errors import InputError, InputTypeError
 from tokenry.base.ragged import Ints, bounds_of
 from tokenry.corpus import Batch, Conversation
 from tokenry.decoding.loss import LossMeter
-from tokenry.engine import Rows, Special, Unit
+from tokenry.engine import Rows, Special, Unit, engine_of
 from tokenry.tokenizer import Tokenizer, load
 
 Source = Tokenizer | str | os.PathLike[str]
@@ -99,10 +99,10 @@ class Measured:
 class LocalMeter:
     def __init__(self, tok: Tokenizer, options: Options) -> None:
         self.tok, self._options = tok, options
-        tok._engine.report_inputs()
-        self._fallback, self._loss = Fallback(tok), LossMeter(tok._engine)
+        engine_of(tok).report_inputs()
+        self._fallback, self._loss = Fallback(tok), LossMeter(engine_of(tok))
         self._framing = None if options.template else Framing.of(tok)
-        self._unk = unknown_id(tok)
+        self._unk = engine_of(tok).unknown_id
         self._often_unknown = False  # In the last batch. It changes the speed, never a result.
         self._count([])  # Refuses bad options now, before they could pass for a bad row.
 
@@ -124,7 +124,7 @@ class LocalMeter:
 
     @cached_property
     def _inserted(self) -> int:
-        return sum(self.tok._engine.inserted) if self._options.add_special_tokens else 0
+        return sum(engine_of(self.tok).inserted) if self._options.add_special_tokens else 0
 
     @property
     def _keywords(self) -> dict[str, Any]:
@@ -132,11 +132,11 @@ class LocalMeter:
         return {"add_special_tokens": False, "special": special, "threads": threads}
 
     def _count(self, texts: Sequence[str]) -> Ints:
-        return self.tok._engine.counts(texts, **self._keywords)
+        return engine_of(self.tok).counts(texts, **self._keywords)
 
     def _encode(self, documents: Documents, found: Measured, detail: bool) -> None:
         offsets: Unit | None = "char" if detail and self._often_unknown else None
-        rows = self.tok._engine.rows(documents.texts, offsets=offsets, **self._keywords)
+        rows = engine_of(self.tok).rows(documents.texts, offsets=offsets, **self._keywords)
         bounds = rows.bounds[documents.bounds]
         found.text_tokens = np.diff(bounds)
         if self._unk is not None:
@@ -155,7 +155,7 @@ class LocalMeter:
         self._often_unknown = bool(3 * np.diff(rows.bounds)[having].sum() > len(rows.ids))
         if rows.offsets is None:
             texts = [texts[index] for index in having.tolist()]
-            rows = self.tok._engine.rows(texts, offsets="char", **self._keywords)
+            rows = engine_of(self.tok).rows(texts, offsets="char", **self._keywords)
             at = np.flatnonzero(rows.ids == self._unk)
         return unknown_texts(self.tok, texts, rows, at)
 
@@ -227,7 +227,7 @@ def tokenizer_of(source: Source) -> Tokenizer:
 
 
 def name_of(source: Source) -> str:
-    return source._engine.name if isinstance(source, Tokenizer) else os.fsdecode(source)
+    return engine_of(source).name if isinstance(source, Tokenizer) else os.fsdecode(source)
 
 
 def named(sources: Sources) -> dict[str, Source]:

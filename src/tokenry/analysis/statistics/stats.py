@@ -11,7 +11,6 @@ from pathlib import PurePath
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from tokenry.analysis.statistics import meters, metrics
 from tokenry.analysis.statistics.metrics import ratio
@@ -21,8 +20,8 @@ from tokenry.analysis.statistics.survey import Findings, Share, Survey, Tally, c
 from tokenry.base import files, guard
 from tokenry.base.checks import names_in
 from tokenry.base.errors import InputError, warn
-from tokenry.corpus import Corpus, CorpusSource, map_parts
-from tokenry.engine import Special
+from tokenry.corpus import CorpusSource, map_parts, reader_of
+from tokenry.engine import Special, engine_of
 from tokenry.tokenizer import Tokenizer
 
 Json = dict[str, Any]
@@ -102,7 +101,7 @@ def stats(
     if ray and (rows is not None or any(map(meters.is_hosted, sources.values()))):
         raise InputError("--rows (rows=) and hosted models work on one machine. Leave out --ray.")
     columns = columns_of(None if languages else by, reply_field, *keep, *languages)
-    documents = Corpus.of(
+    documents = reader_of(
         corpus,
         field=field,
         lines=lines,
@@ -274,14 +273,8 @@ def _figures(
     }
 
 
-def ordinary_ids(tok: Tokenizer) -> NDArray[np.bool_]:
-    """Whether each ID has a token, and one that is not special."""
-    ordinary: NDArray[np.bool_] = tok._engine.plan.arrays["decode_flags"] == 0
-    return ordinary
-
-
 def _vocabulary(tok: Tokenizer, findings: Findings, alpha: float) -> Json:
-    counts = findings.uses[ordinary_ids(tok)]
+    counts = findings.uses[engine_of(tok).spellings.is_ordinary]
     size, used = len(counts), int(np.count_nonzero(counts))
     return {
         "size": size,

@@ -19,7 +19,7 @@ from tokenry.analysis.statistics.meters import Documents, Measured, Meter, batch
 from tokenry.base.checks import names_in
 from tokenry.base.errors import InputError
 from tokenry.base.ragged import Ints, bounds_of
-from tokenry.corpus import Batch, Corpus
+from tokenry.corpus import Batch, Reader
 
 MOST_GROUPS = 100_000
 NO_VALUE = "(none)"
@@ -90,7 +90,7 @@ def column_of(by: str | None) -> str | None:
 
 
 def columns_of(by: str | None, *others: str | None) -> list[str]:
-    """What a Corpus must carry beside the text."""
+    """What a Reader must carry beside the text."""
     named = [name for name in (column_of(by), *others) if name is not None]
     return list(dict.fromkeys(filter(None, names_in("A column", named))))
 
@@ -104,7 +104,7 @@ class Survey:
     on_rows: Callable[[Rows], object] | None = None
     languages: Sequence[str] = ()  # Columns that each give a document of every row, and its group.
 
-    def __call__(self, corpus: Corpus) -> Tally:
+    def __call__(self, corpus: Reader) -> Tally:
         tally = self.empty()
         for _, (documents, rows) in corpus.each(self.measure, batch_size(self.meters)):
             self.record(tally, documents, rows)

@@ -6,11 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from tokenry.analysis.holdout import Split
 from tokenry.analysis.statistics.meters import Options, meters_of
 from tokenry.analysis.statistics.metrics import ratio
 from tokenry.analysis.statistics.pricing import number
-from tokenry.analysis.statistics.stats import VERSION, Json, Judge, ordinary_ids, summarise
+from tokenry.analysis.statistics.stats import VERSION, Json, Judge, summarise
 from tokenry.analysis.statistics.survey import Survey, Tally, columns_of
 from tokenry.analysis.statistics.text_sizes import utf8_bytes
 from tokenry.analysis.sweeping import scaling_law
@@ -18,7 +17,9 @@ from tokenry.base import files, guard
 from tokenry.base.errors import InputError, TokenryWarning
 from tokenry.base.progress import progress
 from tokenry.base.ragged import Ints
-from tokenry.corpus import Corpus, CorpusSource
+from tokenry.corpus import CorpusSource, reader_of
+from tokenry.corpus.holdout import Holdout
+from tokenry.engine import engine_of
 from tokenry.spec import MAX_ID
 from tokenry.tokenizer import Tokenizer
 
@@ -72,9 +73,9 @@ def sweep(
         files.check_output(f"{output}/{size}/tokenizer.json", force=force)
 
     reading = {"field": field, "lines": lines, "encoding": encoding, "parts": True}
-    documents = Corpus.of(corpus, columns=columns_of(by) if share else (), **reading)
-    others = None if held_out is None else Corpus.of(held_out, columns=columns_of(by), **reading)
-    split = Split(documents, share)
+    documents = reader_of(corpus, columns=columns_of(by) if share else (), **reading)
+    others = None if held_out is None else reader_of(held_out, columns=columns_of(by), **reading)
+    split = Holdout(documents, share, replay=True)
     words = trainer.count(split)
     with warnings.catch_warnings():  # The result has these sizes as `not_reached`.
         warnings.filterwarnings("ignore", "The corpus is too small", TokenryWarning)
@@ -147,7 +148,7 @@ def _model(parameters: float, width: int | None, tied: bool, flops: float | None
 
 
 def _read_again(
-    split: Split, survey: Survey, tally: Tally, toks: Mapping[int, Tokenizer], threads: int | None
+    split: Holdout, survey: Survey, tally: Tally, toks: Mapping[int, Tokenizer], threads: int | None
 ) -> tuple[dict[int, Ints], int]:
     """Tallies the held-out text. Gives each ID's uses in the training text, and its bytes."""
     uses, size = {key: np.zeros(tok.vocab_size, np.int64) for key, tok in toks.items()}, 0
@@ -162,7 +163,7 @@ def _read_again(
 
 
 def _point(size: int, tok: Tokenizer, entry: Json, uses: Ints, below: int, model: Json) -> Json:
-    counts = uses[ordinary_ids(tok)]
+    counts = uses[engine_of(tok).spellings.is_ordinary]
     rare = int(np.count_nonzero(counts < below))
     matrix = tok.vocab_size * model["width"]
     embedding = matrix if model["tied"] else 2 * matrix

@@ -7,7 +7,7 @@ from typer import Argument, BadParameter, Option
 from tokenry.base.errors import InputError
 from tokenry.cli.edits import HeldOut, Results, sample_of
 from tokenry.cli.options import Reading, Tokenizers
-from tokenry.corpus import Corpus
+from tokenry.corpus import Reader
 
 SECTION = "Make"
 EXAMPLES = [
@@ -76,7 +76,7 @@ def command(
         raise InputError(f"There are no tokens in {', '.join(lists)}. List one a line.")
     jinja = None
     if chat_template:
-        file = Corpus(chat_template, format="text", encoding=reading.encoding)
+        file = Reader(chat_template, format="text", encoding=reading.encoding)
         jinja = "".join(part.text for part in file).replace("\r\n", "\n")  # As Jinja reads it.
     edit = add_tokens(
         tok,

@@ -13,7 +13,7 @@ from tokenry.cli.conversations import Chats
 from tokenry.cli.id_rows import id_rows
 from tokenry.cli.options import Inputs, Specials, Threads, Tokenizers
 from tokenry.cli.reporting import Billing, By, Context, Reporting, encoding_options
-from tokenry.corpus import Corpus
+from tokenry.corpus import Reader
 
 if TYPE_CHECKING:
     from tokenry.tokenizer import Tokenizer
@@ -108,7 +108,7 @@ def _read_bias(given: str, encoding: str) -> Any:
     name, text = "--logit-bias", given
     if os.path.exists(given) or not given.lstrip().startswith("{"):
         name = given
-        text = "".join(each.text for each in Corpus(given, format="text", encoding=encoding))
+        text = "".join(each.text for each in Reader(given, format="text", encoding=encoding))
     try:
         found = json.loads(text)
     except (ValueError, RecursionError) as error:
@@ -120,7 +120,7 @@ def _read_bias(given: str, encoding: str) -> Any:
 
 
 def _translate(
-    old: "Tokenizer", new: "Tokenizer", lines: Corpus, path: Path | None, force: bool
+    old: "Tokenizer", new: "Tokenizer", lines: Reader, path: Path | None, force: bool
 ) -> dict[str, Any]:
     from tokenry.analysis import translate_ids
 

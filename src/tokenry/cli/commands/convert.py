@@ -6,7 +6,8 @@ from typer import Option
 
 from tokenry.cli import output
 from tokenry.cli.options import Force, Inputs, Json, Output, Tokenizers
-from tokenry.saving.methods import Format
+from tokenry.engine import engine_of
+from tokenry.saving import Format
 
 SECTION = "Make"
 EXAMPLES = [
@@ -49,7 +50,7 @@ def command(
     with inputs.read(parts=True) if inputs.paths or inputs.texts else nullcontext(()) as corpus:
         texts = (document.text for document in corpus)
         done = convert(
-            tok._engine, path, format, documents=texts, allow_loss=allow_loss, force=force
+            engine_of(tok), path, format, documents=texts, allow_loss=allow_loss, force=force
         )
     for message in done.warnings:
         output.warn(message)

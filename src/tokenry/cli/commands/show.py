@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from tokenry.analysis.coverage import unknown_id
 from tokenry.base.errors import InputError, InputTypeError, TokenryError
 from tokenry.cli import output
 from tokenry.cli.conversations import Chats
 from tokenry.cli.options import Inputs, Json, Specials, Tokenizers
 from tokenry.corpus import BadRow, Document
+from tokenry.engine import engine_of
 from tokenry.reports import colouring
 from tokenry.reports.colouring import Kind, Piece
 
@@ -46,7 +46,7 @@ class Shown:
 
     @property
     def kinds(self) -> list[Kind]:
-        unknown, special = unknown_id(self.tok), self.tok._engine.special_ids
+        unknown, special = engine_of(self.tok).unknown_id, engine_of(self.tok).special_ids
         return [
             "unknown" if id == unknown else "special" if id in special else "token"
             for id in self.ids

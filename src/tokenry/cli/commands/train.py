@@ -11,8 +11,9 @@ from tokenry.base.errors import ConversionError, InputError, StorageError
 from tokenry.cli import output
 from tokenry.cli.cluster import Ray
 from tokenry.cli.options import Force, Inputs, Json, Output, Threads, report_rows
-from tokenry.corpus import Corpus
-from tokenry.saving.methods import Format
+from tokenry.corpus import Reader
+from tokenry.engine import engine_of
+from tokenry.saving import Format
 
 if TYPE_CHECKING:
     from tokenry.saving.conversion import Conversion
@@ -196,7 +197,7 @@ def _pairs(
     return [(key, value) for key, _, value in parts]
 
 
-def _corpora(inputs: Inputs, entries: list[str] | None) -> tuple[list[Corpus], list[float]]:
+def _corpora(inputs: Inputs, entries: list[str] | None) -> tuple[list[Reader], list[float]]:
     """The sources and their weights."""
     if not entries:
         return [inputs.corpus(parts=True)], [1]
@@ -256,11 +257,11 @@ def _save(tok: "Tokenizer", path: Path, format: Format, force: bool) -> "Convers
     from tokenry.saving.conversion import convert
 
     try:
-        return convert(tok._engine, path, format, force=force)
+        return convert(engine_of(tok), path, format, force=force)
     except (ConversionError, StorageError, InputError) as error:
         spare = Path(f"{path.name or 'trained'}.{tok.fingerprint[-8:]}.tokenry")
         spare = path.parent / spare if os.access(path.parent, os.W_OK) else spare
-        convert(tok._engine, spare, "tokenry", force=True)
+        convert(engine_of(tok), spare, "tokenry", force=True)
         raise type(error)(
             f"{error}\nThe trained tokenizer is kept in {spare}, which `tokenry convert` takes."
         ) from None

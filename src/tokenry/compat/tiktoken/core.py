@@ -19,6 +19,7 @@ from tokenry.compat.tiktoken.specials import (
     raise_disallowed_special_token,
 )
 from tokenry.compat.tiktoken.unstable import Endings
+from tokenry.engine import engine_of
 from tokenry.formats.ranks import reader as ranks
 from tokenry.formats.vocabulary import by_id
 from tokenry.spec import Split
@@ -69,7 +70,9 @@ class Encoding:
     def _adopt(self, name: str, tokenizer: Tokenizer) -> None:
         self.name, self._tokenizer = name, tokenizer
         self.max_token_value = tokenizer.vocab_size - 1
-        self._special_tokens = {token.content: token.id for token in tokenizer._engine.added_tokens}
+        self._special_tokens = {
+            token.content: token.id for token in engine_of(tokenizer).added_tokens
+        }
         self._special_token_values = set(self._special_tokens.values())
         self._default = Policy(self._special_tokens, _NONE, "all")
         self._policies: dict[object, Policy] = {}

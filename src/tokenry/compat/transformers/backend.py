@@ -16,6 +16,7 @@ import tokenizers
 from tokenry.base import files
 from tokenry.base.errors import InputError, InputTypeError
 from tokenry.compat.errors import refuse_overflow
+from tokenry.engine import engine_of
 from tokenry.formats.fields import parse
 from tokenry.formats.hf import components
 from tokenry.formats.hf import writer as hf_writer
@@ -38,7 +39,7 @@ _DERIVED = ("tokenizer", "twin", "_file", "_size")
 class Backend:
     def __init__(self, base: Tokenizer) -> None:
         self._base = base
-        self._added = {token.content: token for token in base._engine.added_tokens}
+        self._added = {token.content: token for token in engine_of(base).added_tokens}
         self._edits: dict[str, Any] = {}  # Fields of the Spec.
 
     def __getstate__(self) -> dict[str, Any]:
@@ -78,12 +79,12 @@ class Backend:
 
     @property
     def template(self) -> Template:
-        template: Template = self._edits.get("template", self._base._engine.template)
+        template: Template = self._edits.get("template", engine_of(self._base).template)
         return template
 
     @cached_property
     def tokenizer(self) -> Tokenizer:
-        is_edited = self._edits or tuple(self._added.values()) != self._base._engine.added_tokens
+        is_edited = self._edits or tuple(self._added.values()) != engine_of(self._base).added_tokens
         return Tokenizer(self.spec) if is_edited else self._base
 
     @cached_property

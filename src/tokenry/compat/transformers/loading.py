@@ -18,10 +18,10 @@ from tokenry.base.errors import InputError, warn
 from tokenry.compat.transformers.backend import Backend
 from tokenry.compat.transformers.options import PIPELINE_OPTIONS, edits
 from tokenry.compat.transformers.tokenizer import TokenryTokenizer
+from tokenry.engine import engine_of
 from tokenry.formats import hub
 from tokenry.formats.hf.side_files import ROLES, SideFiles
 from tokenry.formats.ranks import openai
-from tokenry.inputs.call import uses_type_ids
 from tokenry.tokenizer import Tokenizer
 
 Origin = str | os.PathLike[str] | Tokenizer
@@ -107,7 +107,7 @@ def _check_class(model_class: Any, options: dict[str, Any]) -> None:
 
 def _file_defaults(tokenizer: Tokenizer, is_described: bool) -> dict[str, Any]:
     """What tokenry found. Beside a tokenizer.json, transformers names only the padding token."""
-    engine = tokenizer._engine
+    engine = engine_of(tokenizer)
     contents = {token.id: token.content for token in engine.added_tokens}
     roles = {role: engine.roles.get(role) for role in (["pad"] if is_described else ROLES)}
     defaults: dict[str, Any] = {
@@ -118,7 +118,7 @@ def _file_defaults(tokenizer: Tokenizer, is_described: bool) -> dict[str, Any]:
         templates = dict(engine.chat_templates)
         defaults["model_max_length"] = engine.max_length
         defaults["chat_template"] = templates.get("default") if len(templates) < 2 else templates
-        if uses_type_ids(engine.template):
+        if engine.template.has_type_ids:
             defaults["model_input_names"] = ["input_ids", "token_type_ids", "attention_mask"]
     return defaults
 

@@ -18,6 +18,7 @@ from tokenry.base import files
 from tokenry.base.errors import InputError, InputTypeError
 from tokenry.compat.transformers.backend import Backend
 from tokenry.compat.transformers.rows import Rows
+from tokenry.engine import engine_of
 from tokenry.tokenizer import Tokenizer
 
 _EXTRA_KEYS = ("return_special_tokens_mask", "return_offsets_mapping", "return_length")
@@ -132,7 +133,7 @@ class TokenryTokenizer(TokenizersBackend):
         return [row[kept] for row in rows]
 
     def _encode_without_added_tokens(self, text: str) -> list[int]:
-        rows = self._tokenizer.tokenizer._engine.rows(
+        rows = engine_of(self._tokenizer.tokenizer).rows(
             [text], add_special_tokens=False, special="parse", protected=[[(0, len(text))]]
         )
         return list(rows.ids.tolist())
@@ -142,7 +143,7 @@ class TokenryTokenizer(TokenizersBackend):
     ) -> list[str]:
         if pair is not None or options or not isinstance(text, str):
             return super().tokenize(text, pair, add_special_tokens, **options)
-        tokens = self._tokenizer.tokenizer._engine.tokens
+        tokens = engine_of(self._tokenizer.tokenizer).tokens
         return [tokens[id] for id in self.encode(text, add_special_tokens=add_special_tokens)]
 
     def convert_tokens_to_string(self, tokens: list[str]) -> str:
@@ -225,7 +226,7 @@ def _ids_alone(
     """The result of the commonest call, with no layout, or None if the options need one."""
     if options["return_tensors"] or any(options[key] for key in _EXTRA_KEYS):
         return None
-    if any(slot.type_id for slot in tokenizer._engine.template.single):
+    if any(slot.type_id for slot in engine_of(tokenizer).template.single):
         return None
     limit = options["max_length"] if options["truncation"] else None
     if limit is not None and len(texts) > 1:

@@ -17,6 +17,7 @@ from tokenry.base.errors import FormatError, InputError, NotFoundError, warn
 from tokenry.editing.models import config as model_config
 from tokenry.editing.models import embeddings
 from tokenry.editing.models.config import Json
+from tokenry.engine import engine_of
 from tokenry.formats.folder import SIDE_FILES, TEMPLATE_FOLDER, VOCABULARIES
 from tokenry.tokenizer import Tokenizer, load
 
@@ -108,16 +109,16 @@ class ModelFolder:
     def _check_own_tokenizer(self) -> None:
         if not (self._folder / "tokenizer.json").is_file():
             return
-        theirs, ours = load(self._folder)._engine.tokens, self._tokenizer._engine.tokens
+        theirs, ours = load(self._folder)._engine.tokens, engine_of(self._tokenizer).tokens
         for id, (a, b) in enumerate(zip(theirs, ours, strict=False)):
             if a != b and None not in (a, b):
                 raise InputError(
                     f"ID {id} is {a!r} in {self._folder}, but {b!r} in "
-                    f"{self._tokenizer._engine.name}. Edit the model's own tokenizer."
+                    f"{engine_of(self._tokenizer).name}. Edit the model's own tokenizer."
                 )
         if len(theirs) > len(ours):
             raise InputError(
-                f"{self._folder} has {len(theirs):,} tokens, but {self._tokenizer._engine.name} "
+                f"{self._folder} has {len(theirs):,} tokens, but {engine_of(self._tokenizer).name} "
                 f"only {len(ours):,}. Edit the model's own tokenizer."
             )
 
@@ -165,7 +166,7 @@ class ModelFolder:
         return axes
 
     def _configs(self, edit: "Edit") -> Iterator[tuple[str, Json]]:
-        old, new = self._tokenizer._engine, edit.tokenizer._engine
+        old, new = engine_of(self._tokenizer), engine_of(edit.tokenizer)
         moved = {role: int(edit.id_map[id]) for role, id in old.roles.items()}
         roles: dict[str, Any] = {
             role: new.roles.get(role)

@@ -22,29 +22,11 @@ _NMT = dict.fromkeys(
     " ",
 )
 _RUN_OF_SPACES = (" {2,}", " +", "  +")
-_DROP_WHITE_SPACE = (steps.WhitespaceSplit, steps.Whitespace, steps.BertPreTokenizer)
-
-
-def marker(spec: Spec) -> str | None:
-    """The character that stands for a space in the vocabulary, if any does."""
-    for step in (*spec.normalizers, *spec.pre_tokenizers):
-        match step:
-            case SentencePieceNormalizer(escape_whitespaces=True):
-                return MARKER
-            case steps.Metaspace():
-                return step.replacement
-            case steps.Replace() if step.pattern.source == " " and len(step.content) == 1:
-                return step.content
-    return None
-
-
-def drops_spaces(spec: Spec) -> bool:
-    return any(isinstance(step, _DROP_WHITE_SPACE) for step in spec.pre_tokenizers)
 
 
 def normalizer(spec: Spec) -> SentencePieceNormalizer:
     """Steps with no counterpart are left out: the proof of a conversion shows if they mattered."""
-    space = marker(spec)
+    space = spec.space_marker
     result = SentencePieceNormalizer(b"", False, False, escape_whitespaces=space is not None)
     rewrites: list[Rewrite] = []
     phrases: list[str] = []
@@ -70,7 +52,7 @@ def normalizer(spec: Spec) -> SentencePieceNormalizer:
                 rewrites += _rewrites(step)
     if space not in (None, MARKER):
         rewrites.append(_translation({ord(space): " "}))
-    if drops_spaces(spec):
+    if spec.drops_spaces:
         result = replace(result, remove_extra_whitespaces=True)
         if space is None:
             result = replace(result, add_dummy_prefix=True, escape_whitespaces=True)
@@ -97,7 +79,7 @@ def _rewrites(step: object) -> Iterator[Rewrite]:
                 yield lambda text: _without("Mn", unicodedata.normalize("NFD", text))
             if step.lowercase:
                 yield str.lower
-        case _ if isinstance(step, _DROP_WHITE_SPACE):
+        case _ if isinstance(step, steps.DropsSpaces):
             yield _translation(dict.fromkeys(map(ord, WHITE_SPACE), " "))
 
 

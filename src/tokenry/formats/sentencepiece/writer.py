@@ -72,7 +72,7 @@ def _obstacle(spec: Spec) -> str | None:
         return "SentencePiece has no WordPiece model"
     if isinstance(model, BPE) and (model.prefix or model.suffix):
         return f"its tokens are marked with {model.prefix or model.suffix!r}"
-    if not isinstance(model, WordLevel) and rules.drops_spaces(spec) and not rules.marker(spec):
+    if not isinstance(model, WordLevel) and spec.drops_spaces and not spec.space_marker:
         return "it drops the spaces between words, which SentencePiece keeps in its tokens"
     return None
 
@@ -104,10 +104,10 @@ def _scores(spec: Spec) -> list[float | None]:
 def _entries(spec: Spec, normalizer: SentencePieceNormalizer) -> dict[int, _Piece]:
     """The piece of each ID that the Spec assigns."""
     model = spec.model
-    space = rules.marker(spec)
-    opening = MARKER if space is None and rules.drops_spaces(spec) else ""
+    space = spec.space_marker
+    opening = MARKER if space is None and spec.drops_spaces else ""
     verbatim = set(normalizer.verbatim)
-    bytes_ = set(BYTE_PIECES if getattr(model, "byte_fallback", False) else ())
+    bytes_ = set(BYTE_PIECES if model.byte_fallback else ())
     unused = model.hidden | (model.unused if isinstance(model, BPE) else frozenset())
     scores = _scores(spec)
     lowest = min((score for score in scores if score is not None), default=0.0) - 1
@@ -155,7 +155,7 @@ def _completed(entries: dict[int, _Piece], spec: Spec) -> list[_Piece]:
         entries[id] if id in kept else _Piece(fresh(f"<unused_{id}>"), Kind.UNUSED)
         for id in range(max(entries, default=-1) + 1)
     ]
-    if getattr(spec.model, "byte_fallback", False):
+    if spec.model.byte_fallback:
         pieces += [_Piece(text, Kind.BYTE) for text in BYTE_PIECES if text not in taken]
     elif all(piece.kind != Kind.UNKNOWN for piece in pieces):
         if (id := spec.roles.get("unk")) is None:

@@ -16,6 +16,7 @@ from tokenry.analysis.checking.subject import BYTE_TOKENS, Subject
 from tokenry.analysis.checking.weights import Embeddings
 from tokenry.analysis.wording import all_named, counted, named, token_text
 from tokenry.base.alphabet import ALPHABET
+from tokenry.engine import engine_of
 
 Floats = NDArray[np.float64]
 
@@ -87,7 +88,7 @@ def _untrained_rows(subject: Subject) -> tuple[list[int], str]:
         "the bytes F5 to FF": [tok.token_to_id(name) for name in names[0xF5:] if of_bytes],
         "the reserved tokens": [
             id
-            for id, token in enumerate(tok._engine.tokens)
+            for id, token in enumerate(engine_of(tok).tokens)
             if token and token[0] in "[<" and any(word in token for word in unused)
         ],
         "those beyond the vocabulary": range(tok.vocab_size, rows),

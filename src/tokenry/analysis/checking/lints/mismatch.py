@@ -12,6 +12,7 @@ from tokenry.analysis.checking.subject import Subject
 from tokenry.analysis.spelling import common_length
 from tokenry.analysis.wording import all_named, quoted
 from tokenry.base.errors import FormatError, InputError
+from tokenry.engine import engine_of
 from tokenry.saving.difference import Difference, Outcome, find_difference
 from tokenry.saving.probes import probes
 from tokenry.tokenizer import Tokenizer
@@ -25,7 +26,7 @@ def _pair(subject: Subject) -> tuple[Tokenizer, Tokenizer]:
 
 
 def _in_each(subject: Subject, here: str, there: str) -> str:
-    a, b = (tok._engine.name for tok in _pair(subject))
+    a, b = (engine_of(tok).name for tok in _pair(subject))
     a, b = (a, b) if a != b else ("the first", "the second")
     return f"{a}: {here}\n{b}: {there}"
 
@@ -52,13 +53,13 @@ def _mismatch_ids(subject: Subject) -> Iterator[Found]:
     if a.fingerprint == b.fingerprint:
         return
     found = [
-        find_difference(a._engine, b._engine, texts)
+        find_difference(engine_of(a), engine_of(b), texts)
         for texts in (samples.ALL, probes(a.spec, b.spec))
     ]
     found.append(subject.reading.difference if subject.corpus is not None else None)
     if differences := [each for each in found if each]:
         shortest = min(differences, key=lambda each: (len(each.text), len(ascii(each.text))))
-        names = a._engine.name, b._engine.name
+        names = engine_of(a).name, engine_of(b).name
         names = names if names[0] != names[1] else ("the first", "the second")
         yield Found(
             f"The two tokenizers give different IDs. They differ in {_unlike(a, b)}.",

@@ -10,6 +10,7 @@ from tokenry.analysis.checking.markers import END, START, Layouts
 from tokenry.analysis.checking.subject import Subject
 from tokenry.analysis.spelling import Spelled
 from tokenry.analysis.wording import all_named, counted, named, quoted, some
+from tokenry.engine import engine_of
 
 _USE_CHAT = "Build the prompt with tok.chat, or the template's own renderer, and not by hand."
 
@@ -122,7 +123,7 @@ def _steps(subject: Subject) -> Iterator[tuple[Prompt, Layouts, str, str, int, i
         markers = [
             (marker, start, end)
             for marker, start, end in layouts.markers_in(text)
-            if (id := tok.token_to_id(marker)) not in tok._engine.special_ids
+            if (id := tok.token_to_id(marker)) not in engine_of(tok).special_ids
             or (id, start) in placed
         ]
         # What encoding puts around a text, and padding, are the business of other lints.
@@ -202,7 +203,9 @@ def _no_reply_opened(subject: Subject) -> Iterator[Found]:
 @lint("prompt-marker-as-text", "error", needs="prompts")
 def _marker_as_text(subject: Subject) -> Iterator[Found]:
     tok = subject.tok
-    special = {t.content: t.id for t in tok._engine.added_tokens if t.special and t.content.strip()}
+    special = {
+        t.content: t.id for t in engine_of(tok).added_tokens if t.special and t.content.strip()
+    }
     for prompt in subject.prompts:
         text, ids = prompt.spelled.text, prompt.spelled.ids
         # One that is a token elsewhere was kept as text on purpose, inside a message.

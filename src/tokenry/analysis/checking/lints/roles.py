@@ -9,6 +9,7 @@ from tokenry.analysis.checking.markers import MARKER_SHAPE
 from tokenry.analysis.checking.subject import Subject
 from tokenry.analysis.wording import all_named, counted, named, quoted, some
 from tokenry.base.errors import InputError
+from tokenry.engine import engine_of
 
 _NEW_PAD = (
     "Give padding a token of its own: a reserved one, or a new one with a new row in the model."
@@ -110,7 +111,7 @@ def _turn_end_not_stop(subject: Subject) -> Iterator[Found]:
     except InputError:
         return
     stops = tok.stop_ids or [id for id in [tok.eos_id] if id is not None]
-    if reply[-1] in tok._engine.special_ids and not set(reply) & set(stops):
+    if reply[-1] in engine_of(tok).special_ids and not set(reply) & set(stops):
         yield Found(
             "The token that ends a reply is not among those that stop generation, so the model "
             "will run on into the next turn.",

@@ -14,6 +14,7 @@ from tokenry.analysis.checking.subject import Subject
 from tokenry.analysis.wording import all_named, counted, named, quoted, some
 from tokenry.base.errors import FormatError
 from tokenry.base.files import storage_errors
+from tokenry.engine import engine_of
 from tokenry.formats.fields import Fields, parse, text_of
 from tokenry.saving.difference import find_difference
 from tokenry.saving.probes import probes
@@ -160,7 +161,7 @@ def _class_disagrees(subject: Subject) -> Iterator[Found]:
     if built == (spec.normalizers, spec.pre_tokenizers):
         return
     rebuilt = subject.variant(normalizers=built[0], pre_tokenizers=built[1])
-    own = subject.tok._engine
+    own = engine_of(subject.tok)
     difference = find_difference(own, rebuilt, samples.ALL) or find_difference(
         own, rebuilt, probes(spec, rebuilt.spec)
     )

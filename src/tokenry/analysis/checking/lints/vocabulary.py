@@ -10,6 +10,7 @@ from tokenry.analysis.checking.subject import Subject
 from tokenry.analysis.wording import all_named, counted, named, quoted, some
 from tokenry.base.alphabet import unspell
 from tokenry.base.errors import InputError
+from tokenry.engine import engine_of
 
 # What stands before and after a token's text. Each lets some tokens be a piece of their own: a rare
 # letter is the start of a word that a token may go on with, and takes the space marker away.
@@ -31,7 +32,9 @@ def find_unreachable(subject: Subject) -> list[int]:
     for before, after in _SURROUNDINGS:
         batch = [before + texts[id] + after for id in left.tolist()]
         try:
-            seen[subject.tok._engine.rows(batch, add_special_tokens=False, special="text").ids] = 1
+            seen[
+                engine_of(subject.tok).rows(batch, add_special_tokens=False, special="text").ids
+            ] = 1
         except InputError:  # One refused text fails its whole batch.
             for text in batch:
                 seen[subject.plain_ids(text) or []] = True
@@ -70,7 +73,7 @@ def _unreachable_tokens(subject: Subject) -> Iterator[Found]:
 @lint("unassigned-ids", "note")
 def _unassigned_ids(subject: Subject) -> Iterator[Found]:
     tok = subject.tok
-    if ids := [id for id, token in enumerate(tok._engine.tokens) if token is None]:
+    if ids := [id for id, token in enumerate(engine_of(tok).tokens) if token is None]:
         yield Found(
             f"No token has {len(ids):,} of the IDs below the highest. A model needs "
             f"{tok.vocab_size:,} rows, though there are {tok.vocab_size - len(ids):,} tokens.",

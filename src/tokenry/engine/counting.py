@@ -1,0 +1,61 @@
+"""Counts the pieces that a Spec's steps would hand to its model, for a trainer to learn from.
+
+The kernel's counter runs the encoder's own steps, with a placeholder for the model. So a trained
+model meets the very pieces that it was trained on.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from tokenry import _kernel
+from tokenry import spec as s
+from tokenry.compile import compiler, steps
+from tokenry.compile.plan import Node, Switches
+from tokenry.engine import failures
+from tokenry.engine.core import Engine
+from tokenry.spec.patterns import escape
+
+
+class PieceCounter:
+    """It takes texts batch by batch, and holds only their distinct pieces.
+
+    A last step that spells bytes is left off. Steps that never split are cut before each space
+    marker that follows something else, or a whole document would be one piece.
+    """
+
+    def __init__(self, spec: s.Spec, threads: int) -> None:
+        pipeline = _pipeline(spec)
+        # Whether the kernel itself can share one long text among threads.
+        self.shares_long_texts = bool(pipeline["seams"])
+        self._counter = _kernel.Counter(_kernel.Encoder(pipeline, None, 0), threads)
+
+    def add(self, texts: Sequence[str], place_of: Callable[[int], str]) -> None:
+        """`place_of` says, for an error, where the text with an index came from."""
+        with failures.of_counting(place_of):
+            self._counter.add(tuple(texts))
+
+    def finish(self) -> "_kernel.Counted":
+        with failures.of_counting():
+            return self._counter.finish()
+
+
+def _pipeline(spec: s.Spec) -> Node:
+    bare = spec.steps_with(s.BPE(tokens=("a",), merges=()))
+    lowered = [step for _, stage in compiler.stages(bare) for step in stage]
+    splits = any(map(steps.splits, steps.without_idle_splits(lowered)))
+    if splits or spec.space_marker is None or spec.ends_in_bytes:
+        # Where nothing splits, the compiler would cut wherever the placeholder joins nothing.
+        return _compiled(bare, cuts=splits)
+
+    # The compiler proves the cuts for a split at every marker. It cuts only where a run of them
+    # starts, so the split can then give way to one that keeps runs whole.
+    each = s.Split(s.Pattern(spec.space_marker, "literal"), "merged_with_next")
+    runs = s.Split(s.Pattern(f"{escape(spec.space_marker)}+"), "merged_with_next")
+    pipeline = _compiled(replace(bare, pre_tokenizers=(*bare.pre_tokenizers, each)), cuts=True)
+    last = "tail" if pipeline["tail"] else "head"
+    pipeline[last] = [*pipeline[last][:-1], *steps.pre_tokenizer(runs)]
+    return pipeline
+
+
+def _compiled(spec: s.Spec, *, cuts: bool) -> Node:
+    return dict(Engine.from_spec(spec, Switches(cache=False, cuts=cuts))._plan.meta["pipeline"])

@@ -1,0 +1,45 @@
+"""Runs a part of a Spec by itself: its normalizers, its steps before the model, or its model.
+
+Editors, trainers and `inspect` use these to ask what a tokenizer would do to a text. The answers
+come from the code that encodes, so they cannot disagree with it.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+
+from tokenry import _kernel
+from tokenry import spec as s
+from tokenry.compile import compiler, steps
+from tokenry.compile.plan import Node, Switches
+from tokenry.engine.core import Engine, Rows
+
+Pieces = list[tuple[str, int | None]]
+"""Each piece of a text, with its ID if it is an added token."""
+
+
+def normalizing(normalizers: Iterable[s.Normalizer]) -> Callable[[str], str]:
+    """A function from a text to what the normalizers leave of it."""
+    run = _kernel.Steps([node for step in normalizers for node in steps.normalizer(step)])
+    return lambda text: "".join(piece for piece, _ in run.pieces(text))
+
+
+def splitting(spec: s.Spec) -> Callable[[str], list[str]]:
+    """A function from a text to the pieces that the model gets, added tokens aside."""
+    stages = compiler.stages(replace(spec, added_tokens=()))
+    run = _kernel.Steps([step for _, stage in stages for step in stage])
+    return lambda text: [piece for piece, _ in run.pieces(text)]
+
+
+def stage_by_stage(spec: s.Spec, text: str) -> Iterator[tuple[str, Pieces]]:
+    """The name of each stage before the model, with the pieces that it leaves of the text."""
+    done: list[Node] = []
+    for name, stage in compiler.stages(spec):
+        done += stage
+        yield name, _kernel.Steps(done).pieces(text)
+
+
+def model_rows(model: s.Model, pieces: Iterable[str], *, spell: bool = False) -> Rows:
+    """What the model alone makes of each piece. Without `spell`, pieces are spelled like tokens."""
+    alone = s.Spec(model=model, pre_tokenizers=(s.ByteLevel(use_regex=False),) * spell)
+    engine = Engine.from_spec(alone, Switches(cache=False, cuts=False))
+    return engine.rows(pieces, add_special_tokens=False, special="text")
