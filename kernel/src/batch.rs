@@ -3,8 +3,6 @@
 //!
 //! Threads live for one call, so there is no pool for a fork to break.
 
-use std::num::NonZero;
-use std::ops::Range;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::mpsc::{self, RecvTimeoutError};
@@ -13,9 +11,10 @@ use std::time::{Duration, Instant};
 
 use crate::collect::Collector;
 use crate::encode::{Options, Output, Part, Pipeline, Scratch, Unit};
-use crate::error::{Error, Stop};
+use crate::error::{Failure, Stop};
 use crate::piece::Span;
-use crate::text::Text;
+use crate::text::{Portion, Text};
+use crate::threads::cores;
 
 /// Units of text in one task, at most and at least.
 pub const LARGEST_TASK: usize = 128 << 10;
@@ -23,9 +22,6 @@ pub const SMALLEST_TASK: usize = 16 << 10;
 const POLL: Duration = Duration::from_millis(50);
 /// Units of text for each distinct word, roughly, in a large call.
 const UNITS_PER_WORD: usize = 80;
-
-/// An error, and the index of the text that caused it.
-pub type Failure = (usize, Error);
 
 pub struct Batch<'a> {
     pub texts: &'a [Text<'a>],
@@ -35,18 +31,6 @@ pub struct Batch<'a> {
     pub seams: &'a [char],
     /// At most this many, or one for each core.
     pub threads: Option<usize>,
-}
-
-/// Units of one text.
-pub struct Portion {
-    pub text: usize,
-    pub range: Range<usize>,
-    pub opens: bool,
-    pub closes: bool,
-}
-
-pub fn cores() -> usize {
-    thread::available_parallelism().map_or(1, NonZero::get)
 }
 
 impl Batch<'_> {
@@ -220,30 +204,4 @@ impl Worker {
         }
         result
     }
-}
-
-/// `work` on each index below `count`, on all cores, each with a `state` of its own.
-pub fn map_in_parallel<S, T: Send>(
-    count: usize,
-    state: impl Fn() -> S + Sync,
-    work: impl Fn(&mut S, usize) -> T + Sync,
-) -> Vec<T> {
-    let share = count.div_ceil(cores()).max(4096);
-    let run = |start: usize| {
-        let mut state = state();
-        (start..count.min(start + share)).map(|index| work(&mut state, index)).collect::<Vec<_>>()
-    };
-    thread::scope(|scope| {
-        let spawn = |start| {
-            thread::Builder::new().spawn_scoped(scope, move || run(start)).map_err(|_| start)
-        };
-        let others: Vec<_> = (share..count).step_by(share).map(spawn).collect();
-        let mut all = run(0);
-        for other in others {
-            all.extend(
-                other.map_or_else(run, |thread| thread.join().expect("work does not panic")),
-            );
-        }
-        all
-    })
 }

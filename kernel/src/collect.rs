@@ -7,9 +7,9 @@ use std::collections::BTreeMap;
 use std::mem::{ManuallyDrop, MaybeUninit};
 use std::sync::{Mutex, RwLock};
 
-use crate::batch::Portion;
 use crate::encode::Output;
 use crate::memory::prefer_huge_pages;
+use crate::text::Portion;
 
 /// Which arrays a call wants, and the IDs that go around each text.
 pub struct Layout<'a> {

@@ -43,3 +43,6 @@ impl Stop {
 }
 
 pub type Result<T> = std::result::Result<T, Error>;
+
+/// An error, and the index of the text that caused it.
+pub type Failure = (usize, Error);

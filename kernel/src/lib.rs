@@ -21,4 +21,5 @@ mod simd;
 mod split;
 mod steps;
 mod text;
+mod threads;
 mod train;

@@ -3,7 +3,7 @@
 use std::ops::Deref;
 use std::sync::Arc;
 
-use bytemuck::Pod;
+use bytemuck::{Pod, Zeroable};
 
 use crate::error::{Error, Result};
 
@@ -57,4 +57,23 @@ pub fn prefer_huge_pages(start: *const u8, len: usize) {
     }
     #[cfg(not(target_os = "linux"))]
     let _ = (start, len);
+}
+
+/// Zeros that will be touched at random.
+pub fn zeros<T: Zeroable>(len: usize) -> Vec<T> {
+    let items = bytemuck::zeroed_vec::<T>(len);
+    prefer_huge_pages(items.as_ptr().cast(), size_of_val(&items[..]));
+    items
+}
+
+#[inline(always)]
+pub fn prefetch_item<T>(items: &[T], index: usize) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 processor has the instruction, and it accepts any address.
+    unsafe {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T0>(items.as_ptr().wrapping_add(index).cast());
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = (items, index);
 }

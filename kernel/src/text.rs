@@ -113,3 +113,11 @@ impl<'a> Utf8<'a> {
         }
     }
 }
+
+/// Units of one text.
+pub struct Portion {
+    pub text: usize,
+    pub range: Range<usize>,
+    pub opens: bool,
+    pub closes: bool,
+}

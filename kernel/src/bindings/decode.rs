@@ -7,8 +7,8 @@ use pyo3::exceptions::PyKeyError;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyList, PyString};
 
-use super::tables::texts;
-use super::{array, lists, strings, to_numpy};
+use super::arrays::{array, texts, to_numpy};
+use super::{lists, strings};
 use crate::matcher::Matcher;
 use crate::{decode, error};
 

@@ -4,9 +4,10 @@ use numpy::PyArray1;
 use pyo3::prelude::*;
 use pyo3::types::{PyList, PyTuple};
 
+use super::failure::failure;
 use super::lists::list;
 use super::plan::Node;
-use super::{failure, strings};
+use super::strings;
 use crate::batch::{Batch, SMALLEST_TASK, Worker};
 use crate::chars::Escape;
 use crate::collect::{Arrays, Collector, Layout};

@@ -12,7 +12,7 @@ use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyInt, PyList};
 
-use super::has_known_layouts;
+use super::interpreter::has_known_layouts;
 use crate::error::Error;
 use crate::simd::prefetch;
 

@@ -4,7 +4,7 @@ use aho_corasick::{AhoCorasick, MatchKind, StartKind};
 use bytemuck::Pod;
 use pyo3::prelude::*;
 
-use super::array;
+use super::arrays::array;
 use crate::cache::Cache;
 use crate::chars::CharSet;
 use crate::encode::{Pipeline, Trim};
@@ -18,11 +18,11 @@ use crate::model::trie::Trie;
 use crate::model::unigram::Unigram;
 use crate::model::{Model, NONE, Unknown, WordLevel, WordPiece};
 use crate::normalize::{Action, Charsmap, Form, Normalizer, Spacing};
-use crate::piece::{CLOSES, FIRST, OPENS, Piece};
+use crate::piece::{CLOSES, FIRST, OPENS};
 use crate::scan::{Family, Grammar, Rule, Scanner};
 use crate::simd::Level;
-use crate::split::{Added, AddedToken, Behavior, Scripts, Special, Splitter};
-use crate::steps::{self, Context, Step, Triggers};
+use crate::split::{Added, AddedToken, Behavior, Scripts, Splitter};
+use crate::steps::{Step, Triggers};
 
 /// One dictionary of a plan.
 #[derive(Clone)]
@@ -57,7 +57,7 @@ impl<'py> Node<'py> {
         (!fields.is_none()).then(|| read(&Self { fields, ..self.clone() })).transpose()
     }
 
-    fn steps(&self, list: &Bound<'py, PyAny>) -> PyResult<Vec<Step>> {
+    pub fn steps(&self, list: &Bound<'py, PyAny>) -> PyResult<Vec<Step>> {
         list.try_iter()?.map(|fields| Self { fields: fields?, ..self.clone() }.step()).collect()
     }
 
@@ -270,50 +270,5 @@ impl<'py> Node<'py> {
             suffix: self.get("suffix")?,
             late,
         }))
-    }
-}
-
-/// A list of steps on its own, without a model.
-#[pyclass(frozen)]
-pub struct Steps(pub Vec<Step>);
-
-#[pymethods]
-impl Steps {
-    #[new]
-    fn new<'py>(steps: Bound<'py, PyAny>) -> PyResult<Self> {
-        Ok(Self(Node::new(steps.clone(), None)?.steps(&steps)?))
-    }
-
-    /// The pieces that the steps leave of `text`, each with its ID if it is an added token.
-    fn pieces(&self, text: &str) -> PyResult<Vec<(String, Option<u32>)>> {
-        Ok(steps::pieces(&self.0, text, Special::Parse)?)
-    }
-
-    /// The first and the last character that the steps make of each code point alone: 0 for none.
-    fn ends<'py>(
-        &self,
-        py: Python<'py>,
-        codes: numpy::PyReadonlyArray1<u32>,
-    ) -> PyResult<Bound<'py, numpy::PyArray1<u32>>> {
-        let context = Context::new(Special::Text, false);
-        let codes = codes.as_slice()?;
-        let (mut ends, mut buffers) = (Vec::with_capacity(2 * codes.len()), Vec::new());
-        for &code in codes {
-            let (mut bytes, mut first, mut last) = ([0; 4], None, None);
-            let text = char::from_u32(code).map_or("", |c| c.encode_utf8(&mut bytes));
-            steps::run(
-                &self.0,
-                Piece { edges: 0, ..Piece::whole(text) },
-                &context,
-                &mut buffers,
-                &mut |piece, _| {
-                    (first, last) =
-                        (first.or(piece.text.chars().next()), piece.text.chars().next_back());
-                    Ok(())
-                },
-            )?;
-            ends.extend([first, last].map(|end| end.map_or(0, u32::from)));
-        }
-        Ok(numpy::PyArray1::from_vec(py, ends))
     }
 }

@@ -11,7 +11,8 @@ use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyBytes, PyString};
 
-use super::has_known_layouts;
+use super::failure::failure;
+use super::interpreter::has_known_layouts;
 use crate::error::Error;
 use crate::text::Text;
 
@@ -81,9 +82,7 @@ pub fn text<'a>(object: &'a Bound<PyAny>, index: usize) -> PyResult<Text<'a>> {
     if let Ok(string) = object.cast::<PyString>() {
         return match Layout::get(object.py()).and_then(|layout| layout.read(string)) {
             Some(text) => Ok(text),
-            None => {
-                string.to_str().map(Text::Utf8).map_err(|_| super::failure(index, Error::BadText))
-            }
+            None => string.to_str().map(Text::Utf8).map_err(|_| failure(index, Error::BadText)),
         };
     }
     object

@@ -4,7 +4,7 @@ use numpy::{PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
 
-use super::{array, to_numpy};
+use super::arrays::{array, texts, to_numpy};
 use crate::chars;
 use crate::error::Error;
 use crate::model::bpe::build::{self, Input, Merges};
@@ -65,11 +65,6 @@ fn flatten<'py>(tokens: &Bound<'py, PyTuple>, alphabet: Option<&str>) -> PyResul
         bounds.push(u32::try_from(blob.len()).map_err(|_| Error::TooLong)?);
     }
     Ok((PyArray1::from_vec(tokens.py(), blob), PyArray1::from_vec(tokens.py(), bounds)))
-}
-
-pub fn texts<'a>(blob: &'a [u8], bounds: &[u32]) -> PyResult<Vec<&'a [u8]>> {
-    let texts = bounds.windows(2).map(|pair| blob.get(pair[0] as usize..pair[1] as usize));
-    Ok(texts.collect::<Option<_>>().ok_or(Error::BadPlan("vocabulary"))?)
 }
 
 #[pyfunction]

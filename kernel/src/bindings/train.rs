@@ -1,21 +1,20 @@
 //! The calls that train. Words come and go as three arrays: bytes, bounds and counts.
 
-use std::time::{Duration, Instant};
-
 use numpy::{Element, PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 
 use super::encode::Encoder;
-use super::{failure, strings};
-use crate::batch::{Batch, Failure};
+use super::interpreter::patiently;
+use super::strings;
+use crate::batch::Batch;
 use crate::error::Error;
-use crate::train::merger::{self, Rules, halves, pair};
+use crate::train::merger::{self, Rules};
+use crate::train::pair::{halves, pair};
 use crate::train::sequences::{BOUND, Sequences};
 use crate::train::tally::{List, Tally};
 use crate::train::{Poll, Rows, count, lattice, seeds};
 
-const POLL: Duration = Duration::from_millis(50);
 const CODE_POINTS: usize = 0x11_0000;
 
 type In<'py, T> = PyReadonlyArray1<'py, T>;
@@ -32,24 +31,6 @@ pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(find_seeds, module)?)?;
     module.add_function(wrap_pyfunction!(count_characters, module)?)?;
     module.add_function(wrap_pyfunction!(sum_words, module)?)
-}
-
-/// Runs long work without the interpreter's lock, and lets a signal end it.
-fn patiently<T: Send>(
-    py: Python,
-    work: impl FnOnce(Poll) -> Result<T, Failure> + Send,
-) -> PyResult<T> {
-    let (mut signal, mut polled) = (None, Instant::now());
-    let done = py.detach(|| {
-        work(&mut || {
-            if signal.is_none() && polled.elapsed() > POLL {
-                signal = Python::attach(|py| py.check_signals()).err();
-                polled = Instant::now();
-            }
-            if signal.is_some() { Err(Error::Interrupted) } else { Ok(()) }
-        })
-    });
-    done.map_err(|(index, error)| signal.unwrap_or_else(|| failure(index, error)))
 }
 
 /// The same for work whose errors belong to no text.
@@ -81,7 +62,7 @@ fn to_words(py: Python, list: List) -> Words {
 /// How many threads this process can run at once.
 #[pyfunction]
 fn cores() -> usize {
-    crate::batch::cores()
+    crate::threads::cores()
 }
 
 /// Counts the pieces that an encoder's pipeline makes of texts.

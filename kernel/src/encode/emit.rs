@@ -2,60 +2,20 @@
 
 use std::ops::Range;
 
-use super::queue::Source;
+use super::input::Options;
+use super::output::Output;
+use super::pipeline::Pipeline;
+use super::queue::{Queue, Source};
 use super::spans::{self, Traced};
-use super::tail::TERMS;
-use super::{Encoder, State};
+use super::tail::{TERMS, Tail};
 use crate::cache::{Entry, SLACK};
 use crate::error::Result;
-use crate::model::NONE;
 use crate::piece::OPENS;
 use crate::simd::dispatch;
+use crate::steps::Context;
 
 /// So many IDs are copied for a word, of which only its own are kept.
 const WHOLE: usize = 8;
-
-/// Rows of tokens, end to end. Spans and words are there only if the call asked for them.
-#[derive(Default)]
-pub struct Output {
-    pub ids: Vec<u32>,
-    pub spans: Vec<[i32; 2]>,
-    pub words: Vec<i32>,
-    pub ends: Vec<usize>,
-}
-
-impl Output {
-    pub fn clear(&mut self) {
-        self.ids.clear();
-        self.spans.clear();
-        self.words.clear();
-        self.ends.clear();
-    }
-
-    /// Removes each ID that is NONE, and gives its span to the token before it.
-    pub fn close_gaps(&mut self) {
-        let (mut from, mut kept, traced) = (0, 0, !self.spans.is_empty());
-        for end in &mut self.ends {
-            for at in from..*end {
-                let absorbed = self.ids[at] == NONE;
-                if traced && absorbed {
-                    self.spans[kept - 1][1] = self.spans[at][1];
-                } else if traced {
-                    self.spans[kept] = self.spans[at];
-                }
-                if let Some(&word) = self.words.get(at) {
-                    self.words[kept] = word;
-                }
-                self.ids[kept] = self.ids[at];
-                kept += usize::from(!absorbed);
-            }
-            from = std::mem::replace(end, kept);
-        }
-        self.ids.truncate(kept);
-        self.spans.truncate(kept);
-        self.words.truncate(kept);
-    }
-}
 
 /// Appends the cells of `entries`.
 ///
@@ -104,16 +64,25 @@ unsafe fn copy_traced(entries: &[Entry], starts: &[u32], shift: u32, tokens: &mu
     }
 }
 
-impl Encoder<'_> {
+pub struct Emitter<'a> {
+    pub pipeline: &'a Pipeline,
+    pub context: &'a Context<'a>,
+    pub options: Options,
+    pub queue: &'a Queue,
+    pub entries: &'a [Entry],
+    pub retry: &'a mut Tail,
+    pub sum: &'a mut f32,
+    pub tokens: &'a mut Vec<Traced>,
+    pub out: &'a mut Output,
+}
+
+impl Emitter<'_> {
     pub fn emit(&mut self) -> Result<()> {
-        let traced = self.options.spans.is_some();
+        let (queue, traced) = (self.queue, self.options.spans.is_some());
         let mut first = 0;
-        for run in 0..self.state.queue.runs.len() {
-            let (end, mut source) = self.state.queue.runs[run];
-            let (words, before) =
-                (std::mem::replace(&mut first, end)..end, self.state.traced.len());
-            let State { queue, lookup, traced: tokens, .. } = self.state;
-            let entries = &lookup.entries[words.clone()];
+        for &(end, mut source) in &queue.runs {
+            let (words, before) = (std::mem::replace(&mut first, end)..end, self.tokens.len());
+            let entries = &self.entries[words.clone()];
             if self.pipeline.model.has_running_sum() {
                 self.emit_with_sum(words)?;
             } else if traced {
@@ -122,17 +91,17 @@ impl Encoder<'_> {
                 } else {
                     0
                 };
-                let starts = &queue.bounds[words];
+                let (starts, tokens) = (&queue.bounds[words], &mut *self.tokens);
                 // SAFETY: these are the last look-up's entries.
                 dispatch!(self.pipeline.level, _simd => unsafe { copy_traced(entries, starts, shift, tokens) });
             } else {
+                let ids = &mut self.out.ids;
                 // SAFETY: as above.
-                dispatch!(self.pipeline.level, _simd => unsafe { copy_ids(entries, &mut self.out.ids) });
+                dispatch!(self.pipeline.level, _simd => unsafe { copy_ids(entries, ids) });
             }
-            let State { queue, traced: tokens, .. } = self.state;
-            spans::map_to_source(&mut tokens[before..], source, &queue.spans);
+            spans::map_to_source(&mut self.tokens[before..], source, &queue.spans);
             if matches!(source, Source::RowEnd) {
-                self.out.ends.push(if traced { tokens.len() } else { self.out.ids.len() });
+                self.out.ends.push(if traced { self.tokens.len() } else { self.out.ids.len() });
             }
         }
         Ok(())
@@ -140,7 +109,8 @@ impl Encoder<'_> {
 
     /// Follows the model's running sum, and encodes a word again wherever the sum could decide it.
     fn emit_with_sum(&mut self, words: Range<usize>) -> Result<()> {
-        let State { queue, lookup, retry, traced: tokens, sum, .. } = self.state;
+        let (queue, entries) = (self.queue, self.entries);
+        let (retry, sum, tokens) = (&mut *self.retry, &mut *self.sum, &mut *self.tokens);
         let traced = self.options.spans.is_some();
         for word in words {
             let (label, start) = (queue.labels[word], queue.bounds[word]);
@@ -148,8 +118,8 @@ impl Encoder<'_> {
                 *sum = 0.0;
             }
             // SAFETY: these are the last look-up's entries.
-            let mut own = unsafe { lookup.entries[word].cells() };
-            let mut entry = lookup.entries[word];
+            let mut own = unsafe { entries[word].cells() };
+            let mut entry = entries[word];
             if sum.abs() < f32::from_bits(own[1]) {
                 let terms = own[2..2 + own[0] as usize * TERMS].as_chunks::<TERMS>().0;
                 for group in terms {
@@ -158,7 +128,7 @@ impl Encoder<'_> {
             } else {
                 let alone = std::iter::once((queue.word(word), label));
                 let after =
-                    retry.encode(self.pipeline, &self.context, self.options, alone, Some(*sum))?;
+                    retry.encode(self.pipeline, self.context, self.options, alone, Some(*sum))?;
                 (*sum, own, entry) = (after.unwrap_or(0.0), retry.cells_of(0), retry.entry(0));
             }
             let (own, ids) = (&own[2 + own[0] as usize * TERMS..], &mut self.out.ids);

@@ -6,11 +6,14 @@
 
 use std::sync::atomic::Ordering::Acquire;
 
+use super::input::Options;
+use super::pipeline::Pipeline;
 use super::queue::Queue;
-use super::{Encoder, State};
+use super::tail::Tail;
 use crate::cache::{Entry, Table, Word};
 use crate::error::Result;
 use crate::simd::{KEY_BYTES, Simd, dispatch, prefetch};
+use crate::steps::Context;
 
 /// A longer word is unlikely to come again.
 const LONGEST_CACHED: usize = 512;
@@ -34,45 +37,6 @@ pub struct Lookup {
     places: Vec<(u32, u32)>,
 }
 
-impl Encoder<'_> {
-    pub fn look_up(&mut self) -> Result<()> {
-        let State { queue, lookup, tail, .. } = self.state;
-        let words = queue.labels.len();
-        if lookup.entries.len() < words {
-            lookup.entries.resize(words, Entry(std::ptr::null()));
-            lookup.hashes.resize(words, 0);
-            lookup.recent.resize(RECENT, 0);
-        }
-        lookup.misses.clear();
-        lookup.waiting.clear();
-        match self.table.as_deref() {
-            Some(table) => dispatch!(self.pipeline.level, simd => {
-                lookup.try_first_slots(simd, table, queue);
-                lookup.search(table, queue);
-            }),
-            None => {
-                lookup.misses.extend(0..words as u32);
-                lookup.waiting.extend((0..words as u32).map(|word| (word, word)));
-            }
-        }
-        let Lookup { entries, hashes, misses, waiting, places, .. } = lookup;
-        if misses.is_empty() {
-            return Ok(());
-        }
-        let missed = misses.iter().map(|&at| (queue.word(at as usize), queue.labels[at as usize]));
-        tail.encode(self.pipeline, &self.context, self.options, missed, None)?;
-        if let Some(table) = &self.table {
-            let fresh = (misses.iter().enumerate())
-                .map(|(index, &at)| (word(queue, hashes, at as usize), tail.cells_of(index)));
-            table.store(fresh.filter(|fresh| fresh.0.text.len() <= LONGEST_CACHED), places);
-        }
-        for &(word, miss) in waiting.iter() {
-            entries[word as usize] = tail.entry(miss as usize);
-        }
-        Ok(())
-    }
-}
-
 #[inline(always)]
 fn label(len: usize, flags: u16) -> u32 {
     (len as u32) << 16 | u32::from(flags)
@@ -85,6 +49,50 @@ fn word<'a>(queue: &'a Queue, hashes: &[u32], at: usize) -> Word<'a> {
 }
 
 impl Lookup {
+    pub fn find_entries(
+        &mut self,
+        pipeline: &Pipeline,
+        context: &Context,
+        options: Options,
+        table: Option<&Table>,
+        queue: &Queue,
+        tail: &mut Tail,
+    ) -> Result<()> {
+        let words = queue.labels.len();
+        if self.entries.len() < words {
+            self.entries.resize(words, Entry(std::ptr::null()));
+            self.hashes.resize(words, 0);
+            self.recent.resize(RECENT, 0);
+        }
+        self.misses.clear();
+        self.waiting.clear();
+        match table {
+            Some(table) => dispatch!(pipeline.level, simd => {
+                self.try_first_slots(simd, table, queue);
+                self.search(table, queue);
+            }),
+            None => {
+                self.misses.extend(0..words as u32);
+                self.waiting.extend((0..words as u32).map(|word| (word, word)));
+            }
+        }
+        let Self { entries, hashes, misses, waiting, places, .. } = self;
+        if misses.is_empty() {
+            return Ok(());
+        }
+        let missed = misses.iter().map(|&at| (queue.word(at as usize), queue.labels[at as usize]));
+        tail.encode(pipeline, context, options, missed, None)?;
+        if let Some(table) = table {
+            let fresh = (misses.iter().enumerate())
+                .map(|(index, &at)| (word(queue, hashes, at as usize), tail.cells_of(index)));
+            table.store(fresh.filter(|fresh| fresh.0.text.len() <= LONGEST_CACHED), places);
+        }
+        for &(word, miss) in waiting.iter() {
+            entries[word as usize] = tail.entry(miss as usize);
+        }
+        Ok(())
+    }
+
     /// Sets the entry of each word that it does not note as a stray.
     #[inline(always)]
     fn try_first_slots(&mut self, simd: impl Simd, table: &Table, queue: &Queue) {

@@ -1,7 +1,12 @@
 //! Words that wait to be looked up. They lie end to end, whichever piece or row they came from.
 
-use super::ADDED;
 use crate::piece::{Origin, Piece, Span};
+
+// A word's label is the edges of `piece`, and these. It is part of the cache key.
+/// The word is the ID of an added token.
+pub const ADDED: u16 = 1 << 8;
+pub const GUARDED: u16 = 1 << 9;
+pub const TRACED: u16 = 1 << 10;
 
 /// Where a run of words came from.
 #[derive(Clone, Copy)]

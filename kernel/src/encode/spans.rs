@@ -2,8 +2,9 @@
 
 use bytemuck::{Pod, Zeroable};
 
+use super::input::{Part, Unit};
+use super::output::Output;
 use super::queue::Source;
-use super::{Output, Part};
 use crate::memory::Array;
 use crate::model::{MARKS, NONE};
 use crate::piece::{Span, mapped_span};
@@ -18,12 +19,6 @@ pub struct Traced {
     pub id: u32,
     pub start: u32,
     pub end: u32,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Unit {
-    Byte,
-    Char,
 }
 
 /// Takes the white space at either end of a token out of its span.

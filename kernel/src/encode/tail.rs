@@ -4,9 +4,10 @@
 //! end with a flag for a token that opens a pre-token. A model with a running sum puts before them
 //! a number of groups, the word's limit, and so many groups of terms to add, padded with zeros.
 
-use super::queue::added_id;
+use super::input::Options;
+use super::pipeline::Pipeline;
+use super::queue::{ADDED, added_id};
 use super::spans::OPENS_WORD;
-use super::{ADDED, Options, Pipeline};
 use crate::cache::{Entry, SLACK};
 use crate::error::Result;
 use crate::model::{self, NONE, Work};

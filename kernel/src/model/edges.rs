@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use super::NONE;
+use super::token::NONE;
 use super::trie::Trie;
 use crate::simd::prefetch;
 

@@ -1,8 +1,8 @@
 //! Unigram's several best segmentations of a whole text, by keeping that many paths to each place.
 
 use super::edges::{Edge, Edges};
+use super::token::{NONE, Token};
 use super::unigram::{UNREACHED, Unigram};
-use super::{NONE, Token};
 use crate::error::{Result, Stop};
 
 /// The last token of a path.

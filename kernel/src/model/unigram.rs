@@ -9,8 +9,10 @@ use std::hint::select_unpredictable;
 use std::ops::Range;
 
 use super::edges::{Edge, Edges};
+use super::token::{NONE, Token};
 use super::trie::Trie;
-use super::{Dice, NONE, Token, Unknown, Work};
+use super::unknown::Unknown;
+use super::work::{Dice, Work};
 use crate::error::{Result, Stop};
 use crate::memory::Array;
 

@@ -1,7 +1,8 @@
 //! The two models that only look text up.
 
+use super::token::{NONE, Token};
 use super::trie::Trie;
-use super::{NONE, Token, Unknown};
+use super::unknown::Unknown;
 use crate::error::Result;
 
 /// One token for each piece.

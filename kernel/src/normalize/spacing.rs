@@ -3,7 +3,7 @@
 
 use aho_corasick::{AhoCorasick, Anchored, Input};
 
-use super::Charsmap;
+use super::charsmap::Charsmap;
 use crate::chars::Escape;
 use crate::piece::{CLOSES, Editor, OPENS, char_after};
 

@@ -4,10 +4,6 @@
 //! numbers, a case change after a caseless letter) is marked as a doubt. `words` reads from the last
 //! start before a doubt until it lands on a start that the masks found too, where both agree again.
 
-use super::bits::{Shift, Spread};
-use super::{Window, block, continuations, words};
-use crate::simd::Simd;
-
 // The bits of a tag. A caseless letter is both UPPER and LOWER.
 pub const UPPER: u8 = 1;
 pub const LOWER: u8 = 2;
@@ -60,102 +56,5 @@ impl Grammar {
         let split_off =
             self.family == Family::Staged || self.family == Family::Plain && self.digits > 0;
         LETTER | OTHER | ODD | if split_off { 0 } else { NUMBER }
-    }
-
-    #[inline(always)]
-    pub fn find_starts(&self, simd: impl Simd, window: &mut Window) {
-        match self.family {
-            Family::Plain => Self { family: Family::Plain, ..*self }.mark(simd, window),
-            Family::Caseless => Self { family: Family::Caseless, ..*self }.mark(simd, window),
-            Family::Cased => Self { family: Family::Cased, ..*self }.mark(simd, window),
-            Family::Staged => Self { family: Family::Staged, ..*self }.mark(simd, window),
-            Family::Sparse => words::read_all(self, window),
-        }
-        if self.whole_ending && window.tags[window.len - 1] & SPACE != 0 {
-            window.doubts.push(window.len as u32);
-        }
-        if !window.doubts.is_empty() {
-            words::settle_doubts(self, window);
-        }
-    }
-
-    /// Inlined with a constant family, so that each gets a loop of its own.
-    #[inline(always)]
-    fn mark(&self, simd: impl Simd, window: &mut Window) {
-        let (mut shifts, mut spreads) = ([Shift::default(); 16], [Spread::default(); 3]);
-        for base in (0..=window.len).step_by(64) {
-            let (text, tags) = (block(&window.text, base), block(&window.tags, base));
-            let next_tags = block(&window.tags, base + 1);
-            // The calls of `after` come in one order for every block, so each keeps its own carry.
-            let mut used = 0;
-            let mut after = |bits| {
-                used += 1;
-                shifts[used - 1].after(bits)
-            };
-            let (wide, inside) = (simd.test(text, 0x80), continuations(simd, text));
-            let (letter, number) = (simd.test(tags, LETTER), simd.test(tags, NUMBER));
-            let (blank, newline) = (simd.test(tags, BLANK), simd.test(tags, NEWLINE));
-            let (space, other) = (blank | newline, simd.test(tags, OTHER));
-            let (after_letter, after_number) = (after(letter), after(number));
-            let (after_gap, after_other) = (after(simd.equal(text, b' ')), after(other));
-            let apostrophe = if self.contractions { simd.equal(text, b'\'') } else { 0 };
-
-            let mut before_solid = simd.test(next_tags, self.solid());
-            let after_space = after(space);
-            let mut doubts = space & wide & !inside & after_space;
-            let mut starts = match self.digits {
-                0 => number & !after_number & !after_gap,
-                1 => number,
-                _ => {
-                    let third = after(number & after_number) & number;
-                    doubts |= if self.digits == 2 { third } else { after(third) & number };
-                    number & !after_number
-                }
-            };
-
-            if self.family == Family::Plain {
-                starts |= (letter & !after_letter | other & !after_other) & !after_gap;
-                starts |= space & (!after_space | before_solid & !wide);
-                doubts |= apostrophe & starts;
-            } else {
-                let slash = if self.family == Family::Cased { simd.equal(text, b'/') } else { 0 };
-                let tail = spreads[0].along(newline & after_other, newline | slash);
-                let (after_tail, after_newline) = (after(tail), after(newline));
-                let other_starts = other & !tail & (!after_other | after_tail) & !after_gap;
-                let letter_starts = letter & !after_letter & !(after_space & !after_newline);
-                // A line of blanks belongs with the line ends around it.
-                let indent = spreads[1].along(after_newline & !after_tail, blank);
-                doubts |= after(indent) & newline;
-
-                if self.family == Family::Staged {
-                    let (apart, ascii_letter) = (simd.test(tags, APART), letter & !wide);
-                    let joined = spreads[2].along(after(other_starts & !wide), ascii_letter);
-                    starts |= letter_starts & !joined | letter & wide & after(joined);
-                    starts |= (apart ^ after(apart)) & simd.test(tags, 0xFF);
-                    before_solid &= !simd.test(next_tags, APART);
-                    doubts |= simd.test(tags, ODD);
-                } else {
-                    let prefix = spreads[2].along(after(other_starts), inside);
-                    starts |= letter_starts & !after(other_starts | prefix);
-                }
-                starts |= other_starts | space & !tail & (!after_space | after_tail);
-                starts |= blank & (after_newline | before_solid & !wide);
-
-                if self.family == Family::Cased {
-                    let (upper, lower) = (simd.test(tags, UPPER), simd.test(tags, LOWER));
-                    starts |= upper & !lower & after(lower & !upper);
-                    doubts |= upper & !lower & after(upper & lower);
-                    doubts |= simd.test(tags, APART) & after_other | apostrophe & after_letter;
-                } else {
-                    doubts |= apostrophe & starts;
-                }
-            }
-            window.starts.push(starts & !inside);
-            doubts &= !inside;
-            while doubts != 0 {
-                window.doubts.push(base as u32 + doubts.trailing_zeros());
-                doubts &= doubts - 1;
-            }
-        }
     }
 }

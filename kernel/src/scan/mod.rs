@@ -5,14 +5,18 @@
 
 mod bits;
 mod grammar;
+mod masks;
+mod window;
 mod words;
 
 pub use grammar::{Family, Grammar};
+pub use window::Window;
 
 use crate::error::{Error, Result};
 use crate::memory::Array;
-use crate::simd::{Block, Level, Simd, dispatch};
+use crate::simd::{Level, Simd, dispatch};
 use bits::Shift;
+use window::{block, continuations};
 
 pub enum Rule {
     /// Reproduces a split pattern: the words are its pre-tokens.
@@ -27,28 +31,6 @@ pub struct Scanner {
     tags: Array<u8>,
     ascii: [u8; 128],
     level: Level,
-}
-
-/// A text and its tags, each followed by more than a block of zeros.
-#[derive(Default)]
-pub struct Window {
-    len: usize,
-    text: Vec<u8>,
-    tags: Vec<u8>,
-    starts: Vec<u64>,
-    /// Places where the masks cannot tell, and the grammar reads word by word.
-    doubts: Vec<u32>,
-}
-
-#[inline(always)]
-fn block(bytes: &[u8], at: usize) -> &Block {
-    bytes[at..].first_chunk().expect("a window is padded")
-}
-
-/// The bytes that continue a character.
-#[inline(always)]
-fn continuations(simd: impl Simd, text: &Block) -> u64 {
-    simd.test(text, 0x80) & !simd.test(text, 0x40)
 }
 
 impl Scanner {

@@ -1,7 +1,7 @@
 //! The families of split pattern, read one word at a time, where bit arithmetic cannot tell.
 
-use super::Window;
 use super::grammar::*;
+use super::window::Window;
 
 /// Corrects the window's starts around each of its doubts.
 pub fn settle_doubts(grammar: &Grammar, window: &mut Window) {

@@ -3,7 +3,7 @@
 use std::arch::aarch64::*;
 use std::mem::transmute;
 
-use super::{Block, Simd};
+use super::portable::{Block, Simd};
 
 #[derive(Clone, Copy)]
 pub struct Neon;

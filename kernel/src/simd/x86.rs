@@ -5,7 +5,7 @@ use std::arch::x86_64::*;
 
 use bytemuck::{cast, pod_read_unaligned};
 
-use super::{Block, KEY_BYTES, Simd, keep_mask};
+use super::portable::{Block, KEY_BYTES, Simd, keep_mask};
 
 #[derive(Clone, Copy)]
 pub struct Avx2(());

@@ -7,10 +7,10 @@
 use std::sync::Mutex;
 
 use super::tally::{List, Tally};
-use super::{Poll, spread};
-use crate::batch::{Batch, Failure, LARGEST_TASK, SMALLEST_TASK};
+use super::tasks::{Poll, spread};
+use crate::batch::{Batch, LARGEST_TASK, SMALLEST_TASK};
 use crate::encode::{Part, Pipeline};
-use crate::error::Result;
+use crate::error::{Failure, Result};
 use crate::piece::{CLOSES, FIRST, OPENS, Origin, Piece};
 use crate::scan::{Rule, Window};
 use crate::split::Special;

@@ -3,7 +3,8 @@
 //! The pieces that start at one place are prefixes of one another. So each place holds only its
 //! longest, each piece links to its own longest prefix, and no text is looked at after the start.
 
-use super::{Poll, Rows, spread};
+use super::rows::Rows;
+use super::tasks::{Poll, spread};
 use crate::error::{Error, Result};
 use crate::model::trie::{self, Trie};
 

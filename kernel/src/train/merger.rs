@@ -9,27 +9,18 @@ use std::ops::Range;
 
 use foldhash::{HashMap, HashSet};
 
+use super::pair::{Pair, halves, pair};
 use super::ranking::Ranking;
 use super::sequences::{BOUND, Sequences};
-use super::{Poll, zeros};
+use super::tasks::Poll;
 use crate::error::{Error, Result};
+use crate::memory::zeros;
 
 /// The best count over the floor, after counting again.
 const DEPTH: u64 = 32;
 const WORTH_TRACKING: usize = 30_000;
 const FEW_SYMBOLS: usize = 600;
 const AHEAD: usize = 12;
-
-pub type Pair = u64;
-
-#[inline(always)]
-pub fn pair(left: u32, right: u32) -> Pair {
-    u64::from(left) << 32 | u64::from(right)
-}
-
-pub fn halves(pair: Pair) -> [u32; 2] {
-    [(pair >> 32) as u32, pair as u32]
-}
 
 pub struct Rules {
     /// No pair with a lower count is ever the best.

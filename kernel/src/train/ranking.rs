@@ -4,7 +4,7 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use super::merger::{Pair, halves};
+use super::pair::{Pair, halves};
 
 /// A symbol's pairs are scored again whenever its count has fallen by this fraction.
 const MARGIN: u64 = 1024;

@@ -4,8 +4,9 @@ use std::cmp::Reverse;
 
 use unicode_script::{Script, UnicodeScript};
 
+use super::rows::Rows;
 use super::tally::{List, Tally};
-use super::{Poll, Rows, spread};
+use super::tasks::{Poll, spread};
 use crate::error::{Error, Result};
 
 /// Follows each word.

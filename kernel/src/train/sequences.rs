@@ -4,9 +4,9 @@
 //! are holes that say how many cells follow the first, so the array can be walked both ways.
 //! Sequences of equal weight lie together, so one weight serves a whole block of cells.
 
-use super::{Poll, prefetch};
+use super::tasks::Poll;
 use crate::error::{Error, Result};
-use crate::memory::prefer_huge_pages;
+use crate::memory::{prefer_huge_pages, prefetch_item};
 
 const HOLE: u32 = 1 << 31;
 /// Stands between sequences, and for whatever may join nothing.
@@ -67,7 +67,7 @@ impl Sequences {
 
     #[inline(always)]
     pub fn prefetch(&self, at: usize) {
-        prefetch(&self.cells, at);
+        prefetch_item(&self.cells, at);
     }
 
     #[inline(always)]

@@ -7,7 +7,8 @@ use std::ops::Range;
 use bytemuck::{Pod, Zeroable};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::{prefetch, zeros};
+use crate::memory::{prefetch_item, zeros};
+use crate::simd::fold;
 
 const SHORT: usize = 15;
 /// In place of a length, in the last byte of a key. The word's edges are the bits above.
@@ -86,10 +87,6 @@ impl Tally {
 
     #[inline(always)]
     fn hash(&self, key: Key) -> usize {
-        let fold = |a: u64, b: u64| {
-            let product = u128::from(a) * u128::from(b);
-            product as u64 ^ (product >> 64) as u64
-        };
         fold(fold(key[0] ^ self.seeds[0], key[1] ^ self.seeds[1]), 0x9E37_79B9_7F4A_7C15) as usize
     }
 
@@ -111,7 +108,7 @@ impl Tally {
                 let (bytes, range, edges, _) = entry(index);
                 let key = self.key(bytes, range, edges);
                 *found = (key, self.hash(key) & mask);
-                prefetch(&self.slots, found.1);
+                prefetch_item(&self.slots, found.1);
             }
             for (index, &(key, at)) in indexes.zip(&keys) {
                 let (bytes, range, _, count) = entry(index);

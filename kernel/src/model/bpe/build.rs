@@ -8,9 +8,10 @@ use foldhash::{HashMap, HashMapExt};
 use super::heap::Heap;
 use super::pairs::{CONTROL, Merge, Pairs};
 use super::start::neighbour_class;
-use crate::batch::map_in_parallel;
 use crate::error::{Error, Result};
-use crate::model::{NONE, Token, trie};
+use crate::model::token::{NONE, Token};
+use crate::model::trie;
+use crate::threads::map_in_parallel;
 
 pub struct Input<'a> {
     /// What each symbol matches, by ID. Empty for one that matches nothing.

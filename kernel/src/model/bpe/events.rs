@@ -10,7 +10,8 @@ use foldhash::HashMap;
 use super::pairs::{CONTROL, Merge};
 use crate::error::{Result, Stop};
 use crate::memory::Array;
-use crate::model::{Dice, NONE, Token};
+use crate::model::token::{NONE, Token};
+use crate::model::work::Dice;
 
 pub struct Events {
     /// Sorted by pair, then by rank: the event's number. A deletion has NONE on its right.

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use crate::error::Result;
-use crate::model::{NONE, Token};
+use crate::model::token::{NONE, Token};
 
 #[derive(Clone, Copy)]
 struct Link {

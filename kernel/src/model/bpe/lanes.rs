@@ -7,7 +7,7 @@ use std::hint::select_unpredictable;
 use std::ops::Range;
 
 use super::pairs::Pairs;
-use crate::model::{NONE, Token};
+use crate::model::token::{NONE, Token};
 use crate::simd::{Level, dispatch, prefetch};
 
 /// The most symbols in a lane, which also has a sentinel at either end.

@@ -10,7 +10,8 @@ use super::heap::Heap;
 use super::lanes::{self, Lanes};
 use super::pairs::Pairs;
 use crate::error::{Result, Stop};
-use crate::model::{Dice, NONE, Token};
+use crate::model::token::{NONE, Token};
+use crate::model::work::Dice;
 use crate::simd::Level;
 
 const WINDOW: usize = 1024;

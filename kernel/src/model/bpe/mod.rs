@@ -13,17 +13,16 @@ use std::ops::Range;
 
 pub use start::{Bytes, Chars, Start};
 
+use super::token::{JOINS_NEXT, JOINS_PREVIOUS, MARKS, NONE, Token};
 use super::trie::Trie;
-use super::{JOINS_NEXT, JOINS_PREVIOUS, MARKS, NONE, Token, Unknown, Work, between};
+use super::unknown::Unknown;
+use super::work::{Work, between};
 use crate::error::{Result, Stop};
 use crate::memory::Array;
 use crate::simd::Level;
 use events::Events;
 use merger::{Merger, Rules};
 use pairs::Pairs;
-
-/// The symbol of a character with no token, when that is only settled after merging.
-const STRANGER: u32 = NONE - 1;
 
 pub struct Bpe {
     pub start: Start,

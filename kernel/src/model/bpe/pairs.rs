@@ -10,7 +10,7 @@ use bytemuck::{Pod, Zeroable};
 
 use crate::error::{Error, Result};
 use crate::memory::Array;
-use crate::model::NONE;
+use crate::model::token::NONE;
 use crate::simd::fold;
 
 /// Set in the rank of a merge that gives a control token.

@@ -1,9 +1,13 @@
 //! The symbols that a piece starts from.
 
-use super::STRANGER;
 use crate::memory::Array;
+use crate::model::token::{NONE, Token};
 use crate::model::trie::Trie;
-use crate::model::{NONE, Token, Unknown, Work};
+use crate::model::unknown::Unknown;
+use crate::model::work::Work;
+
+/// The symbol of a character with no token, when that is only settled after merging.
+const STRANGER: u32 = NONE - 1;
 
 pub enum Start {
     Bytes(Box<Bytes>),

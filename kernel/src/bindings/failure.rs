@@ -1,0 +1,33 @@
+//! Failure.
+
+use pyo3::exceptions::PyException;
+use pyo3::prelude::*;
+
+use crate::error::Error;
+
+pyo3::create_exception!(
+    _kernel,
+    Failure,
+    PyException,
+    "Its arguments are a kind, a detail, and the index of the text."
+);
+
+pub fn failure(index: usize, error: Error) -> PyErr {
+    match error {
+        Error::BadText => Failure::new_err(("bad text", 0, index)),
+        Error::Special(id) => Failure::new_err(("special", id, index)),
+        Error::NoUnknown => Failure::new_err(("no unknown", 0, index)),
+        Error::TooLong => Failure::new_err(("too long", 0, index)),
+        Error::Growth => Failure::new_err(("growth", 0, index)),
+        Error::Regex(message) => Failure::new_err(("regex", message, index)),
+        Error::BadMerge(rank) => Failure::new_err(("bad merge", rank, index)),
+        Error::BadPlan(part) => Failure::new_err(("bad plan", part, index)),
+        Error::Interrupted => pyo3::exceptions::PyKeyboardInterrupt::new_err(()),
+    }
+}
+
+impl From<Error> for PyErr {
+    fn from(error: Error) -> Self {
+        failure(0, error)
+    }
+}

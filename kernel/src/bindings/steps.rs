@@ -1,0 +1,53 @@
+//! Steps.
+
+use pyo3::prelude::*;
+
+use super::plan::Node;
+use crate::piece::Piece;
+use crate::split::Special;
+use crate::steps::{self, Context, Step};
+
+/// A list of steps on its own, without a model.
+#[pyclass(frozen)]
+pub struct Steps(pub Vec<Step>);
+
+#[pymethods]
+impl Steps {
+    #[new]
+    fn new<'py>(steps: Bound<'py, PyAny>) -> PyResult<Self> {
+        Ok(Self(Node::new(steps.clone(), None)?.steps(&steps)?))
+    }
+
+    /// The pieces that the steps leave of `text`, each with its ID if it is an added token.
+    fn pieces(&self, text: &str) -> PyResult<Vec<(String, Option<u32>)>> {
+        Ok(steps::pieces(&self.0, text, Special::Parse)?)
+    }
+
+    /// The first and the last character that the steps make of each code point alone: 0 for none.
+    fn ends<'py>(
+        &self,
+        py: Python<'py>,
+        codes: numpy::PyReadonlyArray1<u32>,
+    ) -> PyResult<Bound<'py, numpy::PyArray1<u32>>> {
+        let context = Context::new(Special::Text, false);
+        let codes = codes.as_slice()?;
+        let (mut ends, mut buffers) = (Vec::with_capacity(2 * codes.len()), Vec::new());
+        for &code in codes {
+            let (mut bytes, mut first, mut last) = ([0; 4], None, None);
+            let text = char::from_u32(code).map_or("", |c| c.encode_utf8(&mut bytes));
+            steps::run(
+                &self.0,
+                Piece { edges: 0, ..Piece::whole(text) },
+                &context,
+                &mut buffers,
+                &mut |piece, _| {
+                    (first, last) =
+                        (first.or(piece.text.chars().next()), piece.text.chars().next_back());
+                    Ok(())
+                },
+            )?;
+            ends.extend([first, last].map(|end| end.map_or(0, u32::from)));
+        }
+        Ok(numpy::PyArray1::from_vec(py, ends))
+    }
+}

@@ -1,0 +1,37 @@
+//! Unknown.
+
+use std::ops::Range;
+
+use super::token::{NONE, Token};
+use crate::error::{Error, Result};
+use crate::memory::Array;
+
+/// What stands for text that has no token.
+pub struct Unknown {
+    pub id: u32,
+    /// One token for a run of it.
+    pub fuse: bool,
+    /// The token of each byte, or nothing if there is no byte fallback.
+    pub bytes: Array<u32>,
+}
+
+impl Unknown {
+    /// The byte tokens that spell `text`, if all of them exist.
+    pub fn spelled(&self, text: &[u8]) -> Option<impl Iterator<Item = u32>> {
+        let ids = text.iter().map(|&byte| self.bytes.get(byte as usize).copied().unwrap_or(NONE));
+        ids.clone().all(|id| id != NONE).then_some(ids)
+    }
+
+    fn token(&self, range: Range<usize>) -> Result<Token> {
+        if self.id == NONE { Err(Error::NoUnknown) } else { Ok(Token::new(self.id, range)) }
+    }
+
+    /// Appends the byte tokens of `piece[range]`, or else the unknown token.
+    pub fn push(&self, piece: &str, range: Range<usize>, tokens: &mut Vec<Token>) -> Result<()> {
+        match self.spelled(&piece.as_bytes()[range.clone()]) {
+            Some(ids) => tokens.extend(ids.map(|id| Token::new(id, range.clone()))),
+            None => tokens.push(self.token(range)?),
+        }
+        Ok(())
+    }
+}
