@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 use crate::collect::Collector;
 use crate::encode::{Options, Output, Part, Pipeline, Scratch, Unit};
 use crate::error::{Failure, Stop};
-use crate::piece::Span;
+use crate::fragment::Offsets;
 use crate::text::{Portion, Text};
 use crate::threads::cores;
 
@@ -26,7 +26,7 @@ const UNITS_PER_WORD: usize = 80;
 pub struct Batch<'a> {
     pub texts: &'a [Text<'a>],
     /// For each text, or empty.
-    pub protected: &'a [Vec<Span>],
+    pub protected: &'a [Vec<Offsets>],
     /// The characters before which a text may be cut, after a letter or digit.
     pub seams: &'a [char],
     /// At most this many, or one for each core.
@@ -128,8 +128,8 @@ impl Batch<'_> {
         let threads =
             if units < 2 * SMALLEST_TASK { 1 } else { self.threads.unwrap_or_else(cores).max(1) };
         let size = (units / threads / 8).clamp(SMALLEST_TASK, LARGEST_TASK);
-        let size = if options.noise.is_some() { 1 } else { size }; // Each text has its own dice.
-        let (portions, ends) = self.divide(pipeline, options.spans, size);
+        let size = if options.sampling.is_some() { 1 } else { size }; // Each text has its own dice.
+        let (portions, ends) = self.divide(pipeline, options.offsets, size);
         pipeline.cache.table(units / UNITS_PER_WORD);
 
         let (next, failure, tasks) =

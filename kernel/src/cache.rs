@@ -23,7 +23,7 @@ const PROBES: usize = 8;
 const SPARSENESS: usize = 4;
 const SMALLEST: usize = 1 << 13;
 /// Cells that may be read, but mean nothing, after any entry.
-pub const SLACK: usize = 12;
+pub const PADDING: usize = 12;
 
 /// The address of a count of cells, which lie just before it. In an arena the word's label and
 /// text come after it. `SLACK` more cells can be read after either.
@@ -130,7 +130,7 @@ impl Table {
         places: &mut Vec<(u32, u32)>,
     ) {
         let size = |(word, cells): (Word, &[u32])| cells.len() + 2 + word.text.len().div_ceil(4);
-        let needed = words.clone().map(size).sum::<usize>() + SLACK;
+        let needed = words.clone().map(size).sum::<usize>() + PADDING;
         let start = self.arena.used.fetch_add(needed, Relaxed);
         if start + needed > self.arena.memory.len() / 4 {
             return;
@@ -226,7 +226,7 @@ impl Cache {
             // A huge page takes longer to clear than a short text takes to encode.
             None => Arc::new(Arena {
                 memory: zeros(self.arena_bytes, 1 << 19)?,
-                used: (2 + SLACK).into(),
+                used: (2 + PADDING).into(),
             }),
         };
         let most_words = len / if len < self.largest { SPARSENESS } else { 2 };

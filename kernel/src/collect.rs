@@ -12,10 +12,10 @@ use crate::memory::prefer_huge_pages;
 use crate::text::Portion;
 
 /// Which arrays a call wants, and the IDs that go around each text.
-pub struct Layout<'a> {
+pub struct Request<'a> {
     pub ids: bool,
-    pub spans: bool,
-    pub words: bool,
+    pub offsets: bool,
+    pub piece_numbers: bool,
     pub before: &'a [u32],
     pub after: &'a [u32],
 }
@@ -23,8 +23,8 @@ pub struct Layout<'a> {
 #[derive(Default)]
 pub struct Arrays {
     pub ids: Vec<u32>,
-    pub spans: Vec<[i32; 2]>,
-    pub words: Vec<i32>,
+    pub offsets: Vec<[i32; 2]>,
+    pub piece_numbers: Vec<i32>,
     pub bounds: Vec<i64>,
 }
 
@@ -92,27 +92,27 @@ fn write<'a, T: Copy + 'a>(
 }
 
 pub struct Collector<'a> {
-    layout: Layout<'a>,
+    request: Request<'a>,
     order: Mutex<Order>,
     ids: Option<RwLock<Column<u32>>>,
-    spans: Option<RwLock<Column<[i32; 2]>>>,
-    words: Option<RwLock<Column<i32>>>,
+    offsets: Option<RwLock<Column<[i32; 2]>>>,
+    piece_numbers: Option<RwLock<Column<i32>>>,
 }
 
 impl<'a> Collector<'a> {
-    pub fn new(layout: Layout<'a>, estimate: usize) -> Self {
+    pub fn new(request: Request<'a>, estimate: usize) -> Self {
         Self {
             order: Mutex::new(Order { bounds: vec![0], ..Order::default() }),
-            ids: Column::new(layout.ids, estimate),
-            spans: Column::new(layout.spans, estimate),
-            words: Column::new(layout.words, estimate),
-            layout,
+            ids: Column::new(request.ids, estimate),
+            offsets: Column::new(request.offsets, estimate),
+            piece_numbers: Column::new(request.piece_numbers, estimate),
+            request,
         }
     }
 
     /// Takes the rows of a task, and leaves another buffer in `out`.
     pub fn add(&self, index: usize, portions: &[Portion], out: &mut Output) {
-        let (before, after) = (self.layout.before.len(), self.layout.after.len());
+        let (before, after) = (self.request.before.len(), self.request.after.len());
         let edges = portions.iter().map(|portion| (portion.opens, portion.closes)).collect();
         let mut placed = Vec::new();
         {
@@ -130,27 +130,32 @@ impl<'a> Collector<'a> {
                 order.next += 1;
             }
         }
-        let (no_spans, no_words) = (vec![[0; 2]; before.max(after)], vec![-1; before.max(after)]);
+        let (no_offsets, no_numbers) =
+            (vec![[0; 2]; before.max(after)], vec![-1; before.max(after)]);
         for (range, task) in &placed {
             if let Some(ids) = &self.ids {
                 write(
                     ids,
                     range.clone(),
-                    task.framed(&task.out.ids, self.layout.before, self.layout.after),
+                    task.framed(&task.out.ids, self.request.before, self.request.after),
                 );
             }
-            if let Some(spans) = &self.spans {
+            if let Some(offsets) = &self.offsets {
                 write(
-                    spans,
+                    offsets,
                     range.clone(),
-                    task.framed(&task.out.spans, &no_spans[..before], &no_spans[..after]),
+                    task.framed(&task.out.offsets, &no_offsets[..before], &no_offsets[..after]),
                 );
             }
-            if let Some(words) = &self.words {
+            if let Some(piece_numbers) = &self.piece_numbers {
                 write(
-                    words,
+                    piece_numbers,
                     range.clone(),
-                    task.framed(&task.out.words, &no_words[..before], &no_words[..after]),
+                    task.framed(
+                        &task.out.piece_numbers,
+                        &no_numbers[..before],
+                        &no_numbers[..after],
+                    ),
                 );
             }
         }
@@ -173,8 +178,8 @@ impl<'a> Collector<'a> {
         let Order { tokens, bounds, .. } = self.order.into_inner().expect("no holder panics");
         Arrays {
             ids: filled(self.ids, tokens),
-            spans: filled(self.spans, tokens),
-            words: filled(self.words, tokens),
+            offsets: filled(self.offsets, tokens),
+            piece_numbers: filled(self.piece_numbers, tokens),
             bounds,
         }
     }

@@ -5,14 +5,14 @@
 //! feed. Nothing needs aligning, and the time is linear.
 
 /// Working memory, which is all zero between calls.
-pub struct Balance {
+pub struct LossCounter {
     /// By code point: its uses in the original less those in the decoded text.
     counts: Vec<i64>,
     /// The characters beyond ASCII whose count may not be zero.
     touched: Vec<char>,
 }
 
-impl Balance {
+impl LossCounter {
     pub fn new() -> Self {
         Self { counts: vec![0; 128], touched: Vec::new() }
     }

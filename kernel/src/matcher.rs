@@ -8,7 +8,7 @@ use onig::{MatchParam, Region, SearchOptions};
 
 use crate::chars::CharSet;
 use crate::error::{Error, Result};
-use crate::piece::char_after;
+use crate::fragment::char_after;
 
 /// The backtracking allowed in one search, besides a little for each byte.
 const MOST_RETRIES: usize = 100_000_000;

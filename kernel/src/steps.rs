@@ -4,8 +4,8 @@ use std::sync::atomic::{AtomicU16, Ordering::Relaxed};
 
 use crate::chars::Escape;
 use crate::error::{Error, Result, Stop};
+use crate::fragment::{Editor, Fragment, Offsets, Rewritten};
 use crate::normalize::Normalizer;
-use crate::piece::{Editor, Piece, Rewritten, Span};
 use crate::scan::Window;
 use crate::split::{Added, Special, Splitter};
 
@@ -55,9 +55,9 @@ impl Triggers {
 #[derive(Clone, Copy)]
 pub struct Context<'a> {
     pub special: Special,
-    pub protected: &'a [Span],
+    pub protected: &'a [Offsets],
     /// Follow each byte back to the original text.
-    pub track: bool,
+    pub keeps_offsets: bool,
     pub escape: Escape,
     pub stop: &'a Stop,
     /// Of the steps that are run, if it pays to skip them.
@@ -65,9 +65,9 @@ pub struct Context<'a> {
 }
 
 impl Context<'_> {
-    pub fn new(special: Special, track: bool) -> Self {
+    pub fn new(special: Special, keeps_offsets: bool) -> Self {
         let (escape, stop) = (Escape(None), Stop::never());
-        Self { special, protected: &[], track, escape, stop, triggers: None }
+        Self { special, protected: &[], keeps_offsets, escape, stop, triggers: None }
     }
 }
 
@@ -79,16 +79,16 @@ pub struct Buffer {
 }
 
 /// Takes each piece that the steps leave, with its ID if it is an added token.
-pub type Sink<'a> = &'a mut dyn FnMut(Piece, Option<u32>) -> Result<()>;
+pub type Sink<'a> = &'a mut dyn FnMut(Fragment, Option<u32>) -> Result<()>;
 
 /// Positions are 32 bits wide, and signed once they reach Python.
-pub const LONGEST_PIECE: usize = i32::MAX as usize - (1 << 20);
+pub const LONGEST_FRAGMENT: usize = i32::MAX as usize - (1 << 20);
 
 const MOST_GROWTH: usize = 100;
 
 pub fn run(
     steps: &[Step],
-    piece: Piece,
+    fragment: Fragment,
     context: &Context,
     buffers: &mut Vec<Buffer>,
     sink: Sink,
@@ -96,21 +96,22 @@ pub fn run(
     if buffers.len() < steps.len() {
         buffers.resize_with(steps.len(), Buffer::default);
     }
-    let mut descent = Descent { steps, context, room: MOST_GROWTH * piece.text.len() + 4096, sink };
-    descent.from(0, piece, descent.needed(piece), buffers)
+    let mut runner =
+        Runner { steps, context, room: MOST_GROWTH * fragment.text.len() + 4096, sink };
+    runner.run_from(0, fragment, runner.needed(fragment), buffers)
 }
 
 /// The pieces that the steps leave of `text`, each with its ID if it is an added token.
 pub fn pieces(steps: &[Step], text: &str, special: Special) -> Result<Vec<(String, Option<u32>)>> {
     let (context, mut pieces) = (Context::new(special, true), Vec::new());
-    run(steps, Piece::whole(text), &context, &mut Vec::new(), &mut |piece, id| {
+    run(steps, Fragment::whole(text), &context, &mut Vec::new(), &mut |piece, id| {
         pieces.push((piece.text.into(), id));
         Ok(())
     })?;
     Ok(pieces)
 }
 
-struct Descent<'a> {
+struct Runner<'a> {
     steps: &'a [Step],
     context: &'a Context<'a>,
     /// How many more bytes rewriting may add.
@@ -118,55 +119,60 @@ struct Descent<'a> {
     sink: Sink<'a>,
 }
 
-impl Descent<'_> {
-    fn needed(&self, piece: Piece) -> u16 {
-        self.context.triggers.map_or(u16::MAX, |triggers| triggers.of(self.steps, piece.text))
+impl Runner<'_> {
+    fn needed(&self, fragment: Fragment) -> u16 {
+        self.context.triggers.map_or(u16::MAX, |triggers| triggers.of(self.steps, fragment.text))
     }
 
     /// Runs the steps from `depth` on.
-    fn from(
+    fn run_from(
         &mut self,
         mut depth: usize,
-        mut piece: Piece,
+        mut fragment: Fragment,
         needed: u16,
         buffers: &mut [Buffer],
     ) -> Result<()> {
-        if piece.text.is_empty() {
+        if fragment.text.is_empty() {
             return Ok(());
         }
-        if piece.text.len() > LONGEST_PIECE {
+        if fragment.text.len() > LONGEST_FRAGMENT {
             return Err(Error::TooLong);
         }
         let (steps, context) = (self.steps, self.context);
         context.stop.check()?;
         while let Some(idle) = steps.get(depth).filter(|_| needed >> depth.min(15) & 1 == 0) {
             if matches!(idle, Step::Split(_)) {
-                piece = piece.part(0..piece.text.len());
+                fragment = fragment.part(0..fragment.text.len());
             }
             depth += 1;
         }
         let (Some(step), [buffer, buffers @ ..]) = (steps.get(depth), buffers) else {
-            return (self.sink)(piece, None);
+            return (self.sink)(fragment, None);
         };
         match step {
             Step::Normalize(normalizer) => {
-                let limit = piece.text.len() + self.room;
-                let mut edit = Editor::new(piece, &mut buffer.rewritten, context.track, limit);
+                let limit = fragment.text.len() + self.room;
+                let mut edit =
+                    Editor::new(fragment, &mut buffer.rewritten, context.keeps_offsets, limit);
                 normalizer.apply(&mut edit, context.escape)?;
                 let result = edit.finish();
                 self.room =
                     limit.checked_sub(result.text.len()).ok_or(Error::Growth)?.min(self.room);
-                let unchanged = std::ptr::eq(result.text, piece.text) || depth + 1 == steps.len();
+                let unchanged =
+                    std::ptr::eq(result.text, fragment.text) || depth + 1 == steps.len();
                 let needed = if unchanged { needed } else { self.needed(result) };
-                self.from(depth + 1, result, needed, buffers)
+                self.run_from(depth + 1, result, needed, buffers)
             }
-            Step::Split(splitter) => splitter.apply(piece.text, &mut buffer.window, &mut |range| {
-                self.from(depth + 1, piece.part(range), needed, buffers)
-            }),
+            Step::Split(splitter) => {
+                splitter.apply(fragment.text, &mut buffer.window, &mut |range| {
+                    self.run_from(depth + 1, fragment.part(range), needed, buffers)
+                })
+            }
             Step::Added(added) => {
-                added.apply(piece, context.special, context.protected, &mut |range, id| match id {
-                    Some(_) => (self.sink)(piece.part(range), id),
-                    None => self.from(depth + 1, piece.segment(range), needed, buffers),
+                added.apply(fragment, context.special, context.protected, &mut |range, id| match id
+                {
+                    Some(_) => (self.sink)(fragment.part(range), id),
+                    None => self.run_from(depth + 1, fragment.segment(range), needed, buffers),
                 })
             }
         }

@@ -10,11 +10,11 @@ use super::plan::Node;
 use super::strings;
 use crate::batch::{Batch, SMALLEST_TASK, Worker};
 use crate::chars::Escape;
-use crate::collect::{Arrays, Collector, Layout};
+use crate::collect::{Arrays, Collector, Request};
 use crate::encode::{Options, Part, Pipeline, Unit};
 use crate::error::{Error, Stop};
+use crate::fragment::Offsets;
 use crate::model::Model;
-use crate::piece::Span;
 use crate::split::Special;
 use crate::steps;
 use crate::text::Text;
@@ -66,13 +66,14 @@ impl Encoder {
         let (before, after) = self.frame(framed);
         if text.len() >= 2 * SMALLEST_TASK {
             let batch = Batch { texts: &[text], protected: &[], seams: &self.seams, threads: None };
-            let layout = Layout { ids: true, spans: false, words: false, before, after };
-            return list(py, [&self.run(py, &batch, options, layout)?.ids, &[], &[]]);
+            let request =
+                Request { ids: true, offsets: false, piece_numbers: false, before, after };
+            return list(py, [&self.run(py, &batch, options, request)?.ids, &[], &[]]);
         }
         Worker::with(|worker| {
-            let shared = Unshared(worker);
+            let same_thread = SameThread(worker);
             let encode = move || {
-                let Worker { scratch, buffer, out } = shared.into_inner();
+                let Worker { scratch, buffer, out } = same_thread.into_inner();
                 buffer.clear();
                 let utf8 = text.utf8(0..text.len(), buffer)?;
                 self.pipeline.encode(
@@ -101,7 +102,7 @@ impl Encoder {
         unit: u8,
         words: bool,
         threads: Option<usize>,
-        protected: Option<Vec<Vec<Span>>>,
+        protected: Option<Vec<Vec<Offsets>>>,
         escape: Option<u32>,
         noise: Option<(f64, u64)>,
     ) -> PyResult<Rows<'py>> {
@@ -112,19 +113,20 @@ impl Encoder {
             .enumerate()
             .map(|(index, object)| strings::text(object, index))
             .collect::<PyResult<Vec<Text>>>()?;
-        let spans = (unit > 0 || words).then_some(if unit == 2 { Unit::Char } else { Unit::Byte });
+        let offsets =
+            (unit > 0 || words).then_some(if unit == 2 { Unit::Char } else { Unit::Byte });
         if let Some(index) =
-            texts.iter().position(|text| spans.is_some() && text.len() > steps::LONGEST_PIECE)
+            texts.iter().position(|text| offsets.is_some() && text.len() > steps::LONGEST_FRAGMENT)
         {
             return Err(failure(index, Error::TooLong));
         }
         let options = Options {
             special,
-            guard: special != Special::Parse || protected.is_some(),
-            spans,
-            words,
+            no_special: special != Special::Parse || protected.is_some(),
+            offsets,
+            piece_numbers: words,
             escape: Escape(escape),
-            noise,
+            sampling: noise,
         };
         // Word numbers, protected spans and dice run from the start of a text, so it stays whole.
         let whole = words || protected.is_some() || noise.is_some();
@@ -132,14 +134,18 @@ impl Encoder {
         let batch =
             Batch { texts: &texts, protected: protected.as_deref().unwrap_or(&[]), seams, threads };
         let (before, after) = self.frame(framed);
-        let arrays =
-            self.run(py, &batch, options, Layout { ids, spans: unit > 0, words, before, after })?;
-        let spans = PyArray1::from_vec(py, arrays.spans.into_flattened());
+        let arrays = self.run(
+            py,
+            &batch,
+            options,
+            Request { ids, offsets: unit > 0, piece_numbers: words, before, after },
+        )?;
+        let offsets = PyArray1::from_vec(py, arrays.offsets.into_flattened());
         Ok((
             PyArray1::from_vec(py, arrays.ids),
             PyArray1::from_vec(py, arrays.bounds),
-            spans,
-            PyArray1::from_vec(py, arrays.words),
+            offsets,
+            PyArray1::from_vec(py, arrays.piece_numbers),
         ))
     }
 
@@ -152,21 +158,21 @@ impl Encoder {
         special: u8,
     ) -> PyResult<Vec<(Vec<u32>, f64)>> {
         let Model::Unigram(model) = &self.pipeline.model else { Err(Error::BadPlan("model"))? };
-        let Options { special, guard, .. } = Options::new(special_mode(special));
+        let Options { special, no_special, .. } = Options::new(special_mode(special));
         Ok(py.detach(|| {
             let pieces = steps::pieces(&self.pipeline.head, text, special)?;
-            model.best_paths(&pieces, count, guard)
+            model.best_paths(&pieces, count, no_special)
         })?)
     }
 }
 
 /// A worker's buffers hold addresses, but only of what the same call set up.
-struct Unshared<'a>(&'a mut Worker);
+struct SameThread<'a>(&'a mut Worker);
 
 // SAFETY: it crosses into `detach`, which runs on the same thread.
-unsafe impl Send for Unshared<'_> {}
+unsafe impl Send for SameThread<'_> {}
 
-impl<'a> Unshared<'a> {
+impl<'a> SameThread<'a> {
     fn into_inner(self) -> &'a mut Worker {
         self.0
     }
@@ -177,14 +183,20 @@ impl Encoder {
         if framed { (&self.before, &self.after) } else { (&[], &[]) }
     }
 
-    fn run(&self, py: Python, batch: &Batch, options: Options, layout: Layout) -> PyResult<Arrays> {
+    fn run(
+        &self,
+        py: Python,
+        batch: &Batch,
+        options: Options,
+        request: Request,
+    ) -> PyResult<Arrays> {
         let room = |text: &Text| {
             text.len() * if text.counts_bytes() { 1 } else { 2 }
-                + layout.before.len()
-                + layout.after.len()
+                + request.before.len()
+                + request.after.len()
         };
         let estimate = batch.texts.iter().map(room).sum();
-        let (collector, mut signal) = (Collector::new(layout, estimate), None);
+        let (collector, mut signal) = (Collector::new(request, estimate), None);
         let mut run = || {
             let mut interrupted = || {
                 signal = Python::attach(|py| py.check_signals()).err();

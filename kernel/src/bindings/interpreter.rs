@@ -20,7 +20,7 @@ pub fn has_known_layouts(py: Python) -> bool {
 }
 
 /// Runs long work without the interpreter's lock, and lets a signal end it.
-pub fn patiently<T: Send>(
+pub fn run_interruptibly<T: Send>(
     py: Python,
     work: impl FnOnce(Poll) -> Result<T, Failure> + Send,
 ) -> PyResult<T> {

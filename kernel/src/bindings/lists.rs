@@ -37,12 +37,15 @@ struct Integer {
 
 /// The tag of a positive integer of one digit, and the bits in which that of a small one differs.
 #[derive(Clone, Copy)]
-struct Layout(usize, usize);
+struct IntegerLayout {
+    tag: usize,
+    ignored: usize,
+}
 
-impl Layout {
+impl IntegerLayout {
     #[inline]
     fn get(py: Python) -> Option<Self> {
-        static LAYOUT: PyOnceLock<Option<Layout>> = PyOnceLock::new();
+        static LAYOUT: PyOnceLock<Option<IntegerLayout>> = PyOnceLock::new();
         *LAYOUT.get_or_init(py, || has_known_layouts(py).then(|| Self::find(py)).flatten())
     }
 
@@ -53,7 +56,7 @@ impl Layout {
             let items = items(&samples);
             let tag = |at: usize| (*items[at].cast::<Integer>()).tag;
             let same_items = samples.iter().map(|item| item.as_ptr()).eq(items.iter().copied());
-            let layout = same_items.then(|| Self(tag(1), tag(0) ^ tag(1)))?;
+            let layout = same_items.then(|| Self { tag: tag(1), ignored: tag(0) ^ tag(1) })?;
             let expected = [Some(7), Some(123_456_789), None, None, None, None];
             items.iter().map(|&item| layout.read(item)).eq(expected).then_some(layout)
         }
@@ -65,7 +68,7 @@ impl Layout {
         let integer = item.cast::<Integer>();
         // SAFETY: the type is checked before the fields are read, and the tag before the digit.
         unsafe {
-            (ffi::PyLong_CheckExact(item) != 0 && (*integer).tag & !self.1 == self.0)
+            (ffi::PyLong_CheckExact(item) != 0 && (*integer).tag & !self.ignored == self.tag)
                 .then(|| (*integer).digit)
         }
     }
@@ -96,7 +99,7 @@ fn shared(py: Python, id: usize) -> *mut PyObject {
 /// One list of all the parts' IDs.
 pub fn list<'py>(py: Python<'py>, parts: [&[u32]; 3]) -> PyResult<Bound<'py, PyList>> {
     let (len, in_place) =
-        (parts.iter().map(|part| part.len()).sum::<usize>(), Layout::get(py).is_some());
+        (parts.iter().map(|part| part.len()).sum::<usize>(), IntegerLayout::get(py).is_some());
     let (mut found, mut index) = ([std::ptr::null_mut(); 64], 0);
     // SAFETY: the list is new and no one else's, each index is below its length, and it takes a
     // new reference to each item. Making an integer runs no Python code.
@@ -147,7 +150,7 @@ pub fn lists<'py>(
 pub fn read(list: &Bound<PyList>, first: usize, ids: &mut [u32]) -> PyResult<()> {
     const UNREAD: u32 = u32::MAX;
     ids.fill(UNREAD);
-    if let Some(layout) = Layout::get(list.py()) {
+    if let Some(layout) = IntegerLayout::get(list.py()) {
         // SAFETY: the layout is known, the list keeps its items alive, and no Python code runs.
         unsafe {
             for (id, &item) in ids.iter_mut().zip(items(list).get(first..).unwrap_or(&[])) {

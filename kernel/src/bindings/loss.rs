@@ -6,7 +6,7 @@ use pyo3::types::PyTuple;
 
 use super::strings;
 use crate::error::{Error, Result};
-use crate::loss::Balance;
+use crate::loss::LossCounter;
 use crate::text::Text;
 
 fn read<'a>(objects: &'a [Bound<PyAny>]) -> PyResult<Vec<Text<'a>>> {
@@ -34,12 +34,12 @@ pub fn lost_characters<'py>(
     let (py, objects) = (texts.py(), texts.iter().collect::<Vec<_>>());
     let (texts, starts, stops) = (read(&objects)?, starts.as_slice()?, stops.as_slice()?);
     let lost = py.detach(|| {
-        let (mut balance, mut buffer) = (Balance::new(), String::new());
+        let (mut counter, mut buffer) = (LossCounter::new(), String::new());
         let one = |(text, (&start, &stop)): (&Text, (&i64, &i64))| {
             buffer.clear();
             let original = text.utf8(0..text.len(), &mut buffer)?;
             let own = decoded.get(start as usize..stop as usize).ok_or(Error::BadPlan("bounds"))?;
-            Ok(balance.lost(original.get(&buffer), own))
+            Ok(counter.lost(original.get(&buffer), own))
         };
         texts.iter().zip(starts.iter().zip(stops)).map(one).collect::<Result<_>>()
     })?;

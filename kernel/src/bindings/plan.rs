@@ -9,6 +9,7 @@ use crate::cache::Cache;
 use crate::chars::CharSet;
 use crate::encode::{Pipeline, Trim};
 use crate::error::Error;
+use crate::fragment::{CLOSES, FIRST, OPENS};
 use crate::matcher::Matcher;
 use crate::memory::Array;
 use crate::model::bpe::events::Events;
@@ -18,7 +19,6 @@ use crate::model::trie::Trie;
 use crate::model::unigram::Unigram;
 use crate::model::{Model, NONE, Unknown, WordLevel, WordPiece};
 use crate::normalize::{Action, Charsmap, Form, Normalizer, Spacing};
-use crate::piece::{CLOSES, FIRST, OPENS};
 use crate::scan::{Family, Grammar, Rule, Scanner};
 use crate::simd::Level;
 use crate::split::{Added, AddedToken, Behavior, Scripts, Splitter};
@@ -72,7 +72,7 @@ impl<'py> Node<'py> {
             triggers: Triggers::new(),
             model: self.child("model", Self::model)?.ok_or(Error::BadPlan("model"))?,
             edges: if self.get("edges")? { OPENS | CLOSES | FIRST } else { 0 },
-            tracks: self.get("tracks")?,
+            needs_offsets: self.get("tracks")?,
             trim: self.child("trim", trim)?,
             cache: Cache::new(cache_bytes, self.level),
             level: self.level,

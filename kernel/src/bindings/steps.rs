@@ -3,7 +3,7 @@
 use pyo3::prelude::*;
 
 use super::plan::Node;
-use crate::piece::Piece;
+use crate::fragment::Fragment;
 use crate::split::Special;
 use crate::steps::{self, Context, Step};
 
@@ -37,7 +37,7 @@ impl Steps {
             let text = char::from_u32(code).map_or("", |c| c.encode_utf8(&mut bytes));
             steps::run(
                 &self.0,
-                Piece { edges: 0, ..Piece::whole(text) },
+                Fragment { edges: 0, ..Fragment::whole(text) },
                 &context,
                 &mut buffers,
                 &mut |piece, _| {

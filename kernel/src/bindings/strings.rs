@@ -28,12 +28,15 @@ struct Header {
 
 /// Where the characters of an ASCII string start, and those of any other.
 #[derive(Clone, Copy)]
-struct Layout(usize, usize);
+struct StringLayout {
+    ascii_start: usize,
+    other_start: usize,
+}
 
-impl Layout {
+impl StringLayout {
     #[inline]
     fn get(py: Python) -> Option<Self> {
-        static LAYOUT: PyOnceLock<Option<Layout>> = PyOnceLock::new();
+        static LAYOUT: PyOnceLock<Option<StringLayout>> = PyOnceLock::new();
         *LAYOUT.get_or_init(py, || Self::find(py))
     }
 
@@ -45,7 +48,7 @@ impl Layout {
             let size: usize = string.call_method0("__sizeof__").ok()?.extract().ok()?;
             size.checked_sub(text.chars().count() + 1)
         };
-        let layout = Self(header(&samples[0])?, header(&samples[1])?);
+        let layout = Self { ascii_start: header(&samples[0])?, other_start: header(&samples[1])? };
         let reads_back = |(text, string): &(&str, Bound<PyString>)| {
             let mut buffer = String::new();
             let read = layout.read(string).filter(|read| read.len() == text.chars().count());
@@ -64,12 +67,13 @@ impl Layout {
             let header = string.as_ptr().cast::<Header>();
             let (len, start) = ((*header).length as usize, header.cast::<u8>());
             Some(match (*header).state >> 2 & 0b11111 {
-                0b11001 => {
-                    Text::Ascii(str::from_utf8_unchecked(from_raw_parts(start.add(self.0), len)))
-                }
-                0b01001 => Text::Latin1(from_raw_parts(start.add(self.1), len)),
-                0b01010 => Text::Ucs2(from_raw_parts(start.add(self.1).cast(), len)),
-                0b01100 => Text::Ucs4(from_raw_parts(start.add(self.1).cast(), len)),
+                0b11001 => Text::Ascii(str::from_utf8_unchecked(from_raw_parts(
+                    start.add(self.ascii_start),
+                    len,
+                ))),
+                0b01001 => Text::Latin1(from_raw_parts(start.add(self.other_start), len)),
+                0b01010 => Text::Ucs2(from_raw_parts(start.add(self.other_start).cast(), len)),
+                0b01100 => Text::Ucs4(from_raw_parts(start.add(self.other_start).cast(), len)),
                 _ => return None,
             })
         }
@@ -80,7 +84,7 @@ impl Layout {
 #[inline]
 pub fn text<'a>(object: &'a Bound<PyAny>, index: usize) -> PyResult<Text<'a>> {
     if let Ok(string) = object.cast::<PyString>() {
-        return match Layout::get(object.py()).and_then(|layout| layout.read(string)) {
+        return match StringLayout::get(object.py()).and_then(|layout| layout.read(string)) {
             Some(text) => Ok(text),
             None => string.to_str().map(Text::Utf8).map_err(|_| failure(index, Error::BadText)),
         };
@@ -99,7 +103,7 @@ pub fn string<'py>(
 ) -> PyResult<Bound<'py, PyAny>> {
     // Windows does not offer the function to a module for the stable ABI.
     #[cfg(unix)]
-    if let Some(layout) = Layout::get(py)
+    if let Some(layout) = StringLayout::get(py)
         && let highest @ 0x80.. = bytes.iter().fold(0, |highest, &byte| byte.max(highest))
         && simdutf::validate_utf8(bytes)
     {
@@ -119,7 +123,7 @@ pub fn string<'py>(
         unsafe {
             let string = PyUnicode_New(simdutf::count_utf8(bytes) as isize, width);
             let (string, units) =
-                (Bound::from_owned_ptr_or_err(py, string)?, string.byte_add(layout.1));
+                (Bound::from_owned_ptr_or_err(py, string)?, string.byte_add(layout.other_start));
             match width {
                 0xFF => simdutf::convert_valid_utf8_to_latin1(start, len, units.cast()),
                 0xFFFF => simdutf::convert_valid_utf8_to_utf16(start, len, units.cast()),

@@ -29,14 +29,14 @@ pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
 }
 
 /// Borrows a string for as long as the tuple that holds it, directly or not, is borrowed.
-fn lend<'a>(item: Borrowed<'a, '_, PyAny>) -> PyResult<&'a str> {
+fn borrow_str<'a>(item: Borrowed<'a, '_, PyAny>) -> PyResult<&'a str> {
     item.extract()
 }
 
 fn strings<'a>(tokens: &'a Bound<PyTuple>) -> PyResult<Vec<Option<&'a str>>> {
     tokens
         .iter_borrowed()
-        .map(|token| (!token.is_none()).then(|| lend(token)).transpose())
+        .map(|token| (!token.is_none()).then(|| borrow_str(token)).transpose())
         .collect()
 }
 
@@ -105,7 +105,10 @@ fn build_bpe<'py>(
                 .map(|pair| Ok(pair.cast_into::<PyTuple>()?))
                 .collect::<PyResult<Vec<_>>>()?;
             let pairs = pairs.iter().map(|pair| {
-                Ok((lend(pair.get_borrowed_item(0)?)?, lend(pair.get_borrowed_item(1)?)?))
+                Ok((
+                    borrow_str(pair.get_borrowed_item(0)?)?,
+                    borrow_str(pair.get_borrowed_item(1)?)?,
+                ))
             });
             Merges::Listed(build::resolve(
                 &strings(tokens)?,
@@ -118,7 +121,7 @@ fn build_bpe<'py>(
     let (texts, control) = (texts(&all, &array(bounds)?)?, control.as_slice()?);
     let tables = build::build(Input {
         texts,
-        control,
+        special: control,
         merges,
         bytes,
         affixed,

@@ -5,13 +5,13 @@ use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 
 use super::encode::Encoder;
-use super::interpreter::patiently;
+use super::interpreter::run_interruptibly;
 use super::strings;
 use crate::batch::Batch;
 use crate::error::Error;
 use crate::train::merger::{self, Rules};
 use crate::train::pair::{halves, pair};
-use crate::train::sequences::{BOUND, Sequences};
+use crate::train::sequences::{BOUNDARY, Sequences};
 use crate::train::tally::{List, Tally};
 use crate::train::{Poll, Rows, count, lattice, seeds};
 
@@ -35,7 +35,7 @@ pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
 
 /// The same for work whose errors belong to no text.
 fn run<T: Send>(py: Python, work: impl FnOnce(Poll) -> Result<T, Error> + Send) -> PyResult<T> {
-    patiently(py, |poll| work(poll).map_err(|error| (0, error)))
+    run_interruptibly(py, |poll| work(poll).map_err(|error| (0, error)))
 }
 
 fn counted<'a, T: Element>(arrays: &'a Counted<T>) -> PyResult<(Rows<'a, T>, &'a [u64])> {
@@ -85,7 +85,7 @@ impl Counter {
         let (read, encoder) = (read.collect::<PyResult<Vec<_>>>()?, self.encoder.get());
         let batch = Batch { texts: &read, protected: &[], seams: &encoder.seams, threads: None };
         let counter = self.counter.get_mut().expect("it is never locked");
-        patiently(texts.py(), |poll| counter.add(&encoder.pipeline, &batch, poll))
+        run_interruptibly(texts.py(), |poll| counter.add(&encoder.pipeline, &batch, poll))
     }
 
     fn finish<'py>(&mut self, py: Python<'py>) -> PyResult<Words<'py>> {
@@ -150,7 +150,7 @@ enum Start<'py> {
 }
 
 fn look_up(table: &[u32], index: usize) -> u32 {
-    table.get(index).copied().unwrap_or(BOUND)
+    table.get(index).copied().unwrap_or(BOUNDARY)
 }
 
 impl Start<'_> {
@@ -218,7 +218,7 @@ impl Merger {
     }
 
     fn part(&mut self, symbol: u32, parts: Vec<u32>) -> PyResult<()> {
-        Ok(self.0.part(symbol, &parts)?)
+        Ok(self.0.split(symbol, &parts)?)
     }
 
     fn total(&self, symbol: usize) -> u64 {
@@ -227,13 +227,13 @@ impl Merger {
 
     /// The symbols that are a whole sequence, and whether any sequence is longer.
     fn wholes(&self, py: Python) -> PyResult<(Vec<u32>, bool)> {
-        let (mut wholes, mut longer, mut last) = (Vec::new(), false, [BOUND; 2]);
+        let (mut wholes, mut longer, mut last) = (Vec::new(), false, [BOUNDARY; 2]);
         run(py, |poll| {
             self.0.sequences.each(poll, |_, symbol, _| {
-                if last[1] != BOUND && (last[0], symbol) == (BOUND, BOUND) {
+                if last[1] != BOUNDARY && (last[0], symbol) == (BOUNDARY, BOUNDARY) {
                     wholes.push(last[1]);
                 }
-                longer |= last[1].max(symbol) < BOUND;
+                longer |= last[1].max(symbol) < BOUNDARY;
                 last = [last[1], symbol];
             })
         })?;
@@ -265,7 +265,7 @@ fn find_seeds<'py>(
     threads: usize,
 ) -> PyResult<Words<'py>> {
     let (words, limits) =
-        (counted(&words)?, seeds::Limits { pieces, length: length.into(), least });
+        (counted(&words)?, seeds::Limits { tokens: pieces, length: length.into(), least });
     Ok(to_words(py, run(py, |poll| seeds::frequent(words, &limits, threads.max(1), poll))?))
 }
 

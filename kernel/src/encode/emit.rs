@@ -3,19 +3,19 @@
 use std::ops::Range;
 
 use super::input::Options;
+use super::offsets::{self, TokenWithOffsets};
 use super::output::Output;
 use super::pipeline::Pipeline;
 use super::queue::{Queue, Source};
-use super::spans::{self, Traced};
-use super::tail::{TERMS, Tail};
-use crate::cache::{Entry, SLACK};
+use super::tail::{TERMS_PER_GROUP, Tail};
+use crate::cache::{Entry, PADDING};
 use crate::error::Result;
-use crate::piece::OPENS;
+use crate::fragment::OPENS;
 use crate::simd::dispatch;
 use crate::steps::Context;
 
 /// So many IDs are copied for a word, of which only its own are kept.
-const WHOLE: usize = 8;
+const INLINE_IDS: usize = 8;
 
 /// Appends the cells of `entries`.
 ///
@@ -23,21 +23,21 @@ const WHOLE: usize = 8;
 /// They must be the ones that the last look-up found.
 #[inline(always)]
 unsafe fn copy_ids(entries: &[Entry], ids: &mut Vec<u32>) {
-    ids.reserve(entries.len() * WHOLE);
+    ids.reserve(entries.len() * INLINE_IDS);
     let (mut start, mut len) = (ids.as_mut_ptr(), ids.len());
     for (index, entry) in entries.iter().enumerate() {
         // SAFETY: `WHOLE` cells can be read from any entry, and there is always room for as many
         // for each word left. The length advances only over the word's own.
         unsafe {
             let count = *entry.0 as usize;
-            if count <= WHOLE {
-                start.add(len).copy_from_nonoverlapping(entry.0.sub(count), WHOLE);
+            if count <= INLINE_IDS {
+                start.add(len).copy_from_nonoverlapping(entry.0.sub(count), INLINE_IDS);
                 len += count;
                 continue;
             }
             ids.set_len(len);
             ids.extend_from_slice(entry.cells());
-            ids.reserve((entries.len() - index) * WHOLE);
+            ids.reserve((entries.len() - index) * INLINE_IDS);
             (start, len) = (ids.as_mut_ptr(), ids.len());
         }
     }
@@ -47,17 +47,22 @@ unsafe fn copy_ids(entries: &[Entry], ids: &mut Vec<u32>) {
 
 /// Appends the tokens of `entries`, whose words lie at `starts` plus `shift`. Safety is as above.
 #[inline(always)]
-unsafe fn copy_traced(entries: &[Entry], starts: &[u32], shift: u32, tokens: &mut Vec<Traced>) {
+unsafe fn copy_with_offsets(
+    entries: &[Entry],
+    starts: &[u32],
+    shift: u32,
+    tokens: &mut Vec<TokenWithOffsets>,
+) {
     for (entry, start) in entries.iter().zip(starts) {
         let (start, len) = (start.wrapping_add(shift), tokens.len());
         // SAFETY: `SLACK` cells can be read from any entry.
         let (cells, block) =
-            unsafe { (entry.cells(), *entry.0.sub(*entry.0 as usize).cast::<[u32; SLACK]>()) };
-        if cells.len() > SLACK {
-            push_traced(cells, start, tokens);
+            unsafe { (entry.cells(), *entry.0.sub(*entry.0 as usize).cast::<[u32; PADDING]>()) };
+        if cells.len() > PADDING {
+            push_with_offsets(cells, start, tokens);
             continue;
         }
-        let moved: [u32; SLACK] =
+        let moved: [u32; PADDING] =
             std::array::from_fn(|at| block[at].wrapping_add(start * u32::from(at % 3 > 0)));
         tokens.extend_from_slice(bytemuck::cast_slice(&moved));
         tokens.truncate(len + cells.len() / 3);
@@ -72,20 +77,20 @@ pub struct Emitter<'a> {
     pub entries: &'a [Entry],
     pub retry: &'a mut Tail,
     pub sum: &'a mut f32,
-    pub tokens: &'a mut Vec<Traced>,
+    pub tokens: &'a mut Vec<TokenWithOffsets>,
     pub out: &'a mut Output,
 }
 
 impl Emitter<'_> {
     pub fn emit(&mut self) -> Result<()> {
-        let (queue, traced) = (self.queue, self.options.spans.is_some());
+        let (queue, with_offsets) = (self.queue, self.options.offsets.is_some());
         let mut first = 0;
         for &(end, mut source) in &queue.runs {
             let (words, before) = (std::mem::replace(&mut first, end)..end, self.tokens.len());
             let entries = &self.entries[words.clone()];
             if self.pipeline.model.has_running_sum() {
                 self.emit_with_sum(words)?;
-            } else if traced {
+            } else if with_offsets {
                 let shift = if let Source::Shifted(shift) = &mut source {
                     std::mem::take(shift)
                 } else {
@@ -93,15 +98,19 @@ impl Emitter<'_> {
                 };
                 let (starts, tokens) = (&queue.bounds[words], &mut *self.tokens);
                 // SAFETY: these are the last look-up's entries.
-                dispatch!(self.pipeline.level, _simd => unsafe { copy_traced(entries, starts, shift, tokens) });
+                dispatch!(self.pipeline.level, _simd => unsafe { copy_with_offsets(entries, starts, shift, tokens) });
             } else {
                 let ids = &mut self.out.ids;
                 // SAFETY: as above.
                 dispatch!(self.pipeline.level, _simd => unsafe { copy_ids(entries, ids) });
             }
-            spans::map_to_source(&mut self.tokens[before..], source, &queue.spans);
+            offsets::map_to_source(&mut self.tokens[before..], source, &queue.offsets);
             if matches!(source, Source::RowEnd) {
-                self.out.ends.push(if traced { self.tokens.len() } else { self.out.ids.len() });
+                self.out.ends.push(if with_offsets {
+                    self.tokens.len()
+                } else {
+                    self.out.ids.len()
+                });
             }
         }
         Ok(())
@@ -111,33 +120,36 @@ impl Emitter<'_> {
     fn emit_with_sum(&mut self, words: Range<usize>) -> Result<()> {
         let (queue, entries) = (self.queue, self.entries);
         let (retry, sum, tokens) = (&mut *self.retry, &mut *self.sum, &mut *self.tokens);
-        let traced = self.options.spans.is_some();
+        let with_offsets = self.options.offsets.is_some();
         for word in words {
-            let (label, start) = (queue.labels[word], queue.bounds[word]);
-            if label & OPENS != 0 {
+            let (flags, start) = (queue.flags[word], queue.bounds[word]);
+            if flags & OPENS != 0 {
                 *sum = 0.0;
             }
             // SAFETY: these are the last look-up's entries.
             let mut own = unsafe { entries[word].cells() };
             let mut entry = entries[word];
             if sum.abs() < f32::from_bits(own[1]) {
-                let terms = own[2..2 + own[0] as usize * TERMS].as_chunks::<TERMS>().0;
+                let terms =
+                    own[2..2 + own[0] as usize * TERMS_PER_GROUP].as_chunks::<TERMS_PER_GROUP>().0;
                 for group in terms {
                     *sum = group.iter().fold(*sum, |sum, &term| sum + f32::from_bits(term));
                 }
             } else {
-                let alone = std::iter::once((queue.word(word), label));
+                let alone = std::iter::once((queue.word(word), flags));
                 let after =
                     retry.encode(self.pipeline, self.context, self.options, alone, Some(*sum))?;
                 (*sum, own, entry) = (after.unwrap_or(0.0), retry.cells_of(0), retry.entry(0));
             }
-            let (own, ids) = (&own[2 + own[0] as usize * TERMS..], &mut self.out.ids);
-            if traced {
-                push_traced(own, start, tokens);
-            } else if own.len() <= WHOLE {
+            let (own, ids) = (&own[2 + own[0] as usize * TERMS_PER_GROUP..], &mut self.out.ids);
+            if with_offsets {
+                push_with_offsets(own, start, tokens);
+            } else if own.len() <= INLINE_IDS {
                 // SAFETY: these cells end at the entry, and more than `WHOLE` can be read after it.
-                ids.extend_from_slice(unsafe { &*entry.0.sub(own.len()).cast::<[u32; WHOLE]>() });
-                ids.truncate(ids.len() - WHOLE + own.len());
+                ids.extend_from_slice(unsafe {
+                    &*entry.0.sub(own.len()).cast::<[u32; INLINE_IDS]>()
+                });
+                ids.truncate(ids.len() - INLINE_IDS + own.len());
             } else {
                 ids.extend_from_slice(own);
             }
@@ -147,8 +159,8 @@ impl Emitter<'_> {
 }
 
 #[inline(always)]
-fn push_traced(cells: &[u32], word_start: u32, tokens: &mut Vec<Traced>) {
-    let place = |&[id, start, end]: &[u32; 3]| Traced {
+fn push_with_offsets(cells: &[u32], word_start: u32, tokens: &mut Vec<TokenWithOffsets>) {
+    let place = |&[id, start, end]: &[u32; 3]| TokenWithOffsets {
         id,
         start: word_start + start,
         end: word_start + end,

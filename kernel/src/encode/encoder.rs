@@ -6,12 +6,12 @@ use super::emit::Emitter;
 use super::input::{Options, Part};
 use super::output::Output;
 use super::pipeline::Pipeline;
-use super::queue::{GUARDED, Queue, TRACED};
-use super::{lookup, spans, tail};
+use super::queue::{NO_SPECIAL, Queue, WITH_OFFSETS};
+use super::{lookup, offsets, tail};
 use crate::cache::Table;
 use crate::error::{Result, Stop};
-use crate::model::Dice;
-use crate::piece::{CLOSES, FIRST, OPENS, Piece};
+use crate::fragment::{CLOSES, FIRST, Fragment, OPENS};
+use crate::model::Sampler;
 use crate::scan::{Rule, Scanner, Window};
 use crate::simd::{dispatch, fold};
 use crate::steps::{self, Buffer, Context};
@@ -37,8 +37,8 @@ struct State {
     tail: tail::Tail,
     /// For words that the running sum decides.
     retry: tail::Tail,
-    traced: Vec<spans::Traced>,
-    ranks: spans::Ranks,
+    tokens: Vec<offsets::TokenWithOffsets>,
+    char_counts: offsets::CharCounts,
     /// The model's running sum, if it has one.
     sum: f32,
 }
@@ -62,41 +62,45 @@ impl Pipeline {
         scratch: &mut Scratch,
         out: &mut Output,
     ) -> Result<()> {
-        let track = options.spans.is_some() || self.tracks;
-        let context =
-            Context { escape: options.escape, stop, ..Context::new(options.special, track) };
+        let keeps_offsets = options.offsets.is_some() || self.needs_offsets;
+        let context = Context {
+            escape: options.escape,
+            stop,
+            ..Context::new(options.special, keeps_offsets)
+        };
         // An escape stands for another byte in each call, so such words are not remembered.
-        let repeatable = options.escape.0.is_none() && options.noise.is_none();
+        let repeatable = options.escape.0.is_none() && options.sampling.is_none();
         let table = repeatable.then(|| self.cache.table(0)).flatten();
         let Scratch { head, state, largest_part } = scratch;
         *largest_part =
             parts.iter().fold(*largest_part, |largest, part| largest.max(part.text.len()));
         out.clear();
         state.queue.clear();
-        state.traced.clear();
-        state.tail.work.guard = options.guard;
-        state.tail.work.dice = options.noise.zip(parts.first()).map(|((strength, seed), part)| {
-            let seed = fold(seed ^ 0x243F_6A88_85A3_08D3, 0x9E37_79B9_7F4A_7C15);
-            let rng = fastrand::Rng::with_seed(seed.wrapping_add(part.number as u64)).fork();
-            Dice { rng, strength }
-        });
+        state.tokens.clear();
+        state.tail.work.no_special = options.no_special;
+        state.tail.work.sampler =
+            options.sampling.zip(parts.first()).map(|((strength, seed), part)| {
+                let seed = fold(seed ^ 0x243F_6A88_85A3_08D3, 0x9E37_79B9_7F4A_7C15);
+                let rng = fastrand::Rng::with_seed(seed.wrapping_add(part.number as u64)).fork();
+                Sampler { rng, strength }
+            });
         let mut encoder = Encoder { pipeline: self, options, context, table, state, out };
         for part in parts {
             let context = Context {
                 protected: part.protected,
-                track: track || !part.protected.is_empty(),
+                keeps_offsets: keeps_offsets || !part.protected.is_empty(),
                 ..context
             };
-            steps::run(&self.head, part.piece(), &context, head, &mut |piece, id| {
-                encoder.push(piece, id)
+            steps::run(&self.head, part.fragment(), &context, head, &mut |fragment, id| {
+                encoder.push(fragment, id)
             })?;
             encoder.state.queue.end_row();
         }
         encoder.flush()?;
-        if let Some(unit) = options.spans {
-            let (State { traced, ranks, .. }, trim) = (&mut *state, self.trim.as_ref());
+        if let Some(unit) = options.offsets {
+            let (State { tokens, char_counts, .. }, trim) = (&mut *state, self.trim.as_ref());
             dispatch!(self.level, simd => {
-                spans::write(simd, parts, traced, (unit, options.words), trim, ranks, out);
+                offsets::write(simd, parts, tokens, (unit, options.piece_numbers), trim, char_counts, out);
             });
         }
         if self.model.joins_pieces() {
@@ -110,38 +114,40 @@ impl Pipeline {
 
 impl Encoder<'_> {
     /// Queues the words of one piece that the head left.
-    fn push(&mut self, piece: Piece, id: Option<u32>) -> Result<()> {
-        let (pipeline, traced) = (self.pipeline, self.options.spans.is_some());
-        let label = (GUARDED * u16::from(self.options.guard)) | (TRACED * u16::from(traced));
-        let edges = piece.edges & (OPENS | CLOSES) | (FIRST * u16::from(piece.starts_the_text()));
-        let edges = edges & (pipeline.edges | (OPENS * u16::from(traced)));
+    fn push(&mut self, fragment: Fragment, id: Option<u32>) -> Result<()> {
+        let (pipeline, with_offsets) = (self.pipeline, self.options.offsets.is_some());
+        let flags = (NO_SPECIAL * u16::from(self.options.no_special))
+            | (WITH_OFFSETS * u16::from(with_offsets));
+        let edges =
+            fragment.edges & (OPENS | CLOSES) | (FIRST * u16::from(fragment.starts_the_text()));
+        let edges = edges & (pipeline.edges | (OPENS * u16::from(with_offsets)));
         let Some(scanner) = pipeline.scanner.as_ref().filter(|_| id.is_none()) else {
             match id {
                 Some(id) => self.state.queue.push_added(
                     id,
-                    label,
-                    traced.then(|| piece.span(0..piece.text.len())),
+                    flags,
+                    with_offsets.then(|| fragment.offsets(0..fragment.text.len())),
                 ),
-                None => self.state.queue.push_word(piece, label | edges, traced),
+                None => self.state.queue.push_word(fragment, flags | edges, with_offsets),
             }
             return self.flush_if_full();
         };
         let each = if matches!(scanner.rule, Rule::Grammar(_)) { OPENS | CLOSES } else { 0 };
         let mut at = 0;
-        while at < piece.text.len() {
-            let end = at + scanner.window_len(&piece.text[at..], WINDOW);
+        while at < fragment.text.len() {
+            let end = at + scanner.window_len(&fragment.text[at..], WINDOW);
             let first = if at == 0 { edges & (OPENS | FIRST) } else { 0 };
-            let last = if end == piece.text.len() { edges & CLOSES } else { 0 };
-            let (part, labels) = (piece.part(at..end), [first, label | each, last]);
+            let last = if end == fragment.text.len() { edges & CLOSES } else { 0 };
+            let (part, flags) = (fragment.part(at..end), [first, flags | each, last]);
             if end - at > 4 * WINDOW {
-                self.push_long(part, scanner, labels)?;
+                self.push_long(part, scanner, flags)?;
             } else {
                 let State { queue, window, .. } = self.state;
                 queue.push_words(
                     part,
                     |base, ends| scanner.scan(part.text, base, window, ends),
-                    labels,
-                    traced,
+                    flags,
+                    with_offsets,
                 );
                 self.flush_if_full()?;
             }
@@ -153,22 +159,22 @@ impl Encoder<'_> {
     /// Text that must be scanned at once, such as endless digits, is still queued a little at a time.
     fn push_long(
         &mut self,
-        piece: Piece,
+        fragment: Fragment,
         scanner: &Scanner,
         [first, each, last]: [u16; 3],
     ) -> Result<()> {
-        let (mut all, mut start, traced) = (Vec::new(), 0, self.options.spans.is_some());
-        scanner.scan(piece.text, 0, &mut self.state.window, &mut all);
+        let (mut all, mut start, with_offsets) = (Vec::new(), 0, self.options.offsets.is_some());
+        scanner.scan(fragment.text, 0, &mut self.state.window, &mut all);
         for own in all.chunks(WINDOW / 4) {
-            let (end, len) = (own[own.len() - 1], piece.text.len() as u32);
-            let labels = [first * u16::from(start == 0), each, last * u16::from(end == len)];
+            let (end, len) = (own[own.len() - 1], fragment.text.len() as u32);
+            let flags = [first * u16::from(start == 0), each, last * u16::from(end == len)];
             let find_ends =
                 |base, ends: &mut Vec<u32>| ends.extend(own.iter().map(|end| end - start + base));
             self.state.queue.push_words(
-                piece.part(start as usize..end as usize),
+                fragment.part(start as usize..end as usize),
                 find_ends,
-                labels,
-                traced,
+                flags,
+                with_offsets,
             );
             self.flush_if_full()?;
             start = end;
@@ -183,7 +189,7 @@ impl Encoder<'_> {
     fn flush(&mut self) -> Result<()> {
         self.context.stop.check()?;
         let (pipeline, context, options) = (self.pipeline, &self.context, self.options);
-        let State { queue, lookup, tail, retry, traced: tokens, sum, .. } = self.state;
+        let State { queue, lookup, tail, retry, tokens, sum, .. } = self.state;
         queue.pad();
         lookup.find_entries(pipeline, context, options, self.table.as_deref(), queue, tail)?;
         let (entries, out) = (&lookup.entries[..], &mut *self.out);

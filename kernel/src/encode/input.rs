@@ -1,7 +1,7 @@
 //! Input.
 
 use crate::chars::Escape;
-use crate::piece::{CLOSES, FIRST, OPENS, Origin, Piece, Span};
+use crate::fragment::{CLOSES, FIRST, Fragment, OPENS, Offsets, Origin};
 use crate::split::Special;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -14,20 +14,27 @@ pub enum Unit {
 pub struct Options {
     pub special: Special,
     /// The model gives no control token.
-    pub guard: bool,
+    pub no_special: bool,
     /// Give each token's span in this unit.
-    pub spans: Option<Unit>,
+    pub offsets: Option<Unit>,
     /// With spans, also give the number of each token's word.
-    pub words: bool,
+    pub piece_numbers: bool,
     pub escape: Escape,
     /// The strength and the seed of the model's dice, if it is to choose at random.
-    pub noise: Option<(f64, u64)>,
+    pub sampling: Option<(f64, u64)>,
 }
 
 impl Options {
     pub fn new(special: Special) -> Self {
-        let guard = special != Special::Parse;
-        Self { special, guard, spans: None, words: false, escape: Escape(None), noise: None }
+        let no_special = special != Special::Parse;
+        Self {
+            special,
+            no_special,
+            offsets: None,
+            piece_numbers: false,
+            escape: Escape(None),
+            sampling: None,
+        }
     }
 }
 
@@ -41,7 +48,7 @@ pub struct Part<'a> {
     pub closes: bool,
     /// Where it starts in its text, in the unit of the spans.
     pub position: usize,
-    pub protected: &'a [Span],
+    pub protected: &'a [Offsets],
 }
 
 impl<'a> Part<'a> {
@@ -49,8 +56,8 @@ impl<'a> Part<'a> {
         Self { text, number: 0, opens: true, closes: true, position: 0, protected: &[] }
     }
 
-    pub fn piece(&self) -> Piece<'a> {
+    pub fn fragment(&self) -> Fragment<'a> {
         let edges = ((OPENS | FIRST) * u16::from(self.opens)) | (CLOSES * u16::from(self.closes));
-        Piece { text: self.text, origin: Origin::At(0), edges }
+        Fragment { text: self.text, origin: Origin::At(0), edges }
     }
 }

@@ -27,7 +27,7 @@ pub struct Lookup {
     pub entries: Vec<Entry>,
     hashes: Vec<u32>,
     /// One bit for each word.
-    strays: Vec<u64>,
+    unmatched: Vec<u64>,
     /// The distinct words to encode.
     misses: Vec<u32>,
     /// By hash, a place in `misses` that may hold the same word.
@@ -45,7 +45,7 @@ fn label(len: usize, flags: u16) -> u32 {
 #[inline(always)]
 fn word<'a>(queue: &'a Queue, hashes: &[u32], at: usize) -> Word<'a> {
     let text = &queue.text()[queue.bounds[at] as usize..queue.bounds[at + 1] as usize];
-    Word { text, label: label(text.len(), queue.labels[at]), hash: hashes[at] }
+    Word { text, label: label(text.len(), queue.flags[at]), hash: hashes[at] }
 }
 
 impl Lookup {
@@ -58,7 +58,7 @@ impl Lookup {
         queue: &Queue,
         tail: &mut Tail,
     ) -> Result<()> {
-        let words = queue.labels.len();
+        let words = queue.flags.len();
         if self.entries.len() < words {
             self.entries.resize(words, Entry(std::ptr::null()));
             self.hashes.resize(words, 0);
@@ -80,7 +80,7 @@ impl Lookup {
         if misses.is_empty() {
             return Ok(());
         }
-        let missed = misses.iter().map(|&at| (queue.word(at as usize), queue.labels[at as usize]));
+        let missed = misses.iter().map(|&at| (queue.word(at as usize), queue.flags[at as usize]));
         tail.encode(pipeline, context, options, missed, None)?;
         if let Some(table) = table {
             let fresh = (misses.iter().enumerate())
@@ -96,7 +96,7 @@ impl Lookup {
     /// Sets the entry of each word that it does not note as a stray.
     #[inline(always)]
     fn try_first_slots(&mut self, simd: impl Simd, table: &Table, queue: &Queue) {
-        let (text, words) = (queue.text(), queue.labels.len());
+        let (text, words) = (queue.text(), queue.flags.len());
         let (slots, entry_of) = (table.slots(), table.entries());
         assert!(queue.bounds[words] as usize + KEY_BYTES <= text.len() && !slots.is_empty());
         let key = |at: usize| {
@@ -106,10 +106,10 @@ impl Lookup {
                 let bounds = queue.bounds.get_unchecked(at..at + 2);
                 let len = bounds[1].wrapping_sub(bounds[0]) as usize;
                 let bytes: &[u8; KEY_BYTES] = &*text.as_ptr().add(bounds[0] as usize).cast();
-                (bytes, len, label(len, *queue.labels.get_unchecked(at)))
+                (bytes, len, label(len, *queue.flags.get_unchecked(at)))
             }
         };
-        self.strays.clear();
+        self.unmatched.clear();
         let groups = self.hashes[..words].chunks_mut(GROUP).zip(self.entries.chunks_mut(GROUP));
         for (first, (hashes, entries)) in (0..).step_by(GROUP).zip(groups) {
             for (at, hash) in (first..).zip(hashes.iter_mut()) {
@@ -123,15 +123,15 @@ impl Lookup {
                 prefetch(entry.0.wrapping_add(9));
             }
             for (first, entries) in (first..).step_by(64).zip(entries[..hashes.len()].chunks(64)) {
-                let mut strays = 0;
+                let mut unmatched = 0;
                 for (at, entry) in entries.iter().enumerate().rev() {
                     // SAFETY: a slot of this table led to the entry.
                     let ((bytes, len, label), own) = (key(first + at), unsafe { entry.key() });
                     let differs =
                         !simd.same(bytes, own.1, len) | (label != own.0) | (len > KEY_BYTES);
-                    strays = strays << 1 | u64::from(differs);
+                    unmatched = unmatched << 1 | u64::from(differs);
                 }
-                self.strays.push(strays);
+                self.unmatched.push(unmatched);
             }
         }
     }
@@ -139,10 +139,10 @@ impl Lookup {
     /// Finds each stray further on in the table, or among the misses, or makes it a miss.
     #[inline(always)]
     fn search(&mut self, table: &Table, queue: &Queue) {
-        for (first, mut strays) in (0..).step_by(64).zip(self.strays.iter().copied()) {
-            while strays != 0 {
-                let at = first + strays.trailing_zeros() as usize;
-                strays &= strays - 1;
+        for (first, mut unmatched) in (0..).step_by(64).zip(self.unmatched.iter().copied()) {
+            while unmatched != 0 {
+                let at = first + unmatched.trailing_zeros() as usize;
+                unmatched &= unmatched - 1;
                 let own = word(queue, &self.hashes, at);
                 if let Some(entry) = table.find(own) {
                     self.entries[at] = entry;

@@ -6,14 +6,14 @@ mod emit;
 mod encoder;
 mod input;
 mod lookup;
+mod offsets;
 mod output;
 mod pipeline;
 mod queue;
-mod spans;
 mod tail;
 
 pub use encoder::Scratch;
 pub use input::{Options, Part, Unit};
+pub use offsets::Trim;
 pub use output::Output;
 pub use pipeline::Pipeline;
-pub use spans::Trim;

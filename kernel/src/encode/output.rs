@@ -6,32 +6,32 @@ use crate::model::NONE;
 #[derive(Default)]
 pub struct Output {
     pub ids: Vec<u32>,
-    pub spans: Vec<[i32; 2]>,
-    pub words: Vec<i32>,
+    pub offsets: Vec<[i32; 2]>,
+    pub piece_numbers: Vec<i32>,
     pub ends: Vec<usize>,
 }
 
 impl Output {
     pub fn clear(&mut self) {
         self.ids.clear();
-        self.spans.clear();
-        self.words.clear();
+        self.offsets.clear();
+        self.piece_numbers.clear();
         self.ends.clear();
     }
 
     /// Removes each ID that is NONE, and gives its span to the token before it.
     pub fn close_gaps(&mut self) {
-        let (mut from, mut kept, traced) = (0, 0, !self.spans.is_empty());
+        let (mut from, mut kept, with_offsets) = (0, 0, !self.offsets.is_empty());
         for end in &mut self.ends {
             for at in from..*end {
                 let absorbed = self.ids[at] == NONE;
-                if traced && absorbed {
-                    self.spans[kept - 1][1] = self.spans[at][1];
-                } else if traced {
-                    self.spans[kept] = self.spans[at];
+                if with_offsets && absorbed {
+                    self.offsets[kept - 1][1] = self.offsets[at][1];
+                } else if with_offsets {
+                    self.offsets[kept] = self.offsets[at];
                 }
-                if let Some(&word) = self.words.get(at) {
-                    self.words[kept] = word;
+                if let Some(&number) = self.piece_numbers.get(at) {
+                    self.piece_numbers[kept] = number;
                 }
                 self.ids[kept] = self.ids[at];
                 kept += usize::from(!absorbed);
@@ -39,7 +39,7 @@ impl Output {
             from = std::mem::replace(end, kept);
         }
         self.ids.truncate(kept);
-        self.spans.truncate(kept);
-        self.words.truncate(kept);
+        self.offsets.truncate(kept);
+        self.piece_numbers.truncate(kept);
     }
 }

@@ -1,6 +1,6 @@
 //! Pipeline.
 
-use super::spans::Trim;
+use super::offsets::Trim;
 use crate::cache::Cache;
 use crate::model::Model;
 use crate::scan::Scanner;
@@ -18,7 +18,7 @@ pub struct Pipeline {
     /// The edges that the tail or the model tell apart.
     pub edges: u16,
     /// Some step asks whether a rewritten piece starts the text.
-    pub tracks: bool,
+    pub needs_offsets: bool,
     pub trim: Option<Trim>,
     pub cache: Cache,
     pub level: Level,

@@ -1,12 +1,12 @@
 //! Words that wait to be looked up. They lie end to end, whichever piece or row they came from.
 
-use crate::piece::{Origin, Piece, Span};
+use crate::fragment::{Fragment, Offsets, Origin};
 
 // A word's label is the edges of `piece`, and these. It is part of the cache key.
 /// The word is the ID of an added token.
 pub const ADDED: u16 = 1 << 8;
-pub const GUARDED: u16 = 1 << 9;
-pub const TRACED: u16 = 1 << 10;
+pub const NO_SPECIAL: u16 = 1 << 9;
+pub const WITH_OFFSETS: u16 = 1 << 10;
 
 /// Where a run of words came from.
 #[derive(Clone, Copy)]
@@ -15,8 +15,8 @@ pub enum Source {
     Shifted(u32),
     /// Rewritten text: the run starts at this position, and its spans at this index.
     Mapped(u32, usize),
-    Added(Span),
-    Untraced,
+    Added(Offsets),
+    NoOffsets,
     /// As Untraced, and a row ends after it.
     RowEnd,
 }
@@ -26,10 +26,10 @@ pub struct Queue {
     text: String,
     /// Word `i` is `bounds[i]..bounds[i + 1]`. They never decrease or pass the end of the text.
     pub bounds: Vec<u32>,
-    pub labels: Vec<u16>,
+    pub flags: Vec<u16>,
     /// The number of words up to the end of each run, and the run's source.
     pub runs: Vec<(usize, Source)>,
-    pub spans: Vec<Span>,
+    pub offsets: Vec<Offsets>,
 }
 
 impl Queue {
@@ -37,9 +37,9 @@ impl Queue {
         self.text.clear();
         self.bounds.clear();
         self.bounds.push(0);
-        self.labels.clear();
+        self.flags.clear();
         self.runs.clear();
-        self.spans.clear();
+        self.offsets.clear();
     }
 
     pub fn bytes(&self) -> usize {
@@ -54,59 +54,59 @@ impl Queue {
         &self.text[self.bounds[index] as usize..self.bounds[index + 1] as usize]
     }
 
-    pub fn push_word(&mut self, piece: Piece, label: u16, traced: bool) {
-        self.bounds.push((self.text.len() + piece.text.len()) as u32);
-        self.labels.push(label);
-        self.push_text(piece, traced);
+    pub fn push_word(&mut self, fragment: Fragment, flags: u16, with_offsets: bool) {
+        self.bounds.push((self.text.len() + fragment.text.len()) as u32);
+        self.flags.push(flags);
+        self.push_text(fragment, with_offsets);
     }
 
     /// `find_ends` appends the end of each word, counting from the base that it is given. `labels`
     /// are what the first word gets, what each gets, and what the last gets.
     pub fn push_words(
         &mut self,
-        piece: Piece,
+        fragment: Fragment,
         find_ends: impl FnOnce(u32, &mut Vec<u32>),
-        labels: [u16; 3],
-        traced: bool,
+        flags: [u16; 3],
+        with_offsets: bool,
     ) {
-        let first = self.labels.len();
+        let first = self.flags.len();
         find_ends(self.text.len() as u32, &mut self.bounds);
-        self.labels.resize(self.bounds.len() - 1, labels[1]);
-        self.labels[first] |= labels[0];
-        self.labels[self.bounds.len() - 2] |= labels[2];
-        self.push_text(piece, traced);
+        self.flags.resize(self.bounds.len() - 1, flags[1]);
+        self.flags[first] |= flags[0];
+        self.flags[self.bounds.len() - 2] |= flags[2];
+        self.push_text(fragment, with_offsets);
     }
 
     /// An added token is queued as a word that spells its ID, seven bits to a byte.
-    pub fn push_added(&mut self, id: u32, label: u16, span: Option<Span>) {
+    pub fn push_added(&mut self, id: u32, flags: u16, offsets: Option<Offsets>) {
         self.text.extend([21, 14, 7, 0].map(|shift| char::from((id >> shift) as u8 & 0x7F)));
         self.bounds.push(self.text.len() as u32);
-        self.labels.push(label | ADDED);
-        self.runs.extend(span.map(|span| (self.labels.len(), Source::Added(span))));
+        self.flags.push(flags | ADDED);
+        self.runs.extend(offsets.map(|offsets| (self.flags.len(), Source::Added(offsets))));
     }
 
-    fn push_text(&mut self, piece: Piece, traced: bool) {
+    fn push_text(&mut self, fragment: Fragment, with_offsets: bool) {
         let start = self.text.len() as u32;
-        self.text.push_str(piece.text);
-        match piece.origin {
-            Origin::At(at) if traced => {
-                self.runs.push((self.labels.len(), Source::Shifted(at.wrapping_sub(start))))
+        self.text.push_str(fragment.text);
+        match fragment.origin {
+            Origin::At(at) if with_offsets => {
+                self.runs.push((self.flags.len(), Source::Shifted(at.wrapping_sub(start))))
             }
-            Origin::Mapped(spans) if traced => {
-                self.runs.push((self.labels.len(), Source::Mapped(start, self.spans.len())));
-                self.spans.extend_from_slice(spans);
+            Origin::Mapped(offsets) if with_offsets => {
+                self.runs.push((self.flags.len(), Source::Mapped(start, self.offsets.len())));
+                self.offsets.extend_from_slice(offsets);
             }
             _ => {}
         }
     }
 
     pub fn end_row(&mut self) {
-        self.runs.push((self.labels.len(), Source::RowEnd));
+        self.runs.push((self.flags.len(), Source::RowEnd));
     }
 
     /// Ends the last run, and lets a key be loaded at any word.
     pub fn pad(&mut self) {
-        self.runs.push((self.labels.len(), Source::Untraced));
+        self.runs.push((self.flags.len(), Source::NoOffsets));
         self.text.push_str("                                ");
     }
 }

@@ -5,16 +5,16 @@
 //! a number of groups, the word's limit, and so many groups of terms to add, padded with zeros.
 
 use super::input::Options;
+use super::offsets::OPENS_PIECE;
 use super::pipeline::Pipeline;
 use super::queue::{ADDED, added_id};
-use super::spans::OPENS_WORD;
-use crate::cache::{Entry, SLACK};
+use crate::cache::{Entry, PADDING};
 use crate::error::Result;
+use crate::fragment::{CLOSES, FIRST, Fragment, OPENS, Offsets, Origin};
 use crate::model::{self, NONE, Work};
-use crate::piece::{CLOSES, FIRST, OPENS, Origin, Piece, Span};
 use crate::steps::{self, Buffer, Context, Step};
 
-pub const TERMS: usize = 3;
+pub const TERMS_PER_GROUP: usize = 3;
 
 #[derive(Default)]
 pub struct Tail {
@@ -22,7 +22,7 @@ pub struct Tail {
     pub work: Work,
     pub model: model::Scratch,
     items: Vec<Item>,
-    spans: Vec<Span>,
+    offsets: Vec<Offsets>,
     /// Where each word's items end, and then where its cells do.
     ends: Vec<usize>,
     /// Each word's cells, followed by their count.
@@ -31,7 +31,7 @@ pub struct Tail {
 
 /// What the steps left of a word.
 enum Item {
-    Added(u32, Span),
+    Added(u32, Offsets),
     /// The next piece of the model's work. Its origin is a position, or an index into `spans`.
     Piece {
         origin: std::result::Result<u32, usize>,
@@ -61,31 +61,31 @@ impl Tail {
         words: impl Iterator<Item = (&'a str, u16)>,
         sum: Option<f32>,
     ) -> Result<Option<f32>> {
-        let Self { buffers, work, items, spans, ends, .. } = self;
+        let Self { buffers, work, items, offsets, ends, .. } = self;
         work.clear();
         items.clear();
-        spans.clear();
+        offsets.clear();
         ends.clear();
-        (work.guard, work.escape, work.sum) = (options.guard, options.escape, sum);
-        let mut take = |piece: Piece, id: Option<u32>, items: &mut Vec<Item>| {
+        (work.no_special, work.escape, work.sum) = (options.no_special, options.escape, sum);
+        let mut take = |piece: Fragment, id: Option<u32>, items: &mut Vec<Item>| {
             if let Some(id) = id {
-                return items.push(Item::Added(id, piece.span(0..piece.text.len())));
+                return items.push(Item::Added(id, piece.offsets(0..piece.text.len())));
             }
             let origin = match piece.origin {
                 Origin::At(at) => Ok(at),
                 Origin::Mapped(own) => {
-                    spans.extend_from_slice(own);
-                    Err(spans.len() - own.len())
+                    offsets.extend_from_slice(own);
+                    Err(offsets.len() - own.len())
                 }
             };
             items.push(Item::Piece { origin });
             work.push(piece.text, piece.edges & OPENS != 0);
         };
         let context = &Context { triggers: Some(&pipeline.triggers), ..*context };
-        for (text, label) in words {
+        for (text, flags) in words {
             let word =
-                Piece { text, origin: Origin::At(0), edges: label & (OPENS | CLOSES | FIRST) };
-            if label & ADDED != 0 {
+                Fragment { text, origin: Origin::At(0), edges: flags & (OPENS | CLOSES | FIRST) };
+            if flags & ADDED != 0 {
                 take(word, Some(added_id(text)), items);
             } else if pipeline.tail.is_empty() {
                 take(word, None, items);
@@ -100,15 +100,15 @@ impl Tail {
         pipeline.model.encode(&mut self.work, context.stop, &mut self.model)?;
         let cuts_tokens_out = matches!(pipeline.tail.last(), Some(Step::Added(_)));
         self.write_cells(
-            options.spans.is_some(),
+            options.offsets.is_some(),
             pipeline.model.has_running_sum(),
             cuts_tokens_out,
         );
         Ok(self.work.sum)
     }
 
-    fn write_cells(&mut self, traced: bool, running: bool, cuts_tokens_out: bool) {
-        let Self { work, items, spans, ends, cells, .. } = self;
+    fn write_cells(&mut self, with_offsets: bool, running: bool, cuts_tokens_out: bool) {
+        let Self { work, items, offsets, ends, cells, .. } = self;
         cells.clear();
         let (mut first, mut piece) = (0, 0);
         for end in ends {
@@ -120,34 +120,34 @@ impl Tail {
                     [Item::Piece { .. }] => work.terms_of(piece),
                     _ => &[0.0],
                 };
-                let groups = (terms.len() - 1).div_ceil(TERMS).max(1);
+                let groups = (terms.len() - 1).div_ceil(TERMS_PER_GROUP).max(1);
                 cells.push(groups as u32);
                 cells.extend(terms.iter().map(|term| term.to_bits()));
-                cells.resize(start + 2 + groups * TERMS, 0);
+                cells.resize(start + 2 + groups * TERMS_PER_GROUP, 0);
             }
             for item in own {
                 match *item {
                     // What follows opens a word, even if a cut has made it another's start.
-                    Item::Added(id, (start, end)) if traced => {
-                        cells.extend([id, start, end | OPENS_WORD]);
+                    Item::Added(id, (start, end)) if with_offsets => {
+                        cells.extend([id, start, end | OPENS_PIECE]);
                         if cuts_tokens_out {
                             cells.extend([NONE, end, end]);
                         }
                     }
                     Item::Added(id, _) => cells.push(id),
-                    Item::Piece { .. } if !traced => {
+                    Item::Piece { .. } if !with_offsets => {
                         cells.extend(work.tokens_of(piece).iter().map(|token| token.id))
                     }
                     Item::Piece { origin } => {
                         let text = &work.text[work.pieces[piece].clone()];
                         let origin = origin.map_or_else(
-                            |index| Origin::Mapped(&spans[index..][..text.len()]),
+                            |index| Origin::Mapped(&offsets[index..][..text.len()]),
                             Origin::At,
                         );
-                        let mut flag = OPENS_WORD * u32::from(work.opens[piece]);
+                        let mut flag = OPENS_PIECE * u32::from(work.opens[piece]);
                         for token in work.tokens_of(piece) {
-                            let (start, end) = Piece { text, origin, edges: 0 }
-                                .span(token.start as usize..token.end as usize);
+                            let (start, end) = Fragment { text, origin, edges: 0 }
+                                .offsets(token.start as usize..token.end as usize);
                             cells.extend([token.id, start, end | std::mem::take(&mut flag)]);
                         }
                         // A pre-token that gives no token still counts as a word.
@@ -161,6 +161,6 @@ impl Tail {
             *end = cells.len();
             cells.push((*end - start) as u32);
         }
-        cells.extend([0; SLACK]);
+        cells.extend([0; PADDING]);
     }
 }

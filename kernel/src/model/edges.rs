@@ -58,7 +58,7 @@ impl Edges {
 
     /// The edges from the noted characters, in the order of their starts. It also starts fetching
     /// their `scores`.
-    pub fn find(&mut self, trie: &Trie, scores: &[f64], text: &[u8], guard: bool) -> &[Edge] {
+    pub fn find(&mut self, trie: &Trie, scores: &[f64], text: &[u8], no_special: bool) -> &[Edge] {
         let Self { walks, singles, found, counts, sorted } = self;
         let (mut busy, mut total) = (walks.len(), 0);
         while busy > 0 {
@@ -66,14 +66,14 @@ impl Edges {
             let mut kept = 0;
             for index in 0..busy {
                 let Walk { node, number, at, limit } = walks[index];
-                let (exists, node, id) = trie.follow(node, text[at as usize], guard);
+                let (exists, node, id) = trie.follow(node, text[at as usize], no_special);
                 found[total] = Edge { start: number, end: at + 1, id };
                 total += usize::from(exists & (id != NONE));
                 walks[kept] = Walk { node, number, at: at + 1, limit };
                 kept += usize::from(exists & (node != 0) & (at + 1 < limit));
             }
             busy = kept;
-            walks[..busy].iter().for_each(|walk| trie.expect(walk.node, text[walk.at as usize]));
+            walks[..busy].iter().for_each(|walk| trie.prefetch(walk.node, text[walk.at as usize]));
         }
         // A counting sort. Each character's first place is for its own edge, known or not.
         let is_longer = |edge: &Edge| edge.end != singles[edge.start as usize].end;

@@ -14,7 +14,7 @@ mod work;
 pub use token::{MARKS, NONE};
 pub use unknown::Unknown;
 pub use word::{WordLevel, WordPiece};
-pub use work::{Dice, Work};
+pub use work::{Sampler, Work};
 
 use crate::error::{Result, Stop};
 use work::between;
@@ -35,11 +35,15 @@ pub struct Scratch {
 
 impl Model {
     pub fn encode(&self, work: &mut Work, stop: &Stop, scratch: &mut Scratch) -> Result<()> {
-        let guard = work.guard;
+        let no_special = work.no_special;
         match self {
             Self::Bpe(model) => model.encode(work, stop, &mut scratch.bpe),
-            Self::WordPiece(model) => work.each(|piece, tokens| model.encode(piece, guard, tokens)),
-            Self::WordLevel(model) => work.each(|piece, tokens| model.encode(piece, guard, tokens)),
+            Self::WordPiece(model) => {
+                work.each(|piece, tokens| model.encode(piece, no_special, tokens))
+            }
+            Self::WordLevel(model) => {
+                work.each(|piece, tokens| model.encode(piece, no_special, tokens))
+            }
             Self::Unigram(model) => model.encode(work, stop, &mut scratch.unigram),
         }
     }

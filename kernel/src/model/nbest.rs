@@ -7,7 +7,7 @@ use crate::error::{Result, Stop};
 
 /// The last token of a path.
 #[derive(Clone, Copy)]
-struct Step {
+struct PathEnd {
     score: f64,
     /// The step before it, or NONE.
     previous: u32,
@@ -21,20 +21,20 @@ impl Unigram {
         &self,
         pieces: &[(String, Option<u32>)],
         count: usize,
-        guard: bool,
+        no_special: bool,
     ) -> Result<Vec<(Vec<u32>, f64)>> {
-        let mut steps = vec![Step { score: 0.0, previous: NONE, start: 0, id: NONE }];
+        let mut steps = vec![PathEnd { score: 0.0, previous: NONE, start: 0, id: NONE }];
         let (mut best, mut edges) = (0..1, Edges::default());
         for (piece, _) in pieces.iter().filter(|piece| piece.1.is_none()) {
             let (mut arrivals, mut reached) = (vec![Vec::new(); piece.len() + 1], 0);
             let mut take = |Edge { start, end, id }| {
                 if start != std::mem::replace(&mut reached, start) {
-                    let mut here: Vec<Step> = std::mem::take(&mut arrivals[start as usize]);
+                    let mut here: Vec<PathEnd> = std::mem::take(&mut arrivals[start as usize]);
                     here.sort_by(|a, b| b.score.total_cmp(&a.score));
                     best = steps.len()..steps.len() + here.len().min(count);
                     steps.extend_from_slice(&here[..best.len()]);
                 }
-                let step = |at: usize| Step {
+                let step = |at: usize| PathEnd {
                     score: steps[at].score + self.score(id),
                     previous: at as u32,
                     start,
@@ -43,7 +43,7 @@ impl Unigram {
                 arrivals[end as usize].extend(best.clone().map(step));
             };
             let (whole, end) = (0..piece.len(), piece.len() as u32);
-            self.each_edge(piece, &[whole], guard, Stop::never(), &mut edges, |edges| {
+            self.each_edge(piece, &[whole], no_special, Stop::never(), &mut edges, |edges| {
                 edges.iter().copied().for_each(&mut take);
             })?;
             take(Edge { start: end, end, id: NONE }); // Settles the last place.
@@ -60,7 +60,7 @@ impl Unigram {
     fn ids_of(
         &self,
         pieces: &[(String, Option<u32>)],
-        steps: &[Step],
+        steps: &[PathEnd],
         mut at: usize,
     ) -> Result<Vec<u32>> {
         let (mut ids, mut tokens) = (Vec::new(), Vec::<Token>::new());
@@ -70,7 +70,7 @@ impl Unigram {
             let mut lattice = vec![UNREACHED; end + 1];
             let own = &piece[..end];
             while end > 0 {
-                let Step { previous, start, id, .. } = steps[at];
+                let PathEnd { previous, start, id, .. } = steps[at];
                 (lattice[end].start, lattice[end].id) = (start, id);
                 (end, at) = (start as usize, previous as usize);
             }

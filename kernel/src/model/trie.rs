@@ -8,7 +8,7 @@ use crate::simd::prefetch;
 
 const USED: u64 = 1 << 8;
 const ENDS: u64 = 1 << 9;
-const CONTROL: u64 = 1 << 10;
+const SPECIAL: u64 = 1 << 10;
 const ID_SHIFT: u32 = 11;
 const ID_MASK: u32 = (1 << 23) - 1;
 const BASE_SHIFT: u32 = 34;
@@ -33,9 +33,9 @@ impl Trie {
     /// Whether `node` has a child for `byte`, and if so that child and its token or NONE. A child
     /// with no children is 0. It does not branch.
     #[inline(always)]
-    pub fn follow(&self, node: u32, byte: u8, guard: bool) -> (bool, u32, u32) {
+    pub fn follow(&self, node: u32, byte: u8, no_special: bool) -> (bool, u32, u32) {
         let unit = self.0.get((node ^ u32::from(byte)) as usize).copied().unwrap_or(0);
-        let ends = unit & if guard { ENDS | CONTROL } else { ENDS } == ENDS;
+        let ends = unit & if no_special { ENDS | SPECIAL } else { ENDS } == ENDS;
         let id =
             std::hint::select_unpredictable(ends, (unit >> ID_SHIFT) as u32 & ID_MASK, u32::MAX);
         (unit & (USED | 0xFF) == USED | u64::from(byte), (unit >> BASE_SHIFT) as u32, id)
@@ -43,7 +43,7 @@ impl Trie {
 
     /// Starts fetching what `follow` will read.
     #[inline(always)]
-    pub fn expect(&self, node: u32, byte: u8) {
+    pub fn prefetch(&self, node: u32, byte: u8) {
         prefetch(self.0.as_ptr().wrapping_add((node ^ u32::from(byte)) as usize));
     }
 
@@ -59,9 +59,9 @@ impl Trie {
         &self,
         mut node: u32,
         bytes: &[u8],
-        guard: bool,
+        no_special: bool,
     ) -> impl Iterator<Item = (usize, u32)> {
-        let examined = if guard { ENDS | CONTROL } else { ENDS };
+        let examined = if no_special { ENDS | SPECIAL } else { ENDS };
         let mut len = 0;
         std::iter::from_fn(move || {
             loop {
@@ -75,8 +75,8 @@ impl Trie {
     }
 
     #[inline]
-    pub fn get(&self, bytes: &[u8], guard: bool) -> Option<u32> {
-        self.prefixes(self.root(), bytes, guard)
+    pub fn get(&self, bytes: &[u8], no_special: bool) -> Option<u32> {
+        self.prefixes(self.root(), bytes, no_special)
             .last()
             .filter(|found| found.0 == bytes.len())
             .map(|found| found.1)
@@ -84,18 +84,19 @@ impl Trie {
 }
 
 /// The units for `entries` of (text, ID). If a text repeats, the highest ID wins.
-pub fn build(mut entries: Vec<(&[u8], u32)>, is_control: impl Fn(u32) -> bool) -> Vec<u64> {
+pub fn build(mut entries: Vec<(&[u8], u32)>, is_special: impl Fn(u32) -> bool) -> Vec<u64> {
     entries.retain(|entry| !entry.0.is_empty());
     entries.sort_by_cached_key(|&(text, id)| (leading(text), text, id));
     // The first block stays empty but for the root's unit, so that base 0 can mean "no children".
-    let mut layout = Layout { units: vec![0; 256], free: vec![0; 4], taken_bases: vec![true; 256] };
+    let mut builder =
+        Builder { units: vec![0; 256], free: vec![0; 4], taken_bases: vec![true; 256] };
     let (mut pending, mut children) = (vec![(0, &entries[..], 0)], Vec::new());
     while let Some((unit, below, depth)) = pending.pop() {
         let (ending, longer) =
             below.split_at(below.iter().take_while(|entry| entry.0.len() == depth).count());
         if let Some(&(_, id)) = ending.last() {
-            layout.units[unit] |=
-                ENDS | (CONTROL * u64::from(is_control(id))) | u64::from(id) << ID_SHIFT;
+            builder.units[unit] |=
+                ENDS | (SPECIAL * u64::from(is_special(id))) | u64::from(id) << ID_SHIFT;
         }
         children.clear();
         children.extend(
@@ -104,14 +105,14 @@ pub fn build(mut entries: Vec<(&[u8], u32)>, is_control: impl Fn(u32) -> bool) -
                 .map(|group| (group[0].0[depth], group)),
         );
         if !children.is_empty() {
-            let base = layout.place(children.iter().map(|child| child.0 as usize));
-            layout.units[unit] |= (base as u64) << BASE_SHIFT;
+            let base = builder.place(children.iter().map(|child| child.0 as usize));
+            builder.units[unit] |= (base as u64) << BASE_SHIFT;
             pending.extend(
                 children.iter().map(|&(byte, group)| (base ^ byte as usize, group, depth + 1)),
             );
         }
     }
-    layout.units
+    builder.units
 }
 
 /// The first bytes as a number that sorts as they do.
@@ -119,24 +120,24 @@ fn leading(text: &[u8]) -> u64 {
     (0..8).fold(0, |number, at| number << 8 | u64::from(text.get(at).copied().unwrap_or(0)))
 }
 
-struct Layout {
+struct Builder {
     units: Vec<u64>,
     free: Vec<u64>,
     taken_bases: Vec<bool>,
 }
 
-impl Layout {
+impl Builder {
     /// Finds and claims a base whose units for all of `bytes` are free.
     fn place(&mut self, bytes: impl Iterator<Item = usize> + Clone) -> usize {
         let first = bytes.clone().next().unwrap_or(0);
         let is_free = |unit: usize| self.free[unit / 64] >> (unit % 64) & 1 != 0;
         let mut free_units = (self.units.len().saturating_sub(SEARCH_BACK) / 64..self.free.len())
-            .flat_map(|word| {
-                std::iter::successors(Some(self.free[word]), |bits| {
+            .flat_map(|group| {
+                std::iter::successors(Some(self.free[group]), |bits| {
                     Some(bits & bits.wrapping_sub(1))
                 })
                 .take_while(|&bits| bits != 0)
-                .map(move |bits| word * 64 + bits.trailing_zeros() as usize)
+                .map(move |bits| group * 64 + bits.trailing_zeros() as usize)
             });
         let fits =
             |base: usize| !self.taken_bases[base] && bytes.clone().all(|byte| is_free(base ^ byte));

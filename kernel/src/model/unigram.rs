@@ -12,14 +12,14 @@ use super::edges::{Edge, Edges};
 use super::token::{NONE, Token};
 use super::trie::Trie;
 use super::unknown::Unknown;
-use super::work::{Dice, Work};
+use super::work::{Sampler, Work};
 use crate::error::{Result, Stop};
 use crate::memory::Array;
 
 /// A running sum starts again from zero once it is further out than this.
 const REBASE: f32 = 100_000.0;
 /// The penalty on unknown text, in a draw by a model that has no token for it.
-const NEVER: f64 = 1e9;
+const UNKNOWN_PENALTY: f64 = 1e9;
 const CHARS_AT_ONCE: usize = 256;
 
 pub struct Unigram {
@@ -59,9 +59,9 @@ impl Node {
 
     /// Adds a path's weight to its total, and takes the path's last token in proportion to its
     /// share of that. So the way back from the end is a fair draw among all paths.
-    fn draw(&mut self, Edge { start, id, .. }: Edge, weight: f64, dice: &mut Dice) {
+    fn draw(&mut self, Edge { start, id, .. }: Edge, weight: f64, sampler: &mut Sampler) {
         self.score = self.score.max(weight) + (-(self.score - weight).abs()).exp().ln_1p();
-        if self.start == NONE || dice.rng.f64() < (weight - self.score).exp() {
+        if self.start == NONE || sampler.rng.f64() < (weight - self.score).exp() {
             (self.start, self.id) = (start, id);
         }
     }
@@ -86,14 +86,14 @@ pub struct Scratch {
 impl Unigram {
     pub fn encode(&self, work: &mut Work, stop: &Stop, scratch: &mut Scratch) -> Result<()> {
         let Scratch { lattice, edges } = scratch;
-        let Work { text, pieces, guard, dice, sum, .. } = work;
+        let Work { text, pieces, no_special, sampler, sum, .. } = work;
         lattice.clear();
         lattice.resize(text.len() + 1, UNREACHED);
         let (mut openings, mut opening) = (pieces.iter().map(|piece| piece.start as u32), NONE);
         let (mut next_opening, mut frontier) = (openings.next(), 0);
-        let mute = self.unknown.id == NONE && self.unknown.bytes.is_empty();
+        let lacks_unknown = self.unknown.id == NONE && self.unknown.bytes.is_empty();
         lattice[0].score = sum.unwrap_or(0.0).into();
-        self.each_edge(text, pieces, *guard, stop, edges, |edges| {
+        self.each_edge(text, pieces, *no_special, stop, edges, |edges| {
             for &edge in edges {
                 if Some(edge.start) == next_opening {
                     (opening, next_opening) = (edge.start, openings.next());
@@ -107,13 +107,15 @@ impl Unigram {
                     continue;
                 }
                 let before = select_unpredictable(edge.start == opening, 0.0, lattice[start].score);
-                match dice {
-                    Some(dice) if edge.id == NONE && mute => {
-                        lattice[end].draw(edge, before - NEVER, dice)
+                match sampler {
+                    Some(sampler) if edge.id == NONE && lacks_unknown => {
+                        lattice[end].draw(edge, before - UNKNOWN_PENALTY, sampler)
                     }
-                    Some(dice) => {
-                        lattice[end].draw(edge, before + dice.strength * self.score(edge.id), dice)
-                    }
+                    Some(sampler) => lattice[end].draw(
+                        edge,
+                        before + sampler.strength * self.score(edge.id),
+                        sampler,
+                    ),
                     None => lattice[end].offer(edge, before + self.score(edge.id)),
                 }
             }
@@ -138,7 +140,7 @@ impl Unigram {
         &self,
         text: &str,
         pieces: &[Range<usize>],
-        guard: bool,
+        no_special: bool,
         stop: &Stop,
         edges: &mut Edges,
         mut take: impl FnMut(&[Edge]),
@@ -159,7 +161,7 @@ impl Unigram {
             if edges.len() == 0 {
                 return Ok(());
             }
-            take(edges.find(&self.trie, &self.scores, bytes, guard));
+            take(edges.find(&self.trie, &self.scores, bytes, no_special));
         }
     }
 

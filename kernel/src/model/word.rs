@@ -12,8 +12,8 @@ pub struct WordLevel {
 }
 
 impl WordLevel {
-    pub fn encode(&self, piece: &str, guard: bool, tokens: &mut Vec<Token>) -> Result<()> {
-        let Some(id) = self.trie.get(piece.as_bytes(), guard) else {
+    pub fn encode(&self, piece: &str, no_special: bool, tokens: &mut Vec<Token>) -> Result<()> {
+        let Some(id) = self.trie.get(piece.as_bytes(), no_special) else {
             return self.unknown.push(piece, 0..piece.len(), tokens);
         };
         tokens.push(Token::new(id, 0..piece.len()));
@@ -42,14 +42,14 @@ pub struct WordPiece {
 }
 
 impl WordPiece {
-    pub fn encode(&self, piece: &str, guard: bool, tokens: &mut Vec<Token>) -> Result<()> {
+    pub fn encode(&self, piece: &str, no_special: bool, tokens: &mut Vec<Token>) -> Result<()> {
         let too_long = piece.len() > self.max_chars && piece.chars().count() > self.max_chars;
         let (first, mut at) = (tokens.len(), 0);
         let mut node = Some(self.trie.root()).filter(|_| !too_long);
         while at < piece.len() {
             let rest = &piece.as_bytes()[at..];
             let Some((len, id)) =
-                node.and_then(|node| self.trie.prefixes(node, rest, guard).last())
+                node.and_then(|node| self.trie.prefixes(node, rest, no_special).last())
             else {
                 tokens.truncate(first);
                 return self.unknown.push(piece, 0..piece.len(), tokens);

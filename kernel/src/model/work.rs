@@ -8,7 +8,7 @@ use crate::error::Result;
 
 /// Makes a model choose at random. `strength` is BPE's chance of skipping a merge, or the factor on
 /// Unigram's scores.
-pub struct Dice {
+pub struct Sampler {
     pub rng: fastrand::Rng,
     pub strength: f64,
 }
@@ -21,9 +21,9 @@ pub struct Work {
     /// Whether each piece starts a pre-token, and not just at a cut.
     pub opens: Vec<bool>,
     /// Never give a control token.
-    pub guard: bool,
+    pub no_special: bool,
     pub escape: Escape,
-    pub dice: Option<Dice>,
+    pub sampler: Option<Sampler>,
     /// For a model with a running sum: the sum before the pieces, and then after them. If it is not
     /// known, each piece's terms stand in: a limit below which its tokens hold for any sum, and
     /// then what they add to the sum.

@@ -6,7 +6,7 @@ use unicode_segmentation::UnicodeSegmentation;
 
 use crate::chars::CharSet;
 use crate::error::{Error, Result};
-use crate::piece::{Editor, char_after};
+use crate::fragment::{Editor, char_after};
 
 const LONGEST_RULE: usize = 64;
 const MOST_NODES: usize = 1 << 22;
@@ -111,7 +111,7 @@ impl Charsmap {
 
     /// The shortest rule replaces a whole short grapheme; other graphemes go by character.
     pub fn apply_by_grapheme(&self, edit: &mut Editor) {
-        let text = edit.piece.text;
+        let text = edit.fragment.text;
         edit.keeps_start = true;
         let by_char = |edit: &mut Editor, range: Range<usize>| {
             for (at, c) in text[range.clone()].char_indices() {
@@ -135,7 +135,7 @@ impl Charsmap {
     /// Each new character is aligned with the old one in its place, and any extra with the last.
     #[inline]
     fn rewrite(&self, edit: &mut Editor, range: Range<usize>) -> bool {
-        let text = edit.piece.text;
+        let text = edit.fragment.text;
         let Some((_, replacement)) = self.matches(&text[range.clone()]).next() else {
             return false;
         };

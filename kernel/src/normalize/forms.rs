@@ -9,7 +9,7 @@ use unicode_normalization_alignments as nine;
 
 use crate::chars::CharSet;
 use crate::error::{Error, Result};
-use crate::piece::{Editor, char_after, char_before};
+use crate::fragment::{Editor, char_after, char_before};
 
 pub struct Form {
     pub stable: CharSet,
@@ -24,7 +24,7 @@ macro_rules! form {
                     && $tables::$quick(once(c)) == $tables::IsNormalized::Yes
             }),
             rewrite: |edit, range| {
-                let text = &edit.piece.text[range.clone()];
+                let text = &edit.fragment.text[range.clone()];
                 if $tables::$quick(text.chars()) != $tables::IsNormalized::Yes {
                     $write(edit, range, $tables::UnicodeNormalization::$method(text));
                 }
@@ -36,10 +36,10 @@ macro_rules! form {
 impl Form {
     pub fn new(name: &str, unicode: &str) -> Result<Self> {
         Ok(match (name, unicode) {
-            ("NFC", "9.0") => form!(nine, nfc, is_nfc_quick, write_aligned),
-            ("NFD", "9.0") => form!(nine, nfd, is_nfd_quick, write_aligned),
-            ("NFKC", "9.0") => form!(nine, nfkc, is_nfkc_quick, write_aligned),
-            ("NFKD", "9.0") => form!(nine, nfkd, is_nfkd_quick, write_aligned),
+            ("NFC", "9.0") => form!(nine, nfc, is_nfc_quick, write_by_char),
+            ("NFD", "9.0") => form!(nine, nfd, is_nfd_quick, write_by_char),
+            ("NFKC", "9.0") => form!(nine, nfkc, is_nfkc_quick, write_by_char),
+            ("NFKD", "9.0") => form!(nine, nfkd, is_nfkd_quick, write_by_char),
             ("NFC", "current") => form!(current, nfc, is_nfc_quick, write_whole),
             ("NFD", "current") => form!(current, nfd, is_nfd_quick, write_whole),
             ("NFKC", "current") => form!(current, nfkc, is_nfkc_quick, write_whole),
@@ -49,7 +49,7 @@ impl Form {
     }
 
     pub fn apply(&self, edit: &mut Editor) {
-        let text = edit.piece.text;
+        let text = edit.fragment.text;
         let mut at = 0;
         while at < text.len() {
             let mut block_end = (at + 64).min(text.len());
@@ -74,12 +74,12 @@ impl Form {
 }
 
 /// A change above zero is an inserted character; otherwise it replaces one and drops `-change` more.
-fn write_aligned(
+fn write_by_char(
     edit: &mut Editor,
     range: Range<usize>,
     changes: impl Iterator<Item = (char, isize)>,
 ) {
-    let text = edit.piece.text;
+    let text = edit.fragment.text;
     let mut at = range.start;
     edit.delete(range);
     for (c, change) in changes {
@@ -91,7 +91,7 @@ fn write_aligned(
 }
 
 fn write_whole(edit: &mut Editor, range: Range<usize>, chars: impl Iterator<Item = char> + Clone) {
-    if !chars.clone().eq(edit.piece.text[range.clone()].chars()) {
+    if !chars.clone().eq(edit.fragment.text[range.clone()].chars()) {
         edit.delete(range.clone());
         chars.for_each(|c| edit.insert_char(c, range.clone()));
     }

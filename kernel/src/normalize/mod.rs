@@ -12,8 +12,8 @@ pub use spacing::Spacing;
 
 use crate::chars::{CharSet, Escape};
 use crate::error::Result;
+use crate::fragment::{CLOSES, Editor, OPENS, char_after, char_before};
 use crate::matcher::Matcher;
-use crate::piece::{CLOSES, Editor, OPENS, char_after, char_before};
 
 pub enum Normalizer {
     Form(Form),
@@ -59,8 +59,8 @@ impl Normalizer {
     }
 
     pub fn apply(&self, edit: &mut Editor, escape: Escape) -> Result<()> {
-        let piece = edit.piece;
-        let text = piece.text;
+        let fragment = edit.fragment;
+        let text = fragment.text;
         let chars = || text.char_indices().map(|(at, c)| (at..at + c.len_utf8(), c));
         match self {
             Self::Form(form) => form.apply(edit),
@@ -95,9 +95,9 @@ impl Normalizer {
                 Ok(())
             })?,
             Self::Prepend { prefix, unless_present, only_first } => {
-                if piece.edges & OPENS != 0
+                if fragment.edges & OPENS != 0
                     && !(*unless_present && text.starts_with(prefix.as_str()))
-                    && (!only_first || piece.starts_the_text())
+                    && (!only_first || fragment.starts_the_text())
                 {
                     edit.delete(0..0);
                     edit.insert(prefix, char_after(text, 0));
@@ -105,7 +105,7 @@ impl Normalizer {
             }
             Self::Strip { left, right } => {
                 let (left, right) =
-                    (*left && piece.edges & OPENS != 0, *right && piece.edges & CLOSES != 0);
+                    (*left && fragment.edges & OPENS != 0, *right && fragment.edges & CLOSES != 0);
                 let start = if left { text.len() - text.trim_start().len() } else { 0 };
                 let end = if right { text.trim_end().len().max(start) } else { text.len() };
                 for range in [0..start, end..text.len()].into_iter().filter(|r| !r.is_empty()) {

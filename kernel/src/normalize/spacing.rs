@@ -5,7 +5,7 @@ use aho_corasick::{AhoCorasick, Anchored, Input};
 
 use super::charsmap::Charsmap;
 use crate::chars::Escape;
-use crate::piece::{CLOSES, Editor, OPENS, char_after};
+use crate::fragment::{CLOSES, Editor, OPENS, char_after};
 
 pub struct Spacing {
     pub charsmap: Charsmap,
@@ -36,7 +36,7 @@ impl Spacing {
     }
 
     pub fn apply(&self, edit: &mut Editor, escape: Escape) {
-        let (text, edges) = (edit.piece.text, edit.piece.edges);
+        let (text, edges) = (edit.fragment.text, edit.fragment.edges);
         let (opens, closes) = (edges & OPENS != 0, edges & CLOSES != 0);
         let mut at = 0;
         while opens && self.collapse && at < text.len() {

@@ -45,14 +45,14 @@ pub struct Grammar {
 }
 
 /// Whether every grammar ends a word between these tags, looking no further either way.
-pub fn always_parts(left: u8, right: u8) -> bool {
+pub fn always_cuts(left: u8, right: u8) -> bool {
     (left & (LETTER | NUMBER) != 0 && left & ODD == 0 && left != LETTER | APART)
         && matches!(right, BLANK | NEWLINE | OTHER)
 }
 
 impl Grammar {
     /// The tags before which a run of white space gives up its last character.
-    pub fn solid(&self) -> u8 {
+    pub fn takes_space(&self) -> u8 {
         let split_off =
             self.family == Family::Staged || self.family == Family::Plain && self.digits > 0;
         LETTER | OTHER | ODD | if split_off { 0 } else { NUMBER }

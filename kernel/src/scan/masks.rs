@@ -17,10 +17,10 @@ impl Grammar {
             Family::Sparse => words::read_all(self, window),
         }
         if self.whole_ending && window.tags[window.len - 1] & SPACE != 0 {
-            window.doubts.push(window.len as u32);
+            window.uncertain.push(window.len as u32);
         }
-        if !window.doubts.is_empty() {
-            words::settle_doubts(self, window);
+        if !window.uncertain.is_empty() {
+            words::reread_uncertain(self, window);
         }
     }
 
@@ -42,64 +42,64 @@ impl Grammar {
             let (blank, newline) = (simd.test(tags, BLANK), simd.test(tags, NEWLINE));
             let (space, other) = (blank | newline, simd.test(tags, OTHER));
             let (after_letter, after_number) = (after(letter), after(number));
-            let (after_gap, after_other) = (after(simd.equal(text, b' ')), after(other));
+            let (after_plain_space, after_other) = (after(simd.equal(text, b' ')), after(other));
             let apostrophe = if self.contractions { simd.equal(text, b'\'') } else { 0 };
 
-            let mut before_solid = simd.test(next_tags, self.solid());
+            let mut before_taker = simd.test(next_tags, self.takes_space());
             let after_space = after(space);
-            let mut doubts = space & wide & !inside & after_space;
+            let mut uncertain = space & wide & !inside & after_space;
             let mut starts = match self.digits {
-                0 => number & !after_number & !after_gap,
+                0 => number & !after_number & !after_plain_space,
                 1 => number,
                 _ => {
                     let third = after(number & after_number) & number;
-                    doubts |= if self.digits == 2 { third } else { after(third) & number };
+                    uncertain |= if self.digits == 2 { third } else { after(third) & number };
                     number & !after_number
                 }
             };
 
             if self.family == Family::Plain {
-                starts |= (letter & !after_letter | other & !after_other) & !after_gap;
-                starts |= space & (!after_space | before_solid & !wide);
-                doubts |= apostrophe & starts;
+                starts |= (letter & !after_letter | other & !after_other) & !after_plain_space;
+                starts |= space & (!after_space | before_taker & !wide);
+                uncertain |= apostrophe & starts;
             } else {
                 let slash = if self.family == Family::Cased { simd.equal(text, b'/') } else { 0 };
                 let tail = spreads[0].along(newline & after_other, newline | slash);
                 let (after_tail, after_newline) = (after(tail), after(newline));
-                let other_starts = other & !tail & (!after_other | after_tail) & !after_gap;
+                let other_starts = other & !tail & (!after_other | after_tail) & !after_plain_space;
                 let letter_starts = letter & !after_letter & !(after_space & !after_newline);
                 // A line of blanks belongs with the line ends around it.
                 let indent = spreads[1].along(after_newline & !after_tail, blank);
-                doubts |= after(indent) & newline;
+                uncertain |= after(indent) & newline;
 
                 if self.family == Family::Staged {
                     let (apart, ascii_letter) = (simd.test(tags, APART), letter & !wide);
                     let joined = spreads[2].along(after(other_starts & !wide), ascii_letter);
                     starts |= letter_starts & !joined | letter & wide & after(joined);
                     starts |= (apart ^ after(apart)) & simd.test(tags, 0xFF);
-                    before_solid &= !simd.test(next_tags, APART);
-                    doubts |= simd.test(tags, ODD);
+                    before_taker &= !simd.test(next_tags, APART);
+                    uncertain |= simd.test(tags, ODD);
                 } else {
                     let prefix = spreads[2].along(after(other_starts), inside);
                     starts |= letter_starts & !after(other_starts | prefix);
                 }
                 starts |= other_starts | space & !tail & (!after_space | after_tail);
-                starts |= blank & (after_newline | before_solid & !wide);
+                starts |= blank & (after_newline | before_taker & !wide);
 
                 if self.family == Family::Cased {
                     let (upper, lower) = (simd.test(tags, UPPER), simd.test(tags, LOWER));
                     starts |= upper & !lower & after(lower & !upper);
-                    doubts |= upper & !lower & after(upper & lower);
-                    doubts |= simd.test(tags, APART) & after_other | apostrophe & after_letter;
+                    uncertain |= upper & !lower & after(upper & lower);
+                    uncertain |= simd.test(tags, APART) & after_other | apostrophe & after_letter;
                 } else {
-                    doubts |= apostrophe & starts;
+                    uncertain |= apostrophe & starts;
                 }
             }
             window.starts.push(starts & !inside);
-            doubts &= !inside;
-            while doubts != 0 {
-                window.doubts.push(base as u32 + doubts.trailing_zeros());
-                doubts &= doubts - 1;
+            uncertain &= !inside;
+            while uncertain != 0 {
+                window.uncertain.push(base as u32 + uncertain.trailing_zeros());
+                uncertain &= uncertain - 1;
             }
         }
     }

@@ -44,7 +44,7 @@ impl Scanner {
     pub fn may_cut(&self, before: char, after: char) -> bool {
         let (left, right) = (self.tags[before as usize], self.tags[after as usize]);
         match &self.rule {
-            Rule::Grammar(_) => after != '\'' && grammar::always_parts(left, right),
+            Rule::Grammar(_) => after != '\'' && grammar::always_cuts(left, right),
             Rule::Pairs(rows) => rows[left.trailing_zeros() as usize & 7] & right != 0,
         }
     }
@@ -82,7 +82,7 @@ impl Scanner {
         }
         window.len = len;
         window.starts.clear();
-        window.doubts.clear();
+        window.uncertain.clear();
         let (bytes, tags) = (&mut window.text[..len + 128], &mut window.tags[..len + 128]);
         bytes[..len].copy_from_slice(text.as_bytes());
         bytes[len..].fill(0);

@@ -10,7 +10,7 @@ pub struct Window {
     pub tags: Vec<u8>,
     pub starts: Vec<u64>,
     /// Places where the masks cannot tell, and the grammar reads word by word.
-    pub doubts: Vec<u32>,
+    pub uncertain: Vec<u32>,
 }
 
 #[inline(always)]

@@ -4,22 +4,22 @@ use super::grammar::*;
 use super::window::Window;
 
 /// Corrects the window's starts around each of its doubts.
-pub fn settle_doubts(grammar: &Grammar, window: &mut Window) {
-    let Window { len, text, tags, starts, doubts } = window;
+pub fn reread_uncertain(grammar: &Grammar, window: &mut Window) {
+    let Window { len, text, tags, starts, uncertain } = window;
     let reader = Reader { grammar, text, tags, len: *len };
     let is_start = |starts: &[u64], at: usize| starts[at / 64] >> (at % 64) & 1 != 0;
     let mut settled = 0;
-    for doubt in doubts.iter().map(|&doubt| doubt as usize) {
-        if doubt < settled || text[doubt] == b'\'' && reader.contraction(doubt).is_none() {
+    for place in uncertain.iter().map(|&place| place as usize) {
+        if place < settled || text[place] == b'\'' && reader.contraction(place).is_none() {
             continue;
         }
-        let blanks = tags[settled..doubt].iter().rev().take_while(|&&tag| tag == BLANK).count();
-        let mut at = (settled..doubt - blanks).rfind(|&at| is_start(starts, at)).unwrap_or(settled);
+        let blanks = tags[settled..place].iter().rev().take_while(|&&tag| tag == BLANK).count();
+        let mut at = (settled..place - blanks).rfind(|&at| is_start(starts, at)).unwrap_or(settled);
         while at < *len {
             let end = reader.word_end(at).clamp(at + 1, *len);
             (at + 1..end).for_each(|inner| starts[inner / 64] &= !(1 << (inner % 64)));
             at = end;
-            if end > doubt && is_start(starts, end) {
+            if end > place && is_start(starts, end) {
                 break;
             }
             starts[end / 64] |= 1 << (end % 64);
@@ -64,7 +64,7 @@ impl Reader<'_> {
         at + (self.text[at].leading_ones() as usize).max(1)
     }
 
-    fn after_gap(&self, at: usize) -> usize {
+    fn after_plain_space(&self, at: usize) -> usize {
         at + usize::from(self.text[at] == b' ')
     }
 
@@ -97,10 +97,10 @@ impl Reader<'_> {
     }
 
     fn plain(&self, at: usize) -> Option<usize> {
-        let body = self.after_gap(at);
+        let body = self.after_plain_space(at);
         let class = [LETTER, NUMBER, OTHER]
             .into_iter()
-            .find(|class| self.is(body, class & self.grammar.solid()))?;
+            .find(|class| self.is(body, class & self.grammar.takes_space()))?;
         Some(self.run(body, class))
     }
 
@@ -111,7 +111,7 @@ impl Reader<'_> {
     }
 
     fn symbols(&self, at: usize, class: u8, tail: &[u8]) -> Option<usize> {
-        let body = Some(self.after_gap(at)).filter(|&body| self.is(body, OTHER))?;
+        let body = Some(self.after_plain_space(at)).filter(|&body| self.is(body, OTHER))?;
         Some(self.run_while(self.run(body, class), |at| tail.contains(&self.text[at])))
     }
 
@@ -143,8 +143,8 @@ impl Reader<'_> {
         if is(body, LETTER) {
             return Some(self.run_while(body, |i| is(i, LETTER)));
         }
-        if is(self.after_gap(at), OTHER) {
-            let symbols = self.run_while(self.after_gap(at), |i| is(i, OTHER));
+        if is(self.after_plain_space(at), OTHER) {
+            let symbols = self.run_while(self.after_plain_space(at), |i| is(i, OTHER));
             return Some(self.run_while(symbols, |i| is(i, NEWLINE)));
         }
         let is_lead = |i: usize| self.text[i].leading_ones() != 1;
@@ -155,7 +155,7 @@ impl Reader<'_> {
 
     /// The end of two or more symbols, or of spaces that no word needs.
     fn set_apart(&self, at: usize) -> Option<usize> {
-        let body = self.after_gap(at);
+        let body = self.after_plain_space(at);
         if self.is(body, OTHER) && self.is(self.next(body), OTHER) {
             return self.symbols(at, OTHER, b"\r\n/");
         }
@@ -183,6 +183,6 @@ impl Reader<'_> {
         }
         let split_off = self.grammar.family == Family::Staged && self.is(end, APART);
         let last = (at + 1..end).rfind(|&at| self.text[at].leading_ones() != 1);
-        last.filter(|_| self.is(end, self.grammar.solid()) && !split_off).unwrap_or(end)
+        last.filter(|_| self.is(end, self.grammar.takes_space()) && !split_off).unwrap_or(end)
     }
 }

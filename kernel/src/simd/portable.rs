@@ -14,8 +14,8 @@ pub fn keep_mask(len: usize) -> &'static [u8] {
 
 #[inline(always)]
 fn kept(bytes: &[u8; KEY_BYTES], len: usize) -> [u64; 4] {
-    let (words, masks) = (bytes.as_chunks().0, keep_mask(len).as_chunks().0);
-    std::array::from_fn(|at| u64::from_ne_bytes(words[at]) & u64::from_ne_bytes(masks[at]))
+    let (chunks, masks) = (bytes.as_chunks().0, keep_mask(len).as_chunks().0);
+    std::array::from_fn(|at| u64::from_ne_bytes(chunks[at]) & u64::from_ne_bytes(masks[at]))
 }
 
 /// A value of an implementing type proves that the processor has its instructions.
@@ -66,7 +66,7 @@ pub trait Simd: Copy {
     /// Whether the first `len` bytes of two keys are equal.
     #[inline(always)]
     fn same(self, a: &[u8; KEY_BYTES], b: &[u8; KEY_BYTES], len: usize) -> bool {
-        kept(&std::array::from_fn(|at| a[at] ^ b[at]), len).iter().fold(0, |all, word| all | word)
+        kept(&std::array::from_fn(|at| a[at] ^ b[at]), len).iter().fold(0, |all, chunk| all | chunk)
             == 0
     }
 

@@ -8,7 +8,7 @@ use aho_corasick::{AhoCorasick, Input, Match, MatchKind};
 use regex_syntax::is_word_character;
 
 use crate::error::{Error, Result};
-use crate::piece::{Piece, Span};
+use crate::fragment::{Fragment, Offsets};
 
 /// What becomes of a special token's text.
 #[derive(Clone, Copy, PartialEq)]
@@ -51,12 +51,12 @@ impl Added {
     /// overlaps one of the sorted spans `protected` stays text.
     pub fn apply(
         &self,
-        piece: Piece,
+        fragment: Fragment,
         special: Special,
-        protected: &[Span],
+        protected: &[Offsets],
         part: &mut dyn FnMut(Range<usize>, Option<u32>) -> Result<()>,
     ) -> Result<()> {
-        let text = piece.text;
+        let text = fragment.text;
         let counts = |found: &Match| {
             let token = &self.tokens[found.pattern()];
             let in_word = || {
@@ -66,7 +66,7 @@ impl Added {
             };
             !(token.special && special == Special::Text
                 || token.single_word && in_word()
-                || !protected.is_empty() && overlaps(protected, piece.span(found.range())))
+                || !protected.is_empty() && overlaps(protected, fragment.offsets(found.range())))
         };
         let absorbs = |c: char| c.is_whitespace() && (c.is_ascii() || !self.longest_first);
         let mut at = 0;
@@ -124,8 +124,8 @@ impl Added {
     }
 }
 
-fn overlaps(sorted: &[Span], span: Span) -> bool {
+fn overlaps(sorted: &[Offsets], offsets: Offsets) -> bool {
     sorted
-        .get(sorted.partition_point(|other| other.1 <= span.0))
-        .is_some_and(|other| other.0 < span.1)
+        .get(sorted.partition_point(|other| other.1 <= offsets.0))
+        .is_some_and(|other| other.0 < offsets.1)
 }

@@ -36,19 +36,19 @@ impl Splitter {
     pub fn apply(&self, text: &str, window: &mut Window, part: Parts) -> Result<()> {
         match self {
             Self::Pattern { matcher, behavior, invert } => {
-                let mut joiner = Joiner { behavior: *behavior, held: 0..0, matched: false, part };
+                let mut grouper = Grouper { behavior: *behavior, held: 0..0, matched: false, part };
                 let mut at = 0;
                 matcher.each(text, |range| {
                     if at < range.start {
-                        joiner.push(at..range.start, *invert)?;
+                        grouper.push(at..range.start, *invert)?;
                     }
                     at = range.end;
-                    joiner.push(range, !invert)
+                    grouper.push(range, !invert)
                 })?;
                 if at < text.len() {
-                    joiner.push(at..text.len(), *invert)?;
+                    grouper.push(at..text.len(), *invert)?;
                 }
-                (joiner.part)(joiner.held)
+                (grouper.part)(grouper.held)
             }
             Self::Grammar(scanner) => {
                 let mut ends = Vec::new();
@@ -70,14 +70,14 @@ fn between(mut bounds: impl Iterator<Item = usize>, part: Parts) -> Result<()> {
 }
 
 /// Takes matches and gaps in order, and holds each back until it knows what it joins.
-struct Joiner<'a> {
+struct Grouper<'a> {
     behavior: Behavior,
     held: Range<usize>,
     matched: bool,
     part: Parts<'a>,
 }
 
-impl Joiner<'_> {
+impl Grouper<'_> {
     fn push(&mut self, range: Range<usize>, matched: bool) -> Result<()> {
         let previous = std::mem::replace(&mut self.matched, matched);
         let joins = match self.behavior {

@@ -7,17 +7,17 @@
 use std::sync::Mutex;
 
 use super::tally::{List, Tally};
-use super::tasks::{Poll, spread};
+use super::tasks::{Poll, run_tasks};
 use crate::batch::{Batch, LARGEST_TASK, SMALLEST_TASK};
 use crate::encode::{Part, Pipeline};
 use crate::error::{Failure, Result};
-use crate::piece::{CLOSES, FIRST, OPENS, Origin, Piece};
+use crate::fragment::{CLOSES, FIRST, Fragment, OPENS, Origin};
 use crate::scan::{Rule, Window};
 use crate::split::Special;
 use crate::steps::{self, Buffer, Context};
 
 const WINDOW: usize = 4096;
-const MOST_OWN_WORDS: usize = 150_000;
+const MOST_LOCAL_WORDS: usize = 150_000;
 const SLOTS_PER_TASK: usize = 1 << 10;
 
 pub struct Counter {
@@ -29,11 +29,11 @@ pub struct Counter {
 struct Worker {
     text: String,
     buffers: Vec<Buffer>,
-    own: Own,
+    local: LocalCounts,
 }
 
 #[derive(Default)]
-struct Own {
+struct LocalCounts {
     tally: Tally,
     waiting: List,
     window: Window,
@@ -41,14 +41,15 @@ struct Own {
 }
 
 fn context(pipeline: &Pipeline) -> Context<'static> {
-    Context::new(Special::Text, pipeline.tracks)
+    Context::new(Special::Text, pipeline.needs_offsets)
 }
 
-impl Own {
+impl LocalCounts {
     /// Counts the raw words of a piece that the head left.
-    fn count(&mut self, pipeline: &Pipeline, piece: Piece, total: &Mutex<Tally>) {
-        let edges = piece.edges & (OPENS | CLOSES) | (FIRST * u16::from(piece.starts_the_text()));
-        let (edges, text) = ((edges & pipeline.edges) as u8, piece.text);
+    fn count(&mut self, pipeline: &Pipeline, fragment: Fragment, total: &Mutex<Tally>) {
+        let edges =
+            fragment.edges & (OPENS | CLOSES) | (FIRST * u16::from(fragment.starts_the_text()));
+        let (edges, text) = ((edges & pipeline.edges) as u8, fragment.text);
         let Some(scanner) = &pipeline.scanner else {
             return self.push(text, edges, 1, total);
         };
@@ -67,7 +68,7 @@ impl Own {
                 let outer = (first * u8::from(start == 0)) | (last * u8::from(end == text.len()));
                 (text.as_bytes(), start..end, each | outer, 1)
             });
-            self.pour(MOST_OWN_WORDS, total);
+            self.flush(MOST_LOCAL_WORDS, total);
             at = end;
         }
     }
@@ -75,12 +76,12 @@ impl Own {
     fn push(&mut self, word: &str, edges: u8, count: u64, total: &Mutex<Tally>) {
         self.waiting.push(word.as_bytes(), edges, count);
         if self.waiting.bytes.len() > WINDOW {
-            self.pour(MOST_OWN_WORDS, total);
+            self.flush(MOST_LOCAL_WORDS, total);
         }
     }
 
     /// Moves the counts to `total` if there are more than `most` words.
-    fn pour(&mut self, most: usize, total: &Mutex<Tally>) {
+    fn flush(&mut self, most: usize, total: &Mutex<Tally>) {
         self.tally.take(&mut self.waiting);
         if self.tally.len() > most {
             total.lock().expect("no holder panics").absorb(&self.tally);
@@ -105,27 +106,38 @@ impl Counter {
         let size = (units / self.workers.len() / 8).clamp(SMALLEST_TASK, LARGEST_TASK);
         let (portions, ends) = batch.divide(pipeline, None, size);
         let (context, total) = (context(pipeline), &self.total);
-        spread(ends.len() - 1, &mut self.workers, poll, |Worker { text, buffers, own }, task| {
-            portions[ends[task]..ends[task + 1]].iter().try_for_each(|portion| {
-                text.clear();
-                let utf8 = batch.texts[portion.text].utf8(portion.range.clone(), text);
-                let counted = utf8.and_then(|utf8| {
-                    let whole = Part::whole(utf8.get(text));
-                    let part = Part { opens: portion.opens, closes: portion.closes, ..whole };
-                    steps::run(&pipeline.head, part.piece(), &context, buffers, &mut |piece, id| {
-                        if id.is_none() {
-                            own.count(pipeline, piece, total);
-                        }
-                        Ok(())
-                    })
-                });
-                counted.map_err(|error| (portion.text, error))
-            })
-        })
+        run_tasks(
+            ends.len() - 1,
+            &mut self.workers,
+            poll,
+            |Worker { text, buffers, local }, task| {
+                portions[ends[task]..ends[task + 1]].iter().try_for_each(|portion| {
+                    text.clear();
+                    let utf8 = batch.texts[portion.text].utf8(portion.range.clone(), text);
+                    let counted = utf8.and_then(|utf8| {
+                        let whole = Part::whole(utf8.get(text));
+                        let part = Part { opens: portion.opens, closes: portion.closes, ..whole };
+                        steps::run(
+                            &pipeline.head,
+                            part.fragment(),
+                            &context,
+                            buffers,
+                            &mut |fragment, id| {
+                                if id.is_none() {
+                                    local.count(pipeline, fragment, total);
+                                }
+                                Ok(())
+                            },
+                        )
+                    });
+                    counted.map_err(|error| (portion.text, error))
+                })
+            },
+        )
     }
 
     fn gather(&mut self) -> Tally {
-        self.workers.iter_mut().for_each(|worker| worker.own.pour(0, &self.total));
+        self.workers.iter_mut().for_each(|worker| worker.local.flush(0, &self.total));
         std::mem::take(self.total.get_mut().expect("no holder panics"))
     }
 
@@ -137,22 +149,25 @@ impl Counter {
         }
         let (context, total) = (context(pipeline), &self.total);
         let tasks = raw.slots() / SLOTS_PER_TASK;
-        let done = spread(tasks, &mut self.workers, poll, |Worker { buffers, own, .. }, task| {
-            let mut words = List::default();
-            raw.list(task * SLOTS_PER_TASK..(task + 1) * SLOTS_PER_TASK, &mut words);
-            (0..words.len()).try_for_each(|index| {
-                let (bytes, range, edges, count) = words.get(index);
-                let text = str::from_utf8(&bytes[range]).expect("words are cut between characters");
-                let word = Piece { text, origin: Origin::At(0), edges: edges.into() };
-                let done = steps::run(&pipeline.tail, word, &context, buffers, &mut |piece, id| {
-                    if id.is_none() {
-                        own.push(piece.text, 0, count, total);
-                    }
-                    Ok(())
-                });
-                done.map_err(|error| (0, error))
-            })
-        });
+        let done =
+            run_tasks(tasks, &mut self.workers, poll, |Worker { buffers, local, .. }, task| {
+                let mut words = List::default();
+                raw.list(task * SLOTS_PER_TASK..(task + 1) * SLOTS_PER_TASK, &mut words);
+                (0..words.len()).try_for_each(|index| {
+                    let (bytes, range, edges, count) = words.get(index);
+                    let text =
+                        str::from_utf8(&bytes[range]).expect("words are cut between characters");
+                    let word = Fragment { text, origin: Origin::At(0), edges: edges.into() };
+                    let done =
+                        steps::run(&pipeline.tail, word, &context, buffers, &mut |piece, id| {
+                            if id.is_none() {
+                                local.push(piece.text, 0, count, total);
+                            }
+                            Ok(())
+                        });
+                    done.map_err(|error| (0, error))
+                })
+            });
         done.map_err(|failure| failure.1)?;
         Ok(self.gather())
     }

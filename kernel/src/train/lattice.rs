@@ -4,16 +4,16 @@
 //! longest, each piece links to its own longest prefix, and no text is looked at after the start.
 
 use super::rows::Rows;
-use super::tasks::{Poll, spread};
+use super::tasks::{Poll, run_tasks};
 use crate::error::{Error, Result};
 use crate::model::trie::{self, Trie};
 
-const MOST_PIECES: usize = (1 << 23) - 1;
-const NONE: u32 = MOST_PIECES as u32;
+const MOST_TOKENS: usize = (1 << 23) - 1;
+const NONE: u32 = MOST_TOKENS as u32;
 const ROWS_PER_TASK: usize = 512;
 
 #[derive(Clone, Copy)]
-struct Piece {
+struct Token {
     score: f32,
     /// Its longest proper prefix, above eight bits for its length in characters.
     link: u32,
@@ -61,7 +61,7 @@ struct Work {
 }
 
 pub struct Lattice {
-    pieces: Vec<Piece>,
+    tokens: Vec<Token>,
     words: Places,
     weights: Vec<u64>,
     /// The pieces' own texts.
@@ -73,34 +73,34 @@ impl Lattice {
     /// The pieces are distinct, and each character of a word or of a piece is one.
     pub fn new(
         (words, weights): (Rows<u8>, &[u64]),
-        pieces: Rows<u8>,
+        tokens: Rows<u8>,
         threads: usize,
         poll: Poll,
     ) -> Result<Self> {
-        if pieces.len() > MOST_PIECES {
+        if tokens.len() > MOST_TOKENS {
             return Err(Error::TooLong);
         }
-        let entries = (0..pieces.len()).map(|id| (pieces.get(id), id as u32));
+        let entries = (0..tokens.len()).map(|id| (tokens.get(id), id as u32));
         let trie = Trie(trie::build(entries.collect(), |_| false).into());
-        let spellings = Places::new(pieces, &trie, poll)?;
+        let spellings = Places::new(tokens, &trie, poll)?;
         let link = |id: usize| {
             let len = u8::try_from(spellings.get(id).len()).ok().filter(|&len| len > 0);
-            let shorter = pieces.get(id).split_last().map_or(&[][..], |split| split.1);
+            let shorter = tokens.get(id).split_last().map_or(&[][..], |split| split.1);
             let prefix = trie.prefixes(trie.root(), shorter, false).last();
             let len = u32::from(len.ok_or(Error::BadPlan("pieces"))?);
-            Ok(Piece { score: 0.0, link: prefix.map_or(NONE, |found| found.1) << 8 | len })
+            Ok(Token { score: 0.0, link: prefix.map_or(NONE, |found| found.1) << 8 | len })
         };
-        let pieces = (0..pieces.len()).map(link).collect::<Result<_>>()?;
+        let tokens = (0..tokens.len()).map(link).collect::<Result<_>>()?;
         let words = Places::new(words, &trie, poll)?;
-        Ok(Self { pieces, words, weights: weights.to_vec(), spellings, threads })
+        Ok(Self { tokens, words, weights: weights.to_vec(), spellings, threads })
     }
 
     /// Sets each piece's log-probability.
     pub fn score(&mut self, scores: &[f64]) -> Result<()> {
-        if scores.len() != self.pieces.len() || !scores.iter().all(|score| score.abs() < 1e30) {
+        if scores.len() != self.tokens.len() || !scores.iter().all(|score| score.abs() < 1e30) {
             return Err(Error::BadPlan("scores"));
         }
-        self.pieces.iter_mut().zip(scores).for_each(|(piece, &score)| piece.score = score as f32);
+        self.tokens.iter_mut().zip(scores).for_each(|(token, &score)| token.score = score as f32);
         Ok(())
     }
 
@@ -109,22 +109,22 @@ impl Lattice {
     fn starting(&self, longest: u32) -> impl Iterator<Item = (u32, usize, f64)> {
         let mut next = longest;
         std::iter::from_fn(move || {
-            let (id, piece) = (next, self.pieces.get(next as usize)?);
-            next = piece.link >> 8;
-            Some((id, usize::from(piece.link as u8), piece.score.into()))
+            let (id, token) = (next, self.tokens.get(next as usize)?);
+            next = token.link >> 8;
+            Some((id, usize::from(token.link as u8), token.score.into()))
         })
     }
 
     fn count(&self, poll: Poll, add: impl Fn(usize, &mut Work) + Sync) -> Result<Vec<u64>> {
-        let (rows, pieces) = (self.weights.len(), self.pieces.len());
+        let (rows, tokens) = (self.weights.len(), self.tokens.len());
         let mut works: Vec<_> = (0..self.threads).map(|_| Work::default()).collect();
-        let done = spread(rows.div_ceil(ROWS_PER_TASK), &mut works, poll, |work, task| {
-            work.counts.resize(pieces, 0);
+        let done = run_tasks(rows.div_ceil(ROWS_PER_TASK), &mut works, poll, |work, task| {
+            work.counts.resize(tokens, 0);
             (task * ROWS_PER_TASK..rows).take(ROWS_PER_TASK).for_each(|row| add(row, work));
             Ok(())
         });
         done.map_err(|failure| failure.1)?;
-        let mut counts = vec![0; pieces];
+        let mut counts = vec![0; tokens];
         for work in works {
             counts.iter_mut().zip(work.counts).for_each(|(sum, count)| *sum += count);
         }
@@ -182,7 +182,7 @@ impl Lattice {
     fn best_path(
         &self,
         word: &[u32],
-        shunned: u32,
+        excluded: u32,
         rest: &mut Vec<(f64, u32)>,
         mut visit: impl FnMut(u32),
     ) {
@@ -190,7 +190,7 @@ impl Lattice {
         rest.resize(word.len(), (f64::NEG_INFINITY, NONE));
         rest.push((0.0, NONE));
         for (at, &longest) in word.iter().enumerate().rev() {
-            for (id, len, score) in self.starting(longest).filter(|edge| edge.0 != shunned) {
+            for (id, len, score) in self.starting(longest).filter(|edge| edge.0 != excluded) {
                 if score + rest[at + len].0 > rest[at].0 {
                     rest[at] = (score + rest[at + len].0, id);
                 }
@@ -216,7 +216,7 @@ impl Lattice {
         let (mut ids, mut bounds, mut rest) = (Vec::new(), vec![0], Vec::new());
         for some in wanted.chunks(ROWS_PER_TASK) {
             for &id in some {
-                self.pieces.get(id as usize).ok_or(Error::BadPlan("pieces"))?;
+                self.tokens.get(id as usize).ok_or(Error::BadPlan("pieces"))?;
                 self.best_path(self.spellings.get(id as usize), id, &mut rest, |id| ids.push(id));
                 bounds.push(ids.len() as i64);
             }
@@ -227,27 +227,27 @@ impl Lattice {
 
     /// Drops the other pieces, and numbers the kept ones afresh. Single characters must be kept.
     pub fn keep(&mut self, kept: &[bool]) -> Result<()> {
-        let is_lost = |(piece, &kept): (&Piece, &bool)| !kept && piece.link >> 8 == NONE;
-        if kept.len() != self.pieces.len() || self.pieces.iter().zip(kept).any(is_lost) {
+        let is_lost = |(token, &kept): (&Token, &bool)| !kept && token.link >> 8 == NONE;
+        if kept.len() != self.tokens.len() || self.tokens.iter().zip(kept).any(is_lost) {
             return Err(Error::BadPlan("kept"));
         }
         let ids: Vec<usize> = (0..kept.len()).filter(|&id| kept[id]).collect();
-        let mut heirs = vec![NONE; kept.len()];
-        ids.iter().enumerate().for_each(|(new, &old)| heirs[old] = new as u32);
+        let mut new_ids = vec![NONE; kept.len()];
+        ids.iter().enumerate().for_each(|(new, &old)| new_ids[old] = new as u32);
         for id in (0..kept.len()).filter(|&id| !kept[id]) {
-            let mut prefixes = self.starting(id as u32).map(|edge| heirs[edge.0 as usize]);
-            heirs[id] = prefixes.find(|&heir| heir != NONE).unwrap_or(NONE);
+            let mut prefixes = self.starting(id as u32).map(|edge| new_ids[edge.0 as usize]);
+            new_ids[id] = prefixes.find(|&new_id| new_id != NONE).unwrap_or(NONE);
         }
-        let heir = |id: u32| heirs.get(id as usize).copied().unwrap_or(NONE);
-        self.words.longest.iter_mut().for_each(|id| *id = heir(*id));
+        let new_id = |id: u32| new_ids.get(id as usize).copied().unwrap_or(NONE);
+        self.words.longest.iter_mut().for_each(|id| *id = new_id(*id));
         let mut spellings = Places { longest: Vec::new(), bounds: vec![0] };
         for (new, &old) in ids.iter().enumerate() {
-            spellings.longest.extend(self.spellings.get(old).iter().map(|&id| heir(id)));
+            spellings.longest.extend(self.spellings.get(old).iter().map(|&id| new_id(id)));
             spellings.bounds.push(spellings.longest.len());
-            let Piece { score, link } = self.pieces[old];
-            self.pieces[new] = Piece { score, link: heir(link >> 8) << 8 | link & 0xFF };
+            let Token { score, link } = self.tokens[old];
+            self.tokens[new] = Token { score, link: new_id(link >> 8) << 8 | link & 0xFF };
         }
-        self.pieces.truncate(ids.len());
+        self.tokens.truncate(ids.len());
         self.spellings = spellings;
         Ok(())
     }

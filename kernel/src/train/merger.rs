@@ -11,13 +11,13 @@ use foldhash::{HashMap, HashSet};
 
 use super::pair::{Pair, halves, pair};
 use super::ranking::Ranking;
-use super::sequences::{BOUND, Sequences};
+use super::sequences::{BOUNDARY, Sequences};
 use super::tasks::Poll;
 use crate::error::{Error, Result};
 use crate::memory::zeros;
 
 /// The best count over the floor, after counting again.
-const DEPTH: u64 = 32;
+const FLOOR_RATIO: u64 = 32;
 const WORTH_TRACKING: usize = 30_000;
 const FEW_SYMBOLS: usize = 600;
 const AHEAD: usize = 12;
@@ -59,7 +59,7 @@ pub struct Merger {
     floor: u64,
     /// What untracked pairs of old symbols have gained. Only a symbol that is made again gives
     /// them anything.
-    strays: HashMap<Pair, u64>,
+    untracked_gains: HashMap<Pair, u64>,
     /// Every untracked pair's count is lower.
     ceiling: u64,
     /// Where each symbol was made, if the rules are reversible.
@@ -72,7 +72,7 @@ impl Merger {
     pub fn new(sequences: Sequences, rules: Rules, poll: Poll) -> Result<Self> {
         let mut totals = Vec::new();
         sequences.each(poll, |_, symbol, weight| {
-            if symbol != BOUND {
+            if symbol != BOUNDARY {
                 if totals.len() <= symbol as usize {
                     totals.resize(symbol as usize + 1, 0);
                 }
@@ -88,7 +88,7 @@ impl Merger {
             places: Vec::new(),
             banned: HashSet::default(),
             floor: 0,
-            strays: HashMap::default(),
+            untracked_gains: HashMap::default(),
             ceiling: u64::MAX,
             made: HashMap::default(),
             neighbours: Vec::new(),
@@ -111,7 +111,7 @@ impl Merger {
     }
 
     pub fn recount(&mut self, poll: Poll) -> Result<()> {
-        (self.tracked, self.places, self.strays) = Default::default();
+        (self.tracked, self.places, self.untracked_gains) = Default::default();
         self.sequences.compact(poll)?;
         let symbols = self.totals.len();
         let index = |left: u32, right: u32| left as usize * symbols + right as usize;
@@ -161,7 +161,7 @@ impl Merger {
 
     /// Where pairs are many, counting them is dear, and the floor goes lower to need it less often.
     fn next_floor(&self, mut counts: Vec<u64>) -> u64 {
-        let mut floor = counts.iter().max().map_or(0, |best| best / DEPTH);
+        let mut floor = counts.iter().max().map_or(0, |best| best / FLOOR_RATIO);
         if counts.len() > 2 * WORTH_TRACKING {
             let at = counts.len() - WORTH_TRACKING;
             floor = floor.min(*counts.select_nth_unstable(at).1);
@@ -192,7 +192,7 @@ impl Merger {
 
     /// Turns each occurrence of a pair that `best` gave into `symbol`, from left to right.
     pub fn merge(&mut self, [left, right]: [u32; 2], symbol: u32) -> Result<()> {
-        let own = self.tracked.remove(&pair(left, right)).filter(|_| symbol < BOUND);
+        let own = self.tracked.remove(&pair(left, right)).filter(|_| symbol < BOUNDARY);
         let places = &self.places[own.ok_or(Error::BadPlan("merge"))?.places];
         let symbols = self.totals.len().max(symbol as usize + 1);
         self.totals.resize(symbols, 0);
@@ -209,7 +209,7 @@ impl Merger {
             let (before, second) = (sequences.previous(at), sequences.next(at));
             let (after, weight) = (sequences.next(second), sequences.weight(at));
             for (side, beside, start) in [(0, before, before), (1, after, at)] {
-                if sequences.symbol(beside) != BOUND {
+                if sequences.symbol(beside) != BOUNDARY {
                     let index = 2 * sequences.symbol(beside) + side;
                     let neighbour = &mut self.neighbours[index as usize];
                     if neighbour.cursor == 0 {
@@ -229,7 +229,7 @@ impl Merger {
         for part in [left, right] {
             self.totals[part as usize] -= merged;
         }
-        self.settle([left, right], symbol, is_new, &touched, &found);
+        self.update_neighbours([left, right], symbol, is_new, &touched, &found);
         for part in [left, right] {
             let eligible = Self::eligible(&self.tracked, self.floor);
             self.ranking.lower(part, self.totals[part as usize], eligible);
@@ -238,7 +238,7 @@ impl Merger {
     }
 
     /// Moves the neighbours' weight from their pairs with `parts` to their pairs with `symbol`.
-    fn settle(
+    fn update_neighbours(
         &mut self,
         parts: [u32; 2],
         symbol: u32,
@@ -300,9 +300,9 @@ impl Merger {
                 self.tracked.entry(pair).or_insert(Tracked { count: 0, places: 0..0 });
             }
             let Some(own) = self.tracked.get_mut(&pair) else {
-                let stray = self.strays.entry(pair).or_default();
-                *stray += weight;
-                self.ceiling = self.ceiling.max(self.floor + *stray);
+                let gained = self.untracked_gains.entry(pair).or_default();
+                *gained += weight;
+                self.ceiling = self.ceiling.max(self.floor + *gained);
                 continue;
             };
             let start = self.places.len();
@@ -321,7 +321,7 @@ impl Merger {
     }
 
     /// Breaks each occurrence of `symbol` into `parts`, the first symbols that it was made from.
-    pub fn part(&mut self, symbol: u32, parts: &[u32]) -> Result<()> {
+    pub fn split(&mut self, symbol: u32, parts: &[u32]) -> Result<()> {
         if parts.iter().any(|&part| part as usize >= self.totals.len()) {
             return Err(Error::BadPlan("parts"));
         }
@@ -331,7 +331,9 @@ impl Merger {
             while start < end {
                 let next = sequences.next(start);
                 let [left, right] = [start, next].map(|at| sequences.symbol(at));
-                pairs.extend((left.max(right) < BOUND).then(|| (pair(left, right), start as u32)));
+                pairs.extend(
+                    (left.max(right) < BOUNDARY).then(|| (pair(left, right), start as u32)),
+                );
                 start = next;
             }
         };
@@ -339,7 +341,7 @@ impl Merger {
             if self.sequences.symbol(at) == symbol {
                 let (end, weight) = (self.sequences.next(at), self.sequences.weight(at));
                 note(&self.sequences, at, end, &mut losses);
-                self.sequences.part(at, parts)?;
+                self.sequences.split(at, parts)?;
                 note(&self.sequences, at, end, &mut gains);
                 self.totals[symbol as usize] -= weight;
                 parts.iter().for_each(|&part| self.totals[part as usize] += weight);

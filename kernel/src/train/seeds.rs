@@ -6,7 +6,7 @@ use unicode_script::{Script, UnicodeScript};
 
 use super::rows::Rows;
 use super::tally::{List, Tally};
-use super::tasks::{Poll, spread};
+use super::tasks::{Poll, run_tasks};
 use crate::error::{Error, Result};
 
 /// Follows each word.
@@ -65,7 +65,7 @@ pub fn runs(
 }
 
 pub struct Limits {
-    pub pieces: usize,
+    pub tokens: usize,
     /// In characters.
     pub length: usize,
     pub least: u64,
@@ -117,10 +117,10 @@ impl Search<'_> {
     }
 
     fn keep_best(&self, seeds: &mut Vec<Seed>) {
-        if seeds.len() > self.limits.pieces {
+        if seeds.len() > self.limits.tokens {
             let covered = |seed: &Seed| Reverse(seed.count.saturating_mul(seed.len.into()));
-            seeds.select_nth_unstable_by_key(self.limits.pieces, |s| (covered(s), self.chars(s)));
-            seeds.truncate(self.limits.pieces);
+            seeds.select_nth_unstable_by_key(self.limits.tokens, |s| (covered(s), self.chars(s)));
+            seeds.truncate(self.limits.tokens);
         }
     }
 }
@@ -147,10 +147,10 @@ pub fn frequent(
     let places: Vec<_> = places.into_values().filter(|_| limits.length > 1).collect();
     let search = Search { text: &text, limits };
     let mut found: Vec<Vec<Seed>> = (0..threads).map(|_| Vec::new()).collect();
-    let done = spread(places.len(), &mut found, poll, |seeds, task| {
+    let done = run_tasks(places.len(), &mut found, poll, |seeds, task| {
         let suffix = |&(at, row): &(u32, u32)| Suffix { next: 0, at, count: counts[row as usize] };
         search.descend(&mut places[task].iter().map(suffix).collect::<Vec<_>>(), 2, seeds);
-        if seeds.len() > 2 * limits.pieces {
+        if seeds.len() > 2 * limits.tokens {
             search.keep_best(seeds);
         }
         Ok(())
@@ -163,11 +163,11 @@ pub fn frequent(
         poll()?;
     }
     seeds.sort_by_cached_key(|seed| (seed_start(search.chars(seed)), search.chars(seed)));
-    let (mut list, mut piece) = (List::default(), String::new());
+    let (mut list, mut token) = (List::default(), String::new());
     for (index, seed) in seeds.iter().enumerate() {
-        piece.clear();
-        piece.extend(search.chars(seed).iter().filter_map(|&code| char::from_u32(code)));
-        list.push(piece.as_bytes(), 0, seed.count);
+        token.clear();
+        token.extend(search.chars(seed).iter().filter_map(|&code| char::from_u32(code)));
+        list.push(token.as_bytes(), 0, seed.count);
         if index % 1024 == 0 {
             poll()?;
         }

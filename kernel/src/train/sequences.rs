@@ -10,7 +10,7 @@ use crate::memory::{prefer_huge_pages, prefetch_item};
 
 const HOLE: u32 = 1 << 31;
 /// Stands between sequences, and for whatever may join nothing.
-pub const BOUND: u32 = HOLE - 1;
+pub const BOUNDARY: u32 = HOLE - 1;
 const BLOCK: usize = 32;
 const BLOCKS_PER_POLL: usize = 1 << 12;
 
@@ -37,18 +37,18 @@ impl Sequences {
         u32::try_from(room).map_err(|_| Error::TooLong)?;
         let mut all = Self { cells: Vec::with_capacity(room), weights: vec![0] };
         prefer_huge_pages(all.cells.as_ptr().cast(), 4 * room);
-        all.cells.resize(BLOCK, BOUND);
+        all.cells.resize(BLOCK, BOUNDARY);
         for rows in order.chunk_by(same) {
             for some in rows.chunks(256) {
                 let start = all.cells.len();
                 for &row in some {
                     write(row, &mut all.cells);
-                    all.cells.push(BOUND);
+                    all.cells.push(BOUNDARY);
                 }
-                all.cells[start..].iter_mut().for_each(|cell| *cell = BOUND.min(*cell));
+                all.cells[start..].iter_mut().for_each(|cell| *cell = BOUNDARY.min(*cell));
                 poll()?;
             }
-            all.cells.resize(all.cells.len().next_multiple_of(BLOCK), BOUND);
+            all.cells.resize(all.cells.len().next_multiple_of(BLOCK), BOUNDARY);
             all.weights.resize(all.cells.len() / BLOCK, weights[rows[0]]);
         }
         Ok(all)
@@ -91,7 +91,7 @@ impl Sequences {
     }
 
     /// Puts `parts` in the cells of the symbol at `at`, which must be as many.
-    pub fn part(&mut self, at: usize, parts: &[u32]) -> Result<()> {
+    pub fn split(&mut self, at: usize, parts: &[u32]) -> Result<()> {
         if self.next(at) - at != parts.len() {
             return Err(Error::BadPlan("parts"));
         }
@@ -119,7 +119,7 @@ impl Sequences {
     /// Calls `visit` with the position, the symbols and the weight of each pair of neighbours.
     #[inline(always)]
     pub fn each_pair(&self, poll: Poll, mut visit: impl FnMut(usize, u32, u32, u64)) -> Result<()> {
-        let (mut start, mut left, mut pairs) = (0, BOUND, [(0, 0, 0); BLOCK]);
+        let (mut start, mut left, mut pairs) = (0, BOUNDARY, [(0, 0, 0); BLOCK]);
         let blocks = self.cells.as_chunks::<BLOCK>().0.iter().zip(&self.weights);
         for (block, (cells, &weight)) in blocks.enumerate() {
             if block % BLOCKS_PER_POLL == 0 {
@@ -129,7 +129,7 @@ impl Sequences {
             let mut len = 0;
             for (at, &cell) in cells.iter().enumerate() {
                 pairs[len % BLOCK] = (start, left, cell);
-                len += usize::from(left.max(cell) < BOUND);
+                len += usize::from(left.max(cell) < BOUNDARY);
                 (start, left) =
                     if cell < HOLE { (block * BLOCK + at, cell) } else { (start, left) };
             }
@@ -151,7 +151,7 @@ impl Sequences {
                 poll()?;
             }
             let end = len.next_multiple_of(BLOCK);
-            self.cells[len..end].fill(BOUND);
+            self.cells[len..end].fill(BOUNDARY);
             weights.resize(end / BLOCK, run[0]);
             (len, first) = (end, first + run.len());
         }

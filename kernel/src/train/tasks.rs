@@ -11,7 +11,7 @@ pub type Poll<'a> = &'a mut dyn FnMut() -> Result<()>;
 
 /// Runs each task below `tasks` once, with a thread for each of `states`. Of several failures, the
 /// one with the lowest index is given.
-pub fn spread<S: Send>(
+pub fn run_tasks<S: Send>(
     tasks: usize,
     states: &mut [S],
     poll: Poll,

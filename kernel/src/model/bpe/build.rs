@@ -6,7 +6,7 @@
 use foldhash::{HashMap, HashMapExt};
 
 use super::heap::Heap;
-use super::pairs::{CONTROL, Merge, Pairs};
+use super::pairs::{Merge, Pairs, SPECIAL};
 use super::start::neighbour_class;
 use crate::error::{Error, Result};
 use crate::model::token::{NONE, Token};
@@ -16,7 +16,7 @@ use crate::threads::map_in_parallel;
 pub struct Input<'a> {
     /// What each symbol matches, by ID. Empty for one that matches nothing.
     pub texts: Vec<&'a [u8]>,
-    pub control: &'a [bool],
+    pub special: &'a [bool],
     pub merges: Merges<'a>,
     /// Start from bytes, not characters.
     pub bytes: bool,
@@ -73,8 +73,8 @@ pub fn resolve(
 }
 
 pub fn build(input: Input) -> Result<Tables> {
-    let Input { texts, control, .. } = &input;
-    let is_control = |id: u32| control.get(id as usize) == Some(&true);
+    let Input { texts, special, .. } = &input;
+    let is_special = |id: u32| special.get(id as usize) == Some(&true);
     let entries = || texts.iter().copied().zip(0u32..).filter(|entry| !entry.0.is_empty());
     let only_char = |text: &[u8]| {
         let mut chars = str::from_utf8(text.get(..=4).map_or(text, |_| &[])).ok()?.chars();
@@ -87,7 +87,7 @@ pub fn build(input: Input) -> Result<Tables> {
     for (text, &id) in &firsts {
         let index =
             if input.bytes { text[0] as usize } else { only_char(text).map_or(0, |c| c as usize) };
-        if index < first_symbols.len() && (input.bytes || !input.affixed && !is_control(id)) {
+        if index < first_symbols.len() && (input.bytes || !input.affixed && !is_special(id)) {
             first_symbols[index] = id;
         }
     }
@@ -144,11 +144,11 @@ pub fn build(input: Input) -> Result<Tables> {
 
     let mut whole_chars = Vec::new();
     if input.bytes && !input.complete && !input.affixed {
-        let dangers = Dangers::new(texts, &merges);
+        let conflicts = Conflicts::new(texts, &merges);
         let mut scratch = Default::default();
         whole_chars.resize(0x10000, [NONE; 2]);
         for (text, id) in
-            entries().filter(|&(text, id)| (2..=3).contains(&text.len()) && !is_control(id))
+            entries().filter(|&(text, id)| (2..=3).contains(&text.len()) && !is_special(id))
         {
             let mut steps = Vec::new();
             if let Some(c) = only_char(text)
@@ -158,7 +158,7 @@ pub fn build(input: Input) -> Result<Tables> {
                 .is_some()
             {
                 let ends = [text[0], text[text.len() - 1]].map(|byte| first_symbols[byte as usize]);
-                whole_chars[c as usize] = dangers.of_char(id, ends, &steps);
+                whole_chars[c as usize] = conflicts.of_char(id, ends, &steps);
             }
         }
     }
@@ -171,7 +171,7 @@ pub fn build(input: Input) -> Result<Tables> {
     let table = |merges: &mut [Merge]| {
         merges
             .iter_mut()
-            .for_each(|merge| merge.rank |= CONTROL * u32::from(is_control(merge.result)));
+            .for_each(|merge| merge.rank |= SPECIAL * u32::from(is_special(merge.result)));
         Pairs::build(merges)
     };
     let is_undone = |id: u32| input.undone.binary_search(&id).is_ok();
@@ -187,8 +187,8 @@ pub fn build(input: Input) -> Result<Tables> {
     Ok(Tables {
         pairs: table(&mut merges)?,
         rejoins: rejoins.transpose()?,
-        whole: trie::build(entries().filter(unreached).collect(), is_control),
-        all_symbols: trie::build(symbols.collect(), is_control),
+        whole: trie::build(entries().filter(unreached).collect(), is_special),
+        all_symbols: trie::build(symbols.collect(), is_special),
         joins,
         undo,
         first_symbols,
@@ -228,12 +228,12 @@ fn joined_bytes(texts: &[&[u8]], merges: &[Merge]) -> Vec<u64> {
 }
 
 /// The merges that could keep a character's bytes from becoming one symbol first.
-struct Dangers {
+struct Conflicts {
     /// For a short symbol: the lowest rank at which it merges with each class of neighbour.
     ranks: HashMap<u32, [u32; 32]>,
 }
 
-impl Dangers {
+impl Conflicts {
     fn new(texts: &[&[u8]], merges: &[Merge]) -> Self {
         let mut ranks = HashMap::new();
         for merge in merges {
@@ -268,16 +268,16 @@ impl Dangers {
         [mut first, mut last]: [u32; 2],
         steps: &[(Token, Token, u32)],
     ) -> [u32; 2] {
-        let mut dangers = 0;
+        let mut conflicts = 0;
         for (index, &(_, _, rank)) in steps.iter().enumerate() {
             if index + 1 == steps.len() {
                 (first, last) = (steps[index].0.id, steps[index].1.id);
             }
-            dangers |= self.classes(first, rank) & 0xFFFF | self.classes(last, rank) & !0xFFFF;
+            conflicts |= self.classes(first, rank) & 0xFFFF | self.classes(last, rank) & !0xFFFF;
             if self.classes(id, rank) != 0 {
                 return [NONE; 2];
             }
         }
-        [id, dangers]
+        [id, conflicts]
     }
 }

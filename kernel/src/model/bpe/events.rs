@@ -7,11 +7,11 @@ use std::collections::BinaryHeap;
 
 use foldhash::HashMap;
 
-use super::pairs::{CONTROL, Merge};
+use super::pairs::{Merge, SPECIAL};
 use crate::error::{Result, Stop};
 use crate::memory::Array;
 use crate::model::token::{NONE, Token};
-use crate::model::work::Dice;
+use crate::model::work::Sampler;
 
 pub struct Events {
     /// Sorted by pair, then by rank: the event's number. A deletion has NONE on its right.
@@ -35,11 +35,11 @@ impl Events {
     }
 
     /// The number and result of the pair's first event from `from` on.
-    fn next(&self, pair: (u32, u32), from: u32, guard: bool) -> Option<(u32, u32)> {
+    fn next(&self, pair: (u32, u32), from: u32, no_special: bool) -> Option<(u32, u32)> {
         let own = self.list[*self.first_of_pair.get(&pair)?..].iter();
         own.take_while(|event| (event.left, event.right) == pair)
-            .filter(|event| !guard || event.rank & CONTROL == 0)
-            .map(|event| (event.rank & !CONTROL, event.result))
+            .filter(|event| !no_special || event.rank & SPECIAL == 0)
+            .map(|event| (event.rank & !SPECIAL, event.result))
             .find(|event| event.0 >= from)
     }
 
@@ -47,8 +47,8 @@ impl Events {
     pub fn replay(
         &self,
         symbols: &mut [Token],
-        guard: bool,
-        mut dice: Option<&mut Dice>,
+        no_special: bool,
+        mut sampler: Option<&mut Sampler>,
         stop: &Stop,
         Scratch { originals, links, due }: &mut Scratch,
     ) -> Result<()> {
@@ -62,7 +62,7 @@ impl Events {
         let events = |symbols: &[Token], links: &[(u32, u32)], at: u32, from: u32| {
             let (id, following) = (symbols[at as usize].id, links[at as usize].1);
             let right = symbols.get(following as usize);
-            let merge = right.and_then(|right| self.next((id, right.id), from, guard));
+            let merge = right.and_then(|right| self.next((id, right.id), from, no_special));
             [merge, self.next((id, NONE), from, false)]
         };
         let (mut changed, mut now) = (0..count, 0);
@@ -81,7 +81,7 @@ impl Events {
             let (previous, following) = links[at as usize];
             let [merge, deletion] = events(symbols, links, at, number)
                 .map(|event| event.filter(|event| event.0 == number));
-            let skips = |dice: &mut &mut Dice| dice.rng.f64() < dice.strength;
+            let skips = |sampler: &mut &mut Sampler| sampler.rng.f64() < sampler.strength;
             let (last, end) = if deletion.is_some() {
                 for at in at..following {
                     symbols[at as usize] = originals[at as usize];
@@ -89,7 +89,7 @@ impl Events {
                 }
                 (following - 1, following)
             } else if let Some((_, result)) = merge
-                && !dice.as_mut().is_some_and(skips)
+                && !sampler.as_mut().is_some_and(skips)
             {
                 (symbols[at as usize].id, symbols[following as usize].id) = (result, NONE);
                 symbols[at as usize].end = symbols[following as usize].end;

@@ -52,10 +52,10 @@ impl Lanes {
     }
 
     /// Merges each run in place. A symbol that is absorbed becomes NONE.
-    pub fn merge(&mut self, level: Level, pairs: &Pairs, guard: bool, symbols: &mut [Token]) {
+    pub fn merge(&mut self, level: Level, pairs: &Pairs, no_special: bool, symbols: &mut [Token]) {
         dispatch!(level, _simd => {
-            merge(pairs, guard, &self.runs[0], symbols, &mut self.narrow);
-            merge(pairs, guard, &self.runs[1], symbols, &mut self.wide);
+            merge(pairs, no_special, &self.runs[0], symbols, &mut self.narrow);
+            merge(pairs, no_special, &self.runs[1], symbols, &mut self.wide);
         });
     }
 }
@@ -63,7 +63,7 @@ impl Lanes {
 #[inline(always)]
 fn merge<const PLACES: usize>(
     pairs: &Pairs,
-    guard: bool,
+    no_special: bool,
     runs: &[Range<usize>],
     symbols: &mut [Token],
     lanes: &mut Vec<Lane<PLACES>>,
@@ -78,7 +78,7 @@ fn merge<const PLACES: usize>(
             lane.load(pairs, run.start, &symbols[run.clone()]);
         }
         for (lane, run) in lanes.iter_mut().zip(runs) {
-            (1..run.len()).for_each(|place| lane.read(pairs, guard, place, place + 1));
+            (1..run.len()).for_each(|place| lane.read(pairs, no_special, place, place + 1));
         }
         let (mut busy, mut count) = (std::array::from_fn::<_, LANES, _>(|at| at), runs.len());
         while count > 0 {
@@ -97,8 +97,8 @@ fn merge<const PLACES: usize>(
             for &index in &busy[..count] {
                 let lane = &mut lanes[index % LANES];
                 let [left, place, right] = lane.changed.map(usize::from);
-                lane.read(pairs, guard, left, place);
-                lane.read(pairs, guard, place, right);
+                lane.read(pairs, no_special, left, place);
+                lane.read(pairs, no_special, place, right);
             }
         }
         for lane in &lanes[..runs.len()] {
@@ -128,10 +128,10 @@ impl<const PLACES: usize> Lane<PLACES> {
     }
 
     #[inline(always)]
-    fn read(&mut self, pairs: &Pairs, guard: bool, place: usize, next: usize) {
+    fn read(&mut self, pairs: &Pairs, no_special: bool, place: usize, next: usize) {
         let place = place % PLACES;
         let (left, right) = (self.symbols[place], self.symbols[next % PLACES]);
-        let (rank, result) = pairs.read(self.results[place], left, right, guard);
+        let (rank, result) = pairs.read(self.results[place], left, right, no_special);
         (self.keys[place], self.results[place]) = (rank << 6 | place as u32, result);
     }
 

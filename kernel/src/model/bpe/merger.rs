@@ -11,7 +11,7 @@ use super::lanes::{self, Lanes};
 use super::pairs::Pairs;
 use crate::error::{Result, Stop};
 use crate::model::token::{NONE, Token};
-use crate::model::work::Dice;
+use crate::model::work::Sampler;
 use crate::simd::Level;
 
 const WINDOW: usize = 1024;
@@ -21,13 +21,13 @@ const OVERLAP: usize = 8;
 /// What a merge depends on besides its symbols.
 pub struct Rules<'a> {
     pub pairs: &'a Pairs,
-    pub guard: bool,
+    pub no_special: bool,
     pub level: Level,
     pub stop: &'a Stop,
 }
 
 #[derive(Default)]
-pub struct Merger {
+pub struct RunMerger {
     /// The runs that `merge` is to take.
     pub runs: Vec<Range<usize>>,
     lanes: Lanes,
@@ -39,20 +39,20 @@ pub struct Merger {
     done: Vec<(u32, Token)>,
 }
 
-impl Merger {
+impl RunMerger {
     /// Merges each run in place, and forgets it. A symbol that is absorbed becomes NONE.
     pub fn merge(
         &mut self,
         rules: &Rules,
-        mut dice: Option<&mut Dice>,
+        mut sampler: Option<&mut Sampler>,
         symbols: &mut [Token],
     ) -> Result<()> {
-        let rank = |left, right| rules.pairs.get(left, right, rules.guard);
+        let rank = |left, right| rules.pairs.get(left, right, rules.no_special);
         self.lanes.clear();
         for at in 0..self.runs.len() {
             let run = self.runs[at].clone();
-            if let Some(dice) = &mut dice {
-                let skips = || dice.rng.f64() < dice.strength;
+            if let Some(sampler) = &mut sampler {
+                let skips = || sampler.rng.f64() < sampler.strength;
                 self.heap.merge(&mut symbols[run], rank, skips, |_, _, _| rules.stop.check())?;
             } else if run.len() > lanes::WIDTH {
                 self.merge_long(&mut symbols[run], rank, rules.stop)?;
@@ -61,7 +61,7 @@ impl Merger {
             }
         }
         self.runs.clear();
-        self.lanes.merge(rules.level, rules.pairs, rules.guard, symbols);
+        self.lanes.merge(rules.level, rules.pairs, rules.no_special, symbols);
         Ok(())
     }
 

@@ -21,7 +21,7 @@ use crate::error::{Result, Stop};
 use crate::memory::Array;
 use crate::simd::Level;
 use events::Events;
-use merger::{Merger, Rules};
+use merger::{Rules, RunMerger};
 use pairs::Pairs;
 
 pub struct Bpe {
@@ -52,7 +52,7 @@ pub struct Bpe {
 pub struct Scratch {
     symbols: Vec<Token>,
     ends: Vec<usize>,
-    merger: Merger,
+    merger: RunMerger,
     events: events::Scratch,
 }
 
@@ -62,30 +62,41 @@ impl Bpe {
         symbols.clear();
         ends.clear();
         merger.runs.clear();
-        let uncut = work.escape.0.is_some() || work.dice.is_some();
+        let uncut = work.escape.0.is_some() || work.sampler.is_some();
         for range in &work.pieces {
             let (piece, first) = (&work.text[range.clone()], symbols.len());
-            match self.whole.get(piece.as_bytes(), work.guard).filter(|_| work.dice.is_none()) {
+            match self
+                .whole
+                .get(piece.as_bytes(), work.no_special)
+                .filter(|_| work.sampler.is_none())
+            {
                 Some(id) => symbols.push(Token::new(id, 0..piece.len())),
                 None => self.start.push(piece, work, &self.unknown, symbols),
             }
             ends.push(symbols.len());
             if let Some(list) = &self.events {
-                list.replay(&mut symbols[first..], work.guard, work.dice.as_mut(), stop, events)?;
+                list.replay(
+                    &mut symbols[first..],
+                    work.no_special,
+                    work.sampler.as_mut(),
+                    stop,
+                    events,
+                )?;
             } else if symbols.len() - first <= lanes::WIDTH || uncut {
                 merger.runs.push(first..symbols.len());
             } else {
                 self.cut_apart(piece.as_bytes(), first, symbols, &mut merger.runs);
             }
         }
-        let rules = Rules { pairs: &self.pairs, guard: work.guard, level: self.level, stop };
-        merger.merge(&rules, work.dice.as_mut(), symbols)?;
+        let rules =
+            Rules { pairs: &self.pairs, no_special: work.no_special, level: self.level, stop };
+        merger.merge(&rules, work.sampler.as_mut(), symbols)?;
         self.gather_all(work, symbols, ends)?;
         if let Some(pairs) = &self.rejoins {
             std::mem::swap(symbols, &mut work.tokens);
             std::mem::swap(ends, &mut work.ends);
             merger.runs.extend(between(ends));
-            merger.merge(&Rules { pairs, ..rules }, work.dice.as_mut(), symbols)?;
+            merger.merge(&Rules { pairs, ..rules }, work.sampler.as_mut(), symbols)?;
             self.gather_all(work, symbols, ends)?;
         }
         if self.supermerges.is_some() {
@@ -115,16 +126,16 @@ impl Bpe {
         merger.runs.clear();
         for row in between(row_ends) {
             let mut start = row.start;
-            let parted =
+            let is_cut =
                 |&at: &usize| ids[at - 1] & JOINS_NEXT == 0 || ids[at] & JOINS_PREVIOUS == 0;
-            for at in (start + 1..row.end).filter(parted).chain([row.end]) {
+            for at in (start + 1..row.end).filter(is_cut).chain([row.end]) {
                 merger.runs.push(std::mem::replace(&mut start, at)..at);
             }
         }
         symbols.clear();
         symbols.extend(ids.iter().enumerate().map(|(at, id)| Token::new(id & !MARKS, at..at + 1)));
-        let rules = Rules { pairs, guard: work.guard, level: self.level, stop };
-        merger.merge(&rules, work.dice.as_mut(), symbols)?;
+        let rules = Rules { pairs, no_special: work.no_special, level: self.level, stop };
+        merger.merge(&rules, work.sampler.as_mut(), symbols)?;
         ids.iter_mut().zip(symbols).for_each(|(id, symbol)| *id = symbol.id);
         Ok(())
     }

@@ -14,7 +14,7 @@ use crate::model::token::NONE;
 use crate::simd::fold;
 
 /// Set in the rank of a merge that gives a control token.
-pub const CONTROL: u32 = 1 << 31;
+pub const SPECIAL: u32 = 1 << 31;
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
@@ -71,17 +71,17 @@ impl Pairs {
 
     /// The rank and result of merging two symbols. The rank is NONE if they do not merge.
     #[inline(always)]
-    pub fn get(&self, left: u32, right: u32, guard: bool) -> (u32, u32) {
-        self.read(self.locate(left, right), left, right, guard)
+    pub fn get(&self, left: u32, right: u32, no_special: bool) -> (u32, u32) {
+        self.read(self.locate(left, right), left, right, no_special)
     }
 
     /// As `get`, once the pair is located.
     #[inline(always)]
-    pub fn read(&self, slot: u32, left: u32, right: u32, guard: bool) -> (u32, u32) {
+    pub fn read(&self, slot: u32, left: u32, right: u32, no_special: bool) -> (u32, u32) {
         let merge = self.slots.get(slot as usize).unwrap_or(&EMPTY);
-        let barred = merge.rank & if guard { CONTROL } else { 0 };
-        let found = (key(merge.left, merge.right) ^ key(left, right)) | u64::from(barred) == 0;
-        (std::hint::select_unpredictable(found, merge.rank & !CONTROL, NONE), merge.result)
+        let forbidden = merge.rank & if no_special { SPECIAL } else { 0 };
+        let found = (key(merge.left, merge.right) ^ key(left, right)) | u64::from(forbidden) == 0;
+        (std::hint::select_unpredictable(found, merge.rank & !SPECIAL, NONE), merge.result)
     }
 
     /// `merges` must not repeat a pair.

@@ -7,7 +7,7 @@ use crate::model::unknown::Unknown;
 use crate::model::work::Work;
 
 /// The symbol of a character with no token, when that is only settled after merging.
-const STRANGER: u32 = NONE - 1;
+const UNKNOWN_SYMBOL: u32 = NONE - 1;
 
 pub enum Start {
     Bytes(Box<Bytes>),
@@ -60,7 +60,7 @@ impl Start {
                 }
             }
             Self::Bytes(bytes) => bytes.push(piece.as_bytes(), out),
-            Self::Chars(chars) => chars.push(piece, work.guard, unknown, out),
+            Self::Chars(chars) => chars.push(piece, work.no_special, unknown, out),
         }
     }
 }
@@ -73,7 +73,7 @@ impl Bytes {
         };
         let classes = std::array::from_fn(class);
         Self {
-            symbols: symbols.map(|id| if late && id == NONE { STRANGER } else { id }),
+            symbols: symbols.map(|id| if late && id == NONE { UNKNOWN_SYMBOL } else { id }),
             chars,
             classes,
             complete: !symbols[..128].contains(&NONE),
@@ -99,9 +99,9 @@ impl Bytes {
             if byte >= 0xC0 {
                 let (code, width) =
                     decode([byte, piece[at + 1], piece.get(at + 2).copied().unwrap_or(0), 0]);
-                let [id, dangers] = self.chars.get(code as usize).copied().unwrap_or([NONE; 2]);
+                let [id, conflicts] = self.chars.get(code as usize).copied().unwrap_or([NONE; 2]);
                 let neighbours = class(at.wrapping_sub(1)) & 0xFFFF | class(at + width) & !0xFFFF;
-                if id != NONE && dangers & neighbours == 0 {
+                if id != NONE && conflicts & neighbours == 0 {
                     out.push(Token::new(id, at..at + width));
                     at += width;
                     continue;
@@ -125,7 +125,7 @@ fn decode(bytes: [u8; 4]) -> (u32, usize) {
 
 impl Chars {
     #[inline]
-    fn push(&self, piece: &str, guard: bool, unknown: &Unknown, out: &mut Vec<Token>) {
+    fn push(&self, piece: &str, no_special: bool, unknown: &Unknown, out: &mut Vec<Token>) {
         // An unknown waits for the next known symbol, so bytes that follow it come out before it.
         let mut waiting: Option<Token> = None;
         for (at, c) in piece.char_indices() {
@@ -145,7 +145,8 @@ impl Chars {
                 affixed = [prefix, &piece[range.clone()], suffix].concat();
                 affixed.as_bytes()
             };
-            if let Some(id) = self.all.get(text, guard).or(self.late.then_some(STRANGER)) {
+            if let Some(id) = self.all.get(text, no_special).or(self.late.then_some(UNKNOWN_SYMBOL))
+            {
                 out.extend(waiting.take());
                 out.push(Token::new(id, range));
             } else if let Some(ids) = unknown.spelled(text) {

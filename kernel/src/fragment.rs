@@ -4,7 +4,7 @@
 use std::ops::Range;
 
 /// Byte positions in the original text.
-pub type Span = (u32, u32);
+pub type Offsets = (u32, u32);
 
 /// The piece starts where its segment or pre-token does, and not at a cut made for speed.
 pub const OPENS: u16 = 1 << 5;
@@ -20,17 +20,17 @@ pub enum Origin<'a> {
     /// The text starts at this position. It is unchanged, unless rewriting is not being tracked.
     At(u32),
     /// One span for each byte.
-    Mapped(&'a [Span]),
+    Mapped(&'a [Offsets]),
 }
 
 #[derive(Clone, Copy)]
-pub struct Piece<'a> {
+pub struct Fragment<'a> {
     pub text: &'a str,
     pub origin: Origin<'a>,
     pub edges: u16,
 }
 
-impl<'a> Piece<'a> {
+impl<'a> Fragment<'a> {
     pub fn whole(text: &'a str) -> Self {
         Self { text, origin: Origin::At(0), edges: OPENS | CLOSES | FIRST }
     }
@@ -39,7 +39,7 @@ impl<'a> Piece<'a> {
     pub fn part(&self, range: Range<usize>) -> Self {
         let origin = match self.origin {
             Origin::At(at) => Origin::At(at + range.start as u32),
-            Origin::Mapped(spans) => Origin::Mapped(&spans[range.clone()]),
+            Origin::Mapped(offsets) => Origin::Mapped(&offsets[range.clone()]),
         };
         let edges = self.edges & !(PINNED * u16::from(range.start > 0)) | OPENS | CLOSES;
         Self { text: &self.text[range], origin, edges }
@@ -54,11 +54,11 @@ impl<'a> Piece<'a> {
     }
 
     pub fn starts_the_text(&self) -> bool {
-        self.edges & PINNED != 0 || self.edges & FIRST != 0 && self.span(0..0).0 == 0
+        self.edges & PINNED != 0 || self.edges & FIRST != 0 && self.offsets(0..0).0 == 0
     }
 
     /// Where the characters that `range` touches came from.
-    pub fn span(&self, range: Range<usize>) -> Span {
+    pub fn offsets(&self, range: Range<usize>) -> Offsets {
         let Range { mut start, mut end } = range;
         match self.origin {
             Origin::At(at) => {
@@ -70,16 +70,16 @@ impl<'a> Piece<'a> {
                 }
                 (at + start as u32, at + end as u32)
             }
-            Origin::Mapped(spans) => mapped_span(spans, start, end),
+            Origin::Mapped(offsets) => mapped_offsets(offsets, start, end),
         }
     }
 }
 
-pub fn mapped_span(spans: &[Span], start: usize, end: usize) -> Span {
+pub fn mapped_offsets(offsets: &[Offsets], start: usize, end: usize) -> Offsets {
     if start < end {
-        return (spans[start].0, spans[end - 1].1.max(spans[start].0));
+        return (offsets[start].0, offsets[end - 1].1.max(offsets[start].0));
     }
-    let at = spans.get(start).map(|span| span.0).or(spans.last().map(|span| span.1));
+    let at = offsets.get(start).map(|next| next.0).or(offsets.last().map(|last| last.1));
     (at.unwrap_or(0), at.unwrap_or(0))
 }
 
@@ -87,14 +87,14 @@ pub fn mapped_span(spans: &[Span], start: usize, end: usize) -> Span {
 #[derive(Default)]
 pub struct Rewritten {
     text: String,
-    spans: Vec<Span>,
+    offsets: Vec<Offsets>,
 }
 
 /// Applies edits from left to right. A piece with no edit is never copied.
 pub struct Editor<'a> {
-    pub piece: Piece<'a>,
+    pub fragment: Fragment<'a>,
     out: &'a mut Rewritten,
-    track: bool,
+    keeps_offsets: bool,
     /// Nothing is inserted once the result is longer than this.
     limit: usize,
     copied: Option<usize>,
@@ -103,8 +103,13 @@ pub struct Editor<'a> {
 }
 
 impl<'a> Editor<'a> {
-    pub fn new(piece: Piece<'a>, out: &'a mut Rewritten, track: bool, limit: usize) -> Self {
-        Self { piece, out, track, limit, copied: None, keeps_start: false }
+    pub fn new(
+        fragment: Fragment<'a>,
+        out: &'a mut Rewritten,
+        keeps_offsets: bool,
+        limit: usize,
+    ) -> Self {
+        Self { fragment, out, keeps_offsets, limit, copied: None, keeps_start: false }
     }
 
     /// Drops `range`. Whatever is inserted next takes its place.
@@ -112,15 +117,15 @@ impl<'a> Editor<'a> {
     pub fn delete(&mut self, range: Range<usize>) {
         let from = self.copied.unwrap_or_else(|| {
             self.out.text.clear();
-            self.out.spans.clear();
+            self.out.offsets.clear();
             0
         });
         if from < range.start {
-            let kept = &self.piece.text[from..range.start];
+            let kept = &self.fragment.text[from..range.start];
             self.out.text.push_str(kept);
-            if self.track {
+            if self.keeps_offsets {
                 for (at, c) in kept.char_indices() {
-                    self.align(from + at..from + at + c.len_utf8(), c.len_utf8());
+                    self.push_offsets(from + at..from + at + c.len_utf8(), c.len_utf8());
                 }
             }
         }
@@ -134,8 +139,8 @@ impl<'a> Editor<'a> {
             return;
         }
         self.out.text.push_str(text);
-        if self.track {
-            self.align(source, text.len());
+        if self.keeps_offsets {
+            self.push_offsets(source, text.len());
         }
     }
 
@@ -145,8 +150,8 @@ impl<'a> Editor<'a> {
             return;
         }
         self.out.text.push(c);
-        if self.track {
-            self.align(source, c.len_utf8());
+        if self.keeps_offsets {
+            self.push_offsets(source, c.len_utf8());
         }
     }
 
@@ -163,22 +168,26 @@ impl<'a> Editor<'a> {
         }
         let len = self.out.text.trim_end_matches(suffix).len();
         self.out.text.truncate(len);
-        self.out.spans.truncate(len);
+        self.out.offsets.truncate(len);
     }
 
-    fn align(&mut self, source: Range<usize>, bytes: usize) {
-        self.out.spans.extend(std::iter::repeat_n(self.piece.span(source), bytes));
+    fn push_offsets(&mut self, source: Range<usize>, bytes: usize) {
+        self.out.offsets.extend(std::iter::repeat_n(self.fragment.offsets(source), bytes));
     }
 
-    pub fn finish(mut self) -> Piece<'a> {
+    pub fn finish(mut self) -> Fragment<'a> {
         if self.copied.is_none() {
-            return self.piece;
+            return self.fragment;
         }
-        self.delete(self.piece.text.len()..self.piece.text.len());
-        let origin = if self.track { Origin::Mapped(&self.out.spans) } else { self.piece.origin };
-        let mut result = Piece { text: &self.out.text, origin, edges: self.piece.edges };
-        if self.track && result.span(0..0).0 != self.piece.span(0..0).0 {
-            let pinned = self.keeps_start && self.piece.starts_the_text();
+        self.delete(self.fragment.text.len()..self.fragment.text.len());
+        let origin = if self.keeps_offsets {
+            Origin::Mapped(&self.out.offsets)
+        } else {
+            self.fragment.origin
+        };
+        let mut result = Fragment { text: &self.out.text, origin, edges: self.fragment.edges };
+        if self.keeps_offsets && result.offsets(0..0).0 != self.fragment.offsets(0..0).0 {
+            let pinned = self.keeps_start && self.fragment.starts_the_text();
             result.edges = result.edges & !PINNED | (PINNED * u16::from(pinned));
         }
         result

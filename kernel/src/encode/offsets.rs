@@ -5,17 +5,17 @@ use bytemuck::{Pod, Zeroable};
 use super::input::{Part, Unit};
 use super::output::Output;
 use super::queue::Source;
+use crate::fragment::{Offsets, mapped_offsets};
 use crate::memory::Array;
 use crate::model::{MARKS, NONE};
-use crate::piece::{Span, mapped_span};
 use crate::simd::Simd;
 
 /// Set in the end of a token that opens a pre-token.
-pub const OPENS_WORD: u32 = 1 << 31;
+pub const OPENS_PIECE: u32 = 1 << 31;
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
-pub struct Traced {
+pub struct TokenWithOffsets {
     pub id: u32,
     pub start: u32,
     pub end: u32,
@@ -56,29 +56,31 @@ impl Trim {
 }
 
 #[inline]
-pub fn map_to_source(tokens: &mut [Traced], source: Source, spans: &[Span]) {
+pub fn map_to_source(tokens: &mut [TokenWithOffsets], source: Source, offsets: &[Offsets]) {
     if matches!(source, Source::Shifted(0)) {
         return;
     }
     for token in tokens {
-        let (flag, end) = (token.end & OPENS_WORD, token.end & !OPENS_WORD);
-        let span = match source {
+        let (flag, end) = (token.end & OPENS_PIECE, token.end & !OPENS_PIECE);
+        let mapped = match source {
             Source::Shifted(shift) => (token.start.wrapping_add(shift), end.wrapping_add(shift)),
-            Source::Mapped(base, index) => {
-                mapped_span(&spans[index..], (token.start - base) as usize, (end - base) as usize)
-            }
-            Source::Added(span) => span,
-            Source::Untraced | Source::RowEnd => return,
+            Source::Mapped(base, index) => mapped_offsets(
+                &offsets[index..],
+                (token.start - base) as usize,
+                (end - base) as usize,
+            ),
+            Source::Added(whole) => whole,
+            Source::NoOffsets | Source::RowEnd => return,
         };
-        (token.start, token.end) = (span.0, span.1 | flag);
+        (token.start, token.end) = (mapped.0, mapped.1 | flag);
     }
 }
 
 /// For each 64 bytes of a text: which of them start a character, and how many did before.
 #[derive(Default)]
-pub struct Ranks(Vec<(u64, usize)>);
+pub struct CharCounts(Vec<(u64, usize)>);
 
-impl Ranks {
+impl CharCounts {
     #[inline(always)]
     fn fill(&mut self, simd: impl Simd, text: &[u8]) {
         self.0.clear();
@@ -103,10 +105,10 @@ impl Ranks {
 pub fn write(
     simd: impl Simd,
     parts: &[Part],
-    tokens: &mut [Traced],
+    tokens: &mut [TokenWithOffsets],
     (unit, numbered): (Unit, bool),
     trim: Option<&Trim>,
-    ranks: &mut Ranks,
+    char_counts: &mut CharCounts,
     out: &mut Output,
 ) {
     let mut first = 0;
@@ -114,12 +116,12 @@ pub fn write(
         let mut own = &mut tokens[std::mem::replace(&mut first, *end)..*end];
         if numbered {
             // A cell with neither a token nor the flag says that the next token opens a word.
-            let (mut word, mut ended) = (-1, false);
+            let (mut number, mut ended) = (-1, false);
             for token in own.iter() {
-                let opens = token.end & OPENS_WORD != 0;
-                word += i32::from(opens || ended);
+                let opens = token.end & OPENS_PIECE != 0;
+                number += i32::from(opens || ended);
                 ended = token.id == NONE && !opens;
-                out.words.extend((token.id != NONE).then_some(word.max(0)));
+                out.piece_numbers.extend((token.id != NONE).then_some(number.max(0)));
             }
         }
         if own.iter().fold(false, |any, token| any | (token.id == NONE)) {
@@ -130,24 +132,25 @@ pub fn write(
             }
             own = &mut own[..kept];
         }
-        let span = |token: &Traced| (token.start as usize, (token.end & !OPENS_WORD) as usize);
+        let bounds =
+            |token: &TokenWithOffsets| (token.start as usize, (token.end & !OPENS_PIECE) as usize);
         if let Some(trim) = trim {
             for (at, token) in own.iter_mut().enumerate() {
                 let first = part.opens && (at == 0 || token.start == 0);
-                let (start, end) = trim.apply(part.text, token.id & !MARKS, span(token), first);
+                let (start, end) = trim.apply(part.text, token.id & !MARKS, bounds(token), first);
                 (token.start, token.end) = (start as u32, end as u32);
             }
         }
         out.ids.extend(own.iter().map(|token| token.id));
-        out.spans.resize(out.ids.len(), [0; 2]);
+        out.offsets.resize(out.ids.len(), [0; 2]);
         let counts = unit == Unit::Char && !part.text.is_ascii();
         if counts {
-            ranks.fill(simd, part.text.as_bytes());
+            char_counts.fill(simd, part.text.as_bytes());
         }
-        for (place, token) in out.spans[out.ids.len() - own.len()..].iter_mut().zip(own) {
-            let (mut start, mut end) = span(token);
+        for (place, token) in out.offsets[out.ids.len() - own.len()..].iter_mut().zip(own) {
+            let (mut start, mut end) = bounds(token);
             if counts {
-                (start, end) = (ranks.chars_before(start), ranks.chars_before(end));
+                (start, end) = (char_counts.chars_before(start), char_counts.chars_before(end));
             }
             *place = [(part.position + start) as i32, (part.position + end) as i32];
         }
