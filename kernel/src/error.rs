@@ -19,6 +19,8 @@ pub enum Error {
     BadMerge(usize),
     /// A part of the plan that makes no sense.
     BadPlan(&'static str),
+    /// A node of the plan has this key, which the kernel does not know.
+    UnknownKey(String),
     Interrupted,
 }
 

@@ -6,7 +6,7 @@ use pyo3::types::{PyList, PyTuple};
 
 use super::failure::failure;
 use super::lists::list;
-use super::plan::Node;
+use super::plan::{Node, level};
 use super::strings;
 use crate::batch::{Batch, SMALLEST_TASK, Worker};
 use crate::chars::Escape;
@@ -45,12 +45,13 @@ type Rows<'py> = (
 impl Encoder {
     #[new]
     fn new<'py>(plan: Bound<'py, PyAny>, simd: Option<&str>, cache_bytes: usize) -> PyResult<Self> {
-        let plan = Node::new(plan, simd)?;
-        Ok(Self {
-            pipeline: plan.pipeline(cache_bytes)?,
-            seams: plan.get::<String>("seams")?.chars().collect(),
-            before: plan.get("before")?,
-            after: plan.get("after")?,
+        Node::read(plan, level(simd)?, |plan| {
+            Ok(Self {
+                pipeline: plan.pipeline(cache_bytes)?,
+                seams: plan.get::<String>("seams")?.chars().collect(),
+                before: plan.get("before")?,
+                after: plan.get("after")?,
+            })
         })
     }
 

@@ -22,6 +22,7 @@ pub fn failure(index: usize, error: Error) -> PyErr {
         Error::Regex(message) => Failure::new_err(("regex", message, index)),
         Error::BadMerge(rank) => Failure::new_err(("bad merge", rank, index)),
         Error::BadPlan(part) => Failure::new_err(("bad plan", part, index)),
+        Error::UnknownKey(key) => Failure::new_err(("bad plan", format!("key {key:?}"), index)),
         Error::Interrupted => pyo3::exceptions::PyKeyboardInterrupt::new_err(()),
     }
 }

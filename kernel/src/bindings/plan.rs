@@ -1,5 +1,7 @@
 //! Reads a plan: dictionaries of options and arrays.
 
+use std::cell::RefCell;
+
 use aho_corasick::{AhoCorasick, MatchKind, StartKind};
 use bytemuck::Pod;
 use pyo3::prelude::*;
@@ -24,23 +26,61 @@ use crate::simd::Level;
 use crate::split::{Added, AddedToken, Behavior, Scripts, Splitter};
 use crate::steps::{Step, Triggers};
 
-/// One dictionary of a plan.
-#[derive(Clone)]
+/// Gives the SIMD level of this name, or without a name the default.
+pub fn level(name: Option<&str>) -> PyResult<Level> {
+    let level =
+        Level::available().into_iter().find(|level| name.is_none_or(|name| name == level.0));
+    Ok(level.ok_or(Error::BadPlan("SIMD level"))?.1)
+}
+
+/// Reads a list of nodes as steps.
+pub fn steps(list: &Bound<PyAny>, level: Level) -> PyResult<Vec<Step>> {
+    list.try_iter()?.map(|fields| Node::read(fields?, level, Node::step)).collect()
+}
+
+/// A node is one dictionary of a plan.
 pub struct Node<'py> {
     fields: Bound<'py, PyAny>,
     level: Level,
+    /// These keys have been read or ignored. Any other is unknown.
+    known: RefCell<Vec<&'static str>>,
 }
 
 impl<'py> Node<'py> {
-    /// `simd` names a level; without one, the default is used.
-    pub fn new(fields: Bound<'py, PyAny>, simd: Option<&str>) -> PyResult<Self> {
-        let level =
-            Level::available().into_iter().find(|level| simd.is_none_or(|name| name == level.0));
-        Ok(Self { fields, level: level.ok_or(Error::BadPlan("SIMD level"))?.1 })
+    /// Runs `read` on a dictionary, and then fails if that has a key which `read` did not know.
+    pub fn read<T>(
+        fields: Bound<'py, PyAny>,
+        level: Level,
+        read: impl FnOnce(&Self) -> PyResult<T>,
+    ) -> PyResult<T> {
+        let node = Self { fields, level, known: RefCell::default() };
+        let value = read(&node)?;
+        for key in node.fields.try_iter()? {
+            let key: String = key?.extract()?;
+            if !node.known.borrow().contains(&key.as_str()) {
+                return Err(Error::UnknownKey(key).into());
+            }
+        }
+        Ok(value)
     }
 
-    pub fn get<T: FromPyObjectOwned<'py>>(&self, name: &str) -> PyResult<T> {
-        self.fields.get_item(name)?.extract().map_err(Into::into)
+    /// Allows keys that the kernel has no use for. Most are the compiler's notes to itself.
+    fn ignore(&self, names: &[&'static str]) {
+        self.known.borrow_mut().extend(names);
+    }
+
+    fn field(&self, name: &'static str) -> PyResult<Bound<'py, PyAny>> {
+        self.known.borrow_mut().push(name);
+        self.fields.get_item(name)
+    }
+
+    /// Gives a key's value, or None if that is Python's None. The key itself must be there.
+    fn optional(&self, name: &'static str) -> PyResult<Option<Bound<'py, PyAny>>> {
+        Ok(Some(self.field(name)?).filter(|value| !value.is_none()))
+    }
+
+    pub fn get<T: FromPyObjectOwned<'py>>(&self, name: &'static str) -> PyResult<T> {
+        self.field(name)?.extract().map_err(Into::into)
     }
 
     fn choose<T: Copy>(&self, name: &'static str, choices: &[(&str, T)]) -> PyResult<T> {
@@ -48,27 +88,27 @@ impl<'py> Node<'py> {
         Ok(choices.iter().find(|choice| choice.0 == chosen).ok_or(Error::BadPlan(name))?.1)
     }
 
-    fn array<T: Pod + Send + Sync>(&self, name: &str) -> PyResult<Array<T>> {
-        array(&self.fields.get_item(name)?)
+    fn array<T: Pod + Send + Sync>(&self, name: &'static str) -> PyResult<Array<T>> {
+        array(&self.field(name)?)
     }
 
-    fn child<T>(&self, name: &str, read: impl Fn(&Self) -> PyResult<T>) -> PyResult<Option<T>> {
-        let fields = self.fields.get_item(name)?;
-        (!fields.is_none()).then(|| read(&Self { fields, ..self.clone() })).transpose()
-    }
-
-    pub fn steps(&self, list: &Bound<'py, PyAny>) -> PyResult<Vec<Step>> {
-        list.try_iter()?.map(|fields| Self { fields: fields?, ..self.clone() }.step()).collect()
+    fn child<T>(
+        &self,
+        name: &'static str,
+        read: impl Fn(&Self) -> PyResult<T>,
+    ) -> PyResult<Option<T>> {
+        self.optional(name)?.map(|fields| Self::read(fields, self.level, read)).transpose()
     }
 
     pub fn pipeline(&self, cache_bytes: usize) -> PyResult<Pipeline> {
+        self.ignore(&["vocab_size"]);
         let trim = |trim: &Self| {
             Ok(Trim { spaces: trim.array("spaces")?, keep_first: trim.get("keep_first")? })
         };
         Ok(Pipeline {
-            head: self.steps(&self.get("head")?)?,
+            head: steps(&self.field("head")?, self.level)?,
             scanner: self.child("scanner", Self::scanner)?,
-            tail: self.steps(&self.get("tail")?)?,
+            tail: steps(&self.field("tail")?, self.level)?,
             triggers: Triggers::new(),
             model: self.child("model", Self::model)?.ok_or(Error::BadPlan("model"))?,
             edges: if self.get("edges")? { OPENS | CLOSES | FIRST } else { 0 },
@@ -82,6 +122,7 @@ impl<'py> Node<'py> {
     fn matcher(&self) -> PyResult<Matcher> {
         let matcher =
             Matcher::new(&self.get::<String>("pattern")?, &self.get::<String>("dialect")?)?;
+        // This is the one optional key. It only makes the search faster.
         if !self.fields.contains("starts")? {
             return Ok(matcher);
         }
@@ -147,7 +188,10 @@ impl<'py> Node<'py> {
             "table" => Normalizer::Table(
                 text("chars")?.chars().zip(self.get::<Vec<String>>("replacements")?).collect(),
             ),
-            "replace" => Normalizer::Replace(self.matcher()?, text("content")?),
+            "replace" => {
+                self.ignore(&["in_words"]);
+                Normalizer::Replace(self.matcher()?, text("content")?)
+            }
             "prepend" => Normalizer::Prepend {
                 prefix: text("prefix")?,
                 unless_present: self.get("unless_present")?,
@@ -194,14 +238,16 @@ impl<'py> Node<'py> {
             ("staged", Family::Staged),
             ("sparse", Family::Sparse),
         ];
+        self.ignore(&["classes"]);
         let rule = match &self.get::<String>("op")?[..] {
             "pairs" => Rule::Pairs(self.get("rows")?),
-            _ => Rule::Grammar(Grammar {
+            "grammar" => Rule::Grammar(Grammar {
                 family: self.choose("family", &families)?,
                 digits: self.get("digits")?,
                 contractions: self.get("contractions")?,
                 whole_ending: self.get("whole_ending")?,
             }),
+            _ => Err(Error::BadPlan("scanner"))?,
         };
         Ok(Scanner::new(rule, self.array("tags")?, self.level)?)
     }
@@ -232,7 +278,11 @@ impl<'py> Node<'py> {
             "bpe" => Model::Bpe(Box::new(Bpe {
                 start: self.start()?,
                 pairs: self.child("pairs", Self::pairs)?.ok_or(Error::BadPlan("merges"))?,
-                events: self.child("events", |events| Ok(Events::new(array(&events.fields)?)))?,
+                events: self
+                    .optional("events")?
+                    .map(|list| array(&list))
+                    .transpose()?
+                    .map(Events::new),
                 rejoins: self.child("rejoins", Self::pairs)?,
                 resumes: self.get("resumes")?,
                 supermerges: self.child("supermerges", Self::pairs)?,
@@ -253,6 +303,8 @@ impl<'py> Node<'py> {
     }
 
     fn start(&self) -> PyResult<Start> {
+        // Python sends the keys of both kinds of start, and each kind reads only its own.
+        self.ignore(&["affixed", "whole_chars", "all_symbols", "prefix", "suffix"]);
         let (first, late) = (self.array::<u32>("first_symbols")?, self.get("late")?);
         if self.get("bytes")? {
             let symbols = *first.first_chunk().ok_or(Error::BadPlan("bytes"))?;

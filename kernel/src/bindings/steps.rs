@@ -2,7 +2,7 @@
 
 use pyo3::prelude::*;
 
-use super::plan::Node;
+use super::plan;
 use crate::fragment::Fragment;
 use crate::split::Special;
 use crate::steps::{self, Context, Step};
@@ -15,7 +15,7 @@ pub struct Steps(pub Vec<Step>);
 impl Steps {
     #[new]
     fn new<'py>(steps: Bound<'py, PyAny>) -> PyResult<Self> {
-        Ok(Self(Node::new(steps.clone(), None)?.steps(&steps)?))
+        Ok(Self(plan::steps(&steps, plan::level(None)?)?))
     }
 
     /// The pieces that the steps leave of `text`, each with its ID if it is an added token.
