@@ -16,14 +16,37 @@ use memmap2::{MmapMut, MmapRaw};
 use crate::memory::prefer_huge_pages;
 use crate::simd::{KEY_BYTES, Level, Simd, dispatch};
 
-/// The low bits of a slot are an entry's place in the arena. The others are those of its hash.
+/// This masks a slot's low bits, which are an entry's place in the arena, counted in cells.
 const PLACE: u32 = (1 << 25) - 1;
+/// A word is looked for in this many slots, from the one that its hash names.
 const PROBES: usize = 8;
-/// Slots for each word, at least, while the index can still grow.
+/// An index that can still grow has at least this many slots for each word.
 const SPARSENESS: usize = 4;
-const SMALLEST: usize = 1 << 13;
-/// Cells that may be read, but mean nothing, after any entry.
+/// The first index has this many slots, if the budget allows.
+const FIRST_SLOTS: usize = 1 << 13;
+/// A budget that allows fewer slots than this gives no cache.
+const FEWEST_SLOTS: usize = 64;
+const MOST_SLOTS: usize = 1 << 22;
+/// The budget allows one slot for so many bytes. What the slots do not take is the arena's.
+const BUDGET_PER_SLOT: usize = 24;
+/// The count and the label take this many cells.
+const HEADER: usize = 2;
+/// So many cells can be read after any entry, and mean nothing. They let readers copy and compare
+/// blocks of a fixed size, whatever the entry's own.
 pub const PADDING: usize = 12;
+/// A longer word, in bytes, is not stored, since it is unlikely to come again.
+pub const LONGEST_WORD: usize = 512;
+
+// Masking any slot must give back the very place that was stored, or it would lead into an entry.
+const _: () = assert!((PLACE + 1).is_power_of_two());
+// `Entry::key` reads a whole key, however short the text.
+const _: () = assert!(KEY_BYTES <= PADDING * size_of::<u32>());
+// `Entry::text` takes the text's length from the high half of the label.
+const _: () = assert!(LONGEST_WORD <= u16::MAX as usize);
+// Empty slots lead to the arena's start, so even the smallest arena must hold the empty entry.
+const _: () = assert!(FEWEST_SLOTS * (BUDGET_PER_SLOT - 4) >= 4 * (HEADER + PADDING));
+// `Table::slots` views the index as slots of four bytes. A hash is masked to find one.
+const _: () = assert!(size_of::<AtomicU32>() == 4 && MOST_SLOTS.is_power_of_two());
 
 /// The address of a count of cells, which lie just before it. In an arena the word's label and
 /// text come after it. `SLACK` more cells can be read after either.
@@ -46,14 +69,16 @@ impl Entry {
     #[inline(always)]
     pub unsafe fn key<'a>(self) -> (u32, &'a [u8; KEY_BYTES]) {
         // SAFETY: the caller's promise, and the layout above.
-        unsafe { (*self.0.add(1), &*self.0.add(2).cast()) }
+        unsafe { (*self.0.add(1), &*self.0.add(HEADER).cast()) }
     }
 
     /// Safety is as for `key`.
     #[inline(always)]
     unsafe fn text<'a>(self) -> &'a [u8] {
         // SAFETY: the label holds the length of the text.
-        unsafe { std::slice::from_raw_parts(self.0.add(2).cast(), self.key().0 as usize >> 16) }
+        unsafe {
+            std::slice::from_raw_parts(self.0.add(HEADER).cast(), self.key().0 as usize >> 16)
+        }
     }
 }
 
@@ -63,6 +88,12 @@ pub struct Word<'a> {
     pub text: &'a [u8],
     pub label: u32,
     pub hash: u32,
+}
+
+/// Packs a word's length and flags into one cell, so that one comparison checks both.
+#[inline(always)]
+pub fn label(len: usize, flags: u16) -> u32 {
+    (len as u32) << 16 | u32::from(flags)
 }
 
 struct Arena {
@@ -129,7 +160,8 @@ impl Table {
         words: impl Iterator<Item = (Word<'a>, &'a [u32])> + Clone,
         places: &mut Vec<(u32, u32)>,
     ) {
-        let size = |(word, cells): (Word, &[u32])| cells.len() + 2 + word.text.len().div_ceil(4);
+        let size =
+            |(word, cells): (Word, &[u32])| cells.len() + HEADER + word.text.len().div_ceil(4);
         let needed = words.clone().map(size).sum::<usize>() + PADDING;
         let start = self.arena.used.fetch_add(needed, Relaxed);
         if start + needed > self.arena.memory.len() / 4 {
@@ -145,7 +177,7 @@ impl Table {
             let (own, count) = (&mut room[at..at + size((word, cells))], cells.len());
             own[..count].copy_from_slice(cells);
             (own[count], own[count + 1]) = (count as u32, word.label);
-            bytemuck::cast_slice_mut(&mut own[count + 2..])[..word.text.len()]
+            bytemuck::cast_slice_mut(&mut own[count + HEADER..])[..word.text.len()]
                 .copy_from_slice(word.text);
             places.push((word.hash, (start + at + count) as u32));
             at += own.len();
@@ -189,8 +221,9 @@ pub struct Cache {
 impl Cache {
     /// `budget` is in bytes, for an index and an arena together.
     pub fn new(budget: usize, level: Level) -> Self {
-        let slots = (budget / 24).min(1 << 22).checked_ilog2().map_or(0, |bits| 1 << bits);
-        let largest = if slots < 64 { 0 } else { slots };
+        let slots =
+            (budget / BUDGET_PER_SLOT).min(MOST_SLOTS).checked_ilog2().map_or(0, |bits| 1 << bits);
+        let largest = if slots < FEWEST_SLOTS { 0 } else { slots };
         let arena_bytes = (budget - 4 * largest).min(4 * PLACE as usize);
         Self {
             current: ArcSwapOption::empty(),
@@ -204,7 +237,7 @@ impl Cache {
     /// The table to use, with room for about `words` distinct words if the budget allows.
     pub fn table(&self, words: usize) -> Option<Arc<Table>> {
         let table = self.current.load_full();
-        let wanted = (words * SPARSENESS).max(SMALLEST).next_power_of_two().min(self.largest);
+        let wanted = (words * SPARSENESS).max(FIRST_SLOTS).next_power_of_two().min(self.largest);
         let (len, full) =
             table.as_ref().map_or((0, false), |table| (table.slots().len(), table.is_full()));
         if len >= wanted && !full || self.renewing.swap(true, Acquire) {
@@ -226,7 +259,7 @@ impl Cache {
             // A huge page takes longer to clear than a short text takes to encode.
             None => Arc::new(Arena {
                 memory: zeros(self.arena_bytes, 1 << 19)?,
-                used: (2 + PADDING).into(),
+                used: (HEADER + PADDING).into(),
             }),
         };
         let most_words = len / if len < self.largest { SPARSENESS } else { 2 };

@@ -12,6 +12,9 @@ const LONG: u8 = BLOCK as u8;
 const UNASSIGNED: u8 = 1;
 const SPECIAL: u8 = 2;
 
+// A last byte is either a length below `LONG`, or `LONG` with flags in the bits below it.
+const _: () = assert!(LONG.is_power_of_two() && UNASSIGNED < LONG && SPECIAL < LONG);
+
 pub struct Joiner {
     pub slots: Array<[u8; BLOCK]>,
     pub blob: Array<u8>,

@@ -4,6 +4,14 @@ use std::ops::Range;
 
 use crate::error::{Error, Result};
 
+// `Text::utf8` reserves so many bytes for each unit, and the conversions do not check for room.
+const LATIN1_BYTES: usize = 2;
+const UCS2_BYTES: usize = 3;
+const UCS4_BYTES: usize = 4;
+const _: () = assert!('\u{ff}'.len_utf8() <= LATIN1_BYTES);
+const _: () = assert!('\u{ffff}'.len_utf8() <= UCS2_BYTES);
+const _: () = assert!(char::MAX.len_utf8() <= UCS4_BYTES);
+
 #[derive(Clone, Copy)]
 pub enum Text<'a> {
     Utf8(&'a str),
@@ -81,17 +89,23 @@ impl<'a> Text<'a> {
                     return Ok(Utf8::Borrowed(str::from_utf8_unchecked(&bytes[range])));
                 }
                 Self::Bytes(_) => 0,
-                Self::Latin1(units) => {
-                    simdutf::convert_latin1_to_utf8(units[range].as_ptr(), len, room(2 * len))
-                }
+                Self::Latin1(units) => simdutf::convert_latin1_to_utf8(
+                    units[range].as_ptr(),
+                    len,
+                    room(LATIN1_BYTES * len),
+                ),
                 // Two surrogates in a row are two characters here, not a pair.
                 Self::Ucs2(units) if simdutf::count_utf16(&units[range.clone()]) != len => 0,
-                Self::Ucs2(units) => {
-                    simdutf::convert_utf16_to_utf8(units[range].as_ptr(), len, room(3 * len))
-                }
-                Self::Ucs4(units) => {
-                    simdutf::convert_utf32_to_utf8(units[range].as_ptr(), len, room(4 * len))
-                }
+                Self::Ucs2(units) => simdutf::convert_utf16_to_utf8(
+                    units[range].as_ptr(),
+                    len,
+                    room(UCS2_BYTES * len),
+                ),
+                Self::Ucs4(units) => simdutf::convert_utf32_to_utf8(
+                    units[range].as_ptr(),
+                    len,
+                    room(UCS4_BYTES * len),
+                ),
             };
             out.set_len(start + written);
             written

@@ -3,6 +3,7 @@
 //! The stable ABI takes a call for each item, and each call waits for its integer to come from
 //! memory. So where sample objects confirm CPython's layout, the items are used where they lie.
 
+use std::mem::offset_of;
 use std::sync::OnceLock;
 
 use numpy::PyReadonlyArray1;
@@ -16,6 +17,8 @@ use super::interpreter::has_known_layouts;
 use crate::error::Error;
 use crate::simd::prefetch;
 
+/// So many integers are fetched together, before any is touched.
+const GROUP: usize = 64;
 const PAGE: usize = 256;
 
 /// The integers below 2^20, made a page at a time on first use.
@@ -34,6 +37,10 @@ struct Integer {
     tag: usize,
     digit: u32,
 }
+
+// CPython puts these fields straight after the object's header, with no padding.
+const _: () = assert!(offset_of!(List, items) == size_of::<ffi::PyVarObject>());
+const _: () = assert!(offset_of!(Integer, digit) == size_of::<PyObject>() + size_of::<usize>());
 
 /// The tag of a positive integer of one digit, and the bits in which that of a small one differs.
 #[derive(Clone, Copy)]
@@ -100,13 +107,13 @@ fn shared(py: Python, id: usize) -> *mut PyObject {
 pub fn list<'py>(py: Python<'py>, parts: [&[u32]; 3]) -> PyResult<Bound<'py, PyList>> {
     let (len, in_place) =
         (parts.iter().map(|part| part.len()).sum::<usize>(), IntegerLayout::get(py).is_some());
-    let (mut found, mut index) = ([std::ptr::null_mut(); 64], 0);
+    let (mut found, mut index) = ([std::ptr::null_mut(); GROUP], 0);
     // SAFETY: the list is new and no one else's, each index is below its length, and it takes a
     // new reference to each item. Making an integer runs no Python code.
     unsafe {
         let list =
             Bound::from_owned_ptr_or_err(py, ffi::PyList_New(len as isize))?.cast_into_unchecked();
-        for ids in parts.into_iter().flat_map(|part| part.chunks(64)) {
+        for ids in parts.into_iter().flat_map(|part| part.chunks(GROUP)) {
             for (item, &id) in found.iter_mut().zip(ids) {
                 *item = shared(py, id as usize);
                 prefetch(*item);

@@ -5,6 +5,8 @@
 //! layout is used only on the versions that are known to have it, and only once sample strings of
 //! every kind read back right; otherwise the copy is used.
 
+use std::mem::offset_of;
+
 use pyo3::exceptions::PyTypeError;
 use pyo3::ffi;
 use pyo3::prelude::*;
@@ -25,6 +27,10 @@ struct Header {
     /// From the lowest bit: two for interning, three for the unit's width, "compact", "ASCII".
     state: u8,
 }
+
+// CPython puts the state straight after the length and the hash, with no padding.
+const _: () =
+    assert!(offset_of!(Header, state) == size_of::<ffi::PyObject>() + 2 * size_of::<isize>());
 
 /// Where the characters of an ASCII string start, and those of any other.
 #[derive(Clone, Copy)]
@@ -111,9 +117,14 @@ pub fn string<'py>(
             fn PyUnicode_New(len: isize, highest: u32) -> *mut ffi::PyObject;
         }
         let (start, len) = (bytes.as_ptr(), bytes.len());
-        let width = if highest < 0xC4 {
+        // UTF-8 with no byte from these up fits in units of one byte, or of two.
+        const BEYOND_LATIN1: u8 = 0xC4;
+        const BEYOND_UCS2: u8 = 0xF0;
+        const _: () = assert!("\u{100}".as_bytes()[0] == BEYOND_LATIN1);
+        const _: () = assert!("\u{10000}".as_bytes()[0] == BEYOND_UCS2);
+        let width = if highest < BEYOND_LATIN1 {
             0xFF
-        } else if highest < 0xF0 {
+        } else if highest < BEYOND_UCS2 {
             0xFFFF
         } else {
             0x10_FFFF

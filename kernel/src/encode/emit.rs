@@ -16,6 +16,14 @@ use crate::steps::Context;
 
 /// So many IDs are copied for a word, of which only its own are kept.
 const INLINE_IDS: usize = 8;
+/// A token with offsets takes three cells: its ID, its start and its end.
+const CELLS_PER_TOKEN: usize = 3;
+
+// A word may have no cells at all, so a whole block must fit in the padding after its entry.
+const _: () = assert!(INLINE_IDS <= PADDING);
+// `copy_with_offsets` reads `PADDING` cells as one block, and views that as whole tokens.
+const _: () = assert!(PADDING.is_multiple_of(CELLS_PER_TOKEN));
+const _: () = assert!(size_of::<TokenWithOffsets>() == CELLS_PER_TOKEN * size_of::<u32>());
 
 /// Appends the cells of `entries`.
 ///
@@ -62,10 +70,11 @@ unsafe fn copy_with_offsets(
             push_with_offsets(cells, start, tokens);
             continue;
         }
-        let moved: [u32; PADDING] =
-            std::array::from_fn(|at| block[at].wrapping_add(start * u32::from(at % 3 > 0)));
+        let moved: [u32; PADDING] = std::array::from_fn(|at| {
+            block[at].wrapping_add(start * u32::from(at % CELLS_PER_TOKEN > 0))
+        });
         tokens.extend_from_slice(bytemuck::cast_slice(&moved));
-        tokens.truncate(len + cells.len() / 3);
+        tokens.truncate(len + cells.len() / CELLS_PER_TOKEN);
     }
 }
 
@@ -160,7 +169,7 @@ impl Emitter<'_> {
 
 #[inline(always)]
 fn push_with_offsets(cells: &[u32], word_start: u32, tokens: &mut Vec<TokenWithOffsets>) {
-    let place = |&[id, start, end]: &[u32; 3]| TokenWithOffsets {
+    let place = |&[id, start, end]: &[u32; CELLS_PER_TOKEN]| TokenWithOffsets {
         id,
         start: word_start + start,
         end: word_start + end,

@@ -10,16 +10,18 @@ use super::input::Options;
 use super::pipeline::Pipeline;
 use super::queue::Queue;
 use super::tail::Tail;
-use crate::cache::{Entry, Table, Word};
+use crate::cache::{Entry, LONGEST_WORD, Table, Word, label};
 use crate::error::Result;
 use crate::simd::{KEY_BYTES, Simd, dispatch, prefetch};
 use crate::steps::Context;
 
-/// A longer word is unlikely to come again.
-const LONGEST_CACHED: usize = 512;
 /// The words in one round of passes: enough to hide a wait on memory.
 const GROUP: usize = 256;
 const RECENT: usize = 1024;
+
+// `search` takes bit `i` of `unmatched[n]` for word `64 * n + i`, and the entries of all other words
+// are trusted. So only the last group may end in a partial 64.
+const _: () = assert!(GROUP.is_multiple_of(u64::BITS as usize));
 
 #[derive(Default)]
 pub struct Lookup {
@@ -35,11 +37,6 @@ pub struct Lookup {
     /// Each word that waits for a miss, and that miss.
     waiting: Vec<(u32, u32)>,
     places: Vec<(u32, u32)>,
-}
-
-#[inline(always)]
-fn label(len: usize, flags: u16) -> u32 {
-    (len as u32) << 16 | u32::from(flags)
 }
 
 #[inline(always)]
@@ -85,7 +82,7 @@ impl Lookup {
         if let Some(table) = table {
             let fresh = (misses.iter().enumerate())
                 .map(|(index, &at)| (word(queue, hashes, at as usize), tail.cells_of(index)));
-            table.store(fresh.filter(|fresh| fresh.0.text.len() <= LONGEST_CACHED), places);
+            table.store(fresh.filter(|fresh| fresh.0.text.len() <= LONGEST_WORD), places);
         }
         for &(word, miss) in waiting.iter() {
             entries[word as usize] = tail.entry(miss as usize);

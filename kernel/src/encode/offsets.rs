@@ -9,9 +9,12 @@ use crate::fragment::{Offsets, mapped_offsets};
 use crate::memory::Array;
 use crate::model::{MARKS, NONE};
 use crate::simd::Simd;
+use crate::steps::LONGEST_FRAGMENT;
 
 /// Set in the end of a token that opens a pre-token.
 pub const OPENS_PIECE: u32 = 1 << 31;
+// No position in a fragment may reach the flag.
+const _: () = assert!(LONGEST_FRAGMENT < OPENS_PIECE as usize);
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]

@@ -1,12 +1,21 @@
 //! Words that wait to be looked up. They lie end to end, whichever piece or row they came from.
 
-use crate::fragment::{Fragment, Offsets, Origin};
+use crate::fragment::{CLOSES, FIRST, Fragment, OPENS, Offsets, Origin};
+use crate::simd::KEY_BYTES;
 
 // A word's label is the edges of `piece`, and these. It is part of the cache key.
 /// The word is the ID of an added token.
 pub const ADDED: u16 = 1 << 8;
 pub const NO_SPECIAL: u16 = 1 << 9;
 pub const WITH_OFFSETS: u16 = 1 << 10;
+
+// Two flags that shared a bit would let a word take an entry whose cells have another form.
+const _: () =
+    assert!((OPENS | CLOSES | FIRST | ADDED | NO_SPECIAL | WITH_OFFSETS).count_ones() == 6);
+
+const PADDING: &str = "                                ";
+// The look-up loads a whole key at each word, the last one too.
+const _: () = assert!(PADDING.len() >= KEY_BYTES);
 
 /// Where a run of words came from.
 #[derive(Clone, Copy)]
@@ -107,7 +116,7 @@ impl Queue {
     /// Ends the last run, and lets a key be loaded at any word.
     pub fn pad(&mut self) {
         self.runs.push((self.flags.len(), Source::NoOffsets));
-        self.text.push_str("                                ");
+        self.text.push_str(PADDING);
     }
 }
 

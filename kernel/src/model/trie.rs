@@ -13,6 +13,9 @@ const ID_SHIFT: u32 = 11;
 const ID_MASK: u32 = (1 << 23) - 1;
 const BASE_SHIFT: u32 = 34;
 
+// The fields of a unit must not overlap.
+const _: () = assert!(SPECIAL < 1 << ID_SHIFT && ID_SHIFT + ID_MASK.count_ones() <= BASE_SHIFT);
+
 /// Units further back than this are left empty, to keep building linear.
 const SEARCH_BACK: usize = 512;
 

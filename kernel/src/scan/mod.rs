@@ -16,7 +16,7 @@ use crate::error::{Error, Result};
 use crate::memory::Array;
 use crate::simd::{Level, Simd, dispatch};
 use bits::Shift;
-use window::{block, continuations};
+use window::{PADDING, block, continuations};
 
 pub enum Rule {
     /// Reproduces a split pattern: the words are its pre-tokens.
@@ -76,14 +76,14 @@ impl Scanner {
     #[inline(always)]
     fn tag(&self, simd: impl Simd, text: &str, window: &mut Window) {
         let (len, blocks) = (text.len(), text.len() / 64 + 1);
-        if window.text.len() < len + 128 {
-            window.text.resize(len + 128, 0);
-            window.tags.resize(len + 128, 0);
+        if window.text.len() < len + PADDING {
+            window.text.resize(len + PADDING, 0);
+            window.tags.resize(len + PADDING, 0);
         }
         window.len = len;
         window.starts.clear();
         window.uncertain.clear();
-        let (bytes, tags) = (&mut window.text[..len + 128], &mut window.tags[..len + 128]);
+        let (bytes, tags) = (&mut window.text[..len + PADDING], &mut window.tags[..len + PADDING]);
         bytes[..len].copy_from_slice(text.as_bytes());
         bytes[len..].fill(0);
         // Backwards, because a character may spill into the next block.

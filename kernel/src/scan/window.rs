@@ -2,6 +2,12 @@
 
 use crate::simd::{Block, Simd};
 
+/// So many zeros follow a window's text and its tags.
+pub const PADDING: usize = 128;
+
+// A block may start at the text's very end, and its last character may take three more bytes.
+const _: () = assert!(PADDING >= size_of::<Block>() + 4);
+
 /// A text and its tags, each followed by more than a block of zeros.
 #[derive(Default)]
 pub struct Window {

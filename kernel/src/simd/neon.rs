@@ -5,6 +5,9 @@ use std::mem::transmute;
 
 use super::portable::{Block, Simd};
 
+// A block is transmuted to four vectors.
+const _: () = assert!(size_of::<Block>() == size_of::<[uint8x16_t; 4]>());
+
 #[derive(Clone, Copy)]
 pub struct Neon;
 

@@ -5,6 +5,11 @@ pub type Block = [u8; 64];
 /// How much of a word is hashed and compared at once.
 pub const KEY_BYTES: usize = 32;
 
+// Each byte of a block has one bit of a `u64` mask.
+const _: () = assert!(size_of::<Block>() == u64::BITS as usize);
+// `kept` reads a key as four numbers. Bytes beyond those would be neither hashed nor compared.
+const _: () = assert!(KEY_BYTES == size_of::<[u64; 4]>());
+
 /// The mask that keeps the first `len` bytes of a key.
 #[inline(always)]
 pub fn keep_mask(len: usize) -> &'static [u8] {

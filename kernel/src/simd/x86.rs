@@ -7,6 +7,11 @@ use bytemuck::{cast, pod_read_unaligned};
 
 use super::portable::{Block, KEY_BYTES, Simd, keep_mask};
 
+// A key is compared as one vector, and hashed as two halves whose mask is read unaligned.
+const _: () = assert!(KEY_BYTES == size_of::<__m256i>());
+// A block is one vector of AVX-512, or two of AVX2.
+const _: () = assert!(size_of::<Block>() == size_of::<__m512i>());
+
 #[derive(Clone, Copy)]
 pub struct Avx2(());
 

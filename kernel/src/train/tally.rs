@@ -7,6 +7,7 @@ use std::ops::Range;
 use bytemuck::{Pod, Zeroable};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
+use crate::fragment::{CLOSES, FIRST, OPENS};
 use crate::memory::{prefetch_item, zeros};
 use crate::simd::fold;
 
@@ -16,6 +17,11 @@ const LONG: u8 = 1 << 4;
 const EDGES: u8 = !(2 * LONG - 1);
 /// How many slots are fetched at once.
 const AHEAD: usize = 64;
+
+// A key holds a short word and then one byte, which has the length below `LONG`.
+const _: () = assert!(SHORT + 1 == size_of::<Key>() && SHORT < LONG as usize);
+// The edges of a fragment are stored in that byte as they are.
+const _: () = assert!(EDGES as u16 == OPENS | CLOSES | FIRST);
 
 /// A short word, padded; or a long word's hash, and its place in `Tally::long`.
 type Key = [u64; 2];

@@ -15,8 +15,15 @@ pub const WIDTH: usize = 62;
 const NARROW: usize = 14;
 const LANES: usize = 32;
 const SENTINEL: u32 = NONE - 2;
+/// The low bits of a key are its place, and the others its rank.
+const PLACE_BITS: u32 = 6;
 /// Keys from here up stand for pairs that do not merge.
-const NO_MERGE: u32 = NONE << 6;
+const NO_MERGE: u32 = NONE << PLACE_BITS;
+
+// Each place of a wide lane has one bit of `alive`, and `load` shifts by `WIDTH` to set them.
+const _: () = assert!(WIDTH + 2 == u64::BITS as usize && WIDTH + 2 == 1 << PLACE_BITS);
+// `step` takes a key's place as `key % PLACES`, so the rank above it must leave no remainder.
+const _: () = assert!((1usize << PLACE_BITS).is_multiple_of(NARROW + 2));
 
 #[derive(Clone, Copy)]
 #[repr(C, align(64))]
@@ -132,7 +139,7 @@ impl<const PLACES: usize> Lane<PLACES> {
         let place = place % PLACES;
         let (left, right) = (self.symbols[place], self.symbols[next % PLACES]);
         let (rank, result) = pairs.read(self.results[place], left, right, no_special);
-        (self.keys[place], self.results[place]) = (rank << 6 | place as u32, result);
+        (self.keys[place], self.results[place]) = (rank << PLACE_BITS | place as u32, result);
     }
 
     #[inline(always)]

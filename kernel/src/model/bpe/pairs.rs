@@ -27,6 +27,9 @@ pub struct Merge {
 
 const EMPTY: Merge = Merge { left: NONE, right: NONE, rank: NONE, result: NONE };
 
+// Python hands merges over as rows of four 32-bit numbers, which are used where they lie.
+const _: () = assert!(size_of::<Merge>() == 16 && align_of::<Merge>() == 4);
+
 pub struct Pairs {
     pub seed: u64,
     /// A pilot in the low half of each, and a filter in the high half.
