@@ -7,18 +7,24 @@ KERNEL := kernel/Cargo.toml kernel/Cargo.lock kernel/build.rs $(shell find kerne
 CARGO := --manifest-path kernel/Cargo.toml
 
 export PYO3_PYTHON := $(abspath $(BIN)/python)
+# As maturin does: link no libpython, which not every Python has. The Rust tests call none of it.
+export PYO3_BUILD_EXTENSION_MODULE := 1
 # The tests start many processes, and each would compile its imports again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint memcheck build peers race test-llama-tokenize test-package
+.PHONY: demo test test-kernel lint memcheck build peers race test-llama-tokenize test-package
 
 demo: build
 	@$(BIN)/python examples/demo.py
 
-test: build .venv/.test
+test: build .venv/.test test-kernel
 	$(BIN)/python -m tests.zoo > /dev/null
 	$(BIN)/python -m tests.browser > /dev/null
 	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 2 --dist loadfile
+
+# Runs the tests that are written in Rust. PyO3's build script needs the environment's Python.
+test-kernel: | $(BIN)/uv
+	cargo test --quiet --locked $(CARGO)
 
 # Runs the kernel's property tests under valgrind, which must be installed. It takes a while.
 memcheck: build .venv/.test
