@@ -32,10 +32,16 @@ pub struct Tail {
 /// What the steps left of a word.
 enum Item {
     Added(u32, Offsets),
-    /// The next piece of the model's work. Its origin is a position, or an index into `spans`.
-    Piece {
-        origin: std::result::Result<u32, usize>,
-    },
+    /// This is the next piece of the model's work.
+    Piece(PieceOrigin),
+}
+
+/// This is an `Origin` that borrows nothing, since the steps' buffers are used again.
+#[derive(Clone, Copy)]
+enum PieceOrigin {
+    At(u32),
+    /// The offsets of the piece's bytes start at this index of `Tail::offsets`.
+    Mapped(usize),
 }
 
 impl Tail {
@@ -72,13 +78,13 @@ impl Tail {
                 return items.push(Item::Added(id, piece.offsets(0..piece.text.len())));
             }
             let origin = match piece.origin {
-                Origin::At(at) => Ok(at),
+                Origin::At(at) => PieceOrigin::At(at),
                 Origin::Mapped(own) => {
                     offsets.extend_from_slice(own);
-                    Err(offsets.len() - own.len())
+                    PieceOrigin::Mapped(offsets.len() - own.len())
                 }
             };
-            items.push(Item::Piece { origin });
+            items.push(Item::Piece(origin));
             work.push(piece.text, piece.edges & OPENS != 0);
         };
         let context = &Context { triggers: Some(&pipeline.triggers), ..*context };
@@ -117,7 +123,7 @@ impl Tail {
             if running {
                 let terms = match own {
                     [] => &[f32::MAX][..],
-                    [Item::Piece { .. }] => work.terms_of(piece),
+                    [Item::Piece(_)] => work.terms_of(piece),
                     _ => &[0.0],
                 };
                 let groups = (terms.len() - 1).div_ceil(TERMS_PER_GROUP).max(1);
@@ -135,15 +141,17 @@ impl Tail {
                         }
                     }
                     Item::Added(id, _) => cells.push(id),
-                    Item::Piece { .. } if !with_offsets => {
+                    Item::Piece(_) if !with_offsets => {
                         cells.extend(work.tokens_of(piece).iter().map(|token| token.id))
                     }
-                    Item::Piece { origin } => {
+                    Item::Piece(origin) => {
                         let text = &work.text[work.pieces[piece].clone()];
-                        let origin = origin.map_or_else(
-                            |index| Origin::Mapped(&offsets[index..][..text.len()]),
-                            Origin::At,
-                        );
+                        let origin = match origin {
+                            PieceOrigin::At(at) => Origin::At(at),
+                            PieceOrigin::Mapped(index) => {
+                                Origin::Mapped(&offsets[index..][..text.len()])
+                            }
+                        };
                         let mut flag = OPENS_PIECE * u32::from(work.opens[piece]);
                         for token in work.tokens_of(piece) {
                             let (start, end) = Fragment { text, origin, edges: 0 }
@@ -156,7 +164,7 @@ impl Tail {
                         }
                     }
                 }
-                piece += usize::from(matches!(item, Item::Piece { .. }));
+                piece += usize::from(matches!(item, Item::Piece(_)));
             }
             *end = cells.len();
             cells.push((*end - start) as u32);

@@ -106,34 +106,25 @@ impl Counter {
         let size = (units / self.workers.len() / 8).clamp(SMALLEST_TASK, LARGEST_TASK);
         let (portions, ends) = batch.divide(pipeline, None, size);
         let (context, total) = (context(pipeline), &self.total);
-        run_tasks(
-            ends.len() - 1,
-            &mut self.workers,
-            poll,
-            |Worker { text, buffers, local }, task| {
-                portions[ends[task]..ends[task + 1]].iter().try_for_each(|portion| {
-                    text.clear();
-                    let utf8 = batch.texts[portion.text].utf8(portion.range.clone(), text);
-                    let counted = utf8.and_then(|utf8| {
-                        let whole = Part::whole(utf8.get(text));
-                        let part = Part { opens: portion.opens, closes: portion.closes, ..whole };
-                        steps::run(
-                            &pipeline.head,
-                            part.fragment(),
-                            &context,
-                            buffers,
-                            &mut |fragment, id| {
-                                if id.is_none() {
-                                    local.count(pipeline, fragment, total);
-                                }
-                                Ok(())
-                            },
-                        )
-                    });
-                    counted.map_err(|error| (portion.text, error))
-                })
-            },
-        )
+        let work = |Worker { text, buffers, local }: &mut Worker, task: usize| {
+            portions[ends[task]..ends[task + 1]].iter().try_for_each(|portion| {
+                text.clear();
+                let utf8 = batch.texts[portion.text].utf8(portion.range.clone(), text);
+                let counted = utf8.and_then(|utf8| {
+                    let whole = Part::whole(utf8.get(text));
+                    let part = Part { opens: portion.opens, closes: portion.closes, ..whole };
+                    let mut sink = |fragment: Fragment, id: Option<u32>| {
+                        if id.is_none() {
+                            local.count(pipeline, fragment, total);
+                        }
+                        Ok(())
+                    };
+                    steps::run(&pipeline.head, part.fragment(), &context, buffers, &mut sink)
+                });
+                counted.map_err(|error| (portion.text, error))
+            })
+        };
+        run_tasks(ends.len() - 1, &mut self.workers, poll, work)
     }
 
     fn gather(&mut self) -> Tally {
@@ -149,26 +140,23 @@ impl Counter {
         }
         let (context, total) = (context(pipeline), &self.total);
         let tasks = raw.slots() / SLOTS_PER_TASK;
-        let done =
-            run_tasks(tasks, &mut self.workers, poll, |Worker { buffers, local, .. }, task| {
-                let mut words = List::default();
-                raw.list(task * SLOTS_PER_TASK..(task + 1) * SLOTS_PER_TASK, &mut words);
-                (0..words.len()).try_for_each(|index| {
-                    let (bytes, range, edges, count) = words.get(index);
-                    let text =
-                        str::from_utf8(&bytes[range]).expect("words are cut between characters");
-                    let word = Fragment { text, origin: Origin::At(0), edges: edges.into() };
-                    let done =
-                        steps::run(&pipeline.tail, word, &context, buffers, &mut |piece, id| {
-                            if id.is_none() {
-                                local.push(piece.text, 0, count, total);
-                            }
-                            Ok(())
-                        });
-                    done.map_err(|error| (0, error))
-                })
-            });
-        done.map_err(|failure| failure.1)?;
+        let work = |Worker { buffers, local, .. }: &mut Worker, task: usize| {
+            let mut words = List::default();
+            raw.list(task * SLOTS_PER_TASK..(task + 1) * SLOTS_PER_TASK, &mut words);
+            (0..words.len()).try_for_each(|index| {
+                let (bytes, range, edges, count) = words.get(index);
+                let text = str::from_utf8(&bytes[range]).expect("words are cut between characters");
+                let word = Fragment { text, origin: Origin::At(0), edges: edges.into() };
+                let done = steps::run(&pipeline.tail, word, &context, buffers, &mut |piece, id| {
+                    if id.is_none() {
+                        local.push(piece.text, 0, count, total);
+                    }
+                    Ok(())
+                });
+                done.map_err(|error| (0, error))
+            })
+        };
+        run_tasks(tasks, &mut self.workers, poll, work).map_err(|failure| failure.1)?;
         Ok(self.gather())
     }
 }
