@@ -1,5 +1,6 @@
-//! Spreads texts over threads. Short texts are grouped and long ones are cut at *seams*, where the
-//! whole pipeline gives the same tokens on the two sides apart.
+//! This module spreads texts over threads, in *tasks* of similar size. Short texts are grouped and
+//! long ones are cut at *seams*, where the whole pipeline gives the same tokens on the two sides
+//! apart. So the result does not depend on the number of threads.
 //!
 //! Threads live for one call, so there is no pool for a fork to break.
 
@@ -16,25 +17,30 @@ use crate::fragment::Offsets;
 use crate::text::{Portion, Text};
 use crate::threads::cores;
 
-/// Units of text in one task, at most and at least.
+/// The size that tasks aim at, in units of text, lies between these two. A text with no seam makes
+/// a larger task.
 pub const LARGEST_TASK: usize = 128 << 10;
 pub const SMALLEST_TASK: usize = 16 << 10;
+/// So much time passes between two checks for an interruption.
 const POLL: Duration = Duration::from_millis(50);
-/// Units of text for each distinct word, roughly, in a large call.
+/// A large call has roughly this many units of text for each distinct word. The cache's index is
+/// sized by it.
 const UNITS_PER_WORD: usize = 80;
 
+/// A batch is the texts of one call.
 pub struct Batch<'a> {
     pub texts: &'a [Text<'a>],
-    /// For each text, or empty.
+    /// Each text has ranges in which no added token is cut out, unless this is empty.
     pub protected: &'a [Vec<Offsets>],
-    /// The characters before which a text may be cut, after a letter or digit.
+    /// A text may be cut before these characters, after a letter or digit.
     pub seams: &'a [char],
-    /// At most this many, or one for each core.
+    /// The call uses at most this many threads, or else one for each core.
     pub threads: Option<usize>,
 }
 
 impl Batch<'_> {
-    /// The portions, and where each task's end.
+    /// Cuts the texts into portions and groups those into tasks of about `size` units. Task `i` has
+    /// the portions from `ends[i]` to `ends[i + 1]`, where `ends` is the second result.
     pub fn divide(
         &self,
         pipeline: &Pipeline,
@@ -44,6 +50,8 @@ impl Batch<'_> {
         let (mut portions, mut ends, mut filled) =
             (Vec::with_capacity(self.texts.len()), vec![0], 0);
         for (index, text) in self.texts.iter().enumerate() {
+            // A portion's offsets start at its position in units, so a text is cut only if its
+            // units are those of the offsets.
             let countable = unit.is_none_or(|unit| {
                 if unit == Unit::Char { text.counts_chars() } else { text.counts_bytes() }
             });
@@ -65,6 +73,7 @@ impl Batch<'_> {
                     opens: start == 0,
                     closes: seam.is_none(),
                 });
+                // The one more makes even empty texts fill a task.
                 filled += end - start + 1;
                 if filled >= size {
                     ends.push(portions.len());
@@ -80,6 +89,7 @@ impl Batch<'_> {
         (portions, ends)
     }
 
+    /// Encodes one task into `worker.out`, with a row for each portion.
     fn encode(
         &self,
         pipeline: &Pipeline,
@@ -128,7 +138,7 @@ impl Batch<'_> {
         let threads =
             if units < 2 * SMALLEST_TASK { 1 } else { self.threads.unwrap_or_else(cores).max(1) };
         let size = (units / threads / 8).clamp(SMALLEST_TASK, LARGEST_TASK);
-        let size = if options.sampling.is_some() { 1 } else { size }; // Each text has its own dice.
+        let size = if options.sampling.is_some() { 1 } else { size }; // Each text has its own seed.
         let (portions, ends) = self.divide(pipeline, options.offsets, size);
         pipeline.cache.table(units / UNITS_PER_WORD);
 
@@ -150,6 +160,8 @@ impl Batch<'_> {
                 {
                     let own = &portions[ends[task]..ends[task + 1]];
                     if let Err(error) = self.encode(pipeline, options, &stop, own, worker) {
+                        // No more tasks start. Earlier ones still finish, so the first text at
+                        // fault is the one reported.
                         next.store(tasks, Relaxed);
                         let mut first = failure.lock().expect("no holder panics");
                         if first.as_ref().is_none_or(|first| error.0 < first.0) {
@@ -164,6 +176,7 @@ impl Batch<'_> {
         };
         // Between tasks is too seldom to ask if one is very long, so then this thread only watches.
         let watches = portions.iter().any(|portion| portion.range.len() > 8 * LARGEST_TASK);
+        // Nothing is ever sent. The channel closes when the last thread drops its sender.
         let (busy, idle) = mpsc::channel::<()>();
         thread::scope(|scope| {
             for _ in usize::from(!watches)..threads.min(tasks) {
@@ -185,7 +198,7 @@ impl Batch<'_> {
     }
 }
 
-/// Everything that one thread reuses from task to task, and from call to call.
+/// A worker holds everything that one thread reuses from task to task, and from call to call.
 #[derive(Default)]
 pub struct Worker {
     pub scratch: Scratch,
@@ -194,11 +207,12 @@ pub struct Worker {
 }
 
 impl Worker {
+    /// Lends this thread's worker. It is taken out meanwhile, so a nested call gets a new one.
     pub fn with<T>(work: impl FnOnce(&mut Self) -> T) -> T {
         thread_local!(static IDLE: std::cell::Cell<Option<Box<Worker>>> = const { std::cell::Cell::new(None) });
         let mut worker = IDLE.take().unwrap_or_default();
         let result = work(&mut worker);
-        // Buffers that one enormous piece stretched are not kept.
+        // Buffers that one enormous part stretched are not kept.
         if worker.scratch.largest_part <= 8 * LARGEST_TASK {
             IDLE.set(Some(worker));
         }

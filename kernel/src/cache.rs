@@ -1,10 +1,31 @@
-//! The word cache: from a word to the cells of its tokens, shared by all threads.
+//! The word cache leads from a word to the *cells* of its tokens, and is shared by all threads. A
+//! cell is 32 bits, and `encode::tail` decides what it means. A hit always gives the cells that
+//! were stored for that very text and those flags. Any word may be forgotten, which only costs
+//! time.
 //!
 //! Entries lie end to end in an *arena*, in the order in which their words first came. So common
 //! words share a few pages, and memory is touched only as it fills. An *index* of small slots leads
 //! from a word's hash to its entry. An entry is written once, before any slot leads to it, so a hit
 //! takes no lock and writes nothing. A crowded index is replaced by a larger one. At the budget
 //! both are replaced by empty ones, and threads still reading the old keep them alive.
+//!
+//! This is the slot and the entry of the word " tokenry", if it has two tokens:
+//!
+//! ```text
+//! slot   | 7 high bits of the hash | place: 25 bits |
+//!                                     |
+//!                          +----------+
+//!                          v
+//! byte   -8       -4       0        4             8        12       16
+//!        +--------+--------+--------+-------------+--------+--------+- - - - - - - - - - -
+//! entry  | ID     | ID     | count  | label       | " tok" | "enry" | the next entry, or
+//!        |        |        | 2      | 8<<16|flags |        |        | `PADDING` cells
+//!        +--------+--------+--------+-------------+--------+--------+- - - - - - - - - - -
+//!        '----- cells -----'                      '- text, padded to whole cells
+//! ```
+//!
+//! The cells lie before the count and the text after it, so both are found from one address
+//! although both vary in length.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
@@ -22,7 +43,7 @@ const PLACE: u32 = (1 << 25) - 1;
 const PROBES: usize = 8;
 /// An index that can still grow has at least this many slots for each word.
 const SPARSENESS: usize = 4;
-/// The first index has this many slots, if the budget allows.
+/// The first index has at least this many slots, if the budget allows.
 const FIRST_SLOTS: usize = 1 << 13;
 /// A budget that allows fewer slots than this gives no cache.
 const FEWEST_SLOTS: usize = 64;
@@ -48,12 +69,14 @@ const _: () = assert!(FEWEST_SLOTS * (BUDGET_PER_SLOT - 4) >= 4 * (HEADER + PADD
 // `Table::slots` views the index as slots of four bytes. A hash is masked to find one.
 const _: () = assert!(size_of::<AtomicU32>() == 4 && MOST_SLOTS.is_power_of_two());
 
-/// The address of a count of cells, which lie just before it. In an arena the word's label and
-/// text come after it. `SLACK` more cells can be read after either.
+/// An entry is the address of a count of cells, which lie just before it. In an arena the word's
+/// label and text come after it. Either way, `PADDING` more cells can be read after its end.
 #[derive(Clone, Copy)]
 pub struct Entry(pub *const u32);
 
 impl Entry {
+    /// Gives the word's cells.
+    ///
     /// # Safety
     /// The entry's memory must be alive and unchanged for `'a`.
     #[inline(always)]
@@ -62,17 +85,20 @@ impl Entry {
         unsafe { std::slice::from_raw_parts(self.0.sub(*self.0 as usize), *self.0 as usize) }
     }
 
-    /// The label and the first bytes of the text.
+    /// Gives the label and the first bytes of the text. Bytes past the text's length mean nothing.
     ///
     /// # Safety
-    /// As for `cells`, and the entry must be in an arena.
+    /// The conditions of `cells` must hold, and the entry must be in an arena.
     #[inline(always)]
     pub unsafe fn key<'a>(self) -> (u32, &'a [u8; KEY_BYTES]) {
         // SAFETY: the caller's promise, and the layout above.
         unsafe { (*self.0.add(1), &*self.0.add(HEADER).cast()) }
     }
 
-    /// Safety is as for `key`.
+    /// Gives the whole text.
+    ///
+    /// # Safety
+    /// The conditions of `key` must hold.
     #[inline(always)]
     unsafe fn text<'a>(self) -> &'a [u8] {
         // SAFETY: the label holds the length of the text.
@@ -82,11 +108,13 @@ impl Entry {
     }
 }
 
-/// A word to look up or to store. Its label is its length, then 16 bits of flags.
+/// This is a word to look up or to store.
 #[derive(Clone, Copy)]
 pub struct Word<'a> {
     pub text: &'a [u8],
+    /// The function `label` makes this.
     pub label: u32,
+    /// It must be `Simd::hash` at the cache's level, since a larger index computes it again.
     pub hash: u32,
 }
 
@@ -98,17 +126,21 @@ pub fn label(len: usize, flags: u16) -> u32 {
 
 struct Arena {
     memory: MmapRaw,
-    /// In cells. The first few stay zero: an entry that matches no word, to which empty slots lead.
+    /// This counts the cells that were handed out, and passes the arena's size once that is full.
+    /// The first few stay zero: an entry that matches no word, to which empty slots lead.
     used: AtomicUsize,
 }
 
+/// A table is an index with its arena. Whoever holds it keeps all of its entries alive.
 pub struct Table {
     index: MmapRaw,
     arena: Arc<Arena>,
     filled: AtomicUsize,
+    /// The table is full once `filled` exceeds this.
     most_words: usize,
 }
 
+/// Maps zeroed memory, with huge pages after the first `small_pages` bytes.
 fn zeros(bytes: usize, small_pages: usize) -> Option<MmapRaw> {
     let memory = MmapRaw::from(MmapMut::map_anon(bytes).ok()?);
     prefer_huge_pages(memory.as_ptr().wrapping_add(small_pages), bytes.saturating_sub(small_pages));
@@ -116,14 +148,15 @@ fn zeros(bytes: usize, small_pages: usize) -> Option<MmapRaw> {
 }
 
 impl Table {
-    /// A power of two of them.
+    /// Gives the index's slots, whose number is a power of two. An empty slot is zero.
     #[inline(always)]
     pub fn slots(&self) -> &[AtomicU32] {
         // SAFETY: the mapping is page-aligned, and any bytes are a slot.
         unsafe { std::slice::from_raw_parts(self.index.as_ptr().cast(), self.index.len() / 4) }
     }
 
-    /// Gives the entry that the content of a slot leads to, if that was loaded with `Acquire`.
+    /// Gives a function from a slot's content to its entry. The entry may be read only if the slot
+    /// was loaded with `Acquire`, which pairs with the `Release` in `link`.
     #[inline(always)]
     pub fn entries(&self) -> impl Fn(u32) -> Entry {
         let start = self.arena.memory.as_ptr().cast::<u32>();
@@ -136,9 +169,12 @@ impl Table {
         (0..PROBES).map(move |step| &slots[(hash as usize + step) & (slots.len() - 1)])
     }
 
+    /// Gives the word's entry, if the table has one.
     #[inline(always)]
     pub fn find(&self, word: Word) -> Option<Entry> {
         let slots = self.probe(word.hash).map(|slot| slot.load(Acquire));
+        // No slot is ever emptied, so the search ends at the first empty one. The XOR is at most
+        // `PLACE` when the slot has the hash's high bits, which spares most visits to the arena.
         let alike = slots.take_while(|&slot| slot != 0).filter(|slot| slot ^ word.hash <= PLACE);
         // SAFETY: a slot leads to a finished entry of this table's arena.
         let same =
@@ -146,7 +182,8 @@ impl Table {
         alike.map(self.entries()).find(same)
     }
 
-    /// Two threads may take one slot at once. One word is then forgotten, which does no harm.
+    /// Publishes a finished entry in the first empty slot, if the probes reach one. Two threads may
+    /// take one slot at once. One word is then forgotten, which does no harm.
     #[inline(always)]
     fn link(&self, hash: u32, place: u32) {
         if let Some(slot) = self.probe(hash).find(|slot| slot.load(Relaxed) == 0) {
@@ -154,7 +191,8 @@ impl Table {
         }
     }
 
-    /// Stores words with their cells, if there is room. `places` is working memory.
+    /// Stores words with their cells: all of them, or none if the arena lacks room. `places` is
+    /// working memory.
     pub fn store<'a>(
         &self,
         words: impl Iterator<Item = (Word<'a>, &'a [u32])> + Clone,
@@ -162,6 +200,8 @@ impl Table {
     ) {
         let size =
             |(word, cells): (Word, &[u32])| cells.len() + HEADER + word.text.len().div_ceil(4);
+        // Each call has padding of its own, so a read past an entry never meets another thread's
+        // write.
         let needed = words.clone().map(size).sum::<usize>() + PADDING;
         let start = self.arena.used.fetch_add(needed, Relaxed);
         if start + needed > self.arena.memory.len() / 4 {
@@ -194,6 +234,7 @@ impl Table {
         self.filled.load(Relaxed) > self.most_words || !self.has_space()
     }
 
+    /// Fills a new index with the entries of an old one that has the same arena.
     #[inline(always)]
     fn link_all(&self, simd: impl Simd, old: &Self) {
         let mut places: Vec<_> =
@@ -209,17 +250,20 @@ impl Table {
     }
 }
 
+/// The cache holds the current table, and maps no memory until one is first asked for.
 pub struct Cache {
     current: ArcSwapOption<Table>,
+    /// One thread at a time builds the next table. The others go on with the old one, and never
+    /// wait.
     renewing: AtomicBool,
-    /// The most slots in an index, or 0 for no cache.
+    /// An index has at most this many slots. It is 0 if there is no cache.
     largest: usize,
     arena_bytes: usize,
     level: Level,
 }
 
 impl Cache {
-    /// `budget` is in bytes, for an index and an arena together.
+    /// Makes an empty cache. `budget` is in bytes, for an index and an arena together.
     pub fn new(budget: usize, level: Level) -> Self {
         let slots =
             (budget / BUDGET_PER_SLOT).min(MOST_SLOTS).checked_ilog2().map_or(0, |bits| 1 << bits);
@@ -234,7 +278,8 @@ impl Cache {
         }
     }
 
-    /// The table to use, with room for about `words` distinct words if the budget allows.
+    /// Gives the table to use, with room for about `words` distinct words if the budget allows.
+    /// Without a table, the caller encodes every word itself.
     pub fn table(&self, words: usize) -> Option<Arc<Table>> {
         let table = self.current.load_full();
         let wanted = (words * SPARSENESS).max(FIRST_SLOTS).next_power_of_two().min(self.largest);
@@ -243,6 +288,7 @@ impl Cache {
         if len >= wanted && !full || self.renewing.swap(true, Acquire) {
             return table;
         }
+        // Another thread may have renewed the table since it was loaded above.
         let unchanged =
             self.current.load().as_ref().map(Arc::as_ptr) == table.as_ref().map(Arc::as_ptr);
         let kept = table.filter(|old| len < self.largest && old.has_space());
@@ -253,6 +299,7 @@ impl Cache {
         self.current.load_full()
     }
 
+    /// Makes a table of `len` slots, with the entries of `kept` or else with an empty arena.
     fn renewed(&self, len: usize, kept: Option<Arc<Table>>) -> Option<Table> {
         let arena = match &kept {
             Some(old) => old.arena.clone(),

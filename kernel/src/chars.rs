@@ -1,4 +1,5 @@
-//! Sets of characters, each at the Unicode version of the library whose behaviour it reproduces.
+//! This module has the named sets of characters, and the escape for bytes that are not UTF-8. Each
+//! set is at the Unicode version of the library whose behaviour it reproduces.
 
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
@@ -7,9 +8,11 @@ use unicode_categories::UnicodeCategories;
 
 use crate::error::{Error, Result};
 
-/// A slow predicate, with its answers for the Basic Multilingual Plane remembered.
+/// A set is a slow predicate, with its answers for the Basic Multilingual Plane remembered.
 pub struct CharSet {
     test: fn(char) -> bool,
+    /// Each is 0 until asked for, then 1 for no or 2 for yes. Threads that race store the same
+    /// value.
     known: Box<[AtomicU8]>,
 }
 
@@ -18,6 +21,7 @@ impl CharSet {
         Self { test, known: bytemuck::zeroed_slice_box(0x10000) }
     }
 
+    /// Gives the set that a plan calls `name`.
     pub fn named(name: &str) -> Result<Self> {
         Ok(Self::new(match name {
             "whitespace" => char::is_whitespace,
@@ -50,7 +54,7 @@ fn is_ideograph(c: char) -> bool {
     )
 }
 
-/// The inclusive ranges of a regex class such as `[\p{L}\p{M}]`.
+/// Gives the inclusive ranges of a regex class such as `[\p{L}\p{M}]`.
 pub fn class_ranges(class: &str) -> Result<Vec<(u32, u32)>> {
     let parsed = regex_syntax::parse(class).map_err(|error| Error::Regex(error.to_string()))?;
     match parsed.kind() {
@@ -67,6 +71,7 @@ pub fn class_ranges(class: &str) -> Result<Vec<(u32, u32)>> {
 pub struct Escape(pub Option<u32>);
 
 impl Escape {
+    /// Gives the byte that `c` stands for, if it is an escape.
     #[inline]
     pub fn byte(self, c: char) -> Option<u8> {
         u8::try_from((c as u32).wrapping_sub(self.0?)).ok()

@@ -1,7 +1,8 @@
-//! Joins the tasks' tokens into flat arrays, in order, while other tasks still run.
+//! This module joins the tasks' tokens into flat arrays, in order, while other tasks still run.
 //!
 //! A task learns its place once all earlier tasks have finished. Only that bookkeeping is serial:
-//! the copying, and the page faults that it causes, are spread over the threads.
+//! the copying, and the page faults that it causes, are spread over the threads. The places never
+//! overlap and leave no gap, which is what the unsafe code relies on.
 
 use std::collections::BTreeMap;
 use std::mem::{ManuallyDrop, MaybeUninit};
@@ -11,7 +12,7 @@ use crate::encode::Output;
 use crate::memory::prefer_huge_pages;
 use crate::text::Portion;
 
-/// Which arrays a call wants, and the IDs that go around each text.
+/// A request says which arrays a call wants, and which IDs go before and after each text.
 pub struct Request<'a> {
     pub ids: bool,
     pub offsets: bool,
@@ -20,6 +21,7 @@ pub struct Request<'a> {
     pub after: &'a [u32],
 }
 
+/// These are a call's results. Text `i` has the tokens from `bounds[i]` to `bounds[i + 1]`.
 #[derive(Default)]
 pub struct Arrays {
     pub ids: Vec<u32>,
@@ -30,22 +32,29 @@ pub struct Arrays {
 
 struct Task {
     out: Output,
-    /// Whether each row opens its text, and whether it closes it.
+    /// This tells whether each row opens its text, and whether it closes it.
     edges: Vec<(bool, bool)>,
 }
 
+/// This is the serial bookkeeping.
 #[derive(Default)]
 struct Order {
+    /// All tasks before this one have their places.
     next: usize,
+    /// Those tasks have this many tokens.
     tokens: usize,
     bounds: Vec<i64>,
+    /// These tasks have finished, and wait for an earlier one.
     early: BTreeMap<usize, Task>,
+    /// These buffers have been copied out, and can be used again.
     spare: Vec<Output>,
 }
 
-/// An array that threads fill at once, each in a range of its own.
+/// A column is an array that threads fill at once, each in a range of its own. Filling takes the
+/// read lock around it; only growing, which may move it, takes the write lock.
 struct Column<T> {
     items: Vec<MaybeUninit<T>>,
+    /// This is the start of `items`, through which writers go without borrowing the vector.
     start: *mut T,
 }
 
@@ -57,7 +66,8 @@ unsafe impl<T: Send> Sync for Column<T> {}
 impl<T: Copy> Column<T> {
     fn new(wanted: bool, estimate: usize) -> Option<RwLock<Self>> {
         let mut column = Self { items: Vec::new(), start: std::ptr::null_mut() };
-        // Pages that are never touched cost nothing, so the estimate is generous, and may be refused.
+        // Pages that are never touched cost nothing, so the estimate is generous, and may be
+        // refused.
         _ = column.items.try_reserve_exact(if wanted { estimate } else { 0 });
         column.grow(0);
         wanted.then(|| RwLock::new(column))
@@ -65,7 +75,8 @@ impl<T: Copy> Column<T> {
 
     fn grow(&mut self, needed: usize) {
         self.items.reserve(needed.saturating_sub(self.items.len()));
-        // SAFETY: these items need no initialising. All count as in use, so that growing keeps them.
+        // SAFETY: these items need no initialising. All count as in use, so that growing keeps
+        // them.
         unsafe { self.items.set_len(self.items.capacity()) };
         self.start = self.items.as_mut_ptr().cast();
         prefer_huge_pages(self.start.cast(), self.items.len() * size_of::<T>());
@@ -100,6 +111,7 @@ pub struct Collector<'a> {
 }
 
 impl<'a> Collector<'a> {
+    /// Starts a collector with room for `estimate` tokens. The arrays grow if that is too few.
     pub fn new(request: Request<'a>, estimate: usize) -> Self {
         Self {
             order: Mutex::new(Order { bounds: vec![0], ..Order::default() }),
@@ -110,7 +122,8 @@ impl<'a> Collector<'a> {
         }
     }
 
-    /// Takes the rows of a task, and leaves another buffer in `out`.
+    /// Takes the rows of a task, and leaves another buffer in `out`. The caller also copies out
+    /// every waiting task that this one lets through.
     pub fn add(&self, index: usize, portions: &[Portion], out: &mut Output) {
         let (before, after) = (self.request.before.len(), self.request.after.len());
         let edges = portions.iter().map(|portion| (portion.opens, portion.closes)).collect();
@@ -130,6 +143,7 @@ impl<'a> Collector<'a> {
                 order.next += 1;
             }
         }
+        // The IDs around a text cover none of it and belong to no piece.
         let (no_offsets, no_numbers) =
             (vec![[0; 2]; before.max(after)], vec![-1; before.max(after)]);
         for (range, task) in &placed {
@@ -164,7 +178,7 @@ impl<'a> Collector<'a> {
         *out = spare.pop().unwrap_or_default();
     }
 
-    /// Call it once every `add` has returned.
+    /// Gives the arrays. Every `add` must have returned.
     pub fn finish(self) -> Arrays {
         fn filled<T>(column: Option<RwLock<Column<T>>>, len: usize) -> Vec<T> {
             let Some(column) = column else { return Vec::new() };
@@ -186,7 +200,7 @@ impl<'a> Collector<'a> {
 }
 
 impl Task {
-    /// The rows of one of the task's arrays, with what goes before and after each text.
+    /// Gives the rows of one of the task's arrays, with what goes before and after each text.
     fn framed<'a, T>(
         &'a self,
         items: &'a [T],

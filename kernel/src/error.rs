@@ -1,34 +1,36 @@
-//! What can go wrong, as data. Python words the messages.
+//! This module describes what can go wrong, as data. Python words the messages.
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Error {
-    /// A lone surrogate, or bytes that are not UTF-8.
+    /// The text has a lone surrogate, or bytes that are not UTF-8.
     BadText,
-    /// The text of this special token, in a call that forbids it.
+    /// The text spells the special token of this ID, in a call that forbids that.
     Special(u32),
     /// The model met something unknown and has no token for that.
     NoUnknown,
-    /// More text without a safe cut than positions can count.
+    /// There is more input than 32-bit positions can count.
     TooLong,
     /// Rewriting made the text longer than any real normalizer does.
     Growth,
+    /// A pattern did not compile, or its search failed.
     Regex(String),
     /// The merge at this index names a token that the vocabulary lacks.
     BadMerge(usize),
-    /// A part of the plan that makes no sense.
+    /// The named part of a plan, or of a call's arguments, makes no sense.
     BadPlan(&'static str),
     /// A node of the plan has this key, which the kernel does not know.
     UnknownKey(String),
     Interrupted,
 }
 
-/// Set when a call is to end early. Loops that can run for long look at it now and then.
+/// This flag is set when a call is to end early. Loops that can run for long check it now and then.
 #[derive(Default)]
 pub struct Stop(AtomicBool);
 
 impl Stop {
+    /// Gives the flag for a call that nothing interrupts.
     pub fn never() -> &'static Self {
         static NEVER: Stop = Stop(AtomicBool::new(false));
         &NEVER
@@ -46,5 +48,5 @@ impl Stop {
 
 pub type Result<T> = std::result::Result<T, Error>;
 
-/// An error, and the index of the text that caused it.
+/// A failure is an error with the index of the text that caused it.
 pub type Failure = (usize, Error);

@@ -1,25 +1,38 @@
-//! A piece of text on its way through the steps, and how it is rewritten without losing track of
-//! where each byte came from.
+//! A fragment is text on its way through the steps: first a whole text, then a segment or a word,
+//! and at last a piece. An `Editor` rewrites one, and can keep the offsets of every byte.
+//!
+//! Replacing " " with "▁" in "a b" gives five bytes. Each has the offsets of the whole character
+//! that it came from:
+//!
+//! ```text
+//! bytes    a       ▁ (three bytes)         b
+//! offsets  (0, 1)  (1, 2) (1, 2) (1, 2)    (2, 3)
+//! ```
+//!
+//! A fragment's *edges* say which of its ends are real, and which are only cuts made for speed. A
+//! step that acts at an end, such as one that adds a prefix, asks them. That is what lets a word be
+//! rewritten apart from its neighbours.
 
 use std::ops::Range;
 
-/// Byte positions in the original text.
+/// Offsets are a start and an end in the original text, counted in bytes.
 pub type Offsets = (u32, u32);
 
-/// The piece starts where its segment or pre-token does, and not at a cut made for speed.
+/// The fragment starts where its segment or piece does, and not at a cut made for speed.
 pub const OPENS: u16 = 1 << 5;
-/// The same for its end.
+/// The fragment ends where its segment or piece does.
 pub const CLOSES: u16 = 1 << 6;
-/// Position 0 of the piece's origin is the start of the whole text.
+/// Position 0 of the fragment's origin is the start of the whole text.
 pub const FIRST: u16 = 1 << 7;
-/// The piece counts as the start of the whole text, although something before it was deleted.
+/// The fragment counts as the start of the whole text, although something before it was deleted.
 const PINNED: u16 = 1 << 15;
 
+/// An origin says where a fragment's bytes came from.
 #[derive(Clone, Copy)]
 pub enum Origin<'a> {
-    /// The text starts at this position. It is unchanged, unless rewriting is not being tracked.
+    /// The fragment starts at this position. If offsets are being kept, it has not been rewritten.
     At(u32),
-    /// One span for each byte.
+    /// The fragment was rewritten, and each of its bytes has its own offsets.
     Mapped(&'a [Offsets]),
 }
 
@@ -35,7 +48,7 @@ impl<'a> Fragment<'a> {
         Self { text, origin: Origin::At(0), edges: OPENS | CLOSES | FIRST }
     }
 
-    /// A part that stands alone from now on.
+    /// Gives a part that stands alone from now on, so both of its ends are real.
     pub fn part(&self, range: Range<usize>) -> Self {
         let origin = match self.origin {
             Origin::At(at) => Origin::At(at + range.start as u32),
@@ -45,7 +58,8 @@ impl<'a> Fragment<'a> {
         Self { text: &self.text[range], origin, edges }
     }
 
-    /// A part that keeps this piece's edges where it shares them.
+    /// Gives a part next to added tokens. An end that it shares with this fragment stays as it was,
+    /// and any other is real.
     pub fn segment(&self, range: Range<usize>) -> Self {
         let shared = if range.start == 0 { OPENS } else { 0 }
             | if range.end == self.text.len() { CLOSES } else { 0 };
@@ -57,7 +71,7 @@ impl<'a> Fragment<'a> {
         self.edges & PINNED != 0 || self.edges & FIRST != 0 && self.offsets(0..0).0 == 0
     }
 
-    /// Where the characters that `range` touches came from.
+    /// Gives the offsets of the characters that `range` touches.
     pub fn offsets(&self, range: Range<usize>) -> Offsets {
         let Range { mut start, mut end } = range;
         match self.origin {
@@ -75,6 +89,8 @@ impl<'a> Fragment<'a> {
     }
 }
 
+/// Gives the offsets of the bytes `start..end`, from those of each byte. An empty range gives empty
+/// offsets, at the next byte or else at the end.
 pub fn mapped_offsets(offsets: &[Offsets], start: usize, end: usize) -> Offsets {
     if start < end {
         return (offsets[start].0, offsets[end - 1].1.max(offsets[start].0));
@@ -83,22 +99,23 @@ pub fn mapped_offsets(offsets: &[Offsets], start: usize, end: usize) -> Offsets 
     (at.unwrap_or(0), at.unwrap_or(0))
 }
 
-/// The storage of a rewritten piece.
+/// This is the storage of a rewritten fragment, which is used again for the next.
 #[derive(Default)]
 pub struct Rewritten {
     text: String,
     offsets: Vec<Offsets>,
 }
 
-/// Applies edits from left to right. A piece with no edit is never copied.
+/// An editor applies edits from left to right. A fragment with no edit is never copied.
 pub struct Editor<'a> {
     pub fragment: Fragment<'a>,
     out: &'a mut Rewritten,
     keeps_offsets: bool,
     /// Nothing is inserted once the result is longer than this.
     limit: usize,
+    /// The input has been copied or dropped up to here. It is None before the first edit.
     copied: Option<usize>,
-    /// The result starts the text if the piece did, whatever is deleted.
+    /// The result starts the text if the input did, whatever is deleted.
     pub keeps_start: bool,
 }
 
@@ -112,7 +129,8 @@ impl<'a> Editor<'a> {
         Self { fragment, out, keeps_offsets, limit, copied: None, keeps_start: false }
     }
 
-    /// Drops `range`. Whatever is inserted next takes its place.
+    /// Copies the input up to `range`, and drops that. Whatever is inserted next takes its place.
+    /// An empty range only moves the place of insertion.
     #[inline]
     pub fn delete(&mut self, range: Range<usize>) {
         let from = self.copied.unwrap_or_else(|| {
@@ -175,6 +193,7 @@ impl<'a> Editor<'a> {
         self.out.offsets.extend(std::iter::repeat_n(self.fragment.offsets(source), bytes));
     }
 
+    /// Copies the rest of the input, and gives the result.
     pub fn finish(mut self) -> Fragment<'a> {
         if self.copied.is_none() {
             return self.fragment;
@@ -194,12 +213,12 @@ impl<'a> Editor<'a> {
     }
 }
 
-/// The bytes of the character that starts at `at`.
+/// Gives the bytes of the character that starts at `at`.
 pub fn char_after(text: &str, at: usize) -> Range<usize> {
     at..at + text[at..].chars().next().map_or(0, char::len_utf8)
 }
 
-/// The bytes of the character that ends at `at`.
+/// Gives the bytes of the character that ends at `at`.
 pub fn char_before(text: &str, at: usize) -> Range<usize> {
     at - text[..at].chars().next_back().map_or(0, char::len_utf8)..at
 }

@@ -1,17 +1,17 @@
-//! Takes one string out of each line of JSON. It decides nothing: a line that is not plainly an
-//! object with that string is left to the caller.
+//! This module takes one string out of each line of JSON. It decides nothing: a line that is not
+//! plainly an object with that string is left to the caller.
 
 use std::ops::Range;
 
 use jiter::Jiter;
 
-/// The strings end to end, all valid UTF-8, and where each line's is.
+/// This holds the strings end to end, and the range of each line's. Every range is valid UTF-8.
 pub struct Strings {
     pub text: Vec<u8>,
     pub lines: Vec<Option<Range<usize>>>,
 }
 
-/// The value of `key` in each line of `block`. Lines end with LF, CR LF or CR.
+/// Finds the value of `key` in each line of `block`. Lines end with LF, CR LF or CR.
 pub fn strings(mut block: &[u8], key: &str) -> Strings {
     let (mut text, mut lines, mut tape) = (Vec::with_capacity(block.len()), Vec::new(), Vec::new());
     while !block.is_empty() {

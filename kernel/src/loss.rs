@@ -1,14 +1,14 @@
-//! Counts the characters of a text that are missing from what its tokens decode to.
+//! This module counts the characters of a text that are missing from what its tokens decode to.
 //!
 //! Each character of the decoded text accounts for one equal character of the original, wherever
-//! the two stand. So `"A  b\n"` decoded as `"a b"` has lost three: the capital, a space and the line
-//! feed. Nothing needs aligning, and the time is linear.
+//! the two stand. So `"A  b\n"` decoded as `"a b"` has lost three: the capital, a space and the
+//! line feed. The two texts need not be lined up, and the time is linear.
 
-/// Working memory, which is all zero between calls.
+/// The counter is working memory, which is all zero between calls.
 pub struct LossCounter {
-    /// By code point: its uses in the original less those in the decoded text.
+    /// Each code point has its uses in the original, less those in the decoded text.
     counts: Vec<i64>,
-    /// The characters beyond ASCII whose count may not be zero.
+    /// These are the characters beyond ASCII whose count may not be zero.
     touched: Vec<char>,
 }
 
@@ -17,6 +17,7 @@ impl LossCounter {
         Self { counts: vec![0; 128], touched: Vec::new() }
     }
 
+    /// Counts the characters of `original` that `decoded` lacks. Invalid bytes account for none.
     pub fn lost(&mut self, original: &str, decoded: &[u8]) -> i64 {
         if original.as_bytes() == decoded {
             return 0;

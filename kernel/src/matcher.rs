@@ -1,4 +1,6 @@
-//! Finds the matches of a pattern, on the regex engine whose dialect it is written in.
+//! This module finds the matches of a pattern, from left to right and without overlap. Regex
+//! engines differ in their syntax and their Unicode tables, so a pattern runs on the engine whose
+//! dialect it is written in.
 
 use std::ops::Range;
 
@@ -10,7 +12,7 @@ use crate::chars::CharSet;
 use crate::error::{Error, Result};
 use crate::fragment::char_after;
 
-/// The backtracking allowed in one search, besides a little for each byte.
+/// One search may backtrack this often, besides a little for each byte.
 const MOST_RETRIES: usize = 100_000_000;
 
 pub enum Matcher {
@@ -21,7 +23,8 @@ pub enum Matcher {
     Fancy(Box<fancy_regex::Regex>),
 }
 
-/// Where the matches of a list of words can start. The regex is tried nowhere else.
+/// This finds where the matches of a pattern can start, if that is known. The regex is tried
+/// nowhere else.
 pub struct Starts {
     /// Every match starts with one of these.
     texts: AhoCorasick,
@@ -30,6 +33,7 @@ pub struct Starts {
 }
 
 impl Starts {
+    /// Gives the first place from `from` on at which a match may start.
     fn next(&self, text: &str, mut from: usize) -> Option<usize> {
         let bytes = text.as_bytes();
         loop {
@@ -50,12 +54,14 @@ fn failed(error: impl ToString) -> Error {
 }
 
 impl Matcher {
+    /// Compiles a pattern. For the dialect "set", `source` is the name of a `CharSet`.
     pub fn new(source: &str, dialect: &str) -> Result<Self> {
         Ok(match dialect {
             "set" => Self::Set(CharSet::named(source)?),
             "literal" if !source.is_empty() => {
                 Self::Literal(Box::new(memmem::Finder::new(source).into_owned()))
             }
+            // An empty literal matches between all characters, as the empty regex does.
             "literal" | "oniguruma" => {
                 Self::Oniguruma(onig::Regex::new(source).map_err(failed)?, None)
             }
@@ -64,14 +70,14 @@ impl Matcher {
         })
     }
 
-    /// Tells it that every match starts with one of `texts`, so that it tries nowhere else.
+    /// Notes that every match starts with one of `texts`. Only Oniguruma makes use of that.
     pub fn starting_with(self, texts: &[String], only_words: bool) -> Result<Self> {
         let Self::Oniguruma(regex, _) = self else { return Ok(self) };
         let finder = AhoCorasick::builder().match_kind(MatchKind::LeftmostFirst).build(texts);
         Ok(Self::Oniguruma(regex, Some(Starts { texts: finder.map_err(failed)?, only_words })))
     }
 
-    /// False only if no match can start with `c`, or be empty.
+    /// Gives false only if no match can start with `c`, or be empty.
     pub fn may_start(&self, c: char) -> bool {
         match self {
             Self::Literal(finder) => {
@@ -82,6 +88,7 @@ impl Matcher {
         }
     }
 
+    /// Calls `found` with each match. An empty text has none.
     pub fn each(
         &self,
         text: &str,
@@ -89,7 +96,8 @@ impl Matcher {
     ) -> Result<()> {
         match self {
             _ if text.is_empty() => Ok(()),
-            // A word is over before a search could get up to speed.
+            // A word is over before a search could get up to speed. Matches cannot overlap here,
+            // since the needle's first byte does not come again in it.
             Self::Literal(finder)
                 if text.len() < 32 && !finder.needle()[1..].contains(&finder.needle()[0]) =>
             {
@@ -117,7 +125,8 @@ impl Matcher {
     }
 }
 
-/// The library's own iterator panics when a search exceeds its limits; this reports it.
+/// Does the work of the library's own iterator, which panics when a search exceeds its limits. This
+/// returns an error instead.
 fn each_oniguruma(
     regex: &onig::Regex,
     starts: Option<&Starts>,
@@ -150,6 +159,7 @@ fn each_oniguruma(
         if !text.is_char_boundary(start) || !text.is_char_boundary(end) {
             return Err(failed("a match ends inside a character"));
         }
+        // An empty match straight after another match does not count.
         if start == end && last_end == Some(end) {
             from += char_after(text, from).len().max(1);
         } else {

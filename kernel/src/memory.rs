@@ -1,4 +1,5 @@
-//! Memory that the kernel borrows from a plan, or touches at random.
+//! This module deals with memory that the kernel borrows from a plan, or touches at random. A
+//! borrowed array keeps its owner alive, so no table needs a lifetime.
 
 use std::ops::Deref;
 use std::sync::Arc;
@@ -7,14 +8,18 @@ use bytemuck::{Pod, Zeroable};
 
 use crate::error::{Error, Result};
 
-/// A read-only array of a plan.
+/// This is a read-only array of a plan. Its memory belongs to NumPy or to a vector.
 #[derive(Clone)]
 pub struct Array<T: 'static> {
+    /// The lifetime is really that of `_owner`, so this reference must never be handed out as it
+    /// is.
     items: &'static [T],
     _owner: Arc<dyn Send + Sync>,
 }
 
 impl<T: Pod + Send + Sync> Array<T> {
+    /// Views bytes as items, or fails if their length or alignment does not fit.
+    ///
     /// # Safety
     /// `bytes` must stay valid and unchanged while `owner` lives.
     pub unsafe fn borrowed(bytes: &[u8], owner: Arc<dyn Send + Sync>) -> Result<Self> {
@@ -59,13 +64,14 @@ pub fn prefer_huge_pages(start: *const u8, len: usize) {
     let _ = (start, len);
 }
 
-/// Zeros that will be touched at random.
+/// Allocates zeros that will be touched at random.
 pub fn zeros<T: Zeroable>(len: usize) -> Vec<T> {
     let items = bytemuck::zeroed_vec::<T>(len);
     prefer_huge_pages(items.as_ptr().cast(), size_of_val(&items[..]));
     items
 }
 
+/// Starts fetching an item on x86-64, and does nothing elsewhere. The index may be out of bounds.
 #[inline(always)]
 pub fn prefetch_item<T>(items: &[T], index: usize) {
     #[cfg(target_arch = "x86_64")]

@@ -1,4 +1,8 @@
-//! Runs a piece through a list of steps, depth first, so that nothing is stored between them.
+//! This module runs a fragment through a list of steps. It goes depth first: each part that a step
+//! makes passes through all later steps before the next part is made. So one buffer for each step
+//! is enough, and the results come out in the order of the text.
+//!
+//! An empty fragment goes no further, and an added token skips all later steps.
 
 use std::sync::atomic::{AtomicU16, Ordering::Relaxed};
 
@@ -9,6 +13,7 @@ use crate::normalize::Normalizer;
 use crate::scan::Window;
 use crate::split::{Added, Special, Splitter};
 
+/// A step rewrites a fragment, splits it, or cuts added tokens out of it.
 pub enum Step {
     Normalize(Normalizer),
     Split(Splitter),
@@ -16,7 +21,8 @@ pub enum Step {
 }
 
 impl Step {
-    /// False only if the step leaves whole any piece all of whose characters give false.
+    /// Tells whether `c` can make the step do anything. A fragment with no such character passes
+    /// the step whole and unchanged.
     fn may_act_on(&self, c: char) -> bool {
         match self {
             Self::Normalize(normalizer) => normalizer.may_act_on(c),
@@ -26,8 +32,10 @@ impl Step {
     }
 }
 
-/// For each common character, once it has been met: one bit for each of a list's first steps that
-/// may act on it. So one pass over a word finds the few steps that it needs.
+/// Triggers hold, for each character of the Basic Multilingual Plane, one bit for each of a list's
+/// first 15 steps that may act on it. So one pass over a word finds the few steps that it needs.
+///
+/// A character's bits are worked out when it is first met. Threads that race store the same value.
 pub struct Triggers(Box<[AtomicU16]>);
 
 impl Triggers {
@@ -37,7 +45,8 @@ impl Triggers {
         Self(bytemuck::zeroed_slice_box(0x10000))
     }
 
-    /// The top bit is always set, and stands for all later steps.
+    /// Gives the bits of the steps that `text` needs. The top bit is always set, and stands for all
+    /// later steps.
     fn of(&self, steps: &[Step], text: &str) -> u16 {
         text.chars().fold(Self::KNOWN, |all, c| {
             let Some(known) = self.0.get(c as usize) else { return u16::MAX };
@@ -51,16 +60,17 @@ impl Triggers {
     }
 }
 
-/// The options of one call that the steps depend on.
+/// A context holds the options of one call that the steps depend on.
 #[derive(Clone, Copy)]
 pub struct Context<'a> {
     pub special: Special,
+    /// No added token is cut out of these sorted ranges of the text.
     pub protected: &'a [Offsets],
-    /// Follow each byte back to the original text.
+    /// Each rewritten byte is followed back to the original text.
     pub keeps_offsets: bool,
     pub escape: Escape,
     pub stop: &'a Stop,
-    /// Of the steps that are run, if it pays to skip them.
+    /// These belong to the steps that are run, and are given where it pays to skip steps.
     pub triggers: Option<&'a Triggers>,
 }
 
@@ -71,21 +81,24 @@ impl Context<'_> {
     }
 }
 
-/// One step's working memory.
+/// A buffer is one step's working memory.
 #[derive(Default)]
 pub struct Buffer {
     rewritten: Rewritten,
     window: Window,
 }
 
-/// Takes each piece that the steps leave, with its ID if it is an added token.
+/// A sink takes each fragment that the steps leave, with its ID if it is an added token.
 pub type Sink<'a> = &'a mut dyn FnMut(Fragment, Option<u32>) -> Result<()>;
 
 /// Positions are 32 bits wide, and signed once they reach Python.
 pub const LONGEST_FRAGMENT: usize = i32::MAX as usize - (1 << 20);
 
+/// Rewriting may add about this many bytes for each of the input. Without a limit, a few
+/// replacements in a row could fill the memory.
 const MOST_GROWTH: usize = 100;
 
+/// Runs `fragment` through `steps` into `sink`. `buffers` is working memory.
 pub fn run(
     steps: &[Step],
     fragment: Fragment,
@@ -101,7 +114,7 @@ pub fn run(
     runner.run_from(0, fragment, runner.needed(fragment), buffers)
 }
 
-/// The pieces that the steps leave of `text`, each with its ID if it is an added token.
+/// Gives the pieces that the steps leave of `text`, each with its ID if it is an added token.
 pub fn pieces(steps: &[Step], text: &str, special: Special) -> Result<Vec<(String, Option<u32>)>> {
     let (context, mut pieces) = (Context::new(special, true), Vec::new());
     run(steps, Fragment::whole(text), &context, &mut Vec::new(), &mut |piece, id| {
@@ -114,7 +127,7 @@ pub fn pieces(steps: &[Step], text: &str, special: Special) -> Result<Vec<(Strin
 struct Runner<'a> {
     steps: &'a [Step],
     context: &'a Context<'a>,
-    /// How many more bytes rewriting may add.
+    /// Rewriting may add this many more bytes.
     room: usize,
     sink: Sink<'a>,
 }
@@ -124,7 +137,7 @@ impl Runner<'_> {
         self.context.triggers.map_or(u16::MAX, |triggers| triggers.of(self.steps, fragment.text))
     }
 
-    /// Runs the steps from `depth` on.
+    /// Runs the steps from `depth` on, skipping those whose bit in `needed` is clear.
     fn run_from(
         &mut self,
         mut depth: usize,
@@ -141,6 +154,7 @@ impl Runner<'_> {
         let (steps, context) = (self.steps, self.context);
         context.stop.check()?;
         while let Some(idle) = steps.get(depth).filter(|_| needed >> depth.min(15) & 1 == 0) {
+            // A split that finds nothing still makes both ends real.
             if matches!(idle, Step::Split(_)) {
                 fragment = fragment.part(0..fragment.text.len());
             }
@@ -160,6 +174,7 @@ impl Runner<'_> {
                     limit.checked_sub(result.text.len()).ok_or(Error::Growth)?.min(self.room);
                 let unchanged =
                     std::ptr::eq(result.text, fragment.text) || depth + 1 == steps.len();
+                // A rewrite may bring in characters that later steps act on.
                 let needed = if unchanged { needed } else { self.needed(result) };
                 self.run_from(depth + 1, result, needed, buffers)
             }

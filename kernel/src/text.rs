@@ -1,4 +1,5 @@
-//! A text in whichever form its owner holds it, turned into UTF-8 a part at a time.
+//! This module reads a text in whichever form its owner holds it, and turns it into UTF-8 a portion
+//! at a time. What it gives is always valid UTF-8; anything else is `Error::BadText`.
 
 use std::ops::Range;
 
@@ -12,12 +13,13 @@ const _: () = assert!('\u{ff}'.len_utf8() <= LATIN1_BYTES);
 const _: () = assert!('\u{ffff}'.len_utf8() <= UCS2_BYTES);
 const _: () = assert!(char::MAX.len_utf8() <= UCS4_BYTES);
 
+/// A text is a row of *units*: bytes in the first two forms, and characters in the others.
 #[derive(Clone, Copy)]
 pub enum Text<'a> {
     Utf8(&'a str),
-    /// Not yet known to be UTF-8.
+    /// These bytes are not yet known to be UTF-8.
     Bytes(&'a [u8]),
-    // One unit for each character.
+    // These are the four forms in which CPython stores a string.
     Ascii(&'a str),
     Latin1(&'a [u8]),
     Ucs2(&'a [u16]),
@@ -25,7 +27,7 @@ pub enum Text<'a> {
 }
 
 impl<'a> Text<'a> {
-    /// In units.
+    /// Gives the number of units.
     pub fn len(&self) -> usize {
         match self {
             Self::Utf8(text) | Self::Ascii(text) => text.len(),
@@ -35,15 +37,17 @@ impl<'a> Text<'a> {
         }
     }
 
+    /// Tells whether a position in units is also one in characters.
     pub fn counts_chars(&self) -> bool {
         !matches!(self, Self::Utf8(_) | Self::Bytes(_))
     }
 
+    /// Tells whether a position in units is also one in bytes of UTF-8.
     pub fn counts_bytes(&self) -> bool {
         matches!(self, Self::Utf8(_) | Self::Bytes(_) | Self::Ascii(_))
     }
 
-    /// The characters on either side of a position inside the text, if there are two.
+    /// Gives the characters on either side of a position inside the text, if it lies between two.
     #[inline]
     pub fn around(&self, at: usize) -> Option<(char, char)> {
         let bytes = match *self {
@@ -71,8 +75,8 @@ impl<'a> Text<'a> {
         Some((before.valid().chars().next_back()?, after))
     }
 
-    /// The units of `range` as UTF-8: borrowed if they are that already, or else appended to
-    /// `buffer`, at the range that is returned.
+    /// Gives the units of `range` as UTF-8: borrowed if they are that already, or else appended to
+    /// `buffer`.
     pub fn utf8(&self, range: Range<usize>, buffer: &mut String) -> Result<Utf8<'a>> {
         let (start, len) = (buffer.len(), range.len());
         // SAFETY: each conversion has room for its longest result, writes only valid UTF-8, and
@@ -110,10 +114,13 @@ impl<'a> Text<'a> {
             out.set_len(start + written);
             written
         };
+        // Every unit gives at least one byte, so fewer means that the conversion failed.
         if written < len { Err(Error::BadText) } else { Ok(Utf8::Buffered(start..start + written)) }
     }
 }
 
+/// This is the result of `Text::utf8`. It holds a range and not a reference, so that the buffer can
+/// grow while further texts are converted.
 pub enum Utf8<'a> {
     Borrowed(&'a str),
     Buffered(Range<usize>),
@@ -128,10 +135,12 @@ impl<'a> Utf8<'a> {
     }
 }
 
-/// Units of one text.
+/// A portion is the units of one text between two seams, or the whole text.
 pub struct Portion {
+    /// This is the text's index in the call.
     pub text: usize,
     pub range: Range<usize>,
+    /// These two tell whether the portion starts its text, and whether it ends it.
     pub opens: bool,
     pub closes: bool,
 }

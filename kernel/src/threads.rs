@@ -1,13 +1,16 @@
-//! Threads.
+//! This module runs a plain loop on all cores. The results keep their order, and the threads end
+//! with the call.
 
 use std::num::NonZero;
 use std::thread;
 
+/// Gives the number of threads that this process can run at once.
 pub fn cores() -> usize {
     thread::available_parallelism().map_or(1, NonZero::get)
 }
 
-/// `work` on each index below `count`, on all cores, each with a `state` of its own.
+/// Runs `work` on each index below `count`. Each thread takes one range of indexes, and has a
+/// `state` of its own. A range whose thread cannot be started runs on the caller's.
 pub fn map_in_parallel<S, T: Send>(
     count: usize,
     state: impl Fn() -> S + Sync,

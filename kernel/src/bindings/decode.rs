@@ -1,4 +1,5 @@
-//! The calls that decode.
+//! These are the calls that decode. They only join bytes and replace patterns: the rules of a
+//! model's decoder are Python's.
 
 use std::cell::RefCell;
 
@@ -12,6 +13,7 @@ use super::{lists, strings};
 use crate::matcher::Matcher;
 use crate::{decode, error};
 
+/// A joiner turns IDs into their tokens' bytes.
 #[pyclass(frozen)]
 pub struct Joiner(decode::Joiner);
 
@@ -22,8 +24,8 @@ impl Joiner {
         Ok(Self(decode::Joiner { slots: array(slots)?, blob: array(blob)? }))
     }
 
-    /// `head`, the bytes of `ids[start:stop]`, and `tail`: as bytes, or as a string if there is a
-    /// handler of `errors`. An ID with no token is a KeyError.
+    /// Joins `head`, the bytes of `ids[start:stop]`, and `tail`: as bytes, or as a string if there
+    /// is a handler of `errors`. An ID with no token is a KeyError.
     #[allow(clippy::too_many_arguments)]
     #[pyo3(signature = (ids, skip_special, start, stop, head, tail, errors=None))]
     fn join<'py>(
@@ -65,7 +67,7 @@ impl Joiner {
     }
 }
 
-/// A Joiner's slots, from the tokens' bytes end to end, their bounds and their flags.
+/// Makes a Joiner's slots, from the tokens' bytes end to end, their bounds and their flags.
 #[pyfunction]
 pub fn build_slots<'py>(
     blob: &Bound<'py, PyAny>,
@@ -76,7 +78,7 @@ pub fn build_slots<'py>(
     Ok(to_numpy(py, &decode::slots(&texts(&bytes, &array(bounds)?)?, &array(flags)?)))
 }
 
-/// Each text with every match of the pattern replaced by `content`.
+/// Gives each text with every match of the pattern replaced by `content`.
 #[pyfunction]
 pub fn replace(
     pattern: &str,

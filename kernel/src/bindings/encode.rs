@@ -1,4 +1,5 @@
-//! The calls that encode.
+//! These are the calls that encode. All but the shortest let go of the interpreter's lock, and a
+//! signal can end a batch or a long text.
 
 use numpy::PyArray1;
 use pyo3::prelude::*;
@@ -22,14 +23,17 @@ use crate::text::Text;
 /// A text this short is encoded sooner than the interpreter's lock could change hands.
 const KEEPS_LOCK: usize = 4096;
 
+/// An encoder is a plan's pipeline, loaded. Threads may share it.
 #[pyclass(frozen)]
 pub struct Encoder {
     pub pipeline: Pipeline,
     pub seams: Vec<char>,
+    /// These IDs go before and after each text, in a call that is `framed`.
     before: Vec<u32>,
     after: Vec<u32>,
 }
 
+/// Reads Python's number for what becomes of a special token's text.
 fn special_mode(mode: u8) -> Special {
     [Special::Text, Special::Parse, Special::Error][usize::from(mode.min(2))]
 }
@@ -55,7 +59,7 @@ impl Encoder {
         })
     }
 
-    /// The IDs of one text, as a list.
+    /// Gives the IDs of one text, as a list. A short text skips the tasks and the collector.
     fn encode<'py>(
         &self,
         object: &Bound<'py, PyAny>,
@@ -90,8 +94,9 @@ impl Encoder {
         })
     }
 
-    /// IDs, row bounds, spans and words of many texts. `unit` is 0 for no spans, 1 for bytes and 2
-    /// for characters. Arrays that are not asked for are empty.
+    /// Gives the IDs, row bounds, offsets and piece numbers (`words`) of many texts. `unit` is 0
+    /// for no offsets, 1 for bytes and 2 for characters. `noise` is the strength and the seed for
+    /// sampling. Arrays that are not asked for are empty.
     #[allow(clippy::too_many_arguments)]
     #[pyo3(signature = (texts, *, framed, special, ids, unit, words, threads, protected, escape, noise))]
     fn rows<'py>(
@@ -129,7 +134,7 @@ impl Encoder {
             escape: Escape(escape),
             sampling: noise,
         };
-        // Word numbers, protected spans and dice run from the start of a text, so it stays whole.
+        // Piece numbers, protected ranges and sampling run from a text's start, so it stays whole.
         let whole = words || protected.is_some() || noise.is_some();
         let seams = if whole { &[] } else { &self.seams[..] };
         let batch =
@@ -150,7 +155,8 @@ impl Encoder {
         ))
     }
 
-    /// The IDs and score of a Unigram's `count` best segmentations. The plan must have no cuts.
+    /// Gives the IDs and score of a Unigram's `count` best segmentations. The plan must have no
+    /// cuts.
     fn best_paths(
         &self,
         py: Python,
@@ -167,7 +173,8 @@ impl Encoder {
     }
 }
 
-/// A worker's buffers hold addresses, but only of what the same call set up.
+/// This carries a worker into `detach`, which asks for `Send`. A worker is not that, since its
+/// buffers hold addresses, but it never leaves the thread.
 struct SameThread<'a>(&'a mut Worker);
 
 // SAFETY: it crosses into `detach`, which runs on the same thread.
@@ -184,6 +191,8 @@ impl Encoder {
         if framed { (&self.before, &self.after) } else { (&[], &[]) }
     }
 
+    /// Encodes a batch into arrays. A signal's own exception comes before any error of the
+    /// kernel's.
     fn run(
         &self,
         py: Python,

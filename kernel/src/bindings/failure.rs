@@ -1,4 +1,6 @@
-//! Failure.
+//! This module turns the kernel's errors into Python's. An interruption becomes
+//! `KeyboardInterrupt`, and any other a `Failure`, whose kind Python matches on to word the
+//! message.
 
 use pyo3::exceptions::PyException;
 use pyo3::prelude::*;
@@ -12,6 +14,7 @@ pyo3::create_exception!(
     "Its arguments are a kind, a detail, and the index of the text."
 );
 
+/// Makes the exception for an error in the text at `index`.
 pub fn failure(index: usize, error: Error) -> PyErr {
     match error {
         Error::BadText => Failure::new_err(("bad text", 0, index)),

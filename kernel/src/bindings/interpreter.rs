@@ -1,4 +1,5 @@
-//! Interpreter.
+//! This module asks what kind of interpreter is running, and lets go of its lock during long work.
+//! Signals are still handled meanwhile, on the caller's thread.
 
 use std::time::{Duration, Instant};
 
@@ -8,10 +9,12 @@ use super::failure::failure;
 use crate::error::{Error, Failure};
 use crate::train::Poll;
 
+/// Checking for signals takes the lock again, so it is done at most this often.
 const POLL: Duration = Duration::from_millis(50);
 
-/// Whether this is an interpreter whose strings, lists and integers have the layouts known here.
-/// A free-threaded one has others, and its user can keep the GIL off whatever the module asks for.
+/// Tells whether this is an interpreter whose strings, lists and integers have the layouts known
+/// here. A free-threaded one has others, and its user can keep the GIL off whatever the module asks
+/// for.
 pub fn has_known_layouts(py: Python) -> bool {
     let is_cpython = || py.import("sys")?.getattr("implementation")?.getattr("name")?.eq("cpython");
     cfg!(all(target_endian = "little", not(Py_GIL_DISABLED)))

@@ -1,11 +1,12 @@
-//! The call that reads strings out of JSON Lines.
+//! This call reads strings out of JSON Lines, without the interpreter's lock. It gives one item for
+//! each line, so Python can deal with the lines that it leaves.
 
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyString};
 
 use crate::json::strings;
 
-/// For each line of `block`, its string under `key`, or None if the line is in any doubt.
+/// Gives each line's string under `key`, or None if the line is not plainly an object with one.
 #[pyfunction]
 pub fn json_strings<'py>(
     py: Python<'py>,

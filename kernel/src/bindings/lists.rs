@@ -1,7 +1,9 @@
-//! Lists of IDs, out and in. The integers that go out are shared, so none is allocated for a token.
+//! This module makes and reads Python's lists of IDs. The integers that go out are shared, so none
+//! is allocated for a token with an ID below 2^20.
 //!
 //! The stable ABI takes a call for each item, and each call waits for its integer to come from
 //! memory. So where sample objects confirm CPython's layout, the items are used where they lie.
+//! Anywhere else the stable ABI is used, with the same result.
 
 use std::mem::offset_of;
 use std::sync::OnceLock;
@@ -21,19 +23,21 @@ use crate::simd::prefetch;
 const GROUP: usize = 64;
 const PAGE: usize = 256;
 
-/// The integers below 2^20, made a page at a time on first use.
+/// These are the shared integers, made a page at a time on first use.
 static PAGES: [OnceLock<Box<[Py<PyInt>; PAGE]>>; 4096] = [const { OnceLock::new() }; 4096];
 
+/// This is the start of a CPython list.
 #[repr(C)]
 struct List {
     header: ffi::PyVarObject,
     items: *mut *mut PyObject,
 }
 
+/// This is the start of a CPython integer.
 #[repr(C)]
 struct Integer {
     object: PyObject,
-    /// Says how many digits follow, and the sign.
+    /// The tag says how many digits follow, and the sign.
     tag: usize,
     digit: u32,
 }
@@ -42,10 +46,12 @@ struct Integer {
 const _: () = assert!(offset_of!(List, items) == size_of::<ffi::PyVarObject>());
 const _: () = assert!(offset_of!(Integer, digit) == size_of::<PyObject>() + size_of::<usize>());
 
-/// The tag of a positive integer of one digit, and the bits in which that of a small one differs.
+/// This tells a positive integer of one digit by its tag.
 #[derive(Clone, Copy)]
 struct IntegerLayout {
+    /// Such an integer has this tag.
     tag: usize,
+    /// The tag of one of CPython's own small integers differs in these bits.
     ignored: usize,
 }
 
@@ -56,6 +62,8 @@ impl IntegerLayout {
         *LAYOUT.get_or_init(py, || has_known_layouts(py).then(|| Self::find(py)).flatten())
     }
 
+    /// Learns the layout from sample integers, and gives it only if all of them then read back
+    /// right.
     fn find(py: Python) -> Option<Self> {
         let samples = PyList::new(py, [7, 123_456_789, -7, -123_456_789, 1 << 40, 0i64]).ok()?;
         // SAFETY: on the known versions a list and an integer are at least as long as these types.
@@ -69,7 +77,10 @@ impl IntegerLayout {
         }
     }
 
-    /// The value of a plain positive integer of one digit. `item` must be a live object.
+    /// Gives the value of a plain positive integer of one digit.
+    ///
+    /// # Safety
+    /// `item` must be a live object.
     #[inline(always)]
     unsafe fn read(self, item: *mut PyObject) -> Option<u32> {
         let integer = item.cast::<Integer>();
@@ -81,6 +92,8 @@ impl IntegerLayout {
     }
 }
 
+/// Gives a list's own array of items.
+///
 /// # Safety
 /// The layout must be known, and no Python code may run while the slice is in use.
 #[inline(always)]
@@ -95,7 +108,7 @@ unsafe fn items<'a>(list: &Bound<PyList>) -> &'a mut [*mut PyObject] {
     }
 }
 
-/// A shared integer, with no reference of the caller's own, or else null.
+/// Gives a shared integer, with no reference of the caller's own, or else null.
 #[inline(always)]
 fn shared(py: Python, id: usize) -> *mut PyObject {
     let Some(page) = PAGES.get(id / PAGE) else { return std::ptr::null_mut() };
@@ -103,7 +116,7 @@ fn shared(py: Python, id: usize) -> *mut PyObject {
     page.get_or_init(|| Box::new(std::array::from_fn(make)))[id % PAGE].as_ptr()
 }
 
-/// One list of all the parts' IDs.
+/// Makes one list of all the parts' IDs.
 pub fn list<'py>(py: Python<'py>, parts: [&[u32]; 3]) -> PyResult<Bound<'py, PyList>> {
     let (len, in_place) =
         (parts.iter().map(|part| part.len()).sum::<usize>(), IntegerLayout::get(py).is_some());
@@ -138,7 +151,7 @@ pub fn list<'py>(py: Python<'py>, parts: [&[u32]; 3]) -> PyResult<Bound<'py, PyL
     }
 }
 
-/// Flat rows as lists.
+/// Turns flat rows into lists.
 #[pyfunction]
 pub fn lists<'py>(
     ids: PyReadonlyArray1<'py, u32>,
@@ -165,6 +178,7 @@ pub fn read(list: &Bound<PyList>, first: usize, ids: &mut [u32]) -> PyResult<()>
             }
         }
     }
+    // Whatever is left goes through the stable ABI: zero, for one, has no digit.
     if ids.iter().fold(false, |any, &id| any | (id == UNREAD)) {
         let too_large = |error: &PyErr| error.is_instance_of::<PyOverflowError>(list.py());
         for (at, id) in (first..).zip(ids).filter(|(_, id)| **id == UNREAD) {

@@ -1,4 +1,5 @@
-//! The calls that measure what a tokenizer loses.
+//! These calls measure what a tokenizer loses. Both count characters, so one can be divided by the
+//! other.
 
 use numpy::{PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
@@ -13,7 +14,7 @@ fn read<'a>(objects: &'a [Bound<PyAny>]) -> PyResult<Vec<Text<'a>>> {
     objects.iter().enumerate().map(|(index, object)| strings::text(object, index)).collect()
 }
 
-/// How many characters each `str`, or each `bytes` of UTF-8, has.
+/// Tells how many characters each `str`, or each `bytes` of UTF-8, has.
 #[pyfunction]
 pub fn text_lengths<'py>(texts: &Bound<'py, PyTuple>) -> PyResult<Bound<'py, PyArray1<i64>>> {
     let length = |text: Bound<PyAny>| match text.extract::<&[u8]>() {
@@ -23,7 +24,7 @@ pub fn text_lengths<'py>(texts: &Bound<'py, PyTuple>) -> PyResult<Bound<'py, PyA
     Ok(PyArray1::from_vec(texts.py(), texts.iter().map(length).collect::<PyResult<_>>()?))
 }
 
-/// How many characters of each text are missing from its part of `decoded`.
+/// Tells how many characters of each text are missing from its part of `decoded`.
 #[pyfunction]
 pub fn lost_characters<'py>(
     texts: &Bound<'py, PyTuple>,

@@ -1,4 +1,6 @@
-//! The module that Python imports. Everything that touches the interpreter is below here.
+//! This is the module that Python imports. Everything that touches the interpreter is below here,
+//! and the rest of the kernel knows nothing of it. `_kernel.pyi` describes the same names to
+//! Python.
 
 mod arrays;
 mod decode;

@@ -1,4 +1,8 @@
-//! Reads a plan: dictionaries of options and arrays.
+//! This module reads a plan: dictionaries of options and arrays, which are its *nodes*. The key
+//! "op" says which step, scanner or model a node is.
+//!
+//! No option has a default. A missing key, an unknown key and an unknown op are all errors, so a
+//! misspelling in the compiler cannot pass as another tokenizer.
 
 use std::cell::RefCell;
 
@@ -83,6 +87,7 @@ impl<'py> Node<'py> {
         self.field(name)?.extract().map_err(Into::into)
     }
 
+    /// Gives the one of `choices` that a key's value names.
     fn choose<T: Copy>(&self, name: &'static str, choices: &[(&str, T)]) -> PyResult<T> {
         let chosen: String = self.get(name)?;
         Ok(choices.iter().find(|choice| choice.0 == chosen).ok_or(Error::BadPlan(name))?.1)
@@ -92,6 +97,7 @@ impl<'py> Node<'py> {
         array(&self.field(name)?)
     }
 
+    /// Reads the node under a key, unless the value is None.
     fn child<T>(
         &self,
         name: &'static str,
@@ -141,6 +147,8 @@ impl<'py> Node<'py> {
                     lstrip,
                     rstrip,
                 };
+                // A stored plan has lists where a fresh one has tuples, and only a tuple can be
+                // extracted.
                 let rows = self.get::<Vec<Bound<PyAny>>>("tokens")?;
                 let tuple = self.fields.py().get_type::<pyo3::types::PyTuple>();
                 let tokens = rows

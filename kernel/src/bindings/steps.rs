@@ -1,4 +1,5 @@
-//! Steps.
+//! This module lets Python run steps without a model, to show what they do or to prove something
+//! about them. They are the encoder's own steps, so the two cannot differ.
 
 use pyo3::prelude::*;
 
@@ -7,7 +8,7 @@ use crate::fragment::Fragment;
 use crate::split::Special;
 use crate::steps::{self, Context, Step};
 
-/// A list of steps on its own, without a model.
+/// This is a list of steps on its own.
 #[pyclass(frozen)]
 pub struct Steps(pub Vec<Step>);
 
@@ -18,12 +19,13 @@ impl Steps {
         Ok(Self(plan::steps(&steps, plan::level(None)?)?))
     }
 
-    /// The pieces that the steps leave of `text`, each with its ID if it is an added token.
+    /// Gives the pieces that the steps leave of `text`, each with its ID if it is an added token.
     fn pieces(&self, text: &str) -> PyResult<Vec<(String, Option<u32>)>> {
         Ok(steps::pieces(&self.0, text, Special::Parse)?)
     }
 
-    /// The first and the last character that the steps make of each code point alone: 0 for none.
+    /// Gives the first and the last character that the steps make of each code point, alone and
+    /// away from any real edge. It gives 0 for none.
     fn ends<'py>(
         &self,
         py: Python<'py>,

@@ -1,4 +1,4 @@
-//! Reads and writes Python strings where they lie.
+//! This module reads and writes Python strings where they lie.
 //!
 //! The stable ABI offers only a UTF-8 copy, made under the interpreter's lock and kept for the
 //! string's lifetime. Reading the characters in place lets every thread convert its own share. The
@@ -18,13 +18,14 @@ use super::interpreter::has_known_layouts;
 use crate::error::Error;
 use crate::text::Text;
 
-/// The start of every CPython string.
+/// Every CPython string starts with this.
 #[repr(C)]
 struct Header {
     object: ffi::PyObject,
     length: isize,
     hash: isize,
-    /// From the lowest bit: two for interning, three for the unit's width, "compact", "ASCII".
+    /// From the lowest, its bits are two for interning, three for the unit's width, "compact",
+    /// "ASCII".
     state: u8,
 }
 
@@ -32,7 +33,7 @@ struct Header {
 const _: () =
     assert!(offset_of!(Header, state) == size_of::<ffi::PyObject>() + 2 * size_of::<isize>());
 
-/// Where the characters of an ASCII string start, and those of any other.
+/// This says at which byte the characters of an ASCII string start, and those of any other.
 #[derive(Clone, Copy)]
 struct StringLayout {
     ascii_start: usize,
@@ -50,6 +51,8 @@ impl StringLayout {
         has_known_layouts(py).then_some(())?;
         let samples = ["plain text", "très bien", "中文 text", "🙂 text"]
             .map(|text| (text, PyString::new(py, text)));
+        // Both of the first samples have one byte for each character and a final NUL. The rest of
+        // their size is the header.
         let header = |(text, string): &(&str, Bound<PyString>)| {
             let size: usize = string.call_method0("__sizeof__").ok()?.extract().ok()?;
             size.checked_sub(text.chars().count() + 1)
@@ -64,11 +67,12 @@ impl StringLayout {
         samples.iter().all(reads_back).then_some(layout)
     }
 
+    /// Gives a string's characters in place, unless it is not compact.
     #[inline]
     fn read<'a>(self, string: &'a Bound<PyString>) -> Option<Text<'a>> {
         use std::slice::from_raw_parts;
-        // SAFETY: a compact string is a Header and, at the offsets that `find` measured and checked,
-        // `length` aligned units of its width, which never change while it is borrowed.
+        // SAFETY: a compact string is a Header and, at the offsets that `find` measured and
+        // checked, `length` aligned units of its width, which never change while it is borrowed.
         unsafe {
             let header = string.as_ptr().cast::<Header>();
             let (len, start) = ((*header).length as usize, header.cast::<u8>());
@@ -86,7 +90,7 @@ impl StringLayout {
     }
 }
 
-/// The text of a `str` or `bytes`. `index` is its place in the call, for errors.
+/// Gives the text of a `str` or `bytes`. `index` is its place in the call, for errors.
 #[inline]
 pub fn text<'a>(object: &'a Bound<PyAny>, index: usize) -> PyResult<Text<'a>> {
     if let Ok(string) = object.cast::<PyString>() {
@@ -101,7 +105,7 @@ pub fn text<'a>(object: &'a Bound<PyAny>, index: usize) -> PyResult<Text<'a>> {
         .map_err(|_| PyTypeError::new_err(index))
 }
 
-/// The string of some UTF-8. `errors` names the handler for bytes that are not that.
+/// Makes the string of some UTF-8. `errors` names the handler for bytes that are not that.
 pub fn string<'py>(
     py: Python<'py>,
     bytes: &[u8],

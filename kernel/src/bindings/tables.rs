@@ -1,4 +1,5 @@
-//! What the compiler asks of the kernel: the work that runs for each token or character.
+//! These calls do the compiler's work that runs for each token or character. The tables that they
+//! build go into a plan as plain arrays, so a stored plan loads without building them again.
 
 use numpy::{PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
@@ -42,8 +43,8 @@ fn strings<'a>(tokens: &'a Bound<PyTuple>) -> PyResult<Vec<Option<&'a str>>> {
 
 type Flat<'py> = (Bound<'py, PyArray1<u8>>, Bound<'py, PyArray1<u32>>);
 
-/// The bytes of all `tokens` end to end, and where each starts. With an `alphabet`, each character
-/// stands for a byte, and a token with any other character is left empty.
+/// Gives the bytes of all `tokens` end to end, and where each starts. With an `alphabet`, each
+/// character stands for a byte, and a token with any other character is left empty.
 #[pyfunction]
 fn flatten<'py>(tokens: &Bound<'py, PyTuple>, alphabet: Option<&str>) -> PyResult<Flat<'py>> {
     let mut bytes = [None; 0x200];
@@ -67,6 +68,7 @@ fn flatten<'py>(tokens: &Bound<'py, PyTuple>, alphabet: Option<&str>) -> PyResul
     Ok((PyArray1::from_vec(tokens.py(), blob), PyArray1::from_vec(tokens.py(), bounds)))
 }
 
+/// Builds the trie of a vocabulary. `control` tells whether each token is special.
 #[pyfunction]
 fn build_trie<'py>(
     blob: &Bound<'py, PyAny>,
@@ -78,7 +80,8 @@ fn build_trie<'py>(
     Ok(to_numpy(blob.py(), &trie::build(entries, |id| control.get(id as usize) == Some(&true))))
 }
 
-/// BPE's tables, by name. The merges are pairs of `tokens`, or else follow from `ranks`.
+/// Builds BPE's tables, by name. The merges are pairs of `tokens`, or else follow from `ranks`.
+/// `build::Input` describes the options.
 #[allow(clippy::too_many_arguments)]
 #[pyfunction]
 #[pyo3(signature = (blob, bounds, control, *, tokens, merges, ranks, prefix, bytes, affixed, whole, complete, undone, rejoin))]
@@ -142,12 +145,13 @@ fn build_bpe<'py>(
     Ok(arrays)
 }
 
-/// The table of rows of left, right, rank and result, in which no pair repeats.
+/// Builds the table of merges from rows of left, right, rank and result, in which no pair repeats.
 #[pyfunction]
 fn build_pairs<'py>(merges: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyDict>> {
     describe(merges.py(), &Pairs::build(&array(merges)?)?)
 }
 
+/// Gives a table of merges as a plan's node.
 fn describe<'py>(py: Python<'py>, pairs: &Pairs) -> PyResult<Bound<'py, PyDict>> {
     let fields = PyDict::new(py);
     fields.set_item("seed", pairs.seed)?;
@@ -156,10 +160,11 @@ fn describe<'py>(py: Python<'py>, pairs: &Pairs) -> PyResult<Bound<'py, PyDict>>
     Ok(fields)
 }
 
-/// Of a charsmap's rules for several characters: the characters that some rule has before another,
-/// those that some rule has after another, and the last ones of rules that leave nothing, a space
-/// or `marker` at their end. Then, for each that starts in ASCII, that character and the first that
-/// it gives, or NUL.
+/// Sums up a charsmap's rules for several characters, in four strings. The first has the characters
+/// that some rule has before another, and the second those that some rule has after another. The
+/// third has the last characters of rules that leave nothing, a space or `marker` at their end. The
+/// fourth has two characters for each rule that starts in ASCII: that one, and the first that the
+/// rule gives, or NUL.
 #[pyfunction]
 fn charsmap_contexts(charsmap: &Bound<PyAny>, marker: char) -> PyResult<[String; 4]> {
     let mut found = [const { String::new() }; 4];
@@ -192,7 +197,7 @@ fn class_ranges(class: &str) -> PyResult<Vec<(u32, u32)>> {
     Ok(chars::class_ranges(class)?)
 }
 
-/// Whether each code point is in one of the kernel's named sets.
+/// Tells whether each code point is in one of the kernel's named sets.
 #[pyfunction]
 fn members<'py>(
     name: &str,
@@ -203,7 +208,7 @@ fn members<'py>(
     Ok(PyArray1::from_iter(codes.py(), codes.as_slice()?.iter().map(contains)))
 }
 
-/// A quick 128-bit hash of a NumPy array's bytes. It finds damage and change, not forgery.
+/// Gives a quick 128-bit hash of a NumPy array's bytes. It finds damage and change, not forgery.
 #[pyfunction]
 fn digest(data: &Bound<PyAny>) -> PyResult<u128> {
     Ok(xxhash_rust::xxh3::xxh3_128(&array(data)?))

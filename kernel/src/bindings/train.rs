@@ -1,4 +1,5 @@
-//! The calls that train. Words come and go as three arrays: bytes, bounds and counts.
+//! These are the calls that train. Words come and go as three arrays: bytes, bounds and counts.
+//! Work over all the words runs without the interpreter's lock, and a signal ends it.
 
 use numpy::{Element, PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
@@ -19,6 +20,7 @@ const CODE_POINTS: usize = 0x11_0000;
 
 type In<'py, T> = PyReadonlyArray1<'py, T>;
 type Out<'py, T> = Bound<'py, PyArray1<T>>;
+/// Counted rows are their items end to end, their bounds and their counts.
 type Counted<'py, T> = (In<'py, T>, In<'py, i64>, In<'py, u64>);
 type Words<'py> = (Out<'py, u8>, Out<'py, i64>, Out<'py, u64>);
 
@@ -33,17 +35,19 @@ pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(sum_words, module)?)
 }
 
-/// The same for work whose errors belong to no text.
+/// Does as `run_interruptibly`, for work whose errors belong to no text.
 fn run<T: Send>(py: Python, work: impl FnOnce(Poll) -> Result<T, Error> + Send) -> PyResult<T> {
     run_interruptibly(py, |poll| work(poll).map_err(|error| (0, error)))
 }
 
+/// Checks the three arrays against each other, and gives the rows and their counts.
 fn counted<'a, T: Element>(arrays: &'a Counted<T>) -> PyResult<(Rows<'a, T>, &'a [u64])> {
     let (rows, counts) = (Rows::new(arrays.0.as_slice()?, arrays.1.as_slice()?)?, &arrays.2);
     let counts = Some(counts.as_slice()?).filter(|counts| counts.len() == rows.len());
     Ok((rows, counts.ok_or(Error::BadPlan("counts"))?))
 }
 
+/// Lists a tally's words, in no particular order.
 fn listed(tally: Tally, poll: Poll) -> Result<List, Error> {
     let mut list = List::default();
     for first in (0..tally.slots()).step_by(1 << 10) {
@@ -59,16 +63,17 @@ fn to_words(py: Python, list: List) -> Words {
     (PyArray1::from_vec(py, list.bytes), bounds, PyArray1::from_vec(py, list.counts))
 }
 
-/// How many threads this process can run at once.
+/// Tells how many threads this process can run at once.
 #[pyfunction]
 fn cores() -> usize {
     crate::threads::cores()
 }
 
-/// Counts the pieces that an encoder's pipeline makes of texts.
+/// A counter counts the pieces that an encoder's pipeline makes of texts.
 #[pyclass]
 pub struct Counter {
     encoder: Py<Encoder>,
+    /// This is reached only through `&mut self`, so it is never locked.
     counter: std::sync::Mutex<count::Counter>,
 }
 
@@ -95,7 +100,7 @@ impl Counter {
     }
 }
 
-/// The distinct words of several lists, with their counts added up.
+/// Gives the distinct words of several lists, with their counts added up.
 #[pyfunction]
 fn sum_words<'py>(py: Python<'py>, lists: Vec<Counted<'py, u8>>) -> PyResult<Words<'py>> {
     let lists = lists.iter().map(counted).collect::<PyResult<Vec<_>>>()?;
@@ -116,7 +121,7 @@ fn sum_words<'py>(py: Python<'py>, lists: Vec<Counted<'py, u8>>) -> PyResult<Wor
     Ok(to_words(py, list))
 }
 
-/// How often each code point opens a word, and how often it comes later in one.
+/// Counts how often each code point opens a word, and how often it comes later in one.
 #[pyfunction]
 fn count_characters<'py>(py: Python<'py>, words: Counted<u8>) -> PyResult<[Out<'py, u64>; 2]> {
     let (words, counts) = counted(&words)?;
@@ -135,17 +140,19 @@ fn count_characters<'py>(py: Python<'py>, words: Counted<u8>) -> PyResult<[Out<'
     Ok(totals.map(|totals| PyArray1::from_vec(py, totals)))
 }
 
-/// Counted sequences of symbols, whose pairs are merged one by one. A symbol of 2**31 - 1 or more
-/// joins nothing.
+/// A merger holds counted sequences of symbols, whose pairs are merged one by one. A symbol of
+/// 2**31 - 1 or more joins nothing.
 #[pyclass]
 pub struct Merger(merger::Merger);
 
+/// A merger starts from rows of symbols, or from words and tables that turn them into symbols.
 #[derive(FromPyObject)]
 enum Start<'py> {
     Symbols(Counted<'py, u32>),
-    /// With the symbol of each byte.
+    /// The table has the symbol of each byte.
     Bytes(Counted<'py, u8>, In<'py, u32>),
-    /// With the symbol of each code point where it opens a word, and where it comes later.
+    /// The tables have the symbol of each code point where it opens a word, and where it comes
+    /// later.
     Chars(Counted<'py, u8>, In<'py, u32>, In<'py, u32>),
 }
 
@@ -197,7 +204,7 @@ impl Merger {
         run(py, |poll| merger::Merger::new(sequences, rules, poll)).map(Self)
     }
 
-    /// The symbols and the count of the best pair, if any has the least count.
+    /// Gives the symbols and the count of the best pair, if any has the least count.
     fn best(&mut self, py: Python) -> PyResult<Option<(u32, u32, u64)>> {
         loop {
             match self.0.best() {
@@ -217,6 +224,7 @@ impl Merger {
         self.0.ban(pair(left, right));
     }
 
+    /// Breaks each occurrence of `symbol` back into `parts`.
     fn part(&mut self, symbol: u32, parts: Vec<u32>) -> PyResult<()> {
         Ok(self.0.split(symbol, &parts)?)
     }
@@ -225,7 +233,7 @@ impl Merger {
         self.0.totals.get(symbol).copied().unwrap_or(0)
     }
 
-    /// The symbols that are a whole sequence, and whether any sequence is longer.
+    /// Gives the symbols that are a whole sequence, and whether any sequence is longer.
     fn wholes(&self, py: Python) -> PyResult<(Vec<u32>, bool)> {
         let (mut wholes, mut longer, mut last) = (Vec::new(), false, [BOUNDARY; 2]);
         run(py, |poll| {
@@ -241,7 +249,7 @@ impl Merger {
     }
 }
 
-/// The runs of `known` characters in words. With a space marker, each keeps to one script.
+/// Gives the runs of `known` characters in words. With a space marker, each keeps to one script.
 #[pyfunction]
 fn cut_runs<'py>(
     py: Python<'py>,
@@ -253,7 +261,8 @@ fn cut_runs<'py>(
     Ok(to_words(py, run(py, |poll| listed(seeds::runs(words, &known, marker, poll)?, poll))?))
 }
 
-/// At most `pieces` substrings of two to `length` characters, each seen at least `least` times.
+/// Gives at most `pieces` substrings of two to `length` characters, each seen at least `least`
+/// times.
 #[pyfunction]
 #[pyo3(signature = (words, *, pieces, length, least, threads))]
 fn find_seeds<'py>(
@@ -269,7 +278,7 @@ fn find_seeds<'py>(
     Ok(to_words(py, run(py, |poll| seeds::frequent(words, &limits, threads.max(1), poll))?))
 }
 
-/// Counted words, with every way to cut them into pieces.
+/// A lattice holds counted words, with every way to cut them into tokens (`pieces`).
 #[pyclass]
 pub struct Lattice(lattice::Lattice);
 

@@ -1,4 +1,9 @@
-//! Writes out the entries that the look-up found.
+//! This module writes out the cells of the entries that the look-up found, in the order of the
+//! words.
+//!
+//! Most words have few tokens, but how few is hard to predict. So a block of fixed size is copied
+//! for each word, and the output advances by only the word's own count. The next word overwrites
+//! the rest. The padding after every entry makes that read safe.
 
 use std::ops::Range;
 
@@ -34,8 +39,8 @@ unsafe fn copy_ids(entries: &[Entry], ids: &mut Vec<u32>) {
     ids.reserve(entries.len() * INLINE_IDS);
     let (mut start, mut len) = (ids.as_mut_ptr(), ids.len());
     for (index, entry) in entries.iter().enumerate() {
-        // SAFETY: `WHOLE` cells can be read from any entry, and there is always room for as many
-        // for each word left. The length advances only over the word's own.
+        // SAFETY: `INLINE_IDS` cells can be read from any entry, and there is always room for as
+        // many for each word left. The length advances only over the word's own.
         unsafe {
             let count = *entry.0 as usize;
             if count <= INLINE_IDS {
@@ -53,7 +58,10 @@ unsafe fn copy_ids(entries: &[Entry], ids: &mut Vec<u32>) {
     unsafe { ids.set_len(len) };
 }
 
-/// Appends the tokens of `entries`, whose words lie at `starts` plus `shift`. Safety is as above.
+/// Appends the tokens of `entries`, whose words lie at `starts` plus `shift`.
+///
+/// # Safety
+/// The entries must be the ones that the last look-up found.
 #[inline(always)]
 unsafe fn copy_with_offsets(
     entries: &[Entry],
@@ -63,13 +71,14 @@ unsafe fn copy_with_offsets(
 ) {
     for (entry, start) in entries.iter().zip(starts) {
         let (start, len) = (start.wrapping_add(shift), tokens.len());
-        // SAFETY: `SLACK` cells can be read from any entry.
+        // SAFETY: `PADDING` cells can be read from any entry.
         let (cells, block) =
             unsafe { (entry.cells(), *entry.0.sub(*entry.0 as usize).cast::<[u32; PADDING]>()) };
         if cells.len() > PADDING {
             push_with_offsets(cells, start, tokens);
             continue;
         }
+        // The word's position is added to each start and end, but not to the IDs.
         let moved: [u32; PADDING] = std::array::from_fn(|at| {
             block[at].wrapping_add(start * u32::from(at % CELLS_PER_TOKEN > 0))
         });
@@ -78,19 +87,23 @@ unsafe fn copy_with_offsets(
     }
 }
 
+/// An emitter borrows what it takes to write out one queue.
 pub struct Emitter<'a> {
     pub pipeline: &'a Pipeline,
     pub context: &'a Context<'a>,
     pub options: Options,
     pub queue: &'a Queue,
+    /// These must be what `Lookup::find_entries` has just found for `queue`.
     pub entries: &'a [Entry],
     pub retry: &'a mut Tail,
     pub sum: &'a mut f32,
+    /// In a call with offsets, the tokens go here and not yet to `out`.
     pub tokens: &'a mut Vec<TokenWithOffsets>,
     pub out: &'a mut Output,
 }
 
 impl Emitter<'_> {
+    /// Writes out every run, and notes where rows end.
     pub fn emit(&mut self) -> Result<()> {
         let (queue, with_offsets) = (self.queue, self.options.offsets.is_some());
         let mut first = 0;
@@ -100,6 +113,7 @@ impl Emitter<'_> {
             if self.pipeline.model.has_running_sum() {
                 self.emit_with_sum(words)?;
             } else if with_offsets {
+                // The copy applies a shift as it goes, which leaves `map_to_source` nothing to do.
                 let shift = if let Source::Shifted(shift) = &mut source {
                     std::mem::take(shift)
                 } else {
@@ -138,6 +152,8 @@ impl Emitter<'_> {
             // SAFETY: these are the last look-up's entries.
             let mut own = unsafe { entries[word].cells() };
             let mut entry = entries[word];
+            // The cells start with the number of groups of terms, and then the word's limit. Terms
+            // are added one by one, so that the sum rounds as it would without the cache.
             if sum.abs() < f32::from_bits(own[1]) {
                 let terms =
                     own[2..2 + own[0] as usize * TERMS_PER_GROUP].as_chunks::<TERMS_PER_GROUP>().0;
@@ -154,7 +170,8 @@ impl Emitter<'_> {
             if with_offsets {
                 push_with_offsets(own, start, tokens);
             } else if own.len() <= INLINE_IDS {
-                // SAFETY: these cells end at the entry, and more than `WHOLE` can be read after it.
+                // SAFETY: these cells end at the entry, and more than `INLINE_IDS` can be read
+                // after it.
                 ids.extend_from_slice(unsafe {
                     &*entry.0.sub(own.len()).cast::<[u32; INLINE_IDS]>()
                 });
@@ -167,6 +184,7 @@ impl Emitter<'_> {
     }
 }
 
+/// Appends the tokens of a word's cells, however many they are.
 #[inline(always)]
 fn push_with_offsets(cells: &[u32], word_start: u32, tokens: &mut Vec<TokenWithOffsets>) {
     let place = |&[id, start, end]: &[u32; CELLS_PER_TOKEN]| TokenWithOffsets {

@@ -1,4 +1,6 @@
-//! Encoder.
+//! This module drives a call through the passes that `encode` draws. It fills the queue with words
+//! from any number of texts, and empties it through the look-up and the emitter. So short texts
+//! share a look-up, and a long one is never queued whole.
 
 use std::sync::Arc;
 
@@ -16,11 +18,11 @@ use crate::scan::{Rule, Scanner, Window};
 use crate::simd::{dispatch, fold};
 use crate::steps::{self, Buffer, Context};
 
-/// How much text is scanned and looked up at once: enough to overlap the waits on memory, and
-/// little enough to stay in the processor's nearest caches.
+/// About this many bytes are scanned and looked up at once: enough to overlap the waits on memory,
+/// and little enough to stay in the processor's nearest caches.
 const WINDOW: usize = 4096;
 
-/// One thread's working memory. Nothing in it outlives a call.
+/// This is one thread's working memory. It is kept between calls only to save allocating it.
 #[derive(Default)]
 pub struct Scratch {
     head: Vec<Buffer>,
@@ -29,24 +31,28 @@ pub struct Scratch {
     pub largest_part: usize,
 }
 
+/// This is apart from the head's buffers, which are borrowed while words are pushed.
 #[derive(Default)]
 struct State {
     window: Window,
     queue: Queue,
     lookup: lookup::Lookup,
     tail: tail::Tail,
-    /// For words that the running sum decides.
+    /// This encodes the words that the running sum decides, while `tail` still holds others' cells.
     retry: tail::Tail,
+    /// In a call with offsets, tokens wait here for `offsets::write`.
     tokens: Vec<offsets::TokenWithOffsets>,
     char_counts: offsets::CharCounts,
-    /// The model's running sum, if it has one.
+    /// This is the model's running sum, if it has one.
     sum: f32,
 }
 
+/// An encoder lives for one call of `Pipeline::encode`.
 struct Encoder<'a> {
     pipeline: &'a Pipeline,
     options: Options,
     context: Context<'a>,
+    /// Holding the table keeps alive the entries that the look-up finds in it.
     table: Option<Arc<Table>>,
     state: &'a mut State,
     out: &'a mut Output,
@@ -78,6 +84,7 @@ impl Pipeline {
         state.queue.clear();
         state.tokens.clear();
         state.tail.work.no_special = options.no_special;
+        // The generator depends on the seed and the text's number, and not on the thread.
         state.tail.work.sampler =
             options.sampling.zip(parts.first()).map(|((strength, seed), part)| {
                 let seed = fold(seed ^ 0x243F_6A88_85A3_08D3, 0x9E37_79B9_7F4A_7C15);
@@ -113,13 +120,15 @@ impl Pipeline {
 }
 
 impl Encoder<'_> {
-    /// Queues the words of one piece that the head left.
+    /// Queues the words of one fragment that the head left, or the added token `id`.
     fn push(&mut self, fragment: Fragment, id: Option<u32>) -> Result<()> {
         let (pipeline, with_offsets) = (self.pipeline, self.options.offsets.is_some());
         let flags = (NO_SPECIAL * u16::from(self.options.no_special))
             | (WITH_OFFSETS * u16::from(with_offsets));
         let edges =
             fragment.edges & (OPENS | CLOSES) | (FIRST * u16::from(fragment.starts_the_text()));
+        // Edges that nothing reads are dropped, so that a word has one entry wherever it stands.
+        // With offsets, the cells record whether the word opens a piece.
         let edges = edges & (pipeline.edges | (OPENS * u16::from(with_offsets)));
         let Some(scanner) = pipeline.scanner.as_ref().filter(|_| id.is_none()) else {
             match id {
@@ -132,6 +141,7 @@ impl Encoder<'_> {
             }
             return self.flush_if_full();
         };
+        // A grammar's words are whole pieces, so both ends of each are real.
         let each = if matches!(scanner.rule, Rule::Grammar(_)) { OPENS | CLOSES } else { 0 };
         let mut at = 0;
         while at < fragment.text.len() {
@@ -156,7 +166,8 @@ impl Encoder<'_> {
         Ok(())
     }
 
-    /// Text that must be scanned at once, such as endless digits, is still queued a little at a time.
+    /// Queues text that has no place to end a window, such as endless digits. It must be scanned at
+    /// once, but is still queued a little at a time.
     fn push_long(
         &mut self,
         fragment: Fragment,
@@ -186,6 +197,7 @@ impl Encoder<'_> {
         if self.state.queue.bytes() >= WINDOW { self.flush() } else { Ok(()) }
     }
 
+    /// Looks up the queued words, writes out their tokens, and empties the queue.
     fn flush(&mut self) -> Result<()> {
         self.context.stop.check()?;
         let (pipeline, context, options) = (self.pipeline, &self.context, self.options);
@@ -195,6 +207,7 @@ impl Encoder<'_> {
         let (entries, out) = (&lookup.entries[..], &mut *self.out);
         Emitter { pipeline, context, options, queue, entries, retry, sum, tokens, out }.emit()?;
         queue.clear();
+        // No entry is in use any more, so the table may be let go.
         if self.table.as_ref().is_some_and(|table| table.is_full()) {
             self.table = self.pipeline.cache.table(0);
         }

@@ -1,8 +1,9 @@
-//! Finds the entry of every queued word, in the cache or by encoding it.
+//! This module finds the entry of every queued word, in the cache or by encoding it.
 //!
 //! One pass hashes the words and starts fetching their slots. A second reads those and starts
 //! fetching the entries. A third compares, and notes the words that are not where their first slot
-//! leads. None of them branches, and only those *strays* get any further attention.
+//! leads. None of them branches on a word, and only those *unmatched* words get any further
+//! attention. An unmatched word that is nowhere in the table is a *miss*.
 
 use std::sync::atomic::Ordering::Acquire;
 
@@ -15,26 +16,29 @@ use crate::error::Result;
 use crate::simd::{KEY_BYTES, Simd, dispatch, prefetch};
 use crate::steps::Context;
 
-/// The words in one round of passes: enough to hide a wait on memory.
+/// One round of passes takes this many words, which is enough to hide a wait on memory.
 const GROUP: usize = 256;
+/// So many misses are remembered by hash, so that a repeated one is usually encoded once.
 const RECENT: usize = 1024;
 
-// `search` takes bit `i` of `unmatched[n]` for word `64 * n + i`, and the entries of all other words
-// are trusted. So only the last group may end in a partial 64.
+// `search` takes bit `i` of `unmatched[n]` for word `64 * n + i`, and the entries of all other
+// words are trusted. So only the last group may end in a partial 64.
 const _: () = assert!(GROUP.is_multiple_of(u64::BITS as usize));
 
 #[derive(Default)]
 pub struct Lookup {
-    /// Each word's entry: in the arena of the encoder's table, or among the tail's cells.
+    /// Each word's entry is in the arena of the encoder's table, or among the tail's cells. Items
+    /// past the queue's words are left from earlier rounds, and may dangle.
     pub entries: Vec<Entry>,
     hashes: Vec<u32>,
-    /// One bit for each word.
+    /// Each word has one bit.
     unmatched: Vec<u64>,
-    /// The distinct words to encode.
+    /// These are the words to encode, by their index in the queue.
     misses: Vec<u32>,
-    /// By hash, a place in `misses` that may hold the same word.
+    /// Each hash has a place in `misses` that may hold the same word. It is checked before use, so
+    /// it is never cleared.
     recent: Vec<u32>,
-    /// Each word that waits for a miss, and that miss.
+    /// Each item is a word that waits for a miss, and that miss's place in `misses`.
     waiting: Vec<(u32, u32)>,
     places: Vec<(u32, u32)>,
 }
@@ -46,6 +50,8 @@ fn word<'a>(queue: &'a Queue, hashes: &[u32], at: usize) -> Word<'a> {
 }
 
 impl Lookup {
+    /// Sets the entry of each word of a padded queue, and stores the misses in the table. The
+    /// entries are valid while `table` lives and `tail` encodes nothing else.
     pub fn find_entries(
         &mut self,
         pipeline: &Pipeline,
@@ -90,7 +96,7 @@ impl Lookup {
         Ok(())
     }
 
-    /// Sets the entry of each word that it does not note as a stray.
+    /// Sets the entry of each word that it does not note as unmatched.
     #[inline(always)]
     fn try_first_slots(&mut self, simd: impl Simd, table: &Table, queue: &Queue) {
         let (text, words) = (queue.text(), queue.flags.len());
@@ -116,6 +122,8 @@ impl Lookup {
             }
             for (&hash, entry) in hashes.iter().zip(entries.iter_mut()) {
                 *entry = entry_of(slots[hash as usize & (slots.len() - 1)].load(Acquire));
+                // An entry may straddle two cache lines. These reach a typical word's first cell
+                // and the end of its key.
                 prefetch(entry.0.wrapping_sub(2));
                 prefetch(entry.0.wrapping_add(9));
             }
@@ -124,6 +132,8 @@ impl Lookup {
                 for (at, entry) in entries.iter().enumerate().rev() {
                     // SAFETY: a slot of this table led to the entry.
                     let ((bytes, len, label), own) = (key(first + at), unsafe { entry.key() });
+                    // Only a key's worth of bytes is compared, so a longer word is left to
+                    // `search`.
                     let differs =
                         !simd.same(bytes, own.1, len) | (label != own.0) | (len > KEY_BYTES);
                     unmatched = unmatched << 1 | u64::from(differs);
@@ -133,7 +143,7 @@ impl Lookup {
         }
     }
 
-    /// Finds each stray further on in the table, or among the misses, or makes it a miss.
+    /// Finds each unmatched word in the table, or among the misses, or makes it a miss.
     #[inline(always)]
     fn search(&mut self, table: &Table, queue: &Queue) {
         for (first, mut unmatched) in (0..).step_by(64).zip(self.unmatched.iter().copied()) {

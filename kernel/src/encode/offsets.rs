@@ -1,4 +1,5 @@
-//! Turns tokens' positions in the queue into spans of the original text, and numbers their words.
+//! This module turns tokens' positions in the queue into offsets in the original text, and numbers
+//! their pieces. Positions are in bytes until `write`, which counts characters if the call asks.
 
 use bytemuck::{Pod, Zeroable};
 
@@ -11,11 +12,13 @@ use crate::model::{MARKS, NONE};
 use crate::simd::Simd;
 use crate::steps::LONGEST_FRAGMENT;
 
-/// Set in the end of a token that opens a pre-token.
+/// This bit is set in the end of a token that opens a piece.
 pub const OPENS_PIECE: u32 = 1 << 31;
 // No position in a fragment may reach the flag.
 const _: () = assert!(LONGEST_FRAGMENT < OPENS_PIECE as usize);
 
+/// This is a token as three cells. With the ID NONE it is no token, and only helps to number
+/// pieces.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub struct TokenWithOffsets {
@@ -24,11 +27,11 @@ pub struct TokenWithOffsets {
     pub end: u32,
 }
 
-/// Takes the white space at either end of a token out of its span.
+/// A trim takes the white space at either end of a token out of its offsets.
 pub struct Trim {
-    /// How many characters may go at the start and at the end of each token. 255 is any number.
+    /// Each token may lose so many characters at its start and at its end. 255 is any number.
     pub spaces: Array<[u8; 2]>,
-    /// Except a single space that opens the text.
+    /// A single space that opens the text is kept.
     pub keep_first: bool,
 }
 
@@ -58,6 +61,7 @@ impl Trim {
     }
 }
 
+/// Turns the positions of one run's tokens into offsets in their part. `offsets` are the queue's.
 #[inline]
 pub fn map_to_source(tokens: &mut [TokenWithOffsets], source: Source, offsets: &[Offsets]) {
     if matches!(source, Source::Shifted(0)) {
@@ -79,7 +83,8 @@ pub fn map_to_source(tokens: &mut [TokenWithOffsets], source: Source, offsets: &
     }
 }
 
-/// For each 64 bytes of a text: which of them start a character, and how many did before.
+/// This holds, for each 64 bytes of a text, which of them start a character and how many did
+/// before. So a position in bytes becomes one in characters in constant time.
 #[derive(Default)]
 pub struct CharCounts(Vec<(u64, usize)>);
 
@@ -103,7 +108,8 @@ impl CharCounts {
     }
 }
 
-/// Fills `out` from `tokens`. Its row ends count those, and are corrected.
+/// Fills `out` from `tokens`, leaving out those that are NONE. Its row ends count `tokens` at
+/// first, and are corrected. With `numbered`, each token gets the number of its piece.
 #[inline(always)]
 pub fn write(
     simd: impl Simd,
@@ -118,7 +124,7 @@ pub fn write(
     for (part, end) in parts.iter().zip(&mut out.ends) {
         let mut own = &mut tokens[std::mem::replace(&mut first, *end)..*end];
         if numbered {
-            // A cell with neither a token nor the flag says that the next token opens a word.
+            // A cell with neither a token nor the flag says that the next token opens a piece.
             let (mut number, mut ended) = (-1, false);
             for token in own.iter() {
                 let opens = token.end & OPENS_PIECE != 0;

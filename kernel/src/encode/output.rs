@@ -1,13 +1,15 @@
-//! Output.
+//! This module holds what the pipeline gives: a row of tokens for each part. Every array but `ends`
+//! is either empty or has an item for each token.
 
 use crate::model::NONE;
 
-/// Rows of tokens, end to end. Spans and words are there only if the call asked for them.
+/// The rows lie end to end. Offsets and piece numbers are there only if the call asked for them.
 #[derive(Default)]
 pub struct Output {
     pub ids: Vec<u32>,
     pub offsets: Vec<[i32; 2]>,
     pub piece_numbers: Vec<i32>,
+    /// Each row ends at this index of `ids`.
     pub ends: Vec<usize>,
 }
 
@@ -19,7 +21,8 @@ impl Output {
         self.ends.clear();
     }
 
-    /// Removes each ID that is NONE, and gives its span to the token before it.
+    /// Removes each ID that is NONE, and extends the offsets of the token before it, which absorbed
+    /// it.
     pub fn close_gaps(&mut self) {
         let (mut from, mut kept, with_offsets) = (0, 0, !self.offsets.is_empty());
         for end in &mut self.ends {

@@ -1,12 +1,22 @@
-//! Words that wait to be looked up. They lie end to end, whichever piece or row they came from.
+//! The queue holds words that wait to be looked up. They lie end to end, whichever fragment or row
+//! they came from, so the look-up is one loop over flat arrays. *Runs* of words remember what that
+//! loses: where they lay in the text, and where rows end.
+//!
+//! ```text
+//! text    Hello| world|!|Bye    from the texts "Hello world!" and "Bye"
+//! bounds  0, 5, 11, 12, 15
+//! runs    (3, RowEnd) (4, RowEnd)
+//! ```
 
 use crate::fragment::{CLOSES, FIRST, Fragment, OPENS, Offsets, Origin};
 use crate::simd::KEY_BYTES;
 
-// A word's label is the edges of `piece`, and these. It is part of the cache key.
+// A word's flags are its edges and these. They are part of its key in the cache.
 /// The word is the ID of an added token.
 pub const ADDED: u16 = 1 << 8;
+/// The model may give no special token.
 pub const NO_SPECIAL: u16 = 1 << 9;
+/// The cells hold offsets as well as IDs.
 pub const WITH_OFFSETS: u16 = 1 << 10;
 
 // Two flags that shared a bit would let a word take an entry whose cells have another form.
@@ -17,16 +27,19 @@ const PADDING: &str = "                                ";
 // The look-up loads a whole key at each word, the last one too.
 const _: () = assert!(PADDING.len() >= KEY_BYTES);
 
-/// Where a run of words came from.
+/// A source says where a run of words came from.
 #[derive(Clone, Copy)]
 pub enum Source {
-    /// Unchanged text: add this to a position in the queue.
+    /// The text is unchanged. Adding this, with wrapping, to a position in the queue gives its
+    /// offset.
     Shifted(u32),
-    /// Rewritten text: the run starts at this position, and its spans at this index.
+    /// The text was rewritten. The run starts at this position, and its offsets at this index.
     Mapped(u32, usize),
+    /// The run is one added token, with these offsets.
     Added(Offsets),
+    /// There are no offsets to map.
     NoOffsets,
-    /// As Untraced, and a row ends after it.
+    /// There are no offsets to map, and a row ends after the run.
     RowEnd,
 }
 
@@ -36,12 +49,14 @@ pub struct Queue {
     /// Word `i` is `bounds[i]..bounds[i + 1]`. They never decrease or pass the end of the text.
     pub bounds: Vec<u32>,
     pub flags: Vec<u16>,
-    /// The number of words up to the end of each run, and the run's source.
+    /// Each run has the number of words up to its end, and its source.
     pub runs: Vec<(usize, Source)>,
+    /// These are the offsets of each byte of the rewritten runs.
     pub offsets: Vec<Offsets>,
 }
 
 impl Queue {
+    /// Empties the queue. A new one needs this too, for its first bound.
     pub fn clear(&mut self) {
         self.text.clear();
         self.bounds.clear();
@@ -69,8 +84,9 @@ impl Queue {
         self.push_text(fragment, with_offsets);
     }
 
-    /// `find_ends` appends the end of each word, counting from the base that it is given. `labels`
-    /// are what the first word gets, what each gets, and what the last gets.
+    /// Queues a fragment as several words. `find_ends` appends the end of each, counting from the
+    /// base that it is given. `flags` are what the first word gets, what each gets, and what the
+    /// last gets.
     pub fn push_words(
         &mut self,
         fragment: Fragment,
@@ -86,7 +102,8 @@ impl Queue {
         self.push_text(fragment, with_offsets);
     }
 
-    /// An added token is queued as a word that spells its ID, seven bits to a byte.
+    /// Queues an added token as a word that spells its ID, so that later passes need no case for
+    /// it. Seven bits go in each byte, which keeps the text UTF-8.
     pub fn push_added(&mut self, id: u32, flags: u16, offsets: Option<Offsets>) {
         self.text.extend([21, 14, 7, 0].map(|shift| char::from((id >> shift) as u8 & 0x7F)));
         self.bounds.push(self.text.len() as u32);
@@ -120,7 +137,7 @@ impl Queue {
     }
 }
 
-/// The ID that `push_added` spelled.
+/// Gives the ID that `push_added` spelled.
 pub fn added_id(word: &str) -> u32 {
     word.bytes().fold(0, |id, byte| id << 7 | u32::from(byte))
 }

@@ -1,8 +1,15 @@
-//! Encodes words that the cache lacks: the tail's steps, then the model, then cells.
+//! This module encodes the words that the cache lacks: the tail's steps, then the model, then
+//! cells. A word's cells have one of these forms:
 //!
-//! A cell is a token's ID. With spans a token takes three: its ID, its start in the word, and its
-//! end with a flag for a token that opens a pre-token. A model with a running sum puts before them
-//! a number of groups, the word's limit, and so many groups of terms to add, padded with zeros.
+//! ```text
+//! IDs only       | ID | ID | ...
+//! with offsets   | ID | start | end | ID | start | end | ...
+//! running sum    | groups | limit | term term term | ... | and then either of the above
+//! ```
+//!
+//! A start and an end count from the start of the word, so the cells hold wherever it stands. An
+//! end may carry `OPENS_PIECE`. The limit and the terms are the bits of an `f32`, and
+//! `model::unigram` explains them.
 
 use super::input::Options;
 use super::offsets::OPENS_PIECE;
@@ -14,8 +21,10 @@ use crate::fragment::{CLOSES, FIRST, Fragment, OPENS, Offsets, Origin};
 use crate::model::{self, NONE, Work};
 use crate::steps::{self, Buffer, Context, Step};
 
+/// Terms are padded with zeros to groups of this size, so that a short word takes one fixed step.
 pub const TERMS_PER_GROUP: usize = 3;
 
+/// This is the working memory for a batch of misses, and then holds their cells.
 #[derive(Default)]
 pub struct Tail {
     buffers: Vec<Buffer>,
@@ -23,13 +32,13 @@ pub struct Tail {
     pub model: model::Scratch,
     items: Vec<Item>,
     offsets: Vec<Offsets>,
-    /// Where each word's items end, and then where its cells do.
+    /// These say where each word's items end, and later where its cells do.
     ends: Vec<usize>,
-    /// Each word's cells, followed by their count.
+    /// Each word's cells are followed by their count, so that an `Entry` can point here.
     cells: Vec<u32>,
 }
 
-/// What the steps left of a word.
+/// An item is one thing that the steps left of a word.
 enum Item {
     Added(u32, Offsets),
     /// This is the next piece of the model's work.
@@ -51,13 +60,14 @@ impl Tail {
         &self.cells[end - self.cells[end] as usize..end]
     }
 
-    /// It is valid until the next call of `encode`.
+    /// Gives a word's entry, which has no label or text. It is valid until the next call of
+    /// `encode`.
     #[inline]
     pub fn entry(&self, word: usize) -> Entry {
         Entry(self.cells.as_ptr().wrapping_add(self.ends[word]))
     }
 
-    /// Encodes words, given with their labels. `sum` is the model's running sum before them, if it
+    /// Encodes words, given with their flags. `sum` is the model's running sum before them, if it
     /// is known; the sum after them is returned.
     pub fn encode<'a>(
         &mut self,
@@ -113,6 +123,8 @@ impl Tail {
         Ok(self.work.sum)
     }
 
+    /// Turns each word's items into cells. `cuts_tokens_out` says that the last step cuts out added
+    /// tokens.
     fn write_cells(&mut self, with_offsets: bool, running: bool, cuts_tokens_out: bool) {
         let Self { work, items, offsets, ends, cells, .. } = self;
         cells.clear();
@@ -121,6 +133,8 @@ impl Tail {
             let own = &items[std::mem::replace(&mut first, *end)..*end];
             let start = cells.len();
             if running {
+                // A word with no items adds nothing, whatever the sum. Any other that is not one
+                // piece gets the limit 0, so it is always encoded in place.
                 let terms = match own {
                     [] => &[f32::MAX][..],
                     [Item::Piece(_)] => work.terms_of(piece),
@@ -133,7 +147,7 @@ impl Tail {
             }
             for item in own {
                 match *item {
-                    // What follows opens a word, even if a cut has made it another's start.
+                    // What follows opens a piece, even if a cut has put it in the next word.
                     Item::Added(id, (start, end)) if with_offsets => {
                         cells.extend([id, start, end | OPENS_PIECE]);
                         if cuts_tokens_out {
@@ -158,7 +172,7 @@ impl Tail {
                                 .offsets(token.start as usize..token.end as usize);
                             cells.extend([token.id, start, end | std::mem::take(&mut flag)]);
                         }
-                        // A pre-token that gives no token still counts as a word.
+                        // A piece that gives no token still takes a number.
                         if flag != 0 {
                             cells.extend([NONE, 0, flag]);
                         }

@@ -1,4 +1,6 @@
-//! Finds every token that starts at every character of some text.
+//! This module finds every token that starts at every character of some text. These are the *edges*
+//! of Unigram's lattice. Each character also gets an edge if it is no token, so a path through the
+//! text always exists.
 //!
 //! Each step down a trie waits on memory. So the walks from many characters advance in lockstep,
 //! one byte each a round and without a branch, and their waits overlap.
@@ -9,7 +11,7 @@ use super::token::NONE;
 use super::trie::Trie;
 use crate::simd::prefetch;
 
-/// A token within a text. NONE is a character that is no token.
+/// An edge is a token within a text. With the ID NONE it is a character that is no token.
 #[derive(Clone, Copy, Default)]
 pub struct Edge {
     pub start: u32,
@@ -17,10 +19,11 @@ pub struct Edge {
     pub id: u32,
 }
 
+/// A walk goes down the trie from one character. It reads the byte `at` next, and stops at `limit`.
 #[derive(Clone, Copy, Default)]
 struct Walk {
     node: u32,
-    /// Its place among the characters.
+    /// This is its place among the characters.
     number: u32,
     at: u32,
     limit: u32,
@@ -29,9 +32,9 @@ struct Walk {
 #[derive(Default)]
 pub struct Edges {
     walks: Vec<Walk>,
-    /// Each character's own edge.
+    /// Each character has its own edge here.
     singles: Vec<Edge>,
-    /// Tokens as they are found, each with the number of its walk as its start.
+    /// These are the tokens in the order found, each with the number of its walk as its start.
     found: Vec<Edge>,
     counts: Vec<u32>,
     sorted: Vec<Edge>,
@@ -43,7 +46,7 @@ impl Edges {
         self.singles.clear();
     }
 
-    /// The number of characters that wait.
+    /// Gives the number of characters that wait.
     pub fn len(&self) -> usize {
         self.singles.len()
     }
@@ -56,8 +59,8 @@ impl Edges {
         self.singles.push(Edge { start, end, id: NONE });
     }
 
-    /// The edges from the noted characters, in the order of their starts. It also starts fetching
-    /// their `scores`.
+    /// Gives the edges from the noted characters, in the order of their starts. It also starts
+    /// fetching their `scores`.
     pub fn find(&mut self, trie: &Trie, scores: &[f64], text: &[u8], no_special: bool) -> &[Edge] {
         let Self { walks, singles, found, counts, sorted } = self;
         let (mut busy, mut total) = (walks.len(), 0);
@@ -67,6 +70,8 @@ impl Edges {
             for index in 0..busy {
                 let Walk { node, number, at, limit } = walks[index];
                 let (exists, node, id) = trie.follow(node, text[at as usize], no_special);
+                // Both items are always written. They are kept only if the count then moves past
+                // them.
                 found[total] = Edge { start: number, end: at + 1, id };
                 total += usize::from(exists & (id != NONE));
                 walks[kept] = Walk { node, number, at: at + 1, limit };

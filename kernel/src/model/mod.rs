@@ -1,5 +1,9 @@
-//! The models: each turns pieces into tokens. They take many pieces at once, so that one piece's
-//! waits on memory can overlap with another's.
+//! A model turns pieces into tokens. It takes many pieces at once, so that one piece's waits on
+//! memory can overlap with another's. Where a safe cut lies inside a piece, the model gets each
+//! side as if it were a piece of its own.
+//!
+//! A piece's tokens depend on no other piece, which is what lets words be cached. The two
+//! exceptions have their own way: `has_running_sum` and `joins_pieces`.
 
 pub mod bpe;
 mod edges;
@@ -26,7 +30,7 @@ pub enum Model {
     Unigram(unigram::Unigram),
 }
 
-/// The models' working memory.
+/// This is the models' working memory.
 #[derive(Default)]
 pub struct Scratch {
     bpe: bpe::Scratch,
@@ -34,6 +38,7 @@ pub struct Scratch {
 }
 
 impl Model {
+    /// Fills in the tokens of all the pieces of `work`.
     pub fn encode(&self, work: &mut Work, stop: &Stop, scratch: &mut Scratch) -> Result<()> {
         let no_special = work.no_special;
         match self {
@@ -48,12 +53,12 @@ impl Model {
         }
     }
 
-    /// Whether the text before a piece can decide its tokens.
+    /// Tells whether the text before a piece can decide its tokens.
     pub fn has_running_sum(&self) -> bool {
         matches!(self, Self::Unigram(model) if model.running)
     }
 
-    /// Whether a token may cover several pieces.
+    /// Tells whether a token may cover several pieces.
     pub fn joins_pieces(&self) -> bool {
         match self {
             Self::WordLevel(model) => model.unknown.fuse,

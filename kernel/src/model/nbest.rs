@@ -1,22 +1,25 @@
-//! Unigram's several best segmentations of a whole text, by keeping that many paths to each place.
+//! This module finds Unigram's several best segmentations of a whole text. To find the best
+//! `count`, it is enough to keep that many paths to each place, since a path that is beaten that
+//! often on the way cannot catch up.
 
 use super::edges::{Edge, Edges};
 use super::token::{NONE, Token};
 use super::unigram::{UNREACHED, Unigram};
 use crate::error::{Result, Stop};
 
-/// The last token of a path.
+/// This is the last token of a path, with the whole path's score.
 #[derive(Clone, Copy)]
 struct PathEnd {
     score: f64,
-    /// The step before it, or NONE.
+    /// This is the index of the path before that token, or NONE.
     previous: u32,
     start: u32,
     id: u32,
 }
 
 impl Unigram {
-    /// The IDs and score of at most `count` paths, best first. A piece with an ID is that token.
+    /// Gives the IDs and score of at most `count` paths, best first. A piece with an ID is that
+    /// token.
     pub fn best_paths(
         &self,
         pieces: &[(String, Option<u32>)],
@@ -28,6 +31,7 @@ impl Unigram {
         for (piece, _) in pieces.iter().filter(|piece| piece.1.is_none()) {
             let (mut arrivals, mut reached) = (vec![Vec::new(); piece.len() + 1], 0);
             let mut take = |Edge { start, end, id }| {
+                // Edges come in the order of their starts, so every path to this place has arrived.
                 if start != std::mem::replace(&mut reached, start) {
                     let mut here: Vec<PathEnd> = std::mem::take(&mut arrivals[start as usize]);
                     here.sort_by(|a, b| b.score.total_cmp(&a.score));
@@ -57,6 +61,7 @@ impl Unigram {
             .collect()
     }
 
+    /// Follows the path that ends at `steps[at]` back through all the pieces, and gives its IDs.
     fn ids_of(
         &self,
         pieces: &[(String, Option<u32>)],

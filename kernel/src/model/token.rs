@@ -1,18 +1,18 @@
-//! Tokens.
+//! This module defines a token as the models give it. An ID fits in 24 bits, and the bits above may
+//! carry marks until the model has joined pieces.
 
 use std::ops::Range;
 
-/// No token.
+/// This stands where there is no token, or no rank.
 pub const NONE: u32 = u32::MAX;
 
-// Marks on an ID, until the model has joined pieces.
-/// It may merge with the token after it.
+/// The token may merge with the one after it.
 pub const JOINS_NEXT: u32 = 1 << 24;
-/// It may merge with the token before it.
+/// The token may merge with the one before it.
 pub const JOINS_PREVIOUS: u32 = 1 << 25;
 pub const MARKS: u32 = JOINS_NEXT | JOINS_PREVIOUS;
 
-/// A token, and the bytes of its piece that it covers.
+/// A token has an ID, and covers the bytes `start..end` of its piece.
 #[derive(Clone, Copy, Default)]
 pub struct Token {
     pub id: u32,

@@ -1,7 +1,15 @@
-//! A double-array trie from bytes to IDs: following a byte is one load.
+//! This is a double-array trie from bytes to IDs, in which following a byte is one load.
 //!
-//! A node is its base, which no other node has; its child for a byte is the unit at `base ^ byte`.
-//! A unit holds that byte, its own base, and the token that ends there.
+//! A node is its *base*, which no other node has; its child for a byte is the *unit* at `base ^
+//! byte`. A unit holds that byte, so a unit of another node is never mistaken for it. It also holds
+//! its own base, and the token that ends there:
+//!
+//! ```text
+//! bits  63..34  33..11  10       9     8     7..0
+//!       base    ID      SPECIAL  ENDS  USED  byte
+//! ```
+//!
+//! Every read is checked, so a damaged table gives wrong tokens but stays in bounds.
 
 use crate::memory::Array;
 use crate::simd::prefetch;
@@ -33,8 +41,8 @@ impl Trie {
         (unit & (USED | 0xFF) == USED | u64::from(byte)).then_some(unit)
     }
 
-    /// Whether `node` has a child for `byte`, and if so that child and its token or NONE. A child
-    /// with no children is 0. It does not branch.
+    /// Tells whether `node` has a child for `byte`, and if so gives that child and its token or
+    /// NONE. A child with no children is 0. It does not branch.
     #[inline(always)]
     pub fn follow(&self, node: u32, byte: u8, no_special: bool) -> (bool, u32, u32) {
         let unit = self.0.get((node ^ u32::from(byte)) as usize).copied().unwrap_or(0);
@@ -50,13 +58,14 @@ impl Trie {
         prefetch(self.0.as_ptr().wrapping_add((node ^ u32::from(byte)) as usize));
     }
 
+    /// Gives the node that `bytes` lead to from the root.
     pub fn walk(&self, bytes: &[u8]) -> Option<u32> {
         bytes.iter().try_fold(self.root(), |node, &byte| {
             Some((self.unit(node, byte)? >> BASE_SHIFT) as u32)
         })
     }
 
-    /// The length and ID of each token that `bytes` starts with, shortest first.
+    /// Gives the length and ID of each token below `node` that `bytes` starts with, shortest first.
     #[inline(always)]
     pub fn prefixes(
         &self,
@@ -77,6 +86,7 @@ impl Trie {
         })
     }
 
+    /// Gives the token that is exactly `bytes`.
     #[inline]
     pub fn get(&self, bytes: &[u8], no_special: bool) -> Option<u32> {
         self.prefixes(self.root(), bytes, no_special)
@@ -86,7 +96,7 @@ impl Trie {
     }
 }
 
-/// The units for `entries` of (text, ID). If a text repeats, the highest ID wins.
+/// Makes the units for `entries` of (text, ID). If a text repeats, the highest ID wins.
 pub fn build(mut entries: Vec<(&[u8], u32)>, is_special: impl Fn(u32) -> bool) -> Vec<u64> {
     entries.retain(|entry| !entry.0.is_empty());
     entries.sort_by_cached_key(|&(text, id)| (leading(text), text, id));
@@ -118,13 +128,15 @@ pub fn build(mut entries: Vec<(&[u8], u32)>, is_special: impl Fn(u32) -> bool) -
     builder.units
 }
 
-/// The first bytes as a number that sorts as they do.
+/// Gives the first bytes as a number that sorts as they do.
 fn leading(text: &[u8]) -> u64 {
     (0..8).fold(0, |number, at| number << 8 | u64::from(text.get(at).copied().unwrap_or(0)))
 }
 
+/// A builder adds units in blocks of 256, since `base ^ byte` never leaves the base's block.
 struct Builder {
     units: Vec<u64>,
+    /// Each unit has one bit, which is set while it is free.
     free: Vec<u64>,
     taken_bases: Vec<bool>,
 }

@@ -1,4 +1,4 @@
-//! Unigram: the segmentation with the highest sum of scores.
+//! Unigram gives the segmentation with the highest sum of scores, by the Viterbi algorithm.
 //!
 //! Where the sum runs in 32 bits along a whole segment, the text before a word can decide a
 //! near-tie in it. Each addition is off by at most half a unit in the last place, so a word's own
@@ -18,7 +18,7 @@ use crate::memory::Array;
 
 /// A running sum starts again from zero once it is further out than this.
 const REBASE: f32 = 100_000.0;
-/// The penalty on unknown text, in a draw by a model that has no token for it.
+/// Unknown text costs this much in a draw by a model that has no token for it.
 const UNKNOWN_PENALTY: f64 = 1e9;
 const CHARS_AT_ONCE: usize = 256;
 
@@ -26,18 +26,20 @@ pub struct Unigram {
     pub trie: Trie,
     pub scores: Array<f64>,
     pub unknown_score: f64,
-    /// The largest magnitude of any score.
+    /// No score has a larger magnitude than this.
     pub extreme: f32,
+    /// The sum runs in 32 bits from piece to piece, as the header describes.
     pub running: bool,
     pub unknown: Unknown,
 }
 
-/// The best path to one position.
+/// A node holds the best path to one position.
 #[derive(Clone, Copy)]
 pub struct Node {
     score: f64,
+    /// This is the score of the best path that arrives by another last token.
     runner_up: f64,
-    /// Where its last token starts, and that token, or NONE for an unknown character.
+    /// These say where its last token starts, and which that is: NONE for an unknown character.
     pub start: u32,
     pub id: u32,
 }
@@ -78,12 +80,15 @@ fn rebase(nodes: &mut [Node]) {
 
 #[derive(Default)]
 pub struct Scratch {
-    /// One node for each place in the work's text. Where pieces meet, it is the earlier one's end.
+    /// Each place in the work's text has a node. Where pieces meet, it is the earlier one's end.
     lattice: Vec<Node>,
     edges: Edges,
 }
 
 impl Unigram {
+    /// Fills the lattice in one of three ways: along the known running sum, by drawing at random,
+    /// or by the best score from zero for each piece. Then it reads each piece's path off the
+    /// lattice.
     pub fn encode(&self, work: &mut Work, stop: &Stop, scratch: &mut Scratch) -> Result<()> {
         let Scratch { lattice, edges } = scratch;
         let Work { text, pieces, no_special, sampler, sum, .. } = work;
@@ -174,6 +179,9 @@ impl Unigram {
             (end, lead) = (node.start as usize - base, lead.min(node.score - node.runner_up));
         }
         let chars = (piece.chars().count() + 1) as f32;
+        // The best path adds once for each of its tokens, and a rival at most once for each
+        // character. Each addition is off by at most `EPSILON / 2` of the sum. The limit also
+        // leaves room for the piece's own scores to move the sum.
         let roundings = (chars + (terms.len() - first) as f32) / 2.0;
         terms.push((lead as f32 / roundings / f32::EPSILON).min(REBASE) - self.extreme * chars);
         terms[first..].reverse();
@@ -197,6 +205,7 @@ impl Unigram {
         while end > 0 {
             let node = &lattice[end];
             let mut start = node.start as usize - base;
+            // A run of unknown characters is taken as one.
             while is_unknown(node) && start > 0 && is_unknown(&lattice[start]) {
                 start = lattice[start].start as usize - base;
             }

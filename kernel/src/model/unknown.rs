@@ -1,4 +1,5 @@
-//! Unknown.
+//! This module decides what stands for text that has no token: the tokens of its bytes if all of
+//! them exist, or else the unknown token.
 
 use std::ops::Range;
 
@@ -6,17 +7,18 @@ use super::token::{NONE, Token};
 use crate::error::{Error, Result};
 use crate::memory::Array;
 
-/// What stands for text that has no token.
+/// This describes what stands for text that has no token.
 pub struct Unknown {
+    /// This is the unknown token, or NONE if the model has none.
     pub id: u32,
-    /// One token for a run of it.
+    /// A run of unknown text gives one token.
     pub fuse: bool,
-    /// The token of each byte, or nothing if there is no byte fallback.
+    /// Each byte has its token here. It is empty if there is no byte fallback.
     pub bytes: Array<u32>,
 }
 
 impl Unknown {
-    /// The byte tokens that spell `text`, if all of them exist.
+    /// Gives the byte tokens that spell `text`, if all of them exist.
     pub fn spelled(&self, text: &[u8]) -> Option<impl Iterator<Item = u32>> {
         let ids = text.iter().map(|&byte| self.bytes.get(byte as usize).copied().unwrap_or(NONE));
         ids.clone().all(|id| id != NONE).then_some(ids)

@@ -1,11 +1,12 @@
-//! The two models that only look text up.
+//! These two models only look text up in the vocabulary. A piece that they cannot cover is unknown
+//! as a whole.
 
 use super::token::{NONE, Token};
 use super::trie::Trie;
 use super::unknown::Unknown;
 use crate::error::Result;
 
-/// One token for each piece.
+/// This model gives one token for each piece.
 pub struct WordLevel {
     pub trie: Trie,
     pub unknown: Unknown,
@@ -32,11 +33,14 @@ impl WordLevel {
     }
 }
 
-/// Greedy longest match. One failure makes the whole piece unknown.
+/// This model takes the longest token again and again: "unfit" may give "un", "##fit". One failure
+/// makes the whole piece unknown.
 pub struct WordPiece {
     pub trie: Trie,
-    /// The node below which the tokens that continue a piece lie.
+    /// The tokens that continue a piece lie below this node, which their prefix (such as "##")
+    /// leads to.
     pub continuation: Option<u32>,
+    /// A longer piece is unknown.
     pub max_chars: usize,
     pub unknown: Unknown,
 }

@@ -1,4 +1,5 @@
-//! Work.
+//! `Work` is what passes between the pipeline and a model: pieces and options in, tokens out. The
+//! pieces lie end to end, and their tokens do too, in the same order.
 
 use std::ops::Range;
 
@@ -6,36 +7,38 @@ use super::token::Token;
 use crate::chars::Escape;
 use crate::error::Result;
 
-/// Makes a model choose at random. `strength` is BPE's chance of skipping a merge, or the factor on
-/// Unigram's scores.
+/// A sampler makes a model choose at random.
 pub struct Sampler {
     pub rng: fastrand::Rng,
+    /// This is BPE's chance of skipping a merge, or the factor on Unigram's scores.
     pub strength: f64,
 }
 
-/// Pieces for a model and, once it has run, their tokens.
+/// This holds pieces for a model and, once it has run, their tokens.
 #[derive(Default)]
 pub struct Work {
     pub text: String,
     pub pieces: Vec<Range<usize>>,
-    /// Whether each piece starts a pre-token, and not just at a cut.
+    /// This tells whether each piece really starts there, and not just at a cut.
     pub opens: Vec<bool>,
-    /// Never give a control token.
+    /// The model must give no special token.
     pub no_special: bool,
     pub escape: Escape,
     pub sampler: Option<Sampler>,
-    /// For a model with a running sum: the sum before the pieces, and then after them. If it is not
-    /// known, each piece's terms stand in: a limit below which its tokens hold for any sum, and
-    /// then what they add to the sum.
+    /// A model with a running sum finds here the sum before the pieces, and leaves the sum after
+    /// them. It is None if the pieces are to be cached, and so must hold after any text.
     pub sum: Option<f32>,
+    /// Each piece's terms then stand in for the sum: a limit below which its tokens hold for any
+    /// sum, and what each of them adds to it.
     pub terms: Vec<f32>,
     pub term_ends: Vec<usize>,
     pub tokens: Vec<Token>,
-    /// Where each piece's tokens end.
+    /// Each piece's tokens end at this index.
     pub ends: Vec<usize>,
 }
 
 impl Work {
+    /// Forgets the pieces and their results, and keeps the options.
     pub fn clear(&mut self) {
         self.text.clear();
         self.pieces.clear();
@@ -74,7 +77,7 @@ impl Work {
     }
 }
 
-/// The ranges that end at `ends`, the first from 0.
+/// Gives the ranges that end at `ends`: `[2, 5]` gives `0..2` and `2..5`.
 pub fn between(ends: &[usize]) -> impl Iterator<Item = Range<usize>> {
     ends.iter().scan(0, |start, &end| Some(std::mem::replace(start, end)..end))
 }

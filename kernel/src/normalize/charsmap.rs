@@ -1,4 +1,11 @@
-//! A charsmap: rewrite rules in a double-array trie, followed by their NUL-terminated replacements.
+//! A charsmap is a table of rewrite rules, in one block of bytes:
+//!
+//! ```text
+//! | the trie's size: 4 bytes | a double-array trie | replacements, each ended by NUL |
+//! ```
+//!
+//! It comes from a model's file, so nothing in it is trusted: every index is checked, and every
+//! walk has a limit.
 
 use std::ops::Range;
 
@@ -8,13 +15,18 @@ use crate::chars::CharSet;
 use crate::error::{Error, Result};
 use crate::fragment::{Editor, char_after};
 
+/// No rule is followed for more bytes than this.
 const LONGEST_RULE: usize = 64;
+/// Listing the rules gives up after visiting this many nodes.
 const MOST_NODES: usize = 1 << 22;
 
 pub struct Charsmap {
+    /// A unit has its byte in bits 0 to 7, in bit 8 whether a rule ends there, and above that the
+    /// way to its children. A unit with the top bit set holds the position of a replacement
+    /// instead.
     units: Vec<u32>,
     replacements: String,
-    /// Characters that may share a grapheme with the one before or after them.
+    /// These characters may share a grapheme with the one before or after them.
     joins: CharSet,
 }
 
@@ -56,7 +68,7 @@ impl Charsmap {
         Some((next, if unit & 0x100 != 0 { replacement() } else { None }))
     }
 
-    /// The rules that match a prefix of `text`, shortest first, as (length, replacement).
+    /// Gives the rules that match a prefix of `text`, shortest first, as (length, replacement).
     #[inline]
     pub fn matches<'a>(&'a self, text: &'a str) -> impl Iterator<Item = (usize, &'a str)> {
         let steps = text.bytes().take(LONGEST_RULE).scan(self.root(), |node, byte| {
@@ -104,12 +116,13 @@ impl Charsmap {
         Ok(())
     }
 
-    /// Whether `c` has a rule, or may share a grapheme that has one.
+    /// Tells whether `c` has a rule, or may share a grapheme that has one.
     pub fn may_act_on(&self, c: char) -> bool {
         self.joins.contains(c) || self.matches(c.encode_utf8(&mut [0; 4])).next().is_some()
     }
 
-    /// The shortest rule replaces a whole short grapheme; other graphemes go by character.
+    /// Rewrites a grapheme of under six bytes whole, by the shortest rule that matches its start.
+    /// Any other grapheme is rewritten a character at a time.
     pub fn apply_by_grapheme(&self, edit: &mut Editor) {
         let text = edit.fragment.text;
         edit.keeps_start = true;
@@ -132,7 +145,8 @@ impl Charsmap {
         }
     }
 
-    /// Each new character is aligned with the old one in its place, and any extra with the last.
+    /// Replaces `range` by its shortest rule, and tells whether it has one. Each new character
+    /// takes the offsets of the old one in its place, and any extra those of the last.
     #[inline]
     fn rewrite(&self, edit: &mut Editor, range: Range<usize>) -> bool {
         let text = edit.fragment.text;
@@ -151,6 +165,7 @@ impl Charsmap {
     }
 }
 
+/// Gives what a unit's index is XORed with to reach its node. Bit 9 scales it by 256.
 fn offset(unit: u32) -> usize {
     ((unit >> 10) as usize) << ((unit & 0x200) >> 6)
 }

@@ -1,5 +1,6 @@
-//! The Unicode normalization forms. Only the stretch around an unstable character is rewritten: a
-//! stable one is unchanged by the form and never combines with what precedes it.
+//! This step applies the Unicode normalization forms. Only the stretch around an unstable character
+//! is rewritten: a *stable* one is unchanged by the form and never combines with what precedes it.
+//! So in "cafe\u{301} noir", NFC rewrites only "e\u{301}".
 
 use std::iter::once;
 use std::ops::Range;
@@ -16,6 +17,7 @@ pub struct Form {
     rewrite: fn(&mut Editor, Range<usize>),
 }
 
+// The two crates of tables have the same functions but no common trait.
 macro_rules! form {
     ($tables:ident, $method:ident, $quick:ident, $write:ident) => {
         Form {
@@ -34,6 +36,7 @@ macro_rules! form {
 }
 
 impl Form {
+    /// Gives the form of this name, by the tables of Unicode "9.0" or the "current" ones.
     pub fn new(name: &str, unicode: &str) -> Result<Self> {
         Ok(match (name, unicode) {
             ("NFC", "9.0") => form!(nine, nfc, is_nfc_quick, write_by_char),
@@ -68,12 +71,14 @@ impl Form {
             at = text[unstable..]
                 .find(|c| self.stable.contains(c))
                 .map_or(text.len(), |n| unstable + n);
+            // The stretch starts one character early, since the unstable one may combine with that.
             (self.rewrite)(edit, char_before(text, unstable).start..at);
         }
     }
 }
 
-/// A change above zero is an inserted character; otherwise it replaces one and drops `-change` more.
+/// Writes characters that each take the offsets of one old character. A change above zero is an
+/// inserted character; otherwise it replaces one and drops `-change` more.
 fn write_by_char(
     edit: &mut Editor,
     range: Range<usize>,
@@ -90,6 +95,8 @@ fn write_by_char(
     }
 }
 
+/// Writes characters that all take the offsets of the whole range, for tables that report no
+/// changes.
 fn write_whole(edit: &mut Editor, range: Range<usize>, chars: impl Iterator<Item = char> + Clone) {
     if !chars.clone().eq(edit.fragment.text[range.clone()].chars()) {
         edit.delete(range.clone());

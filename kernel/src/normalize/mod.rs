@@ -1,4 +1,6 @@
-//! Steps that rewrite a piece. Each is a series of edits, so spans follow for free.
+//! These steps rewrite a fragment. Each is a series of edits through an `Editor`, so the code that
+//! gives the text also gives its offsets. A step that acts at an end first asks the fragment's
+//! edges whether that end is real.
 
 mod charsmap;
 mod forms;
@@ -16,36 +18,40 @@ use crate::fragment::{CLOSES, Editor, OPENS, char_after, char_before};
 use crate::matcher::Matcher;
 
 pub enum Normalizer {
+    /// This applies a Unicode normalization form.
     Form(Form),
+    /// This acts on each character of a set.
     Each(CharSet, Action),
+    /// This replaces each character that is in the table.
     Table(HashMap<char, String>),
+    /// This replaces each match. The new text takes the offsets of the match's last character.
     Replace(Matcher, String),
-    Prepend {
-        prefix: String,
-        unless_present: bool,
-        only_first: bool,
-    },
-    Strip {
-        left: bool,
-        right: bool,
-    },
-    /// Writes each byte as its character of this alphabet.
+    /// This adds a prefix. With `only_first` it does so only at the start of the whole text.
+    Prepend { prefix: String, unless_present: bool, only_first: bool },
+    /// This removes white space at the ends.
+    Strip { left: bool, right: bool },
+    /// This writes each byte as its character of the alphabet.
     Spell(Box<[char; 256]>),
+    /// This applies a charsmap to one grapheme at a time.
     ByGrapheme(Charsmap),
+    /// This applies a charsmap by longest match, with rules for spaces.
     Spacing(Spacing),
 }
 
-/// What becomes of each character of a set.
+/// An action says what becomes of each character of a set.
 #[derive(Clone, Copy)]
 pub enum Action {
     Delete,
+    /// It becomes a space.
     Blank,
+    /// It gets a space on either side.
     Pad,
     Lower,
 }
 
 impl Normalizer {
-    /// False only if it leaves alone any text all of whose characters give false.
+    /// Tells whether `c` can make the step do anything. Text with no such character stays
+    /// unchanged.
     pub fn may_act_on(&self, c: char) -> bool {
         match self {
             Self::Form(form) => !form.stable.contains(c),

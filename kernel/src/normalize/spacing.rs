@@ -1,5 +1,6 @@
-//! A charsmap applied by longest match, in one pass with rules for spaces: they may be collapsed
-//! and trimmed, one may be added at an edge, and each is written as a marker.
+//! This step applies a charsmap by longest match, in one pass with rules for spaces: they may be
+//! collapsed and trimmed, one may be added at an edge, and each is written as a marker. With
+//! `collapse` and `prefix`, " a  b " becomes "▁a▁b".
 
 use aho_corasick::{AhoCorasick, Anchored, Input};
 
@@ -9,18 +10,23 @@ use crate::fragment::{CLOSES, Editor, OPENS, char_after};
 
 pub struct Spacing {
     pub charsmap: Charsmap,
-    /// Text that is copied as it is. The automaton is anchored and finds the longest.
+    /// These texts are passed over by the charsmap. The automaton is anchored and finds the
+    /// longest.
     pub verbatim: Option<AhoCorasick>,
     pub marker: String,
+    /// A run of spaces becomes one, and those at the ends go.
     pub collapse: bool,
+    /// These two add a marker at the start, and at the end.
     pub prefix: bool,
     pub suffix: bool,
 }
 
 impl Spacing {
-    /// How much of `rest` the next rule takes, and what it gives.
+    /// Tells how much of `rest` the next rule takes, and what it gives.
     #[inline]
     fn next<'a>(&'a self, rest: &'a str, escape: Escape) -> (usize, &'a str) {
+        // An escaped byte travels as a character of four bytes, and becomes the replacement
+        // character.
         if escape.0.is_some() && rest.starts_with(|c| escape.byte(c).is_some()) {
             return (4, "\u{fffd}");
         }

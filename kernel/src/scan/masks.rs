@@ -1,4 +1,9 @@
-//! Masks.
+//! This module runs the grammars as bit arithmetic. Each variable is a mask with a bit for each
+//! byte of a block: `letter & !after_letter`, for one, is the first byte of each run of letters.
+//!
+//! The masks settle what depends only on nearby characters. The rare rest (contractions, long
+//! numbers, a case change after a caseless letter) is marked as *uncertain*, and `words` reads it
+//! again. Marking too much costs only time.
 
 use super::bits::{Shift, Spread};
 use super::grammar::*;
@@ -7,6 +12,7 @@ use super::words;
 use crate::simd::Simd;
 
 impl Grammar {
+    /// Sets the starts of a tagged window.
     #[inline(always)]
     pub fn find_starts(&self, simd: impl Simd, window: &mut Window) {
         match self.family {
@@ -24,7 +30,8 @@ impl Grammar {
         }
     }
 
-    /// Inlined with a constant family, so that each gets a loop of its own.
+    /// Sets the starts and the uncertain places. It is inlined with a constant family, so that each
+    /// gets a loop of its own.
     #[inline(always)]
     fn mark(&self, simd: impl Simd, window: &mut Window) {
         let (mut shifts, mut spreads) = ([Shift::default(); 16], [Spread::default(); 3]);
@@ -37,6 +44,7 @@ impl Grammar {
                 used += 1;
                 shifts[used - 1].after(bits)
             };
+            // `wide` is every byte of a character beyond ASCII, and `inside` all but its first.
             let (wide, inside) = (simd.test(text, 0x80), continuations(simd, text));
             let (letter, number) = (simd.test(tags, LETTER), simd.test(tags, NUMBER));
             let (blank, newline) = (simd.test(tags, BLANK), simd.test(tags, NEWLINE));
@@ -45,9 +53,13 @@ impl Grammar {
             let (after_plain_space, after_other) = (after(simd.equal(text, b' ')), after(other));
             let apostrophe = if self.contractions { simd.equal(text, b'\'') } else { 0 };
 
+            // The last space of a run is found by looking one byte ahead, which fails for a wide
+            // one.
             let mut before_taker = simd.test(next_tags, self.takes_space());
             let after_space = after(space);
             let mut uncertain = space & wide & !inside & after_space;
+            // A number that may be longer than the limit is uncertain. This counts bytes, so wide
+            // digits are marked sooner than they need be.
             let mut starts = match self.digits {
                 0 => number & !after_number & !after_plain_space,
                 1 => number,
@@ -64,6 +76,8 @@ impl Grammar {
                 uncertain |= apostrophe & starts;
             } else {
                 let slash = if self.family == Family::Cased { simd.equal(text, b'/') } else { 0 };
+                // A tail is the line ends, and in the cased family slashes, that symbols take after
+                // them.
                 let tail = spreads[0].along(newline & after_other, newline | slash);
                 let (after_tail, after_newline) = (after(tail), after(newline));
                 let other_starts = other & !tail & (!after_other | after_tail) & !after_plain_space;
@@ -74,12 +88,14 @@ impl Grammar {
 
                 if self.family == Family::Staged {
                     let (apart, ascii_letter) = (simd.test(tags, APART), letter & !wide);
+                    // One ASCII symbol takes the ASCII letters after it, and no others.
                     let joined = spreads[2].along(after(other_starts & !wide), ascii_letter);
                     starts |= letter_starts & !joined | letter & wide & after(joined);
                     starts |= (apart ^ after(apart)) & simd.test(tags, 0xFF);
                     before_taker &= !simd.test(next_tags, APART);
                     uncertain |= simd.test(tags, ODD);
                 } else {
+                    // Letters belong to a lone symbol before them, however many bytes that has.
                     let prefix = spreads[2].along(after(other_starts), inside);
                     starts |= letter_starts & !after(other_starts | prefix);
                 }

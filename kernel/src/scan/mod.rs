@@ -1,7 +1,16 @@
-//! Finds where words start, 64 bytes at a time.
+//! The scanner finds where words start, 64 bytes at a time.
 //!
-//! Every byte is tagged with the class of its character. The tags become one bit mask for each
-//! class, and a rule turns the masks into "a word starts here" bits.
+//! Every byte is *tagged* with the class of its character. The tags become one bit mask for each
+//! class, and a rule turns the masks into "a word starts here" bits:
+//!
+//! ```text
+//! text     Hi there!
+//! letters  11.11111.
+//! others   ........1
+//! starts   1.1.....1
+//! ```
+//!
+//! The words cover the text with no gap, none is empty, and none ends inside a character.
 
 mod bits;
 mod grammar;
@@ -19,16 +28,17 @@ use bits::Shift;
 use window::{PADDING, block, continuations};
 
 pub enum Rule {
-    /// Reproduces a split pattern: the words are its pre-tokens.
+    /// This reproduces a split pattern, so the words are its pieces.
     Grammar(Grammar),
-    /// Tags have one bit each. A cut is safe between class `i` and the classes in entry `i`.
+    /// Each tag has one bit. A cut is safe between class `i` and the classes in entry `i`.
     Pairs([u8; 8]),
 }
 
 pub struct Scanner {
     pub rule: Rule,
-    /// The tag of every code point. None is zero.
+    /// Every code point has a tag here. None is zero, which stands for the padding.
     tags: Array<u8>,
+    /// These are the first tags again, in the size that `Simd::look_up` takes.
     ascii: [u8; 128],
     level: Level,
 }
@@ -39,17 +49,19 @@ impl Scanner {
         Ok(Self { rule, ascii: *ascii.ok_or(Error::BadPlan("tags"))?, tags, level })
     }
 
-    /// Whether scanning the two sides of `before | after` apart gives the words of scanning both.
+    /// Tells whether scanning the two sides of `before | after` apart gives the words of scanning
+    /// both.
     #[inline]
     pub fn may_cut(&self, before: char, after: char) -> bool {
         let (left, right) = (self.tags[before as usize], self.tags[after as usize]);
         match &self.rule {
+            // An apostrophe may start a contraction that belongs to the word before it.
             Rule::Grammar(_) => after != '\'' && grammar::always_cuts(left, right),
             Rule::Pairs(rows) => rows[left.trailing_zeros() as usize & 7] & right != 0,
         }
     }
 
-    /// The length of the first window of `text`: `size` bytes, and on to the next safe cut.
+    /// Gives the length of the first window of `text`: `size` bytes, and on to the next safe cut.
     pub fn window_len(&self, text: &str, size: usize) -> usize {
         let Some(from) = (size..text.len()).find(|&at| text.is_char_boundary(at)) else {
             return text.len();
@@ -73,6 +85,7 @@ impl Scanner {
         });
     }
 
+    /// Copies the text into the window, and gives every byte the tag of its character.
     #[inline(always)]
     fn tag(&self, simd: impl Simd, text: &str, window: &mut Window) {
         let (len, blocks) = (text.len(), text.len() / 64 + 1);
@@ -90,6 +103,8 @@ impl Scanner {
         for base in (0..blocks).rev().map(|index| index * 64) {
             let chunk = block(bytes, base);
             tags[base..base + 64].copy_from_slice(&simd.look_up(chunk, &self.ascii));
+            // A character's first byte starts with the bits 110, 1110 or 11110, for 2, 3 or 4
+            // bytes.
             let leads = simd.test(chunk, 0x80) & simd.test(chunk, 0x40);
             if leads != 0 {
                 let longer = leads & simd.test(chunk, 0x20);
@@ -119,6 +134,7 @@ impl Scanner {
     }
 }
 
+/// Finds the window's starts by `Rule::Pairs`.
 #[inline(always)]
 fn find_cuts(simd: impl Simd, rows: &[u8; 8], window: &mut Window) {
     let (mut shifts, mut space_shift, mut lone_shift) =
@@ -138,6 +154,7 @@ fn find_cuts(simd: impl Simd, rows: &[u8; 8], window: &mut Window) {
     }
 }
 
+/// Turns the window's start bits into a list of ends.
 #[inline(always)]
 fn flatten(simd: impl Simd, base: u32, window: &mut Window, ends: &mut Vec<u32>) {
     // A word ends where the next starts, and the last where the text does.
@@ -145,6 +162,7 @@ fn flatten(simd: impl Simd, base: u32, window: &mut Window, ends: &mut Vec<u32>)
     window.starts[window.len / 64] |= 1 << (window.len % 64);
     let mut count = ends.len();
     let total: usize = window.starts.iter().map(|bits| bits.count_ones() as usize).sum();
+    // `positions` may write all 64 places, however few bits are set.
     ends.resize(count + total + 64, 0);
     for (index, &bits) in window.starts.iter().enumerate() {
         let out = ends[count..].first_chunk_mut().expect("room was made");

@@ -1,4 +1,5 @@
-//! Window.
+//! A window is the scanner's working memory for one stretch of text. It is padded, so that every
+//! pass reads whole blocks and looks ahead without a case for the end.
 
 use crate::simd::{Block, Simd};
 
@@ -8,14 +9,15 @@ pub const PADDING: usize = 128;
 // A block may start at the text's very end, and its last character may take three more bytes.
 const _: () = assert!(PADDING >= size_of::<Block>() + 4);
 
-/// A text and its tags, each followed by more than a block of zeros.
+/// A window holds a text and its tags, each followed by `PADDING` zeros.
 #[derive(Default)]
 pub struct Window {
     pub len: usize,
     pub text: Vec<u8>,
     pub tags: Vec<u8>,
+    /// Each byte has one bit, which is set if a word starts there.
     pub starts: Vec<u64>,
-    /// Places where the masks cannot tell, and the grammar reads word by word.
+    /// At these rising positions the masks cannot tell, and the grammar is read word by word.
     pub uncertain: Vec<u32>,
 }
 
@@ -24,7 +26,7 @@ pub fn block(bytes: &[u8], at: usize) -> &Block {
     bytes[at..].first_chunk().expect("a window is padded")
 }
 
-/// The bytes that continue a character.
+/// Gives the bytes that continue a character.
 #[inline(always)]
 pub fn continuations(simd: impl Simd, text: &Block) -> u64 {
     simd.test(text, 0x80) & !simd.test(text, 0x40)

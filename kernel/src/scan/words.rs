@@ -1,9 +1,11 @@
-//! The families of split pattern, read one word at a time, where bit arithmetic cannot tell.
+//! This module reads the grammars one word at a time, where bit arithmetic cannot tell. It starts
+//! from the last start before an uncertain place, and goes on until it lands on a start that the
+//! masks found too. From there both agree again.
 
 use super::grammar::*;
 use super::window::Window;
 
-/// Corrects the window's starts around each of its doubts.
+/// Corrects the window's starts around each of its uncertain places.
 pub fn reread_uncertain(grammar: &Grammar, window: &mut Window) {
     let Window { len, text, tags, starts, uncertain } = window;
     let reader = Reader { grammar, text, tags, len: *len };
@@ -13,6 +15,8 @@ pub fn reread_uncertain(grammar: &Grammar, window: &mut Window) {
         if place < settled || text[place] == b'\'' && reader.contraction(place).is_none() {
             continue;
         }
+        // Starts among the blanks just before the place may be wrong too, so reading begins before
+        // them.
         let blanks = tags[settled..place].iter().rev().take_while(|&&tag| tag == BLANK).count();
         let mut at = (settled..place - blanks).rfind(|&at| is_start(starts, at)).unwrap_or(settled);
         while at < *len {
@@ -40,6 +44,8 @@ pub fn read_all(grammar: &Grammar, window: &mut Window) {
     }
 }
 
+/// A reader's methods are the branches of the patterns. Most take the start of a word and give its
+/// end, or None if the branch does not match there.
 struct Reader<'a> {
     grammar: &'a Grammar,
     text: &'a [u8],
@@ -56,10 +62,12 @@ impl Reader<'_> {
         (at..self.len).find(|&at| !test(at)).unwrap_or(self.len)
     }
 
+    /// Gives the end of the run of `class` that starts at `at`.
     fn run(&self, at: usize, class: u8) -> usize {
         self.run_while(at, |at| self.is(at, class))
     }
 
+    /// Gives the start of the next character.
     fn next(&self, at: usize) -> usize {
         at + (self.text[at].leading_ones() as usize).max(1)
     }
@@ -81,6 +89,7 @@ impl Reader<'_> {
         }
     }
 
+    /// Gives the end of the word that starts at `at`, by the first branch that matches.
     fn word_end(&self, at: usize) -> usize {
         if self.is(at, NUMBER) && self.grammar.digits > 0 {
             let digit = |at, _| if self.is(at, NUMBER) { self.next(at) } else { at };
@@ -104,12 +113,14 @@ impl Reader<'_> {
         Some(self.run(body, class))
     }
 
-    /// Where the letters start of a word that starts at `at`, after at most one other character.
+    /// Tells where the letters start in a word that starts at `at`, after at most one other
+    /// character.
     fn letters(&self, at: usize) -> Option<usize> {
         let body = if self.is(at, BLANK | OTHER) { self.next(at) } else { at };
         self.is(body, LETTER).then_some(body)
     }
 
+    /// Matches an optional space, a run of symbols, and then any of the bytes in `tail`.
     fn symbols(&self, at: usize, class: u8, tail: &[u8]) -> Option<usize> {
         let body = Some(self.after_plain_space(at)).filter(|&body| self.is(body, OTHER))?;
         Some(self.run_while(self.run(body, class), |at| tail.contains(&self.text[at])))
@@ -153,7 +164,7 @@ impl Reader<'_> {
         })
     }
 
-    /// The end of two or more symbols, or of spaces that no word needs.
+    /// Matches two or more symbols, or spaces that no word needs.
     fn set_apart(&self, at: usize) -> Option<usize> {
         let body = self.after_plain_space(at);
         if self.is(body, OTHER) && self.is(self.next(body), OTHER) {
@@ -163,6 +174,7 @@ impl Reader<'_> {
         Some(end.saturating_sub(usize::from(self.is(end, !SPACE)))).filter(|&end| end > at)
     }
 
+    /// Matches everything up to the next number, or the next word that is set apart.
     fn stretch(&self, at: usize) -> usize {
         self.run_while(at + 1, |at| {
             let by_letter = (self.tags[at] | self.tags[at + 1]) & LETTER != 0;
@@ -171,6 +183,7 @@ impl Reader<'_> {
         })
     }
 
+    /// Matches white space, which is every pattern's last branch.
     fn spaces(&self, at: usize) -> usize {
         let end = self.run(at, SPACE);
         if self.grammar.whole_ending && end == self.len {

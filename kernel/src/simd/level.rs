@@ -1,4 +1,5 @@
-//! Level.
+//! A level is an instruction set, chosen at run time. It holds a value of its `Simd` type, so none
+//! can be made for instructions that the processor lacks.
 
 #[cfg(target_arch = "aarch64")]
 use super::neon;
@@ -18,8 +19,8 @@ pub enum Level {
 }
 
 impl Level {
-    /// What this processor can run. The first is the default, so a level stands before the portable
-    /// one only once the whole test suite has passed on it.
+    /// Lists what this processor can run. The first is the default, so a level stands before the
+    /// portable one only once the whole test suite has passed on it.
     pub fn available() -> Vec<(&'static str, Self)> {
         let mut levels = Vec::new();
         #[cfg(target_arch = "x86_64")]
@@ -33,7 +34,9 @@ impl Level {
     }
 }
 
-/// Evaluates `$work` with `$simd` bound to the level's implementation.
+/// Evaluates `$work` with `$simd` bound to the level's implementation. Only code that is inlined
+/// into `$work` is compiled for those instructions, hence the many `#[inline(always)]`. Work that
+/// ignores `$simd` still gains, since the compiler may vectorise it.
 macro_rules! dispatch {
     ($level:expr, $simd:ident => $work:expr) => {{
         use $crate::simd::{Level, Simd};

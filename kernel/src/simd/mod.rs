@@ -1,5 +1,6 @@
-//! The few vector operations that the hot loops are written over, and the choice between their
-//! implementations at run time. The portable one is the ground truth for the others.
+//! The hot loops are written once, over the few vector operations of the trait `Simd`, and
+//! `dispatch!` compiles them for each instruction set. One is chosen at run time, and the choice
+//! changes no result.
 
 mod level;
 #[cfg(target_arch = "aarch64")]

@@ -1,4 +1,5 @@
-//! NEON, which every 64-bit Arm processor has: that is all that each `unsafe` block here relies on.
+//! These are the vector operations for NEON. Every 64-bit Arm processor has it, and that is all
+//! that each `unsafe` block here relies on.
 
 use std::arch::aarch64::*;
 use std::mem::transmute;
@@ -11,7 +12,8 @@ const _: () = assert!(size_of::<Block>() == size_of::<[uint8x16_t; 4]>());
 #[derive(Clone, Copy)]
 pub struct Neon;
 
-/// One bit for each byte for which `flag` gives all ones.
+/// Gives one bit for each byte for which `flag` gives all ones. NEON has no instruction for that,
+/// so each byte keeps the bit of its place among eight, and pairwise sums gather them.
 #[inline(always)]
 fn bits(block: &Block, flag: impl Fn(uint8x16_t) -> uint8x16_t) -> u64 {
     // SAFETY: NEON is present, and any bytes are a vector.

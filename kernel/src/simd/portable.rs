@@ -1,8 +1,10 @@
-//! Portable.
+//! This module defines the vector operations. The trait's default methods are plain Rust, and are
+//! the ground truth for the other implementations. Only `hash` may give other values there.
 
+/// A block is the bytes that one mask describes. Bit `i` of a mask belongs to byte `i`.
 pub type Block = [u8; 64];
 
-/// How much of a word is hashed and compared at once.
+/// This much of a word, its *key*, is hashed and compared at once.
 pub const KEY_BYTES: usize = 32;
 
 // Each byte of a block has one bit of a `u64` mask.
@@ -10,13 +12,15 @@ const _: () = assert!(size_of::<Block>() == u64::BITS as usize);
 // `kept` reads a key as four numbers. Bytes beyond those would be neither hashed nor compared.
 const _: () = assert!(KEY_BYTES == size_of::<[u64; 4]>());
 
-/// The mask that keeps the first `len` bytes of a key.
+/// Gives the mask that keeps the first `len` bytes of a key. It is a view that slides over a row of
+/// ones and then zeros.
 #[inline(always)]
 pub fn keep_mask(len: usize) -> &'static [u8] {
     static KEEP: [[u8; KEY_BYTES]; 2] = [[0xFF; KEY_BYTES], [0; KEY_BYTES]];
     &KEEP.as_flattened()[KEY_BYTES.saturating_sub(len)..][..KEY_BYTES]
 }
 
+/// Gives a key as numbers, with the bytes from `len` on cleared.
 #[inline(always)]
 fn kept(bytes: &[u8; KEY_BYTES], len: usize) -> [u64; 4] {
     let (chunks, masks) = (bytes.as_chunks().0, keep_mask(len).as_chunks().0);
@@ -31,30 +35,33 @@ pub trait Simd: Copy {
         work()
     }
 
-    /// One bit for each byte that shares a bit with `bits`.
+    /// Gives one bit for each byte that shares a bit with `bits`.
     #[inline(always)]
     fn test(self, block: &Block, bits: u8) -> u64 {
         const LOW: u64 = u64::from_ne_bytes([0x7F; 8]);
         block.as_chunks().0.iter().rev().fold(0, |mask, eight| {
             let shared = u64::from_le_bytes(*eight) & u64::from_ne_bytes([bits; 8]);
+            // The addition carries into the top bit of each byte that is not zero. The
+            // multiplication then gathers the eight top bits in the highest byte.
             let high = (((shared & LOW) + LOW) | shared) & !LOW;
             mask << 8 | high.wrapping_mul(0x0002_0408_1020_4081) >> 56
         })
     }
 
-    /// One bit for each byte equal to `byte`.
+    /// Gives one bit for each byte equal to `byte`.
     #[inline(always)]
     fn equal(self, block: &Block, byte: u8) -> u64 {
         !self.test(&block.map(|other| other ^ byte), 0xFF)
     }
 
-    /// Each ASCII byte's entry in `table`. What other bytes give is unspecified.
+    /// Gives each ASCII byte's entry in `table`. What other bytes give is unspecified.
     #[inline(always)]
     fn look_up(self, block: &Block, table: &[u8; 128]) -> Block {
         block.map(|byte| table[(byte & 0x7F) as usize])
     }
 
-    /// Writes `base` plus the position of each set bit to the front of `out`.
+    /// Writes `base` plus the position of each set bit to the front of `out`. The rest of `out` may
+    /// be overwritten.
     #[inline(always)]
     fn positions(self, mut bits: u64, base: u32, out: &mut [u32; 64]) {
         for eight in out.as_chunks_mut::<8>().0 {
@@ -68,7 +75,7 @@ pub trait Simd: Copy {
         }
     }
 
-    /// Whether the first `len` bytes of two keys are equal.
+    /// Tells whether the first `len` bytes of two keys are equal.
     #[inline(always)]
     fn same(self, a: &[u8; KEY_BYTES], b: &[u8; KEY_BYTES], len: usize) -> bool {
         kept(&std::array::from_fn(|at| a[at] ^ b[at]), len).iter().fold(0, |all, chunk| all | chunk)

@@ -1,5 +1,6 @@
-//! AVX2 and AVX-512. Only `detect` makes a value of either type, so holding one is the proof that
-//! each `unsafe` block here relies on. Every load and store goes through a reference of its size.
+//! These are the vector operations for AVX2 and AVX-512. Only `detect` makes a value of either
+//! type, so holding one is the proof that each `unsafe` block here relies on. Every load and store
+//! goes through a reference of its size.
 
 use std::arch::x86_64::*;
 
@@ -18,7 +19,7 @@ pub struct Avx2(());
 #[derive(Clone, Copy)]
 pub struct Avx512(Avx2);
 
-/// For each byte, the positions of its set bits, as the bytes of a number.
+/// Each byte has the positions of its set bits here, as the bytes of a number: 0b1010 has 0x0301.
 static SET_BITS: [i64; 256] = {
     let (mut table, mut byte) = ([0; 256], 1usize);
     while byte < 256 {
@@ -37,6 +38,7 @@ impl Avx2 {
         detected!("avx2", "bmi1", "bmi2", "lzcnt", "popcnt", "aes").then_some(Self(()))
     }
 
+    /// Gives one bit for each byte whose top bit `flag` sets.
     #[inline(always)]
     fn bits(self, block: &Block, flag: impl Fn(__m256i) -> __m256i) -> u64 {
         let [low, high]: [__m256i; 2] = cast(*block);
@@ -90,6 +92,7 @@ impl Simd for Avx2 {
             // SAFETY: `self` proves AVX2.
             unsafe {
                 let (mut index, mut found) = (*half, _mm256_setzero_si256());
+                // A shuffle looks up only 16 entries, so the table is taken a row at a time.
                 for row in cast::<_, [__m128i; 8]>(*table) {
                     // An index outside this row gains the top bit, which shuffles in a zero.
                     let within = _mm256_adds_epu8(index, _mm256_set1_epi8(0x70));

@@ -1,4 +1,8 @@
-//! Cuts added tokens out of a piece.
+//! This step cuts added tokens out of a fragment, and leaves the segments between them.
+//!
+//! Normally the leftmost token wins, and of those the longest. With `longest_first` the longest
+//! wins wherever it is. So the tokens "ab" and "bcd" cut "abcd" into "ab", "cd" by the first rule,
+//! and into "a", "bcd" by the second.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -10,11 +14,14 @@ use regex_syntax::is_word_character;
 use crate::error::{Error, Result};
 use crate::fragment::{Fragment, Offsets};
 
-/// What becomes of a special token's text.
+/// This says what becomes of a special token's text.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Special {
+    /// It stays ordinary text.
     Text,
+    /// It becomes the token.
     Parse,
+    /// The call fails.
     Error,
 }
 
@@ -22,7 +29,9 @@ pub struct AddedToken {
     pub content: String,
     pub id: u32,
     pub special: bool,
+    /// The token counts only with no word character, in the sense of `\w`, on either side.
     pub single_word: bool,
+    /// These two make the token absorb the white space before it, and after it.
     pub lstrip: bool,
     pub rstrip: bool,
 }
@@ -47,8 +56,8 @@ impl Added {
         Ok(Self { tokens, automaton, longest_first, all_special })
     }
 
-    /// Calls `part` with each token and each stretch between tokens. A token's text that
-    /// overlaps one of the sorted spans `protected` stays text.
+    /// Calls `part` with each token and each segment between tokens. A token's text that overlaps
+    /// one of the sorted ranges `protected` stays text.
     pub fn apply(
         &self,
         fragment: Fragment,

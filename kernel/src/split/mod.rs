@@ -1,4 +1,5 @@
-//! Steps that cut a piece into smaller ones.
+//! These steps cut a fragment into smaller ones. They never rewrite it: each gives ranges of its
+//! input, from left to right.
 
 mod added;
 mod scripts;
@@ -12,27 +13,36 @@ use crate::error::Result;
 use crate::matcher::Matcher;
 use crate::scan::{Scanner, Window};
 
-/// What becomes of a match.
+/// A behavior says what becomes of a match. The examples split "a--b" at "-".
 #[derive(Clone, Copy, PartialEq)]
 pub enum Behavior {
+    /// This gives "a", "b".
     Removed,
+    /// This gives "a", "-", "-", "b".
     Isolated,
+    /// This gives "a-", "-", "b".
     WithPrevious,
+    /// This gives "a", "-", "-b".
     WithNext,
+    /// This gives "a", "--", "b".
     Contiguous,
 }
 
 pub enum Splitter {
+    /// This splits at a pattern's matches. With `invert`, the gaps count as the matches.
     Pattern { matcher: Matcher, behavior: Behavior, invert: bool },
+    /// This splits as a known pattern would, by bit arithmetic.
     Grammar(Scanner),
+    /// This splits where the script changes.
     Scripts(Scripts),
+    /// This splits after every so many characters.
     Every(usize),
 }
 
 pub type Parts<'a> = &'a mut dyn FnMut(Range<usize>) -> Result<()>;
 
 impl Splitter {
-    /// Calls `part` with each piece that is left, empty ones too.
+    /// Calls `part` with each range that is left, empty ones too.
     pub fn apply(&self, text: &str, window: &mut Window, part: Parts) -> Result<()> {
         match self {
             Self::Pattern { matcher, behavior, invert } => {
@@ -69,7 +79,7 @@ fn between(mut bounds: impl Iterator<Item = usize>, part: Parts) -> Result<()> {
     bounds.try_for_each(|end| part(std::mem::replace(&mut start, end)..end))
 }
 
-/// Takes matches and gaps in order, and holds each back until it knows what it joins.
+/// A grouper takes matches and gaps in order, and holds each back until it knows what it joins.
 struct Grouper<'a> {
     behavior: Behavior,
     held: Range<usize>,

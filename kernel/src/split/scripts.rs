@@ -1,4 +1,5 @@
-//! Finds where the script changes, by Unicode 9.0, with kana counted as Han.
+//! This step finds where the script changes. It goes by Unicode 9.0 whatever version the tables
+//! have, and counts kana as Han.
 
 use unicode_script::{Script, UnicodeScript};
 
@@ -6,6 +7,7 @@ use crate::chars::class_ranges;
 use crate::error::Result;
 
 pub struct Scripts {
+    /// These are the sorted ranges of characters that Unicode 9.0 has.
     assigned: Vec<(u32, u32)>,
 }
 
@@ -14,7 +16,7 @@ impl Scripts {
         Ok(Self { assigned: class_ranges(r"\p{Age=9.0}")? })
     }
 
-    /// None for a character that stays with whatever precedes it.
+    /// Gives a character's script, or None for one that stays with whatever precedes it.
     fn script(&self, c: char) -> Option<Script> {
         let range = self.assigned.get(self.assigned.partition_point(|range| range.1 < c as u32))?;
         match (c, c.script()) {
@@ -28,6 +30,7 @@ impl Scripts {
         }
     }
 
+    /// Gives the start of each run of one script. Text before the first script belongs to no run.
     pub fn starts<'a>(&'a self, text: &'a str) -> impl Iterator<Item = usize> + 'a {
         let mut last = None;
         text.char_indices().filter_map(move |(at, c)| {

@@ -1,7 +1,7 @@
-//! Counts the pieces that a pipeline would hand to its model.
+//! This module counts the pieces that a pipeline would hand to its model.
 //!
 //! The head and the scanner run over all the text, and raw words are counted. The tail then runs
-//! once for each distinct one. Each thread counts in a table of bounded size, which it pours into
+//! once for each distinct one. Each thread counts in a table of bounded size, which it empties into
 //! the shared one, so memory follows the distinct words whatever the number of threads.
 
 use std::sync::Mutex;
@@ -17,6 +17,7 @@ use crate::split::Special;
 use crate::steps::{self, Buffer, Context};
 
 const WINDOW: usize = 4096;
+/// A thread's table is emptied into the shared one once it has more words than this.
 const MOST_LOCAL_WORDS: usize = 150_000;
 const SLOTS_PER_TASK: usize = 1 << 10;
 
@@ -32,9 +33,11 @@ struct Worker {
     local: LocalCounts,
 }
 
+/// These are one thread's counts, and its memory for scanning.
 #[derive(Default)]
 struct LocalCounts {
     tally: Tally,
+    /// Words gather here, since a tally is faster with many at once.
     waiting: List,
     window: Window,
     ends: Vec<u32>,
@@ -45,7 +48,8 @@ fn context(pipeline: &Pipeline) -> Context<'static> {
 }
 
 impl LocalCounts {
-    /// Counts the raw words of a piece that the head left.
+    /// Counts the raw words of a fragment that the head left. They get the edges that the encoder
+    /// would give them, so the tail treats them alike.
     fn count(&mut self, pipeline: &Pipeline, fragment: Fragment, total: &Mutex<Tally>) {
         let edges =
             fragment.edges & (OPENS | CLOSES) | (FIRST * u16::from(fragment.starts_the_text()));
@@ -96,6 +100,7 @@ impl Counter {
         Self { total: Mutex::default(), workers }
     }
 
+    /// Counts the raw words of a batch. Added tokens are not counted.
     pub fn add(
         &mut self,
         pipeline: &Pipeline,
@@ -127,12 +132,13 @@ impl Counter {
         run_tasks(ends.len() - 1, &mut self.workers, poll, work)
     }
 
+    /// Takes all the counts so far, from every thread.
     fn gather(&mut self) -> Tally {
         self.workers.iter_mut().for_each(|worker| worker.local.flush(0, &self.total));
         std::mem::take(self.total.get_mut().expect("no holder panics"))
     }
 
-    /// The pieces of everything that was added since the last call.
+    /// Gives the pieces of everything that was added since the last call.
     pub fn finish(&mut self, pipeline: &Pipeline, poll: Poll) -> Result<Tally> {
         let raw = self.gather();
         if pipeline.tail.is_empty() && pipeline.edges == 0 {

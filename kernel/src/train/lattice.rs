@@ -1,7 +1,8 @@
-//! Every way to cut counted words into a set of pieces that shrinks.
+//! The lattice holds every way to cut counted words into the tokens of a vocabulary that shrinks.
 //!
-//! The pieces that start at one place are prefixes of one another. So each place holds only its
-//! longest, each piece links to its own longest prefix, and no text is looked at after the start.
+//! The tokens that start at one place are prefixes of one another. So each place holds only its
+//! longest, each token links to its own longest prefix, and no text is looked at after the start.
+//! If "the" links to "th" and that to "t", then a place that holds "the" has all three.
 
 use super::rows::Rows;
 use super::tasks::{Poll, run_tasks};
@@ -15,11 +16,11 @@ const ROWS_PER_TASK: usize = 512;
 #[derive(Clone, Copy)]
 struct Token {
     score: f32,
-    /// Its longest proper prefix, above eight bits for its length in characters.
+    /// This is its longest proper prefix, above eight bits for its length in characters.
     link: u32,
 }
 
-/// The longest piece at each character of some texts.
+/// This holds the longest token at each character of some texts.
 struct Places {
     longest: Vec<u32>,
     bounds: Vec<usize>,
@@ -49,14 +50,16 @@ impl Places {
     }
 }
 
-/// One thread's counts and working memory.
+/// This is one thread's counts and working memory.
 #[derive(Default)]
 struct Work {
     counts: Vec<u64>,
-    /// For each place: the score of the rest of the word, and its first piece or last edge.
+    /// Each place has the score of the rest of the word, and its first token or the end of its
+    /// edges.
     rest: Vec<(f64, u32)>,
-    /// Each piece at each place, from the last place on: its ID, its length and its likelihood.
+    /// Each token at each place, from the last place on, has its ID, its length and its likelihood.
     edges: Vec<(u32, u32, f64)>,
+    /// So much of the word's weight passes through each place.
     flow: Vec<f64>,
 }
 
@@ -64,13 +67,14 @@ pub struct Lattice {
     tokens: Vec<Token>,
     words: Places,
     weights: Vec<u64>,
-    /// The pieces' own texts.
+    /// These are the tokens' own texts.
     spellings: Places,
     threads: usize,
 }
 
 impl Lattice {
-    /// The pieces are distinct, and each character of a word or of a piece is one.
+    /// Makes the lattice. The tokens must be distinct, and each character of a word or of a token
+    /// must be one.
     pub fn new(
         (words, weights): (Rows<u8>, &[u64]),
         tokens: Rows<u8>,
@@ -95,7 +99,7 @@ impl Lattice {
         Ok(Self { tokens, words, weights: weights.to_vec(), spellings, threads })
     }
 
-    /// Sets each piece's log-probability.
+    /// Sets each token's log-probability.
     pub fn score(&mut self, scores: &[f64]) -> Result<()> {
         if scores.len() != self.tokens.len() || !scores.iter().all(|score| score.abs() < 1e30) {
             return Err(Error::BadPlan("scores"));
@@ -104,7 +108,7 @@ impl Lattice {
         Ok(())
     }
 
-    /// The ID, length and score of `longest` and of each piece that it starts with.
+    /// Gives the ID, length and score of `longest` and of each token that it starts with.
     #[inline(always)]
     fn starting(&self, longest: u32) -> impl Iterator<Item = (u32, usize, f64)> {
         let mut next = longest;
@@ -115,6 +119,7 @@ impl Lattice {
         })
     }
 
+    /// Runs `add` for every word, on all threads, and sums the threads' counts.
     fn count(&self, poll: Poll, add: impl Fn(usize, &mut Work) + Sync) -> Result<Vec<u64>> {
         let (rows, tokens) = (self.weights.len(), self.tokens.len());
         let mut works: Vec<_> = (0..self.threads).map(|_| Work::default()).collect();
@@ -131,7 +136,8 @@ impl Lattice {
         Ok(counts)
     }
 
-    /// Each piece's expected count, over all the ways to cut the words.
+    /// Gives each token's expected count, over all the ways to cut the words. A word's weight
+    /// enters at its start, and at each place divides among the edges by their probability.
     pub fn expected(&self, poll: Poll) -> Result<Vec<f64>> {
         // The sums are in fixed point, so that their order is no matter.
         let lengths = self.words.bounds.windows(2).map(|bounds| (bounds[1] - bounds[0]) as u128);
@@ -177,7 +183,7 @@ impl Lattice {
         }
     }
 
-    /// The best way to cut `word` without the piece `shunned`.
+    /// Visits the tokens of the best way to cut `word` without the token `excluded`.
     #[inline(always)]
     fn best_path(
         &self,
@@ -203,7 +209,7 @@ impl Lattice {
         }
     }
 
-    /// Each piece's count when every word is cut in its best way.
+    /// Gives each token's count when every word is cut in its best way.
     pub fn used(&self, poll: Poll) -> Result<Vec<u64>> {
         self.count(poll, |row, Work { counts, rest, .. }| {
             let add = |id: u32| counts[id as usize] += self.weights[row];
@@ -211,7 +217,8 @@ impl Lattice {
         })
     }
 
-    /// The pieces that would best stand in for each of `wanted`, end to end, and the rows' bounds.
+    /// Gives the tokens that would best stand in for each of `wanted`, end to end, and the rows'
+    /// bounds.
     pub fn substitutes(&self, wanted: &[u32], poll: Poll) -> Result<(Vec<u32>, Vec<i64>)> {
         let (mut ids, mut bounds, mut rest) = (Vec::new(), vec![0], Vec::new());
         for some in wanted.chunks(ROWS_PER_TASK) {
@@ -225,7 +232,7 @@ impl Lattice {
         Ok((ids, bounds))
     }
 
-    /// Drops the other pieces, and numbers the kept ones afresh. Single characters must be kept.
+    /// Drops the other tokens, and numbers the kept ones afresh. Single characters must be kept.
     pub fn keep(&mut self, kept: &[bool]) -> Result<()> {
         let is_lost = |(token, &kept): (&Token, &bool)| !kept && token.link >> 8 == NONE;
         if kept.len() != self.tokens.len() || self.tokens.iter().zip(kept).any(is_lost) {
@@ -234,6 +241,7 @@ impl Lattice {
         let ids: Vec<usize> = (0..kept.len()).filter(|&id| kept[id]).collect();
         let mut new_ids = vec![NONE; kept.len()];
         ids.iter().enumerate().for_each(|(new, &old)| new_ids[old] = new as u32);
+        // Whatever led to a dropped token now leads to its longest prefix that is kept.
         for id in (0..kept.len()).filter(|&id| !kept[id]) {
             let mut prefixes = self.starting(id as u32).map(|edge| new_ids[edge.0 as usize]);
             new_ids[id] = prefixes.find(|&new_id| new_id != NONE).unwrap_or(NONE);

@@ -1,9 +1,12 @@
-//! Keeps the counts of neighbouring symbols while pairs are merged.
+//! This module keeps the counts of neighbouring symbols while pairs are merged.
 //!
 //! Only pairs that reach a *floor* are tracked, each with its places. Merging into a new symbol
 //! raises the count of no older pair, so the best tracked pair is the best of all while it stays
 //! above the floor. Then everything is counted again under a lower floor. This keeps the tables
 //! small and changes no result.
+//!
+//! A merge visits only its own pair's places. Merging (a, b) in "xaby" moves that word's weight
+//! from (x, a) to (x, ab), and from (b, y) to (ab, y).
 
 use std::ops::Range;
 
@@ -16,15 +19,19 @@ use super::tasks::Poll;
 use crate::error::{Error, Result};
 use crate::memory::zeros;
 
-/// The best count over the floor, after counting again.
+/// After counting again, the floor is normally the best count divided by this.
 const FLOOR_RATIO: u64 = 32;
+/// Where there are over twice this many pairs, the floor goes low enough to track this many.
 const WORTH_TRACKING: usize = 30_000;
+/// Up to this many symbols, pairs are counted in a square table.
 const FEW_SYMBOLS: usize = 600;
+/// A merge fetches the place that is this far ahead in its list.
 const AHEAD: usize = 12;
 
 pub struct Rules {
     /// No pair with a lower count is ever the best.
     pub least: u64,
+    /// A pair's score is its count over the product of its symbols' counts.
     pub by_likelihood: bool,
     /// Symbols may be broken up again. That raises old pairs all the time, so all are tracked,
     /// and they are counted only once.
@@ -33,15 +40,15 @@ pub struct Rules {
 
 struct Tracked {
     count: u64,
-    /// Of `Merger::places`, in rising order. The pair has since left some of them.
+    /// This is a range of `Merger::places`, which rise. The pair has since left some of them.
     places: Range<usize>,
 }
 
-/// What one merge finds on one side of it, for one neighbouring symbol.
+/// This is what one merge finds on one side of it, for one neighbouring symbol.
 #[derive(Clone, Copy, Default)]
 struct Neighbour {
     weight: u64,
-    /// How many places, and later where the next one is to be written.
+    /// This counts the places at first, and later says where the next one is to be written.
     cursor: usize,
 }
 
@@ -49,7 +56,7 @@ const UNTRACKED: usize = usize::MAX;
 
 pub struct Merger {
     pub sequences: Sequences,
-    /// The count of each symbol.
+    /// Each symbol has its count here.
     pub totals: Vec<u64>,
     rules: Rules,
     tracked: HashMap<Pair, Tracked>,
@@ -57,14 +64,14 @@ pub struct Merger {
     ranking: Ranking,
     banned: HashSet<Pair>,
     floor: u64,
-    /// What untracked pairs of old symbols have gained. Only a symbol that is made again gives
+    /// Untracked pairs of old symbols have gained this much. Only a symbol that is made again gives
     /// them anything.
     untracked_gains: HashMap<Pair, u64>,
     /// Every untracked pair's count is lower.
     ceiling: u64,
-    /// Where each symbol was made, if the rules are reversible.
+    /// Each symbol has the places where it was made, if the rules are reversible.
     made: HashMap<u32, Vec<u32>>,
-    /// Indexed by twice the neighbour, plus one on the right.
+    /// The index is twice the neighbouring symbol, plus one if it is on the right.
     neighbours: Vec<Neighbour>,
 }
 
@@ -95,11 +102,13 @@ impl Merger {
         })
     }
 
+    /// Gives a function from a pair to its count, if it is tracked and reaches the floor.
     fn eligible(tracked: &HashMap<Pair, Tracked>, floor: u64) -> impl Fn(Pair) -> Option<u64> {
         move |pair| tracked.get(&pair).map(|own| own.count).filter(|&count| count >= floor)
     }
 
-    /// The best pair and its count, unless it takes a `recount` to know.
+    /// Gives the best pair and its count, or `Some(None)` if no pair is left. It gives None if it
+    /// takes a `recount` to know.
     pub fn best(&mut self) -> Option<Option<(Pair, u64)>> {
         if self.ranking.is_bloated() {
             self.rank();
@@ -110,6 +119,7 @@ impl Merger {
         (leads || self.ceiling <= self.rules.least).then_some(best)
     }
 
+    /// Counts all pairs, chooses a new floor, and notes the places of those that reach it.
     pub fn recount(&mut self, poll: Poll) -> Result<()> {
         (self.tracked, self.places, self.untracked_gains) = Default::default();
         self.sequences.compact(poll)?;
@@ -159,7 +169,8 @@ impl Merger {
         Ok(())
     }
 
-    /// Where pairs are many, counting them is dear, and the floor goes lower to need it less often.
+    /// Chooses the floor. Where pairs are many, counting them is dear, and the floor goes lower to
+    /// need it less often.
     fn next_floor(&self, mut counts: Vec<u64>) -> u64 {
         let mut floor = counts.iter().max().map_or(0, |best| best / FLOOR_RATIO);
         if counts.len() > 2 * WORTH_TRACKING {
@@ -203,6 +214,7 @@ impl Merger {
         for (index, &at) in places.iter().enumerate() {
             sequences.prefetch(places.get(index + AHEAD).map_or(0, |&at| at as usize));
             let at = at as usize;
+            // An earlier merge may have taken either symbol since the place was noted.
             if sequences.symbol(at) != left || sequences.symbol(sequences.next(at)) != right {
                 continue;
             }

@@ -1,4 +1,5 @@
-//! Pair.
+//! A pair of symbols is one number, with the left symbol in the high half. So pairs sort by their
+//! left symbol and then their right, which is the order that breaks ties.
 
 pub type Pair = u64;
 

@@ -1,12 +1,13 @@
-//! Finds the best pair. The heap holds upper bounds, which are corrected when they reach the top.
-//! Ties go to the lowest left symbol, then the lowest right one.
+//! This module finds the best pair. The heap holds upper bounds, which are corrected when they
+//! reach the top, so a count that falls costs nothing until then. Ties go to the lowest left
+//! symbol, then the lowest right one.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use super::pair::{Pair, halves};
 
-/// A symbol's pairs are scored again whenever its count has fallen by this fraction.
+/// A symbol's pairs are scored again whenever its count has fallen by one part in this many.
 const MARGIN: u64 = 1024;
 
 pub struct Ranking {
@@ -18,12 +19,12 @@ pub struct Ranking {
 /// The score is a pair's count over the product of its symbols', so it rises as those fall.
 #[derive(Default)]
 struct Likelihood {
-    /// For each symbol: a count that it has at least, which the heap assumes, and its pairs.
+    /// Each symbol has a count that it reaches at least, which the heap assumes, and its pairs.
     symbols: Vec<(u64, Vec<Pair>)>,
     pairs: usize,
 }
 
-/// Positive numbers are ordered as their bits are.
+/// Gives a score as the bits of a float, since positive floats are ordered as their bits are.
 fn ratio(count: u64, left: u64, right: u64) -> u64 {
     (count as f64 / (left as f64 * right as f64)).to_bits()
 }
@@ -40,7 +41,7 @@ impl Ranking {
         Self { heap: BinaryHeap::new(), likelihood: by_likelihood.then(Likelihood::default) }
     }
 
-    /// Whether it is mostly made of entries that others have replaced.
+    /// Tells whether the heap is mostly made of entries that others have replaced.
     pub fn is_bloated(&self) -> bool {
         self.likelihood.as_ref().is_some_and(|own| self.heap.len() > 4 * own.pairs + 1024)
     }
@@ -59,7 +60,8 @@ impl Ranking {
         self.heap.push((likelihood.bound(pair, count), Reverse(pair)));
     }
 
-    /// Takes note that `symbol` has fallen to `total`. `count` gives a pair's, while it is eligible.
+    /// Takes note that `symbol` has fallen to `total`. `count` gives a pair's count, while that
+    /// pair is eligible.
     pub fn lower(&mut self, symbol: u32, total: u64, count: impl Fn(Pair) -> Option<u64>) {
         let Some(likelihood) = &mut self.likelihood else { return };
         let Some(own) = likelihood.symbols.get_mut(symbol as usize).filter(|own| total < own.0)
@@ -73,6 +75,8 @@ impl Ranking {
         }
     }
 
+    /// Gives the pair of the highest score. It takes entries off the heap until no bound that is
+    /// left could beat the best so far, and then puts them back.
     pub fn best(&mut self, totals: &[u64], count: impl Fn(Pair) -> Option<u64>) -> Option<Pair> {
         let (mut best, mut seen) = (None, Vec::new());
         while self.heap.peek().copied() > best {

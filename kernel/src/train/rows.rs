@@ -1,8 +1,9 @@
-//! Rows.
+//! This module views Python's flat arrays as rows. The bounds are checked once, so every row lies
+//! within the items.
 
 use crate::error::{Error, Result};
 
-/// Rows of items end to end. Row `i` is `items[bounds[i]..bounds[i + 1]]`.
+/// The rows lie end to end. Row `i` is `items[bounds[i]..bounds[i + 1]]`.
 #[derive(Clone, Copy)]
 pub struct Rows<'a, T> {
     items: &'a [T],
@@ -26,7 +27,7 @@ impl<'a, T> Rows<'a, T> {
 }
 
 impl<'a> Rows<'a, u8> {
-    /// A row that is not UTF-8 is empty.
+    /// Gives a row as text. One that is not UTF-8 is empty.
     #[inline]
     pub fn text(&self, row: usize) -> &'a str {
         str::from_utf8(self.get(row)).unwrap_or_default()

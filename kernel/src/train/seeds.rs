@@ -1,4 +1,5 @@
-//! Finds the pieces that Unigram training starts from.
+//! This module finds the *seeds*: the tokens that Unigram training starts from. They are the
+//! frequent substrings of the words, ranked by their count times their length.
 
 use std::cmp::Reverse;
 
@@ -9,13 +10,13 @@ use super::tally::{List, Tally};
 use super::tasks::{Poll, run_tasks};
 use crate::error::{Error, Result};
 
-/// Follows each word.
+/// This is no character, and follows each word.
 const END: u32 = char::MAX as u32 + 1;
-/// In bytes. Cutting longer words bounds the work on any one.
+/// Words are cut at about this many bytes, which bounds the work on any one.
 const LONGEST_WORD: usize = 4096;
 
-/// The parts of words that a piece may lie in: runs of `known` characters. With a `marker`, which
-/// joins what follows it, each run also keeps to one script.
+/// Counts the parts of words that a token may lie in: runs of `known` characters. With a `marker`,
+/// which joins what follows it, each run also keeps to one script.
 pub fn runs(
     (words, counts): (Rows<u8>, &[u64]),
     known: &[char],
@@ -65,12 +66,16 @@ pub fn runs(
 }
 
 pub struct Limits {
+    /// There are at most this many seeds.
     pub tokens: usize,
-    /// In characters.
+    /// A seed has at most this many characters.
     pub length: usize,
+    /// A seed occurs at least this often.
     pub least: u64,
 }
 
+/// A suffix starts at `at` in the text, in a word of this count. `next` is the character by which
+/// it is being sorted.
 #[derive(Clone, Copy)]
 struct Suffix {
     next: u32,
@@ -116,6 +121,7 @@ impl Search<'_> {
         &self.text[seed.at as usize..][..seed.len as usize]
     }
 
+    /// Keeps the seeds that cover the most text. Ties go by the characters.
     fn keep_best(&self, seeds: &mut Vec<Seed>) {
         if seeds.len() > self.limits.tokens {
             let covered = |seed: &Seed| Reverse(seed.count.saturating_mul(seed.len.into()));
@@ -125,13 +131,15 @@ impl Search<'_> {
     }
 }
 
-/// The substrings of two characters or more that cover the most text, sorted, with their counts.
+/// Gives the substrings of two characters or more that cover the most text, sorted, with their
+/// counts.
 pub fn frequent(
     (words, counts): (Rows<u8>, &[u64]),
     limits: &Limits,
     threads: usize,
     poll: Poll,
 ) -> Result<List> {
+    // The suffixes are grouped by their first two characters, and each group is a task.
     let (mut text, mut places) = (Vec::new(), foldhash::HashMap::<_, Vec<_>>::default());
     for row in 0..words.len() {
         let start = text.len();
@@ -175,7 +183,8 @@ pub fn frequent(
     Ok(list)
 }
 
-/// The first characters as a number that sorts as they do, which spares most looks at the text.
+/// Gives the first characters as a number that sorts as they do, which spares most looks at the
+/// text.
 fn seed_start(chars: &[u32]) -> u128 {
     (0..6).fold(0, |number, at| number << 21 | chars.get(at).map_or(0, |&c| u128::from(c) + 1))
 }

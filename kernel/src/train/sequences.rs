@@ -1,7 +1,14 @@
-//! Weighted sequences of symbols in one flat array, in which two neighbours join in constant time.
+//! This module keeps weighted sequences of symbols in one flat array, in which two neighbours join
+//! in constant time.
 //!
-//! A joined symbol keeps the cells of its parts. The first holds the symbol. The second and the last
-//! are holes that say how many cells follow the first, so the array can be walked both ways.
+//! A joined symbol keeps the cells of its parts. The first holds the symbol. The second and the
+//! last are *holes* that say how many cells follow the first, so the array can be walked both ways:
+//!
+//! ```text
+//! before  | BOUNDARY | a   | b      | c      | d | BOUNDARY |
+//! after   | BOUNDARY | abc | hole 2 | hole 2 | d | BOUNDARY |
+//! ```
+//!
 //! Sequences of equal weight lie together, so one weight serves a whole block of cells.
 
 use super::tasks::Poll;
@@ -9,20 +16,21 @@ use crate::error::{Error, Result};
 use crate::memory::{prefer_huge_pages, prefetch_item};
 
 const HOLE: u32 = 1 << 31;
-/// Stands between sequences, and for whatever may join nothing.
+/// This stands between sequences, and for whatever may join nothing.
 pub const BOUNDARY: u32 = HOLE - 1;
 const BLOCK: usize = 32;
 const BLOCKS_PER_POLL: usize = 1 << 12;
 
 pub struct Sequences {
-    /// The first and the last are bounds.
+    /// The first and the last are boundaries.
     cells: Vec<u32>,
+    /// Each `BLOCK` of cells has one weight.
     weights: Vec<u64>,
 }
 
 impl Sequences {
-    /// `write` appends the symbols of a sequence, at most `most` in all. A symbol from `BOUND` up
-    /// cuts its sequence in two.
+    /// Makes a sequence for each weight. `write` appends the symbols of one, at most `most` in all.
+    /// A symbol from `BOUNDARY` up cuts its sequence in two.
     pub fn new(
         weights: &[u64],
         most: usize,
@@ -54,7 +62,7 @@ impl Sequences {
         Ok(all)
     }
 
-    /// The symbol that starts at `at`, or else something that is no symbol.
+    /// Gives the symbol that starts at `at`, or else something that is no symbol.
     #[inline(always)]
     pub fn symbol(&self, at: usize) -> u32 {
         self.cells[at]
@@ -70,6 +78,7 @@ impl Sequences {
         prefetch_item(&self.cells, at);
     }
 
+    /// Gives the start of the symbol after the one at `at`. A cell that is no hole counts as 0.
     #[inline(always)]
     pub fn next(&self, at: usize) -> usize {
         at + 1 + self.cells[at + 1].saturating_sub(HOLE) as usize

@@ -1,5 +1,14 @@
-//! Counts of distinct words in one flat table. A short word is its own key, so counting it touches
-//! one slot and nothing else.
+//! A tally counts distinct words in one flat table, by linear probing. A short word is its own key,
+//! so counting it touches one slot and nothing else. The same text with other edges is another
+//! word.
+//!
+//! ```text
+//! byte   0                  8                        15
+//! short  | the word, then zeros                      | edges + length |
+//! long   | the word's hash  | its place in `long`    | edges + `LONG` |
+//! ```
+//!
+//! No word is empty, so a key whose second half is zero marks an empty slot.
 
 use std::hash::{BuildHasher, RandomState};
 use std::ops::Range;
@@ -11,11 +20,13 @@ use crate::fragment::{CLOSES, FIRST, OPENS};
 use crate::memory::{prefetch_item, zeros};
 use crate::simd::fold;
 
+/// A word of at most this many bytes is its own key.
 const SHORT: usize = 15;
-/// In place of a length, in the last byte of a key. The word's edges are the bits above.
+/// This stands in place of a length, in the last byte of a key. The word's edges are the bits
+/// above.
 const LONG: u8 = 1 << 4;
 const EDGES: u8 = !(2 * LONG - 1);
-/// How many slots are fetched at once.
+/// This many slots are fetched at once.
 const AHEAD: usize = 64;
 
 // A key holds a short word and then one byte, which has the length below `LONG`.
@@ -23,7 +34,7 @@ const _: () = assert!(SHORT + 1 == size_of::<Key>() && SHORT < LONG as usize);
 // The edges of a fragment are stored in that byte as they are.
 const _: () = assert!(EDGES as u16 == OPENS | CLOSES | FIRST);
 
-/// A short word, padded; or a long word's hash, and its place in `Tally::long`.
+/// A key has one of the two forms that the header draws.
 type Key = [u64; 2];
 
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -34,12 +45,12 @@ struct Slot {
 }
 
 pub struct Tally {
-    /// A power of two of them.
+    /// Their number is a power of two, and at least 1,024.
     slots: Vec<Slot>,
     len: usize,
-    /// Each long word, after its length.
+    /// Each long word lies here, after its length.
     long: Vec<u8>,
-    /// Its own, since a table filled in another's slot order would otherwise cluster.
+    /// Each table has its own, since one filled in another's slot order would otherwise cluster.
     seeds: Key,
 }
 
@@ -126,6 +137,7 @@ impl Tally {
         }
     }
 
+    /// Counts a word by probing from the slot `at`, and adds it if it is new.
     fn search(&mut self, mut key: Key, mut at: usize, word: &[u8], count: u64) {
         let long = label(key) & LONG != 0;
         while let Slot { key: other, .. } = self.slots[at]
@@ -154,6 +166,7 @@ impl Tally {
         for slot in std::mem::replace(&mut self.slots, zeros(mask + 1)) {
             let mut key = slot.key;
             if label(key) & LONG != 0 {
+                // A long word was hashed before it had a place.
                 key[1] &= 0xFF << 56;
             }
             if key[1] != 0 {
@@ -194,7 +207,7 @@ impl Tally {
     }
 }
 
-/// Words end to end.
+/// A list holds words end to end, each with its edges and its count.
 #[derive(Default)]
 pub struct List {
     pub bytes: Vec<u8>,

@@ -1,4 +1,5 @@
-//! Tasks.
+//! This module runs training's tasks on several threads, and lets the caller interrupt them. The
+//! threads end with the call.
 
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -6,7 +7,7 @@ use std::thread;
 
 use crate::error::{Failure, Result};
 
-/// Called often during long work, on the caller's thread. An error ends the work.
+/// A poll is called often during long work, on the caller's thread. An error ends the work.
 pub type Poll<'a> = &'a mut dyn FnMut() -> Result<()>;
 
 /// Runs each task below `tasks` once, with a thread for each of `states`. Of several failures, the

@@ -1,7 +1,10 @@
-//! Builds BPE's tables from a vocabulary.
+//! This module builds BPE's tables from a vocabulary, when a plan is compiled.
 //!
 //! Whenever a token forms, in any text, the merges inside it ran as they do on its own text alone.
 //! So only the last of those can ever make it, and every other pair that spells it is left out.
+//!
+//! With the merges (a, b), (b, c), (ab, c) and (a, bc), the text "abc" forms by (ab, c). So (a, bc)
+//! is dropped.
 
 use foldhash::{HashMap, HashMapExt};
 
@@ -14,37 +17,39 @@ use crate::model::trie;
 use crate::threads::map_in_parallel;
 
 pub struct Input<'a> {
-    /// What each symbol matches, by ID. Empty for one that matches nothing.
+    /// Each symbol has what it matches here, by ID. It is empty for one that matches nothing.
     pub texts: Vec<&'a [u8]>,
+    /// This tells whether each symbol is a special token.
     pub special: &'a [bool],
     pub merges: Merges<'a>,
-    /// Start from bytes, not characters.
+    /// Pieces start from bytes, not characters.
     pub bytes: bool,
     /// A symbol's text may differ from what it covers, so that none can be encoded from its text.
     pub affixed: bool,
     /// A piece that is a token as a whole is given at once.
     pub whole: bool,
-    /// Keep the pairs that never merge, because merges will be skipped at random.
+    /// The pairs that never merge are kept, as they must be if merges are skipped at random.
     pub complete: bool,
-    /// The symbols to split again if they are left, sorted.
+    /// These symbols, which are sorted, are split again if they are left.
     pub undone: &'a [u32],
-    /// Then join any neighbours that spell a token that is formed and not undone.
+    /// After that, any neighbours join that spell a token that is formed and not undone.
     pub rejoin: bool,
 }
 
 pub enum Merges<'a> {
     Listed(Vec<Merge>),
-    /// Any two symbols that spell a third, with that one's rank.
+    /// Any two symbols that spell a third merge, with that one's rank.
     Ranked(&'a [u32]),
 }
 
+/// These become the fields of `Bpe` and of its `Start`, which describe them.
 pub struct Tables {
     pub pairs: Pairs,
     pub rejoins: Option<Pairs>,
     pub whole: Vec<u64>,
     pub joins: Vec<u64>,
     pub undo: Vec<[u32; 3]>,
-    /// Each byte's symbol, or each common character's.
+    /// Each byte has its symbol here, or else each common character does.
     pub first_symbols: Vec<u32>,
     pub whole_chars: Vec<[u32; 2]>,
     pub all_symbols: Vec<u64>,
@@ -99,7 +104,7 @@ pub fn build(input: Input) -> Result<Tables> {
     };
     all.reserve(listed.len());
     all.extend(listed.iter().map(|merge| ((merge.left, merge.right), (merge.rank, merge.result))));
-    // The merges that form each token from its own text, if they do.
+    // This merges a token's own text and reports each step. It succeeds if that gives the token.
     let form = |(heap, symbols): &mut (Heap, Vec<Token>),
                 id: usize,
                 steps: &mut dyn FnMut(Token, Token, u32)| {
@@ -127,6 +132,7 @@ pub fn build(input: Input) -> Result<Tables> {
             .filter(|only| only.id as usize == id && only.end as usize == text.len())
             .map(|_| ())
     };
+    // A token has None if it does not form, and otherwise its last merge, if it needs any.
     let formed = map_in_parallel(texts.len(), Default::default, |scratch, id| {
         let mut last = None;
         let mut note = |left: Token, right: Token, rank| {
@@ -196,7 +202,7 @@ pub fn build(input: Input) -> Result<Tables> {
     })
 }
 
-/// Every way to spell a symbol that has a rank as two others.
+/// Lists every way to spell a symbol that has a rank as two others.
 fn splits(texts: &[&[u8]], ranks: &[u32]) -> Vec<Merge> {
     let ids: HashMap<&[u8], u32> = texts.iter().copied().zip(0..).collect();
     let of_symbol = |(): &mut (), id: usize| {
@@ -214,6 +220,7 @@ fn splits(texts: &[&[u8]], ranks: &[u32]) -> Vec<Merge> {
     map_in_parallel(texts.len(), || (), of_symbol).concat()
 }
 
+/// Sets a bit for each pair of bytes that meet where some merge joins its two symbols.
 fn joined_bytes(texts: &[&[u8]], merges: &[Merge]) -> Vec<u64> {
     let mut joins = vec![0; 1024];
     for merge in merges {
@@ -227,9 +234,9 @@ fn joined_bytes(texts: &[&[u8]], merges: &[Merge]) -> Vec<u64> {
     joins
 }
 
-/// The merges that could keep a character's bytes from becoming one symbol first.
+/// Conflicts are the merges that could keep a character's bytes from becoming one symbol first.
 struct Conflicts {
-    /// For a short symbol: the lowest rank at which it merges with each class of neighbour.
+    /// A short symbol has here the lowest rank at which it merges with each class of neighbour.
     ranks: HashMap<u32, [u32; 32]>,
 }
 
@@ -252,7 +259,7 @@ impl Conflicts {
         Self { ranks }
     }
 
-    /// The classes of neighbour with which `symbol` merges at `rank` or below.
+    /// Gives the classes of neighbour with which `symbol` merges at `rank` or below.
     fn classes(&self, symbol: u32, rank: u32) -> u32 {
         let ranks = self.ranks.get(&symbol).into_iter().flatten();
         ranks
@@ -260,8 +267,9 @@ impl Conflicts {
             .fold(0, |classes, (class, &lowest)| classes | u32::from(lowest <= rank) << class)
     }
 
-    /// A character may start whole if nothing takes its outer symbols while its own `steps` wait,
-    /// and nothing could use it before they are done. There are at most two steps.
+    /// Gives a character's entry in `whole_chars`. It may start whole if nothing takes its outer
+    /// symbols while its own `steps` wait, and nothing could use it before they are done. There are
+    /// at most two steps.
     fn of_char(
         &self,
         id: u32,

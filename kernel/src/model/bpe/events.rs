@@ -1,4 +1,4 @@
-//! BPE with deletions. Merges and deletions form one numbered list of events, and each has one
+//! This is BPE with deletions. Merges and deletions form one numbered list of events. Each has one
 //! turn, at which it applies everywhere from left to right. A deletion breaks a token back into the
 //! symbols that it started from.
 
@@ -14,16 +14,19 @@ use crate::model::token::{NONE, Token};
 use crate::model::work::Sampler;
 
 pub struct Events {
-    /// Sorted by pair, then by rank: the event's number. A deletion has NONE on its right.
+    /// The events are sorted by pair, then by rank, which is the event's number. A deletion has
+    /// NONE on its right.
     list: Array<Merge>,
     first_of_pair: HashMap<(u32, u32), usize>,
 }
 
 #[derive(Default)]
 pub struct Scratch {
+    /// These are the symbols before any merge, which a deletion puts back.
     originals: Vec<Token>,
-    /// For each symbol that is not absorbed: the places of those before and after it.
+    /// Each symbol that is not absorbed has the places of those before and after it.
     links: Vec<(u32, u32)>,
+    /// Each entry is an event's number and a place. It is checked again when it comes up.
     due: BinaryHeap<Reverse<(u32, u32)>>,
 }
 
@@ -34,7 +37,7 @@ impl Events {
         Self { first_of_pair: pairs.collect(), list }
     }
 
-    /// The number and result of the pair's first event from `from` on.
+    /// Gives the number and result of the pair's first event from `from` on.
     fn next(&self, pair: (u32, u32), from: u32, no_special: bool) -> Option<(u32, u32)> {
         let own = self.list[*self.first_of_pair.get(&pair)?..].iter();
         own.take_while(|event| (event.left, event.right) == pair)
@@ -67,6 +70,8 @@ impl Events {
         };
         let (mut changed, mut now) = (0..count, 0);
         loop {
+            // The symbols that the last event touched queue their next events. At first that is all
+            // of them.
             let mut at = changed.start;
             while at < changed.end {
                 let own = events(symbols, links, at, now).into_iter().flatten();

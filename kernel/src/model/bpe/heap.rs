@@ -1,4 +1,8 @@
-//! Merges one run of any length, in `n log n` time.
+//! This module merges one run of any length, in `n log n` time.
+//!
+//! The symbols form a linked list, and their pairs wait in a priority queue. An entry is the rank
+//! above the position, so the least is the lowest rank and of those the leftmost. Entries are never
+//! removed: one whose rank is no longer its position's is passed over when it comes up.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -10,7 +14,7 @@ use crate::model::token::{NONE, Token};
 struct Link {
     previous: u32,
     next: u32,
-    /// Of the pair that starts here.
+    /// The rank and the result are those of the pair that starts here.
     rank: u32,
     result: u32,
 }
@@ -18,7 +22,8 @@ struct Link {
 #[derive(Default)]
 pub struct Heap {
     links: Vec<Link>,
-    /// The first pairs, sorted once with the least last. Only pairs that merges create need a heap.
+    /// The first pairs are sorted once, with the least last. Only pairs that merges create need a
+    /// heap.
     first: Vec<Reverse<u64>>,
     later: BinaryHeap<Reverse<u64>>,
     skipped: Vec<Reverse<u64>>,

@@ -1,7 +1,19 @@
-//! Merges many short runs of symbols in lockstep, one merge each a round.
+//! This module merges many short runs of symbols in lockstep, one merge each a round.
 //!
 //! Within a run each merge waits on the look-ups of the one before. Across runs nothing depends on
 //! anything and nothing branches, so a round starts all its look-ups before it reads any.
+//!
+//! Each run has a *lane*. This is the lane of "abc" after (a, b) has merged:
+//!
+//! ```text
+//! place    0         1          2     3     4
+//! symbols  SENTINEL  ab         b     c     SENTINEL
+//! alive    1         1          0     1     1
+//! keys     none      (ab, c)'s  none  none  none
+//! ```
+//!
+//! Indexes are taken modulo their array's length. That never changes one, but spares the bounds
+//! check.
 
 use std::hint::select_unpredictable;
 use std::ops::Range;
@@ -10,10 +22,13 @@ use super::pairs::Pairs;
 use crate::model::token::{NONE, Token};
 use crate::simd::{Level, dispatch, prefetch};
 
-/// The most symbols in a lane, which also has a sentinel at either end.
+/// A lane has at most this many symbols, and a sentinel at either end.
 pub const WIDTH: usize = 62;
+/// A run of at most this many takes a narrow lane, in which the least key is found sooner.
 const NARROW: usize = 14;
+/// This many runs advance together.
 const LANES: usize = 32;
+/// This symbol merges with nothing, so every real symbol has two neighbours.
 const SENTINEL: u32 = NONE - 2;
 /// The low bits of a key are its place, and the others its rank.
 const PLACE_BITS: u32 = 6;
@@ -28,15 +43,18 @@ const _: () = assert!((1usize << PLACE_BITS).is_multiple_of(NARROW + 2));
 #[derive(Clone, Copy)]
 #[repr(C, align(64))]
 struct Lane<const PLACES: usize> {
-    /// For the pair that starts at each place: its rank, then the place. The least merges next.
+    /// The pair that starts at each place has its rank here, then the place. The least merges next.
     keys: [u32; PLACES],
-    /// The pair's result or, until that is read, its slot.
+    /// Each pair has its result here or, until that is read, its slot.
     results: [u32; PLACES],
     symbols: [u32; PLACES],
+    /// Each place has one bit, which is cleared when its symbol is absorbed.
     alive: u64,
+    /// This is the least key.
     next: u32,
-    /// The places of the last merge's result and of its two neighbours.
+    /// These are the places of the last merge's left neighbour, its result and its right neighbour.
     changed: [u8; 3],
+    /// The run starts at this index of the caller's symbols.
     first: usize,
 }
 
@@ -127,6 +145,7 @@ impl<const PLACES: usize> Lane<PLACES> {
         }
     }
 
+    /// Finds a pair's slot and starts fetching it.
     #[inline(always)]
     fn locate(&mut self, pairs: &Pairs, place: usize, left: u32, right: u32) {
         let slot = pairs.locate(left, right);
@@ -134,6 +153,7 @@ impl<const PLACES: usize> Lane<PLACES> {
         prefetch(pairs.slots.as_ptr().wrapping_add(slot as usize));
     }
 
+    /// Reads the slot that `locate` found, and sets the pair's key and result.
     #[inline(always)]
     fn read(&mut self, pairs: &Pairs, no_special: bool, place: usize, next: usize) {
         let place = place % PLACES;
@@ -142,6 +162,7 @@ impl<const PLACES: usize> Lane<PLACES> {
         (self.keys[place], self.results[place]) = (rank << PLACE_BITS | place as u32, result);
     }
 
+    /// Makes the merge of the least key, and locates the two pairs that it creates.
     #[inline(always)]
     fn step(&mut self, pairs: &Pairs) {
         let place = self.next as usize % PLACES;
@@ -157,6 +178,8 @@ impl<const PLACES: usize> Lane<PLACES> {
         self.locate(pairs, place, symbol, self.symbols[right]);
     }
 
+    /// Writes the run back. It goes backwards, since a token ends where the last symbol that it
+    /// absorbed did.
     #[inline(always)]
     fn store(&self, symbols: &mut [Token]) {
         let run = &mut symbols[self.first..][..self.alive.ilog2() as usize - 1];

@@ -1,4 +1,4 @@
-//! Merges runs of symbols, each by the method that suits its length.
+//! This module merges runs of symbols: short ones in `lanes`, and long or sampled ones by `heap`.
 //!
 //! A long run is merged a window at a time. A sequence of tokens is the answer exactly when every
 //! two neighbours in it, merged on their own, come out as they are. So a window may replace the
@@ -14,11 +14,12 @@ use crate::model::token::{NONE, Token};
 use crate::model::work::Sampler;
 use crate::simd::Level;
 
+/// A window takes at least this many new symbols, if the run has them.
 const WINDOW: usize = 1024;
-/// The tokens that a window goes back over at its first attempt.
+/// A window goes back over this many tokens at its first attempt.
 const OVERLAP: usize = 8;
 
-/// What a merge depends on besides its symbols.
+/// The rules are what a merge depends on besides its symbols.
 pub struct Rules<'a> {
     pub pairs: &'a Pairs,
     pub no_special: bool,
@@ -28,14 +29,15 @@ pub struct Rules<'a> {
 
 #[derive(Default)]
 pub struct RunMerger {
-    /// The runs that `merge` is to take.
+    /// These are the runs that `merge` is to take.
     pub runs: Vec<Range<usize>>,
     lanes: Lanes,
     heap: Heap,
-    /// The last window before and after merging. A run that repeats itself soon repeats these.
+    /// These two are the last window before and after merging. A run that repeats itself soon
+    /// repeats them.
     given: Vec<u32>,
     window: Vec<Token>,
-    /// The tokens of a long run so far, each with the place of its first symbol.
+    /// These are the tokens of a long run so far, each with the place of its first symbol.
     done: Vec<(u32, Token)>,
 }
 
@@ -82,6 +84,7 @@ impl RunMerger {
             let to = run.len().min(reached + WINDOW.max(2 * (reached - from)));
             let (own, ids) = (&run[from..to], run[from..to].iter().map(|symbol| symbol.id));
             if ids.clone().eq(given.iter().copied()) {
+                // The same symbols merge in the same way, so only the tokens' positions are new.
                 let mut last = own.len() - 1;
                 for (at, token) in window.iter_mut().enumerate().rev().filter(|at| at.1.id != NONE)
                 {
@@ -96,6 +99,8 @@ impl RunMerger {
                 heap.merge(window, rank, || false, |_, _, _| Ok(()))?;
             }
             if kept > 0 && (window[0].id, window[0].end) != (done[kept].1.id, done[kept].1.end) {
+                // The new symbols changed even the window's first token, so it must start further
+                // back.
                 overlap *= 4;
                 continue;
             }

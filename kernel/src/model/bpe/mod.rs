@@ -1,5 +1,9 @@
-//! Byte-pair encoding: start from bytes or characters, and merge the pair of lowest rank, leftmost
-//! first, until none is left.
+//! Byte-pair encoding starts from bytes or characters, and merges the pair of lowest rank, leftmost
+//! first, until none is left. With the merges (b, c) and then (a, b), "abc" gives "a", "bc".
+//!
+//! `start` makes a piece's first symbols, `merger` merges them by the table in `pairs`, and
+//! `gather` turns what is left into tokens. Symbols never move meanwhile: the left one of a pair
+//! becomes the result, and the right one becomes NONE.
 
 pub mod build;
 pub mod events;
@@ -27,22 +31,24 @@ use pairs::Pairs;
 pub struct Bpe {
     pub start: Start,
     pub pairs: Pairs,
-    /// In place of `pairs`, if tokens are also deleted.
+    /// These take the place of `pairs`, if tokens are also deleted.
     pub events: Option<Events>,
-    /// Tokens that a whole piece gives at once although merging does not reach them.
+    /// A piece that is one of these tokens gives it at once, although merging does not reach it.
     pub whole: Trie,
-    /// One bit for each pair of bytes that some merge joins.
+    /// Each pair of bytes has one bit, which is set if some merge joins them. If it is empty, any
+    /// may.
     pub joins: Array<u64>,
     /// Symbols from here up take part in merges but are no tokens.
     pub token_count: u32,
-    /// For a symbol that is split again if it is left: its two parts and the first one's length.
+    /// A symbol that is split again if it is left has its two parts here, and the first one's
+    /// length. Any other has the length 0.
     pub undo: Array<[u32; 3]>,
-    /// The merges of a second round, after that splitting.
+    /// These are the merges of a second round, after that splitting.
     pub rejoins: Option<Pairs>,
-    /// The merges between pieces that are one token each.
+    /// These merges run afterwards, between pieces that are one token each.
     pub supermerges: Option<Pairs>,
-    /// Or else they are the rest of the merges, between any tokens of one pre-token: `pairs` stops
-    /// short of the first merge that crosses a cut.
+    /// If this is set, `supermerges` instead carry on between any tokens of one piece: `pairs`
+    /// stops short of the first merge that crosses a cut.
     pub resumes: bool,
     pub unknown: Unknown,
     pub level: Level,
@@ -57,11 +63,15 @@ pub struct Scratch {
 }
 
 impl Bpe {
+    /// Merges all the pieces of `work` together, and marks the tokens that `join_pieces` may merge
+    /// later.
     pub fn encode(&self, work: &mut Work, stop: &Stop, scratch: &mut Scratch) -> Result<()> {
         let Scratch { symbols, ends, merger, events } = scratch;
         symbols.clear();
         ends.clear();
         merger.runs.clear();
+        // `cut_apart` reads the piece's own bytes, which an escape hides. A sampler skips merges,
+        // so it takes each piece as one run.
         let uncut = work.escape.0.is_some() || work.sampler.is_some();
         for range in &work.pieces {
             let (piece, first) = (&work.text[range.clone()], symbols.len());
@@ -141,6 +151,7 @@ impl Bpe {
     }
 
     /// Cuts a long piece's symbols, from `first` on, where no merge joins the bytes on either side.
+    /// It cuts only as often as it takes to make runs that fit a lane.
     fn cut_apart(
         &self,
         piece: &[u8],
@@ -175,7 +186,8 @@ impl Bpe {
         Ok(())
     }
 
-    /// Appends the symbols that merging left.
+    /// Appends the symbols that merging left, as tokens. Those in `undo` are split again, and those
+    /// that are no token become unknown text, or are dropped if the model has nothing for that.
     #[inline]
     fn gather(&self, piece: &str, symbols: &mut [Token], tokens: &mut Vec<Token>) -> Result<()> {
         let (mut kept, mut plain) = (0, true);

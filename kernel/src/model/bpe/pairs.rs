@@ -1,8 +1,9 @@
-//! The merges, in a perfect hash table: a look-up is two loads and no branch.
+//! This module holds the merges in a perfect hash table, so a look-up is two loads and no branch.
 //!
 //! Pairs fall into small buckets, and each bucket has a *pilot*, found by trial, that sends all of
-//! its pairs to slots of their own. Beside the pilot lies a filter, which turns most other pairs away
-//! before they cost a visit to the large table.
+//! its pairs to slots of their own. Beside the pilot lies a filter, which turns most other pairs
+//! away before they cost a visit to the large table. A slot holds its pair, so a pair that is no
+//! merge is never taken for one.
 
 use std::cmp::Reverse;
 
@@ -13,7 +14,7 @@ use crate::memory::Array;
 use crate::model::token::NONE;
 use crate::simd::fold;
 
-/// Set in the rank of a merge that gives a control token.
+/// This bit is set in the rank of a merge that gives a special token.
 pub const SPECIAL: u32 = 1 << 31;
 
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -32,7 +33,7 @@ const _: () = assert!(size_of::<Merge>() == 16 && align_of::<Merge>() == 4);
 
 pub struct Pairs {
     pub seed: u64,
-    /// A pilot in the low half of each, and a filter in the high half.
+    /// Each bucket has its pilot in the low half, and its filter in the high half.
     pub pilots: Array<u32>,
     pub slots: Array<Merge>,
 }
@@ -47,6 +48,7 @@ fn hash(key: u64, seed: u64) -> u64 {
     fold(key ^ seed, 0x9E37_79B9_7F4A_7C15)
 }
 
+/// Maps a hash into `0..len` without a division, and keeps the order of hashes.
 #[inline(always)]
 fn scale(hash: u64, len: usize) -> usize {
     (((hash >> 32) * len as u64) >> 32) as usize
@@ -57,13 +59,15 @@ fn slot(hash: u64, pilot: u16, len: usize) -> usize {
     scale((hash ^ u64::from(pilot)).wrapping_mul(0xD6E8_FEB8_6659_FD93), len)
 }
 
+/// Gives the one or two bits that a pair sets in its bucket's filter.
 #[inline(always)]
 fn filter_bits(hash: u64) -> u32 {
     (1 << (hash % 16) | 1 << (hash / 16 % 16)) << 16
 }
 
 impl Pairs {
-    /// The one slot that may hold the pair.
+    /// Gives the one slot that may hold the pair. Pairs that the filter turns away all get slot 0,
+    /// which so stays in the processor's cache.
     #[inline(always)]
     pub fn locate(&self, left: u32, right: u32) -> u32 {
         let hash = hash(key(left, right), self.seed);
@@ -72,13 +76,13 @@ impl Pairs {
         std::hint::select_unpredictable(filter_bits(hash) & !pilot == 0, own, 0)
     }
 
-    /// The rank and result of merging two symbols. The rank is NONE if they do not merge.
+    /// Gives the rank and result of merging two symbols. The rank is NONE if they do not merge.
     #[inline(always)]
     pub fn get(&self, left: u32, right: u32, no_special: bool) -> (u32, u32) {
         self.read(self.locate(left, right), left, right, no_special)
     }
 
-    /// As `get`, once the pair is located.
+    /// Does the rest of `get`, once the pair is located.
     #[inline(always)]
     pub fn read(&self, slot: u32, left: u32, right: u32, no_special: bool) -> (u32, u32) {
         let merge = self.slots.get(slot as usize).unwrap_or(&EMPTY);
@@ -87,7 +91,7 @@ impl Pairs {
         (std::hint::select_unpredictable(found, merge.rank & !SPECIAL, NONE), merge.result)
     }
 
-    /// `merges` must not repeat a pair.
+    /// Makes the table, trying seeds until one works. `merges` must not repeat a pair.
     pub fn build(merges: &[Merge]) -> Result<Self> {
         (1..20u64)
             .find_map(|attempt| {
@@ -105,6 +109,7 @@ impl Pairs {
         let bucket_count = pilots.len();
         let mut buckets: Vec<_> =
             hashes.chunk_by(|a, b| scale(a.0, bucket_count) == scale(b.0, bucket_count)).collect();
+        // The largest buckets are the hardest to place, so they go while the table is empty.
         buckets.sort_by_key(|bucket| Reverse(bucket.len()));
         let (mut taken, mut places) = (vec![false; slots.len()], Vec::new());
         for bucket in buckets {

@@ -1,4 +1,8 @@
-//! The symbols that a piece starts from.
+//! This module makes the symbols that a piece starts from: one for each byte, or for each
+//! character.
+//!
+//! Over bytes there is a shortcut. A character of two or three bytes starts as one symbol, if
+//! `build` has shown that its bytes would merge into that anyway between such neighbours.
 
 use crate::memory::Array;
 use crate::model::token::{NONE, Token};
@@ -6,7 +10,8 @@ use crate::model::trie::Trie;
 use crate::model::unknown::Unknown;
 use crate::model::work::Work;
 
-/// The symbol of a character with no token, when that is only settled after merging.
+/// This is the symbol of a byte or character with no token, when that is only settled after
+/// merging.
 const UNKNOWN_SYMBOL: u32 = NONE - 1;
 
 pub enum Start {
@@ -15,17 +20,20 @@ pub enum Start {
 }
 
 pub struct Bytes {
-    /// Each byte's symbol: NONE if it is dropped at once, STRANGER if only after merging.
+    /// Each byte has its symbol: NONE if it is dropped at once, `UNKNOWN_SYMBOL` if only after
+    /// merging.
     symbols: [u32; 256],
-    /// For a character whose bytes merge with each other before anything else: the symbol that they
-    /// become, and the classes of byte before (low half) and after it that could interfere.
+    /// A character whose bytes merge with each other before anything else has here the symbol that
+    /// they become, and the classes of byte before (low half) and after it that could interfere.
     chars: Array<[u32; 2]>,
+    /// Each byte has its `neighbour_class`.
     classes: [u32; 256],
     /// No ASCII byte is dropped.
     complete: bool,
 }
 
-/// The class of a byte before a character (low half), and after one (high half), as bits.
+/// Gives the class of a byte before a character (low half), and after one (high half), as bits.
+/// Bytes that share a class only make the shortcut apply less often.
 pub fn neighbour_class(byte: u8) -> u32 {
     let (before, after) = match byte {
         b' ' => (0, 0),
@@ -36,13 +44,15 @@ pub fn neighbour_class(byte: u8) -> u32 {
 }
 
 pub struct Chars {
-    /// The symbol of each character of the Basic Multilingual Plane, when there is no affix.
+    /// Each character of the Basic Multilingual Plane has its symbol here, or NONE to consult
+    /// `all`.
     pub common: Array<u32>,
-    /// Every symbol, with its affixes.
+    /// This has every symbol that a piece can start from, with its affixes.
     pub all: Trie,
+    /// Every character but a piece's first takes the prefix, and its last takes the suffix.
     pub prefix: String,
     pub suffix: String,
-    /// Leave characters with no symbol to be settled after merging.
+    /// Characters with no symbol are left to be settled after merging.
     pub late: bool,
 }
 
@@ -113,7 +123,7 @@ impl Bytes {
     }
 }
 
-/// The code point and width of the character of two to four bytes that `bytes` starts with.
+/// Gives the code point and width of the character of two to four bytes that `bytes` starts with.
 #[inline(always)]
 fn decode(bytes: [u8; 4]) -> (u32, usize) {
     let packed = u32::from_be_bytes(bytes);
