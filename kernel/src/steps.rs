@@ -1,14 +1,19 @@
-//! Runs a piece through a list of steps, depth first, so that nothing is stored between them.
+//! This module runs a fragment through a list of steps. It goes depth first: each part that a step
+//! makes passes through all later steps before the next part is made. So one buffer for each step
+//! is enough, and the results come out in the order of the text.
+//!
+//! An empty fragment goes no further, and an added token skips all later steps.
 
 use std::sync::atomic::{AtomicU16, Ordering::Relaxed};
 
 use crate::chars::Escape;
 use crate::error::{Error, Result, Stop};
+use crate::fragment::{Editor, Fragment, Offsets, Rewritten};
 use crate::normalize::Normalizer;
-use crate::piece::{Editor, Piece, Rewritten, Span};
 use crate::scan::Window;
 use crate::split::{Added, Special, Splitter};
 
+/// A step rewrites a fragment, splits it, or cuts added tokens out of it.
 pub enum Step {
     Normalize(Normalizer),
     Split(Splitter),
@@ -16,7 +21,8 @@ pub enum Step {
 }
 
 impl Step {
-    /// False only if the step leaves whole any piece all of whose characters give false.
+    /// Tells whether `c` can make the step do anything. A fragment with no such character passes
+    /// the step whole and unchanged.
     fn may_act_on(&self, c: char) -> bool {
         match self {
             Self::Normalize(normalizer) => normalizer.may_act_on(c),
@@ -26,8 +32,10 @@ impl Step {
     }
 }
 
-/// For each common character, once it has been met: one bit for each of a list's first steps that
-/// may act on it. So one pass over a word finds the few steps that it needs.
+/// Triggers hold, for each character of the Basic Multilingual Plane, one bit for each of a list's
+/// first 15 steps that may act on it. So one pass over a word finds the few steps that it needs.
+///
+/// A character's bits are worked out when it is first met. Threads that race store the same value.
 pub struct Triggers(Box<[AtomicU16]>);
 
 impl Triggers {
@@ -37,7 +45,8 @@ impl Triggers {
         Self(bytemuck::zeroed_slice_box(0x10000))
     }
 
-    /// The top bit is always set, and stands for all later steps.
+    /// Gives the bits of the steps that `text` needs. The top bit is always set, and stands for all
+    /// later steps.
     fn of(&self, steps: &[Step], text: &str) -> u16 {
         text.chars().fold(Self::KNOWN, |all, c| {
             let Some(known) = self.0.get(c as usize) else { return u16::MAX };
@@ -51,44 +60,48 @@ impl Triggers {
     }
 }
 
-/// The options of one call that the steps depend on.
+/// A context holds the options of one call that the steps depend on.
 #[derive(Clone, Copy)]
 pub struct Context<'a> {
     pub special: Special,
-    pub protected: &'a [Span],
-    /// Follow each byte back to the original text.
-    pub track: bool,
+    /// No added token is cut out of these sorted ranges of the text.
+    pub protected: &'a [Offsets],
+    /// Each rewritten byte is followed back to the original text.
+    pub keeps_offsets: bool,
     pub escape: Escape,
     pub stop: &'a Stop,
-    /// Of the steps that are run, if it pays to skip them.
+    /// These belong to the steps that are run, and are given where it pays to skip steps.
     pub triggers: Option<&'a Triggers>,
 }
 
 impl Context<'_> {
-    pub fn new(special: Special, track: bool) -> Self {
+    pub fn new(special: Special, keeps_offsets: bool) -> Self {
         let (escape, stop) = (Escape(None), Stop::never());
-        Self { special, protected: &[], track, escape, stop, triggers: None }
+        Self { special, protected: &[], keeps_offsets, escape, stop, triggers: None }
     }
 }
 
-/// One step's working memory.
+/// A buffer is one step's working memory.
 #[derive(Default)]
 pub struct Buffer {
     rewritten: Rewritten,
     window: Window,
 }
 
-/// Takes each piece that the steps leave, with its ID if it is an added token.
-pub type Sink<'a> = &'a mut dyn FnMut(Piece, Option<u32>) -> Result<()>;
+/// A sink takes each fragment that the steps leave, with its ID if it is an added token.
+pub type Sink<'a> = &'a mut dyn FnMut(Fragment, Option<u32>) -> Result<()>;
 
 /// Positions are 32 bits wide, and signed once they reach Python.
-pub const LONGEST_PIECE: usize = i32::MAX as usize - (1 << 20);
+pub const LONGEST_FRAGMENT: usize = i32::MAX as usize - (1 << 20);
 
+/// Rewriting may add about this many bytes for each of the input. Without a limit, a few
+/// replacements in a row could fill the memory.
 const MOST_GROWTH: usize = 100;
 
+/// Runs `fragment` through `steps` into `sink`. `buffers` is working memory.
 pub fn run(
     steps: &[Step],
-    piece: Piece,
+    fragment: Fragment,
     context: &Context,
     buffers: &mut Vec<Buffer>,
     sink: Sink,
@@ -96,77 +109,85 @@ pub fn run(
     if buffers.len() < steps.len() {
         buffers.resize_with(steps.len(), Buffer::default);
     }
-    let mut descent = Descent { steps, context, room: MOST_GROWTH * piece.text.len() + 4096, sink };
-    descent.from(0, piece, descent.needed(piece), buffers)
+    let mut runner =
+        Runner { steps, context, room: MOST_GROWTH * fragment.text.len() + 4096, sink };
+    runner.run_from(0, fragment, runner.needed(fragment), buffers)
 }
 
-/// The pieces that the steps leave of `text`, each with its ID if it is an added token.
+/// Gives the pieces that the steps leave of `text`, each with its ID if it is an added token.
 pub fn pieces(steps: &[Step], text: &str, special: Special) -> Result<Vec<(String, Option<u32>)>> {
     let (context, mut pieces) = (Context::new(special, true), Vec::new());
-    run(steps, Piece::whole(text), &context, &mut Vec::new(), &mut |piece, id| {
+    run(steps, Fragment::whole(text), &context, &mut Vec::new(), &mut |piece, id| {
         pieces.push((piece.text.into(), id));
         Ok(())
     })?;
     Ok(pieces)
 }
 
-struct Descent<'a> {
+struct Runner<'a> {
     steps: &'a [Step],
     context: &'a Context<'a>,
-    /// How many more bytes rewriting may add.
+    /// Rewriting may add this many more bytes.
     room: usize,
     sink: Sink<'a>,
 }
 
-impl Descent<'_> {
-    fn needed(&self, piece: Piece) -> u16 {
-        self.context.triggers.map_or(u16::MAX, |triggers| triggers.of(self.steps, piece.text))
+impl Runner<'_> {
+    fn needed(&self, fragment: Fragment) -> u16 {
+        self.context.triggers.map_or(u16::MAX, |triggers| triggers.of(self.steps, fragment.text))
     }
 
-    /// Runs the steps from `depth` on.
-    fn from(
+    /// Runs the steps from `depth` on, skipping those whose bit in `needed` is clear.
+    fn run_from(
         &mut self,
         mut depth: usize,
-        mut piece: Piece,
+        mut fragment: Fragment,
         needed: u16,
         buffers: &mut [Buffer],
     ) -> Result<()> {
-        if piece.text.is_empty() {
+        if fragment.text.is_empty() {
             return Ok(());
         }
-        if piece.text.len() > LONGEST_PIECE {
+        if fragment.text.len() > LONGEST_FRAGMENT {
             return Err(Error::TooLong);
         }
         let (steps, context) = (self.steps, self.context);
         context.stop.check()?;
         while let Some(idle) = steps.get(depth).filter(|_| needed >> depth.min(15) & 1 == 0) {
+            // A split that finds nothing still makes both ends real.
             if matches!(idle, Step::Split(_)) {
-                piece = piece.part(0..piece.text.len());
+                fragment = fragment.part(0..fragment.text.len());
             }
             depth += 1;
         }
         let (Some(step), [buffer, buffers @ ..]) = (steps.get(depth), buffers) else {
-            return (self.sink)(piece, None);
+            return (self.sink)(fragment, None);
         };
         match step {
             Step::Normalize(normalizer) => {
-                let limit = piece.text.len() + self.room;
-                let mut edit = Editor::new(piece, &mut buffer.rewritten, context.track, limit);
+                let limit = fragment.text.len() + self.room;
+                let mut edit =
+                    Editor::new(fragment, &mut buffer.rewritten, context.keeps_offsets, limit);
                 normalizer.apply(&mut edit, context.escape)?;
                 let result = edit.finish();
                 self.room =
                     limit.checked_sub(result.text.len()).ok_or(Error::Growth)?.min(self.room);
-                let unchanged = std::ptr::eq(result.text, piece.text) || depth + 1 == steps.len();
+                let unchanged =
+                    std::ptr::eq(result.text, fragment.text) || depth + 1 == steps.len();
+                // A rewrite may bring in characters that later steps act on.
                 let needed = if unchanged { needed } else { self.needed(result) };
-                self.from(depth + 1, result, needed, buffers)
+                self.run_from(depth + 1, result, needed, buffers)
             }
-            Step::Split(splitter) => splitter.apply(piece.text, &mut buffer.window, &mut |range| {
-                self.from(depth + 1, piece.part(range), needed, buffers)
-            }),
+            Step::Split(splitter) => {
+                splitter.apply(fragment.text, &mut buffer.window, &mut |range| {
+                    self.run_from(depth + 1, fragment.part(range), needed, buffers)
+                })
+            }
             Step::Added(added) => {
-                added.apply(piece, context.special, context.protected, &mut |range, id| match id {
-                    Some(_) => (self.sink)(piece.part(range), id),
-                    None => self.from(depth + 1, piece.segment(range), needed, buffers),
+                added.apply(fragment, context.special, context.protected, &mut |range, id| match id
+                {
+                    Some(_) => (self.sink)(fragment.part(range), id),
+                    None => self.run_from(depth + 1, fragment.segment(range), needed, buffers),
                 })
             }
         }

@@ -1,19 +1,21 @@
-//! The calls that encode.
+//! These are the calls that encode. All but the shortest let go of the interpreter's lock, and a
+//! signal can end a batch or a long text.
 
 use numpy::PyArray1;
 use pyo3::prelude::*;
 use pyo3::types::{PyList, PyTuple};
 
+use super::failure::failure;
 use super::lists::list;
-use super::plan::Node;
-use super::{failure, strings};
+use super::plan::{Node, level};
+use super::strings;
 use crate::batch::{Batch, SMALLEST_TASK, Worker};
 use crate::chars::Escape;
-use crate::collect::{Arrays, Collector, Layout};
+use crate::collect::{Arrays, Collector, Request};
 use crate::encode::{Options, Part, Pipeline, Unit};
 use crate::error::{Error, Stop};
+use crate::fragment::Offsets;
 use crate::model::Model;
-use crate::piece::Span;
 use crate::split::Special;
 use crate::steps;
 use crate::text::Text;
@@ -21,14 +23,17 @@ use crate::text::Text;
 /// A text this short is encoded sooner than the interpreter's lock could change hands.
 const KEEPS_LOCK: usize = 4096;
 
+/// An encoder is a plan's pipeline, loaded. Threads may share it.
 #[pyclass(frozen)]
 pub struct Encoder {
     pub pipeline: Pipeline,
     pub seams: Vec<char>,
+    /// These IDs go before and after each text, in a call that is `framed`.
     before: Vec<u32>,
     after: Vec<u32>,
 }
 
+/// Reads Python's number for what becomes of a special token's text.
 fn special_mode(mode: u8) -> Special {
     [Special::Text, Special::Parse, Special::Error][usize::from(mode.min(2))]
 }
@@ -44,16 +49,17 @@ type Rows<'py> = (
 impl Encoder {
     #[new]
     fn new<'py>(plan: Bound<'py, PyAny>, simd: Option<&str>, cache_bytes: usize) -> PyResult<Self> {
-        let plan = Node::new(plan, simd)?;
-        Ok(Self {
-            pipeline: plan.pipeline(cache_bytes)?,
-            seams: plan.get::<String>("seams")?.chars().collect(),
-            before: plan.get("before")?,
-            after: plan.get("after")?,
+        Node::read(plan, level(simd)?, |plan| {
+            Ok(Self {
+                pipeline: plan.pipeline(cache_bytes)?,
+                seams: plan.get::<String>("seams")?.chars().collect(),
+                before: plan.get("before")?,
+                after: plan.get("after")?,
+            })
         })
     }
 
-    /// The IDs of one text, as a list.
+    /// Gives the IDs of one text, as a list. A short text skips the tasks and the collector.
     fn encode<'py>(
         &self,
         object: &Bound<'py, PyAny>,
@@ -65,13 +71,14 @@ impl Encoder {
         let (before, after) = self.frame(framed);
         if text.len() >= 2 * SMALLEST_TASK {
             let batch = Batch { texts: &[text], protected: &[], seams: &self.seams, threads: None };
-            let layout = Layout { ids: true, spans: false, words: false, before, after };
-            return list(py, [&self.run(py, &batch, options, layout)?.ids, &[], &[]]);
+            let request =
+                Request { ids: true, offsets: false, piece_numbers: false, before, after };
+            return list(py, [&self.run(py, &batch, options, request)?.ids, &[], &[]]);
         }
         Worker::with(|worker| {
-            let shared = Unshared(worker);
+            let same_thread = SameThread(worker);
             let encode = move || {
-                let Worker { scratch, buffer, out } = shared.into_inner();
+                let Worker { scratch, buffer, out } = same_thread.into_inner();
                 buffer.clear();
                 let utf8 = text.utf8(0..text.len(), buffer)?;
                 self.pipeline.encode(
@@ -87,8 +94,9 @@ impl Encoder {
         })
     }
 
-    /// IDs, row bounds, spans and words of many texts. `unit` is 0 for no spans, 1 for bytes and 2
-    /// for characters. Arrays that are not asked for are empty.
+    /// Gives the IDs, row bounds, offsets and piece numbers (`words`) of many texts. `unit` is 0
+    /// for no offsets, 1 for bytes and 2 for characters. `noise` is the strength and the seed for
+    /// sampling. Arrays that are not asked for are empty.
     #[allow(clippy::too_many_arguments)]
     #[pyo3(signature = (texts, *, framed, special, ids, unit, words, threads, protected, escape, noise))]
     fn rows<'py>(
@@ -100,7 +108,7 @@ impl Encoder {
         unit: u8,
         words: bool,
         threads: Option<usize>,
-        protected: Option<Vec<Vec<Span>>>,
+        protected: Option<Vec<Vec<Offsets>>>,
         escape: Option<u32>,
         noise: Option<(f64, u64)>,
     ) -> PyResult<Rows<'py>> {
@@ -111,38 +119,44 @@ impl Encoder {
             .enumerate()
             .map(|(index, object)| strings::text(object, index))
             .collect::<PyResult<Vec<Text>>>()?;
-        let spans = (unit > 0 || words).then_some(if unit == 2 { Unit::Char } else { Unit::Byte });
+        let offsets =
+            (unit > 0 || words).then_some(if unit == 2 { Unit::Char } else { Unit::Byte });
         if let Some(index) =
-            texts.iter().position(|text| spans.is_some() && text.len() > steps::LONGEST_PIECE)
+            texts.iter().position(|text| offsets.is_some() && text.len() > steps::LONGEST_FRAGMENT)
         {
             return Err(failure(index, Error::TooLong));
         }
         let options = Options {
             special,
-            guard: special != Special::Parse || protected.is_some(),
-            spans,
-            words,
+            no_special: special != Special::Parse || protected.is_some(),
+            offsets,
+            piece_numbers: words,
             escape: Escape(escape),
-            noise,
+            sampling: noise,
         };
-        // Word numbers, protected spans and dice run from the start of a text, so it stays whole.
+        // Piece numbers, protected ranges and sampling run from a text's start, so it stays whole.
         let whole = words || protected.is_some() || noise.is_some();
         let seams = if whole { &[] } else { &self.seams[..] };
         let batch =
             Batch { texts: &texts, protected: protected.as_deref().unwrap_or(&[]), seams, threads };
         let (before, after) = self.frame(framed);
-        let arrays =
-            self.run(py, &batch, options, Layout { ids, spans: unit > 0, words, before, after })?;
-        let spans = PyArray1::from_vec(py, arrays.spans.into_flattened());
+        let arrays = self.run(
+            py,
+            &batch,
+            options,
+            Request { ids, offsets: unit > 0, piece_numbers: words, before, after },
+        )?;
+        let offsets = PyArray1::from_vec(py, arrays.offsets.into_flattened());
         Ok((
             PyArray1::from_vec(py, arrays.ids),
             PyArray1::from_vec(py, arrays.bounds),
-            spans,
-            PyArray1::from_vec(py, arrays.words),
+            offsets,
+            PyArray1::from_vec(py, arrays.piece_numbers),
         ))
     }
 
-    /// The IDs and score of a Unigram's `count` best segmentations. The plan must have no cuts.
+    /// Gives the IDs and score of a Unigram's `count` best segmentations. The plan must have no
+    /// cuts.
     fn best_paths(
         &self,
         py: Python,
@@ -151,21 +165,22 @@ impl Encoder {
         special: u8,
     ) -> PyResult<Vec<(Vec<u32>, f64)>> {
         let Model::Unigram(model) = &self.pipeline.model else { Err(Error::BadPlan("model"))? };
-        let Options { special, guard, .. } = Options::new(special_mode(special));
+        let Options { special, no_special, .. } = Options::new(special_mode(special));
         Ok(py.detach(|| {
             let pieces = steps::pieces(&self.pipeline.head, text, special)?;
-            model.best_paths(&pieces, count, guard)
+            model.best_paths(&pieces, count, no_special)
         })?)
     }
 }
 
-/// A worker's buffers hold addresses, but only of what the same call set up.
-struct Unshared<'a>(&'a mut Worker);
+/// This carries a worker into `detach`, which asks for `Send`. A worker is not that, since its
+/// buffers hold addresses, but it never leaves the thread.
+struct SameThread<'a>(&'a mut Worker);
 
 // SAFETY: it crosses into `detach`, which runs on the same thread.
-unsafe impl Send for Unshared<'_> {}
+unsafe impl Send for SameThread<'_> {}
 
-impl<'a> Unshared<'a> {
+impl<'a> SameThread<'a> {
     fn into_inner(self) -> &'a mut Worker {
         self.0
     }
@@ -176,14 +191,22 @@ impl Encoder {
         if framed { (&self.before, &self.after) } else { (&[], &[]) }
     }
 
-    fn run(&self, py: Python, batch: &Batch, options: Options, layout: Layout) -> PyResult<Arrays> {
+    /// Encodes a batch into arrays. A signal's own exception comes before any error of the
+    /// kernel's.
+    fn run(
+        &self,
+        py: Python,
+        batch: &Batch,
+        options: Options,
+        request: Request,
+    ) -> PyResult<Arrays> {
         let room = |text: &Text| {
             text.len() * if text.counts_bytes() { 1 } else { 2 }
-                + layout.before.len()
-                + layout.after.len()
+                + request.before.len()
+                + request.after.len()
         };
         let estimate = batch.texts.iter().map(room).sum();
-        let (collector, mut signal) = (Collector::new(layout, estimate), None);
+        let (collector, mut signal) = (Collector::new(request, estimate), None);
         let mut run = || {
             let mut interrupted = || {
                 signal = Python::attach(|py| py.check_signals()).err();

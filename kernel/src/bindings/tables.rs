@@ -1,10 +1,11 @@
-//! What the compiler asks of the kernel: the work that runs for each token or character.
+//! These calls do the compiler's work that runs for each token or character. The tables that they
+//! build go into a plan as plain arrays, so a stored plan loads without building them again.
 
 use numpy::{PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
 
-use super::{array, to_numpy};
+use super::arrays::{array, texts, to_numpy};
 use crate::chars;
 use crate::error::Error;
 use crate::model::bpe::build::{self, Input, Merges};
@@ -29,21 +30,21 @@ pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
 }
 
 /// Borrows a string for as long as the tuple that holds it, directly or not, is borrowed.
-fn lend<'a>(item: Borrowed<'a, '_, PyAny>) -> PyResult<&'a str> {
+fn borrow_str<'a>(item: Borrowed<'a, '_, PyAny>) -> PyResult<&'a str> {
     item.extract()
 }
 
 fn strings<'a>(tokens: &'a Bound<PyTuple>) -> PyResult<Vec<Option<&'a str>>> {
     tokens
         .iter_borrowed()
-        .map(|token| (!token.is_none()).then(|| lend(token)).transpose())
+        .map(|token| (!token.is_none()).then(|| borrow_str(token)).transpose())
         .collect()
 }
 
 type Flat<'py> = (Bound<'py, PyArray1<u8>>, Bound<'py, PyArray1<u32>>);
 
-/// The bytes of all `tokens` end to end, and where each starts. With an `alphabet`, each character
-/// stands for a byte, and a token with any other character is left empty.
+/// Gives the bytes of all `tokens` end to end, and where each starts. With an `alphabet`, each
+/// character stands for a byte, and a token with any other character is left empty.
 #[pyfunction]
 fn flatten<'py>(tokens: &Bound<'py, PyTuple>, alphabet: Option<&str>) -> PyResult<Flat<'py>> {
     let mut bytes = [None; 0x200];
@@ -67,11 +68,7 @@ fn flatten<'py>(tokens: &Bound<'py, PyTuple>, alphabet: Option<&str>) -> PyResul
     Ok((PyArray1::from_vec(tokens.py(), blob), PyArray1::from_vec(tokens.py(), bounds)))
 }
 
-pub fn texts<'a>(blob: &'a [u8], bounds: &[u32]) -> PyResult<Vec<&'a [u8]>> {
-    let texts = bounds.windows(2).map(|pair| blob.get(pair[0] as usize..pair[1] as usize));
-    Ok(texts.collect::<Option<_>>().ok_or(Error::BadPlan("vocabulary"))?)
-}
-
+/// Builds the trie of a vocabulary. `control` tells whether each token is special.
 #[pyfunction]
 fn build_trie<'py>(
     blob: &Bound<'py, PyAny>,
@@ -83,7 +80,8 @@ fn build_trie<'py>(
     Ok(to_numpy(blob.py(), &trie::build(entries, |id| control.get(id as usize) == Some(&true))))
 }
 
-/// BPE's tables, by name. The merges are pairs of `tokens`, or else follow from `ranks`.
+/// Builds BPE's tables, by name. The merges are pairs of `tokens`, or else follow from `ranks`.
+/// `build::Input` describes the options.
 #[allow(clippy::too_many_arguments)]
 #[pyfunction]
 #[pyo3(signature = (blob, bounds, control, *, tokens, merges, ranks, prefix, bytes, affixed, whole, complete, undone, rejoin))]
@@ -110,7 +108,10 @@ fn build_bpe<'py>(
                 .map(|pair| Ok(pair.cast_into::<PyTuple>()?))
                 .collect::<PyResult<Vec<_>>>()?;
             let pairs = pairs.iter().map(|pair| {
-                Ok((lend(pair.get_borrowed_item(0)?)?, lend(pair.get_borrowed_item(1)?)?))
+                Ok((
+                    borrow_str(pair.get_borrowed_item(0)?)?,
+                    borrow_str(pair.get_borrowed_item(1)?)?,
+                ))
             });
             Merges::Listed(build::resolve(
                 &strings(tokens)?,
@@ -123,7 +124,7 @@ fn build_bpe<'py>(
     let (texts, control) = (texts(&all, &array(bounds)?)?, control.as_slice()?);
     let tables = build::build(Input {
         texts,
-        control,
+        special: control,
         merges,
         bytes,
         affixed,
@@ -144,12 +145,13 @@ fn build_bpe<'py>(
     Ok(arrays)
 }
 
-/// The table of rows of left, right, rank and result, in which no pair repeats.
+/// Builds the table of merges from rows of left, right, rank and result, in which no pair repeats.
 #[pyfunction]
 fn build_pairs<'py>(merges: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyDict>> {
     describe(merges.py(), &Pairs::build(&array(merges)?)?)
 }
 
+/// Gives a table of merges as a plan's node.
 fn describe<'py>(py: Python<'py>, pairs: &Pairs) -> PyResult<Bound<'py, PyDict>> {
     let fields = PyDict::new(py);
     fields.set_item("seed", pairs.seed)?;
@@ -158,10 +160,11 @@ fn describe<'py>(py: Python<'py>, pairs: &Pairs) -> PyResult<Bound<'py, PyDict>>
     Ok(fields)
 }
 
-/// Of a charsmap's rules for several characters: the characters that some rule has before another,
-/// those that some rule has after another, and the last ones of rules that leave nothing, a space
-/// or `marker` at their end. Then, for each that starts in ASCII, that character and the first that
-/// it gives, or NUL.
+/// Sums up a charsmap's rules for several characters, in four strings. The first has the characters
+/// that some rule has before another, and the second those that some rule has after another. The
+/// third has the last characters of rules that leave nothing, a space or `marker` at their end. The
+/// fourth has two characters for each rule that starts in ASCII: that one, and the first that the
+/// rule gives, or NUL.
 #[pyfunction]
 fn charsmap_contexts(charsmap: &Bound<PyAny>, marker: char) -> PyResult<[String; 4]> {
     let mut found = [const { String::new() }; 4];
@@ -194,7 +197,7 @@ fn class_ranges(class: &str) -> PyResult<Vec<(u32, u32)>> {
     Ok(chars::class_ranges(class)?)
 }
 
-/// Whether each code point is in one of the kernel's named sets.
+/// Tells whether each code point is in one of the kernel's named sets.
 #[pyfunction]
 fn members<'py>(
     name: &str,
@@ -205,7 +208,7 @@ fn members<'py>(
     Ok(PyArray1::from_iter(codes.py(), codes.as_slice()?.iter().map(contains)))
 }
 
-/// A quick 128-bit hash of a NumPy array's bytes. It finds damage and change, not forgery.
+/// Gives a quick 128-bit hash of a NumPy array's bytes. It finds damage and change, not forgery.
 #[pyfunction]
 fn digest(data: &Bound<PyAny>) -> PyResult<u128> {
     Ok(xxhash_rust::xxh3::xxh3_128(&array(data)?))

@@ -1,61 +1,34 @@
-//! Writes out the entries that the look-up found.
+//! This module writes out the cells of the entries that the look-up found, in the order of the
+//! words.
+//!
+//! Most words have few tokens, but how few is hard to predict. So a block of fixed size is copied
+//! for each word, and the output advances by only the word's own count. The next word overwrites
+//! the rest. The padding after every entry makes that read safe.
 
 use std::ops::Range;
 
-use super::queue::Source;
-use super::spans::{self, Traced};
-use super::tail::TERMS;
-use super::{Encoder, State};
-use crate::cache::{Entry, SLACK};
+use super::input::Options;
+use super::offsets::{self, TokenWithOffsets};
+use super::output::Output;
+use super::pipeline::Pipeline;
+use super::queue::{Queue, Source};
+use super::tail::{TERMS_PER_GROUP, Tail};
+use crate::cache::{Entry, PADDING};
 use crate::error::Result;
-use crate::model::NONE;
-use crate::piece::OPENS;
+use crate::fragment::OPENS;
 use crate::simd::dispatch;
+use crate::steps::Context;
 
 /// So many IDs are copied for a word, of which only its own are kept.
-const WHOLE: usize = 8;
+const INLINE_IDS: usize = 8;
+/// A token with offsets takes three cells: its ID, its start and its end.
+const CELLS_PER_TOKEN: usize = 3;
 
-/// Rows of tokens, end to end. Spans and words are there only if the call asked for them.
-#[derive(Default)]
-pub struct Output {
-    pub ids: Vec<u32>,
-    pub spans: Vec<[i32; 2]>,
-    pub words: Vec<i32>,
-    pub ends: Vec<usize>,
-}
-
-impl Output {
-    pub fn clear(&mut self) {
-        self.ids.clear();
-        self.spans.clear();
-        self.words.clear();
-        self.ends.clear();
-    }
-
-    /// Removes each ID that is NONE, and gives its span to the token before it.
-    pub fn close_gaps(&mut self) {
-        let (mut from, mut kept, traced) = (0, 0, !self.spans.is_empty());
-        for end in &mut self.ends {
-            for at in from..*end {
-                let absorbed = self.ids[at] == NONE;
-                if traced && absorbed {
-                    self.spans[kept - 1][1] = self.spans[at][1];
-                } else if traced {
-                    self.spans[kept] = self.spans[at];
-                }
-                if let Some(&word) = self.words.get(at) {
-                    self.words[kept] = word;
-                }
-                self.ids[kept] = self.ids[at];
-                kept += usize::from(!absorbed);
-            }
-            from = std::mem::replace(end, kept);
-        }
-        self.ids.truncate(kept);
-        self.spans.truncate(kept);
-        self.words.truncate(kept);
-    }
-}
+// A word may have no cells at all, so a whole block must fit in the padding after its entry.
+const _: () = assert!(INLINE_IDS <= PADDING);
+// `copy_with_offsets` reads `PADDING` cells as one block, and views that as whole tokens.
+const _: () = assert!(PADDING.is_multiple_of(CELLS_PER_TOKEN));
+const _: () = assert!(size_of::<TokenWithOffsets>() == CELLS_PER_TOKEN * size_of::<u32>());
 
 /// Appends the cells of `entries`.
 ///
@@ -63,21 +36,21 @@ impl Output {
 /// They must be the ones that the last look-up found.
 #[inline(always)]
 unsafe fn copy_ids(entries: &[Entry], ids: &mut Vec<u32>) {
-    ids.reserve(entries.len() * WHOLE);
+    ids.reserve(entries.len() * INLINE_IDS);
     let (mut start, mut len) = (ids.as_mut_ptr(), ids.len());
     for (index, entry) in entries.iter().enumerate() {
-        // SAFETY: `WHOLE` cells can be read from any entry, and there is always room for as many
-        // for each word left. The length advances only over the word's own.
+        // SAFETY: `INLINE_IDS` cells can be read from any entry, and there is always room for as
+        // many for each word left. The length advances only over the word's own.
         unsafe {
             let count = *entry.0 as usize;
-            if count <= WHOLE {
-                start.add(len).copy_from_nonoverlapping(entry.0.sub(count), WHOLE);
+            if count <= INLINE_IDS {
+                start.add(len).copy_from_nonoverlapping(entry.0.sub(count), INLINE_IDS);
                 len += count;
                 continue;
             }
             ids.set_len(len);
             ids.extend_from_slice(entry.cells());
-            ids.reserve((entries.len() - index) * WHOLE);
+            ids.reserve((entries.len() - index) * INLINE_IDS);
             (start, len) = (ids.as_mut_ptr(), ids.len());
         }
     }
@@ -85,54 +58,82 @@ unsafe fn copy_ids(entries: &[Entry], ids: &mut Vec<u32>) {
     unsafe { ids.set_len(len) };
 }
 
-/// Appends the tokens of `entries`, whose words lie at `starts` plus `shift`. Safety is as above.
+/// Appends the tokens of `entries`, whose words lie at `starts` plus `shift`.
+///
+/// # Safety
+/// The entries must be the ones that the last look-up found.
 #[inline(always)]
-unsafe fn copy_traced(entries: &[Entry], starts: &[u32], shift: u32, tokens: &mut Vec<Traced>) {
+unsafe fn copy_with_offsets(
+    entries: &[Entry],
+    starts: &[u32],
+    shift: u32,
+    tokens: &mut Vec<TokenWithOffsets>,
+) {
     for (entry, start) in entries.iter().zip(starts) {
         let (start, len) = (start.wrapping_add(shift), tokens.len());
-        // SAFETY: `SLACK` cells can be read from any entry.
+        // SAFETY: `PADDING` cells can be read from any entry.
         let (cells, block) =
-            unsafe { (entry.cells(), *entry.0.sub(*entry.0 as usize).cast::<[u32; SLACK]>()) };
-        if cells.len() > SLACK {
-            push_traced(cells, start, tokens);
+            unsafe { (entry.cells(), *entry.0.sub(*entry.0 as usize).cast::<[u32; PADDING]>()) };
+        if cells.len() > PADDING {
+            push_with_offsets(cells, start, tokens);
             continue;
         }
-        let moved: [u32; SLACK] =
-            std::array::from_fn(|at| block[at].wrapping_add(start * u32::from(at % 3 > 0)));
+        // The word's position is added to each start and end, but not to the IDs.
+        let moved: [u32; PADDING] = std::array::from_fn(|at| {
+            block[at].wrapping_add(start * u32::from(at % CELLS_PER_TOKEN > 0))
+        });
         tokens.extend_from_slice(bytemuck::cast_slice(&moved));
-        tokens.truncate(len + cells.len() / 3);
+        tokens.truncate(len + cells.len() / CELLS_PER_TOKEN);
     }
 }
 
-impl Encoder<'_> {
+/// An emitter borrows what it takes to write out one queue.
+pub struct Emitter<'a> {
+    pub pipeline: &'a Pipeline,
+    pub context: &'a Context<'a>,
+    pub options: Options,
+    pub queue: &'a Queue,
+    /// These must be what `Lookup::find_entries` has just found for `queue`.
+    pub entries: &'a [Entry],
+    pub retry: &'a mut Tail,
+    pub sum: &'a mut f32,
+    /// In a call with offsets, the tokens go here and not yet to `out`.
+    pub tokens: &'a mut Vec<TokenWithOffsets>,
+    pub out: &'a mut Output,
+}
+
+impl Emitter<'_> {
+    /// Writes out every run, and notes where rows end.
     pub fn emit(&mut self) -> Result<()> {
-        let traced = self.options.spans.is_some();
+        let (queue, with_offsets) = (self.queue, self.options.offsets.is_some());
         let mut first = 0;
-        for run in 0..self.state.queue.runs.len() {
-            let (end, mut source) = self.state.queue.runs[run];
-            let (words, before) =
-                (std::mem::replace(&mut first, end)..end, self.state.traced.len());
-            let State { queue, lookup, traced: tokens, .. } = self.state;
-            let entries = &lookup.entries[words.clone()];
+        for &(end, mut source) in &queue.runs {
+            let (words, before) = (std::mem::replace(&mut first, end)..end, self.tokens.len());
+            let entries = &self.entries[words.clone()];
             if self.pipeline.model.has_running_sum() {
                 self.emit_with_sum(words)?;
-            } else if traced {
+            } else if with_offsets {
+                // The copy applies a shift as it goes, which leaves `map_to_source` nothing to do.
                 let shift = if let Source::Shifted(shift) = &mut source {
                     std::mem::take(shift)
                 } else {
                     0
                 };
-                let starts = &queue.bounds[words];
+                let (starts, tokens) = (&queue.bounds[words], &mut *self.tokens);
                 // SAFETY: these are the last look-up's entries.
-                dispatch!(self.pipeline.level, _simd => unsafe { copy_traced(entries, starts, shift, tokens) });
+                dispatch!(self.pipeline.level, _simd => unsafe { copy_with_offsets(entries, starts, shift, tokens) });
             } else {
+                let ids = &mut self.out.ids;
                 // SAFETY: as above.
-                dispatch!(self.pipeline.level, _simd => unsafe { copy_ids(entries, &mut self.out.ids) });
+                dispatch!(self.pipeline.level, _simd => unsafe { copy_ids(entries, ids) });
             }
-            let State { queue, traced: tokens, .. } = self.state;
-            spans::map_to_source(&mut tokens[before..], source, &queue.spans);
+            offsets::map_to_source(&mut self.tokens[before..], source, &queue.offsets);
             if matches!(source, Source::RowEnd) {
-                self.out.ends.push(if traced { tokens.len() } else { self.out.ids.len() });
+                self.out.ends.push(if with_offsets {
+                    self.tokens.len()
+                } else {
+                    self.out.ids.len()
+                });
             }
         }
         Ok(())
@@ -140,34 +141,41 @@ impl Encoder<'_> {
 
     /// Follows the model's running sum, and encodes a word again wherever the sum could decide it.
     fn emit_with_sum(&mut self, words: Range<usize>) -> Result<()> {
-        let State { queue, lookup, retry, traced: tokens, sum, .. } = self.state;
-        let traced = self.options.spans.is_some();
+        let (queue, entries) = (self.queue, self.entries);
+        let (retry, sum, tokens) = (&mut *self.retry, &mut *self.sum, &mut *self.tokens);
+        let with_offsets = self.options.offsets.is_some();
         for word in words {
-            let (label, start) = (queue.labels[word], queue.bounds[word]);
-            if label & OPENS != 0 {
+            let (flags, start) = (queue.flags[word], queue.bounds[word]);
+            if flags & OPENS != 0 {
                 *sum = 0.0;
             }
             // SAFETY: these are the last look-up's entries.
-            let mut own = unsafe { lookup.entries[word].cells() };
-            let mut entry = lookup.entries[word];
+            let mut own = unsafe { entries[word].cells() };
+            let mut entry = entries[word];
+            // The cells start with the number of groups of terms, and then the word's limit. Terms
+            // are added one by one, so that the sum rounds as it would without the cache.
             if sum.abs() < f32::from_bits(own[1]) {
-                let terms = own[2..2 + own[0] as usize * TERMS].as_chunks::<TERMS>().0;
+                let terms =
+                    own[2..2 + own[0] as usize * TERMS_PER_GROUP].as_chunks::<TERMS_PER_GROUP>().0;
                 for group in terms {
                     *sum = group.iter().fold(*sum, |sum, &term| sum + f32::from_bits(term));
                 }
             } else {
-                let alone = std::iter::once((queue.word(word), label));
+                let alone = std::iter::once((queue.word(word), flags));
                 let after =
-                    retry.encode(self.pipeline, &self.context, self.options, alone, Some(*sum))?;
+                    retry.encode(self.pipeline, self.context, self.options, alone, Some(*sum))?;
                 (*sum, own, entry) = (after.unwrap_or(0.0), retry.cells_of(0), retry.entry(0));
             }
-            let (own, ids) = (&own[2 + own[0] as usize * TERMS..], &mut self.out.ids);
-            if traced {
-                push_traced(own, start, tokens);
-            } else if own.len() <= WHOLE {
-                // SAFETY: these cells end at the entry, and more than `WHOLE` can be read after it.
-                ids.extend_from_slice(unsafe { &*entry.0.sub(own.len()).cast::<[u32; WHOLE]>() });
-                ids.truncate(ids.len() - WHOLE + own.len());
+            let (own, ids) = (&own[2 + own[0] as usize * TERMS_PER_GROUP..], &mut self.out.ids);
+            if with_offsets {
+                push_with_offsets(own, start, tokens);
+            } else if own.len() <= INLINE_IDS {
+                // SAFETY: these cells end at the entry, and more than `INLINE_IDS` can be read
+                // after it.
+                ids.extend_from_slice(unsafe {
+                    &*entry.0.sub(own.len()).cast::<[u32; INLINE_IDS]>()
+                });
+                ids.truncate(ids.len() - INLINE_IDS + own.len());
             } else {
                 ids.extend_from_slice(own);
             }
@@ -176,9 +184,10 @@ impl Encoder<'_> {
     }
 }
 
+/// Appends the tokens of a word's cells, however many they are.
 #[inline(always)]
-fn push_traced(cells: &[u32], word_start: u32, tokens: &mut Vec<Traced>) {
-    let place = |&[id, start, end]: &[u32; 3]| Traced {
+fn push_with_offsets(cells: &[u32], word_start: u32, tokens: &mut Vec<TokenWithOffsets>) {
+    let place = |&[id, start, end]: &[u32; CELLS_PER_TOKEN]| TokenWithOffsets {
         id,
         start: word_start + start,
         end: word_start + end,

@@ -1,18 +1,45 @@
-//! Words that wait to be looked up. They lie end to end, whichever piece or row they came from.
+//! The queue holds words that wait to be looked up. They lie end to end, whichever fragment or row
+//! they came from, so the look-up is one loop over flat arrays. *Runs* of words remember what that
+//! loses: where they lay in the text, and where rows end.
+//!
+//! ```text
+//! text    Hello| world|!|Bye    from the texts "Hello world!" and "Bye"
+//! bounds  0, 5, 11, 12, 15
+//! runs    (3, RowEnd) (4, RowEnd)
+//! ```
 
-use super::ADDED;
-use crate::piece::{Origin, Piece, Span};
+use crate::fragment::{CLOSES, FIRST, Fragment, OPENS, Offsets, Origin};
+use crate::simd::KEY_BYTES;
 
-/// Where a run of words came from.
+// A word's flags are its edges and these. They are part of its key in the cache.
+/// The word is the ID of an added token.
+pub const ADDED: u16 = 1 << 8;
+/// The model may give no special token.
+pub const NO_SPECIAL: u16 = 1 << 9;
+/// The cells hold offsets as well as IDs.
+pub const WITH_OFFSETS: u16 = 1 << 10;
+
+// Two flags that shared a bit would let a word take an entry whose cells have another form.
+const _: () =
+    assert!((OPENS | CLOSES | FIRST | ADDED | NO_SPECIAL | WITH_OFFSETS).count_ones() == 6);
+
+const PADDING: &str = "                                ";
+// The look-up loads a whole key at each word, the last one too.
+const _: () = assert!(PADDING.len() >= KEY_BYTES);
+
+/// A source says where a run of words came from.
 #[derive(Clone, Copy)]
 pub enum Source {
-    /// Unchanged text: add this to a position in the queue.
+    /// The text is unchanged. Adding this, with wrapping, to a position in the queue gives its
+    /// offset.
     Shifted(u32),
-    /// Rewritten text: the run starts at this position, and its spans at this index.
+    /// The text was rewritten. The run starts at this position, and its offsets at this index.
     Mapped(u32, usize),
-    Added(Span),
-    Untraced,
-    /// As Untraced, and a row ends after it.
+    /// The run is one added token, with these offsets.
+    Added(Offsets),
+    /// There are no offsets to map.
+    NoOffsets,
+    /// There are no offsets to map, and a row ends after the run.
     RowEnd,
 }
 
@@ -21,20 +48,22 @@ pub struct Queue {
     text: String,
     /// Word `i` is `bounds[i]..bounds[i + 1]`. They never decrease or pass the end of the text.
     pub bounds: Vec<u32>,
-    pub labels: Vec<u16>,
-    /// The number of words up to the end of each run, and the run's source.
+    pub flags: Vec<u16>,
+    /// Each run has the number of words up to its end, and its source.
     pub runs: Vec<(usize, Source)>,
-    pub spans: Vec<Span>,
+    /// These are the offsets of each byte of the rewritten runs.
+    pub offsets: Vec<Offsets>,
 }
 
 impl Queue {
+    /// Empties the queue. A new one needs this too, for its first bound.
     pub fn clear(&mut self) {
         self.text.clear();
         self.bounds.clear();
         self.bounds.push(0);
-        self.labels.clear();
+        self.flags.clear();
         self.runs.clear();
-        self.spans.clear();
+        self.offsets.clear();
     }
 
     pub fn bytes(&self) -> usize {
@@ -49,64 +78,66 @@ impl Queue {
         &self.text[self.bounds[index] as usize..self.bounds[index + 1] as usize]
     }
 
-    pub fn push_word(&mut self, piece: Piece, label: u16, traced: bool) {
-        self.bounds.push((self.text.len() + piece.text.len()) as u32);
-        self.labels.push(label);
-        self.push_text(piece, traced);
+    pub fn push_word(&mut self, fragment: Fragment, flags: u16, with_offsets: bool) {
+        self.bounds.push((self.text.len() + fragment.text.len()) as u32);
+        self.flags.push(flags);
+        self.push_text(fragment, with_offsets);
     }
 
-    /// `find_ends` appends the end of each word, counting from the base that it is given. `labels`
-    /// are what the first word gets, what each gets, and what the last gets.
+    /// Queues a fragment as several words. `find_ends` appends the end of each, counting from the
+    /// base that it is given. `flags` are what the first word gets, what each gets, and what the
+    /// last gets.
     pub fn push_words(
         &mut self,
-        piece: Piece,
+        fragment: Fragment,
         find_ends: impl FnOnce(u32, &mut Vec<u32>),
-        labels: [u16; 3],
-        traced: bool,
+        flags: [u16; 3],
+        with_offsets: bool,
     ) {
-        let first = self.labels.len();
+        let first = self.flags.len();
         find_ends(self.text.len() as u32, &mut self.bounds);
-        self.labels.resize(self.bounds.len() - 1, labels[1]);
-        self.labels[first] |= labels[0];
-        self.labels[self.bounds.len() - 2] |= labels[2];
-        self.push_text(piece, traced);
+        self.flags.resize(self.bounds.len() - 1, flags[1]);
+        self.flags[first] |= flags[0];
+        self.flags[self.bounds.len() - 2] |= flags[2];
+        self.push_text(fragment, with_offsets);
     }
 
-    /// An added token is queued as a word that spells its ID, seven bits to a byte.
-    pub fn push_added(&mut self, id: u32, label: u16, span: Option<Span>) {
+    /// Queues an added token as a word that spells its ID, so that later passes need no case for
+    /// it. Seven bits go in each byte, which keeps the text UTF-8.
+    pub fn push_added(&mut self, id: u32, flags: u16, offsets: Option<Offsets>) {
         self.text.extend([21, 14, 7, 0].map(|shift| char::from((id >> shift) as u8 & 0x7F)));
         self.bounds.push(self.text.len() as u32);
-        self.labels.push(label | ADDED);
-        self.runs.extend(span.map(|span| (self.labels.len(), Source::Added(span))));
+        self.flags.push(flags | ADDED);
+        self.runs.extend(offsets.map(|offsets| (self.flags.len(), Source::Added(offsets))));
     }
 
-    fn push_text(&mut self, piece: Piece, traced: bool) {
+    fn push_text(&mut self, fragment: Fragment, with_offsets: bool) {
         let start = self.text.len() as u32;
-        self.text.push_str(piece.text);
-        match piece.origin {
-            Origin::At(at) if traced => {
-                self.runs.push((self.labels.len(), Source::Shifted(at.wrapping_sub(start))))
+        self.text.push_str(fragment.text);
+        match fragment.origin {
+            Origin::At(at) if with_offsets => {
+                self.runs.push((self.flags.len(), Source::Shifted(at.wrapping_sub(start))))
             }
-            Origin::Mapped(spans) if traced => {
-                self.runs.push((self.labels.len(), Source::Mapped(start, self.spans.len())));
-                self.spans.extend_from_slice(spans);
+            Origin::Mapped(offsets) if with_offsets => {
+                self.runs.push((self.flags.len(), Source::Mapped(start, self.offsets.len())));
+                self.offsets.extend_from_slice(offsets);
             }
             _ => {}
         }
     }
 
     pub fn end_row(&mut self) {
-        self.runs.push((self.labels.len(), Source::RowEnd));
+        self.runs.push((self.flags.len(), Source::RowEnd));
     }
 
     /// Ends the last run, and lets a key be loaded at any word.
     pub fn pad(&mut self) {
-        self.runs.push((self.labels.len(), Source::Untraced));
-        self.text.push_str("                                ");
+        self.runs.push((self.flags.len(), Source::NoOffsets));
+        self.text.push_str(PADDING);
     }
 }
 
-/// The ID that `push_added` spelled.
+/// Gives the ID that `push_added` spelled.
 pub fn added_id(word: &str) -> u32 {
     word.bytes().fold(0, |id, byte| id << 7 | u32::from(byte))
 }

@@ -1,40 +1,56 @@
-//! Encodes words that the cache lacks: the tail's steps, then the model, then cells.
+//! This module encodes the words that the cache lacks: the tail's steps, then the model, then
+//! cells. A word's cells have one of these forms:
 //!
-//! A cell is a token's ID. With spans a token takes three: its ID, its start in the word, and its
-//! end with a flag for a token that opens a pre-token. A model with a running sum puts before them
-//! a number of groups, the word's limit, and so many groups of terms to add, padded with zeros.
+//! ```text
+//! IDs only       | ID | ID | ...
+//! with offsets   | ID | start | end | ID | start | end | ...
+//! running sum    | groups | limit | term term term | ... | and then either of the above
+//! ```
+//!
+//! A start and an end count from the start of the word, so the cells hold wherever it stands. An
+//! end may carry `OPENS_PIECE`. The limit and the terms are the bits of an `f32`, and
+//! `model::unigram` explains them.
 
-use super::queue::added_id;
-use super::spans::OPENS_WORD;
-use super::{ADDED, Options, Pipeline};
-use crate::cache::{Entry, SLACK};
+use super::input::Options;
+use super::offsets::OPENS_PIECE;
+use super::pipeline::Pipeline;
+use super::queue::{ADDED, added_id};
+use crate::cache::{Entry, PADDING};
 use crate::error::Result;
+use crate::fragment::{CLOSES, FIRST, Fragment, OPENS, Offsets, Origin};
 use crate::model::{self, NONE, Work};
-use crate::piece::{CLOSES, FIRST, OPENS, Origin, Piece, Span};
 use crate::steps::{self, Buffer, Context, Step};
 
-pub const TERMS: usize = 3;
+/// Terms are padded with zeros to groups of this size, so that a short word takes one fixed step.
+pub const TERMS_PER_GROUP: usize = 3;
 
+/// This is the working memory for a batch of misses, and then holds their cells.
 #[derive(Default)]
 pub struct Tail {
     buffers: Vec<Buffer>,
     pub work: Work,
     pub model: model::Scratch,
     items: Vec<Item>,
-    spans: Vec<Span>,
-    /// Where each word's items end, and then where its cells do.
+    offsets: Vec<Offsets>,
+    /// These say where each word's items end, and later where its cells do.
     ends: Vec<usize>,
-    /// Each word's cells, followed by their count.
+    /// Each word's cells are followed by their count, so that an `Entry` can point here.
     cells: Vec<u32>,
 }
 
-/// What the steps left of a word.
+/// An item is one thing that the steps left of a word.
 enum Item {
-    Added(u32, Span),
-    /// The next piece of the model's work. Its origin is a position, or an index into `spans`.
-    Piece {
-        origin: std::result::Result<u32, usize>,
-    },
+    Added(u32, Offsets),
+    /// This is the next piece of the model's work.
+    Piece(PieceOrigin),
+}
+
+/// This is an `Origin` that borrows nothing, since the steps' buffers are used again.
+#[derive(Clone, Copy)]
+enum PieceOrigin {
+    At(u32),
+    /// The offsets of the piece's bytes start at this index of `Tail::offsets`.
+    Mapped(usize),
 }
 
 impl Tail {
@@ -44,13 +60,14 @@ impl Tail {
         &self.cells[end - self.cells[end] as usize..end]
     }
 
-    /// It is valid until the next call of `encode`.
+    /// Gives a word's entry, which has no label or text. It is valid until the next call of
+    /// `encode`.
     #[inline]
     pub fn entry(&self, word: usize) -> Entry {
         Entry(self.cells.as_ptr().wrapping_add(self.ends[word]))
     }
 
-    /// Encodes words, given with their labels. `sum` is the model's running sum before them, if it
+    /// Encodes words, given with their flags. `sum` is the model's running sum before them, if it
     /// is known; the sum after them is returned.
     pub fn encode<'a>(
         &mut self,
@@ -60,31 +77,31 @@ impl Tail {
         words: impl Iterator<Item = (&'a str, u16)>,
         sum: Option<f32>,
     ) -> Result<Option<f32>> {
-        let Self { buffers, work, items, spans, ends, .. } = self;
+        let Self { buffers, work, items, offsets, ends, .. } = self;
         work.clear();
         items.clear();
-        spans.clear();
+        offsets.clear();
         ends.clear();
-        (work.guard, work.escape, work.sum) = (options.guard, options.escape, sum);
-        let mut take = |piece: Piece, id: Option<u32>, items: &mut Vec<Item>| {
+        (work.no_special, work.escape, work.sum) = (options.no_special, options.escape, sum);
+        let mut take = |piece: Fragment, id: Option<u32>, items: &mut Vec<Item>| {
             if let Some(id) = id {
-                return items.push(Item::Added(id, piece.span(0..piece.text.len())));
+                return items.push(Item::Added(id, piece.offsets(0..piece.text.len())));
             }
             let origin = match piece.origin {
-                Origin::At(at) => Ok(at),
+                Origin::At(at) => PieceOrigin::At(at),
                 Origin::Mapped(own) => {
-                    spans.extend_from_slice(own);
-                    Err(spans.len() - own.len())
+                    offsets.extend_from_slice(own);
+                    PieceOrigin::Mapped(offsets.len() - own.len())
                 }
             };
-            items.push(Item::Piece { origin });
+            items.push(Item::Piece(origin));
             work.push(piece.text, piece.edges & OPENS != 0);
         };
         let context = &Context { triggers: Some(&pipeline.triggers), ..*context };
-        for (text, label) in words {
+        for (text, flags) in words {
             let word =
-                Piece { text, origin: Origin::At(0), edges: label & (OPENS | CLOSES | FIRST) };
-            if label & ADDED != 0 {
+                Fragment { text, origin: Origin::At(0), edges: flags & (OPENS | CLOSES | FIRST) };
+            if flags & ADDED != 0 {
                 take(word, Some(added_id(text)), items);
             } else if pipeline.tail.is_empty() {
                 take(word, None, items);
@@ -99,67 +116,73 @@ impl Tail {
         pipeline.model.encode(&mut self.work, context.stop, &mut self.model)?;
         let cuts_tokens_out = matches!(pipeline.tail.last(), Some(Step::Added(_)));
         self.write_cells(
-            options.spans.is_some(),
+            options.offsets.is_some(),
             pipeline.model.has_running_sum(),
             cuts_tokens_out,
         );
         Ok(self.work.sum)
     }
 
-    fn write_cells(&mut self, traced: bool, running: bool, cuts_tokens_out: bool) {
-        let Self { work, items, spans, ends, cells, .. } = self;
+    /// Turns each word's items into cells. `cuts_tokens_out` says that the last step cuts out added
+    /// tokens.
+    fn write_cells(&mut self, with_offsets: bool, running: bool, cuts_tokens_out: bool) {
+        let Self { work, items, offsets, ends, cells, .. } = self;
         cells.clear();
         let (mut first, mut piece) = (0, 0);
         for end in ends {
             let own = &items[std::mem::replace(&mut first, *end)..*end];
             let start = cells.len();
             if running {
+                // A word with no items adds nothing, whatever the sum. Any other that is not one
+                // piece gets the limit 0, so it is always encoded in place.
                 let terms = match own {
                     [] => &[f32::MAX][..],
-                    [Item::Piece { .. }] => work.terms_of(piece),
+                    [Item::Piece(_)] => work.terms_of(piece),
                     _ => &[0.0],
                 };
-                let groups = (terms.len() - 1).div_ceil(TERMS).max(1);
+                let groups = (terms.len() - 1).div_ceil(TERMS_PER_GROUP).max(1);
                 cells.push(groups as u32);
                 cells.extend(terms.iter().map(|term| term.to_bits()));
-                cells.resize(start + 2 + groups * TERMS, 0);
+                cells.resize(start + 2 + groups * TERMS_PER_GROUP, 0);
             }
             for item in own {
                 match *item {
-                    // What follows opens a word, even if a cut has made it another's start.
-                    Item::Added(id, (start, end)) if traced => {
-                        cells.extend([id, start, end | OPENS_WORD]);
+                    // What follows opens a piece, even if a cut has put it in the next word.
+                    Item::Added(id, (start, end)) if with_offsets => {
+                        cells.extend([id, start, end | OPENS_PIECE]);
                         if cuts_tokens_out {
                             cells.extend([NONE, end, end]);
                         }
                     }
                     Item::Added(id, _) => cells.push(id),
-                    Item::Piece { .. } if !traced => {
+                    Item::Piece(_) if !with_offsets => {
                         cells.extend(work.tokens_of(piece).iter().map(|token| token.id))
                     }
-                    Item::Piece { origin } => {
+                    Item::Piece(origin) => {
                         let text = &work.text[work.pieces[piece].clone()];
-                        let origin = origin.map_or_else(
-                            |index| Origin::Mapped(&spans[index..][..text.len()]),
-                            Origin::At,
-                        );
-                        let mut flag = OPENS_WORD * u32::from(work.opens[piece]);
+                        let origin = match origin {
+                            PieceOrigin::At(at) => Origin::At(at),
+                            PieceOrigin::Mapped(index) => {
+                                Origin::Mapped(&offsets[index..][..text.len()])
+                            }
+                        };
+                        let mut flag = OPENS_PIECE * u32::from(work.opens[piece]);
                         for token in work.tokens_of(piece) {
-                            let (start, end) = Piece { text, origin, edges: 0 }
-                                .span(token.start as usize..token.end as usize);
+                            let (start, end) = Fragment { text, origin, edges: 0 }
+                                .offsets(token.start as usize..token.end as usize);
                             cells.extend([token.id, start, end | std::mem::take(&mut flag)]);
                         }
-                        // A pre-token that gives no token still counts as a word.
+                        // A piece that gives no token still takes a number.
                         if flag != 0 {
                             cells.extend([NONE, 0, flag]);
                         }
                     }
                 }
-                piece += usize::from(matches!(item, Item::Piece { .. }));
+                piece += usize::from(matches!(item, Item::Piece(_)));
             }
             *end = cells.len();
             cells.push((*end - start) as u32);
         }
-        cells.extend([0; SLACK]);
+        cells.extend([0; PADDING]);
     }
 }

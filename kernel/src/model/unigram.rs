@@ -1,4 +1,4 @@
-//! Unigram: the segmentation with the highest sum of scores.
+//! Unigram gives the segmentation with the highest sum of scores, by the Viterbi algorithm.
 //!
 //! Where the sum runs in 32 bits along a whole segment, the text before a word can decide a
 //! near-tie in it. Each addition is off by at most half a unit in the last place, so a word's own
@@ -9,33 +9,37 @@ use std::hint::select_unpredictable;
 use std::ops::Range;
 
 use super::edges::{Edge, Edges};
+use super::token::{NONE, Token};
 use super::trie::Trie;
-use super::{Dice, NONE, Token, Unknown, Work};
+use super::unknown::Unknown;
+use super::work::{Sampler, Work};
 use crate::error::{Result, Stop};
 use crate::memory::Array;
 
 /// A running sum starts again from zero once it is further out than this.
 const REBASE: f32 = 100_000.0;
-/// The penalty on unknown text, in a draw by a model that has no token for it.
-const NEVER: f64 = 1e9;
+/// Unknown text costs this much in a draw by a model that has no token for it.
+const UNKNOWN_PENALTY: f64 = 1e9;
 const CHARS_AT_ONCE: usize = 256;
 
 pub struct Unigram {
     pub trie: Trie,
     pub scores: Array<f64>,
     pub unknown_score: f64,
-    /// The largest magnitude of any score.
+    /// No score has a larger magnitude than this.
     pub extreme: f32,
+    /// The sum runs in 32 bits from piece to piece, as the header describes.
     pub running: bool,
     pub unknown: Unknown,
 }
 
-/// The best path to one position.
+/// A node holds the best path to one position.
 #[derive(Clone, Copy)]
 pub struct Node {
     score: f64,
+    /// This is the score of the best path that arrives by another last token.
     runner_up: f64,
-    /// Where its last token starts, and that token, or NONE for an unknown character.
+    /// These say where its last token starts, and which that is: NONE for an unknown character.
     pub start: u32,
     pub id: u32,
 }
@@ -57,9 +61,9 @@ impl Node {
 
     /// Adds a path's weight to its total, and takes the path's last token in proportion to its
     /// share of that. So the way back from the end is a fair draw among all paths.
-    fn draw(&mut self, Edge { start, id, .. }: Edge, weight: f64, dice: &mut Dice) {
+    fn draw(&mut self, Edge { start, id, .. }: Edge, weight: f64, sampler: &mut Sampler) {
         self.score = self.score.max(weight) + (-(self.score - weight).abs()).exp().ln_1p();
-        if self.start == NONE || dice.rng.f64() < (weight - self.score).exp() {
+        if self.start == NONE || sampler.rng.f64() < (weight - self.score).exp() {
             (self.start, self.id) = (start, id);
         }
     }
@@ -76,22 +80,25 @@ fn rebase(nodes: &mut [Node]) {
 
 #[derive(Default)]
 pub struct Scratch {
-    /// One node for each place in the work's text. Where pieces meet, it is the earlier one's end.
+    /// Each place in the work's text has a node. Where pieces meet, it is the earlier one's end.
     lattice: Vec<Node>,
     edges: Edges,
 }
 
 impl Unigram {
+    /// Fills the lattice in one of three ways: along the known running sum, by drawing at random,
+    /// or by the best score from zero for each piece. Then it reads each piece's path off the
+    /// lattice.
     pub fn encode(&self, work: &mut Work, stop: &Stop, scratch: &mut Scratch) -> Result<()> {
         let Scratch { lattice, edges } = scratch;
-        let Work { text, pieces, guard, dice, sum, .. } = work;
+        let Work { text, pieces, no_special, sampler, sum, .. } = work;
         lattice.clear();
         lattice.resize(text.len() + 1, UNREACHED);
         let (mut openings, mut opening) = (pieces.iter().map(|piece| piece.start as u32), NONE);
         let (mut next_opening, mut frontier) = (openings.next(), 0);
-        let mute = self.unknown.id == NONE && self.unknown.bytes.is_empty();
+        let lacks_unknown = self.unknown.id == NONE && self.unknown.bytes.is_empty();
         lattice[0].score = sum.unwrap_or(0.0).into();
-        self.each_edge(text, pieces, *guard, stop, edges, |edges| {
+        self.each_edge(text, pieces, *no_special, stop, edges, |edges| {
             for &edge in edges {
                 if Some(edge.start) == next_opening {
                     (opening, next_opening) = (edge.start, openings.next());
@@ -105,13 +112,15 @@ impl Unigram {
                     continue;
                 }
                 let before = select_unpredictable(edge.start == opening, 0.0, lattice[start].score);
-                match dice {
-                    Some(dice) if edge.id == NONE && mute => {
-                        lattice[end].draw(edge, before - NEVER, dice)
+                match sampler {
+                    Some(sampler) if edge.id == NONE && lacks_unknown => {
+                        lattice[end].draw(edge, before - UNKNOWN_PENALTY, sampler)
                     }
-                    Some(dice) => {
-                        lattice[end].draw(edge, before + dice.strength * self.score(edge.id), dice)
-                    }
+                    Some(sampler) => lattice[end].draw(
+                        edge,
+                        before + sampler.strength * self.score(edge.id),
+                        sampler,
+                    ),
                     None => lattice[end].offer(edge, before + self.score(edge.id)),
                 }
             }
@@ -136,7 +145,7 @@ impl Unigram {
         &self,
         text: &str,
         pieces: &[Range<usize>],
-        guard: bool,
+        no_special: bool,
         stop: &Stop,
         edges: &mut Edges,
         mut take: impl FnMut(&[Edge]),
@@ -157,7 +166,7 @@ impl Unigram {
             if edges.len() == 0 {
                 return Ok(());
             }
-            take(edges.find(&self.trie, &self.scores, bytes, guard));
+            take(edges.find(&self.trie, &self.scores, bytes, no_special));
         }
     }
 
@@ -170,6 +179,9 @@ impl Unigram {
             (end, lead) = (node.start as usize - base, lead.min(node.score - node.runner_up));
         }
         let chars = (piece.chars().count() + 1) as f32;
+        // The best path adds once for each of its tokens, and a rival at most once for each
+        // character. Each addition is off by at most `EPSILON / 2` of the sum. The limit also
+        // leaves room for the piece's own scores to move the sum.
         let roundings = (chars + (terms.len() - first) as f32) / 2.0;
         terms.push((lead as f32 / roundings / f32::EPSILON).min(REBASE) - self.extreme * chars);
         terms[first..].reverse();
@@ -193,6 +205,7 @@ impl Unigram {
         while end > 0 {
             let node = &lattice[end];
             let mut start = node.start as usize - base;
+            // A run of unknown characters is taken as one.
             while is_unknown(node) && start > 0 && is_unknown(&lattice[start]) {
                 start = lattice[start].start as usize - base;
             }

@@ -1,5 +1,6 @@
-//! The Unicode normalization forms. Only the stretch around an unstable character is rewritten: a
-//! stable one is unchanged by the form and never combines with what precedes it.
+//! This step applies the Unicode normalization forms. Only the stretch around an unstable character
+//! is rewritten: a *stable* one is unchanged by the form and never combines with what precedes it.
+//! So in "cafe\u{301} noir", NFC rewrites only "e\u{301}".
 
 use std::iter::once;
 use std::ops::Range;
@@ -9,13 +10,14 @@ use unicode_normalization_alignments as nine;
 
 use crate::chars::CharSet;
 use crate::error::{Error, Result};
-use crate::piece::{Editor, char_after, char_before};
+use crate::fragment::{Editor, char_after, char_before};
 
 pub struct Form {
     pub stable: CharSet,
     rewrite: fn(&mut Editor, Range<usize>),
 }
 
+// The two crates of tables have the same functions but no common trait.
 macro_rules! form {
     ($tables:ident, $method:ident, $quick:ident, $write:ident) => {
         Form {
@@ -24,7 +26,7 @@ macro_rules! form {
                     && $tables::$quick(once(c)) == $tables::IsNormalized::Yes
             }),
             rewrite: |edit, range| {
-                let text = &edit.piece.text[range.clone()];
+                let text = &edit.fragment.text[range.clone()];
                 if $tables::$quick(text.chars()) != $tables::IsNormalized::Yes {
                     $write(edit, range, $tables::UnicodeNormalization::$method(text));
                 }
@@ -34,12 +36,13 @@ macro_rules! form {
 }
 
 impl Form {
+    /// Gives the form of this name, by the tables of Unicode "9.0" or the "current" ones.
     pub fn new(name: &str, unicode: &str) -> Result<Self> {
         Ok(match (name, unicode) {
-            ("NFC", "9.0") => form!(nine, nfc, is_nfc_quick, write_aligned),
-            ("NFD", "9.0") => form!(nine, nfd, is_nfd_quick, write_aligned),
-            ("NFKC", "9.0") => form!(nine, nfkc, is_nfkc_quick, write_aligned),
-            ("NFKD", "9.0") => form!(nine, nfkd, is_nfkd_quick, write_aligned),
+            ("NFC", "9.0") => form!(nine, nfc, is_nfc_quick, write_by_char),
+            ("NFD", "9.0") => form!(nine, nfd, is_nfd_quick, write_by_char),
+            ("NFKC", "9.0") => form!(nine, nfkc, is_nfkc_quick, write_by_char),
+            ("NFKD", "9.0") => form!(nine, nfkd, is_nfkd_quick, write_by_char),
             ("NFC", "current") => form!(current, nfc, is_nfc_quick, write_whole),
             ("NFD", "current") => form!(current, nfd, is_nfd_quick, write_whole),
             ("NFKC", "current") => form!(current, nfkc, is_nfkc_quick, write_whole),
@@ -49,7 +52,7 @@ impl Form {
     }
 
     pub fn apply(&self, edit: &mut Editor) {
-        let text = edit.piece.text;
+        let text = edit.fragment.text;
         let mut at = 0;
         while at < text.len() {
             let mut block_end = (at + 64).min(text.len());
@@ -68,18 +71,20 @@ impl Form {
             at = text[unstable..]
                 .find(|c| self.stable.contains(c))
                 .map_or(text.len(), |n| unstable + n);
+            // The stretch starts one character early, since the unstable one may combine with that.
             (self.rewrite)(edit, char_before(text, unstable).start..at);
         }
     }
 }
 
-/// A change above zero is an inserted character; otherwise it replaces one and drops `-change` more.
-fn write_aligned(
+/// Writes characters that each take the offsets of one old character. A change above zero is an
+/// inserted character; otherwise it replaces one and drops `-change` more.
+fn write_by_char(
     edit: &mut Editor,
     range: Range<usize>,
     changes: impl Iterator<Item = (char, isize)>,
 ) {
-    let text = edit.piece.text;
+    let text = edit.fragment.text;
     let mut at = range.start;
     edit.delete(range);
     for (c, change) in changes {
@@ -90,8 +95,10 @@ fn write_aligned(
     }
 }
 
+/// Writes characters that all take the offsets of the whole range, for tables that report no
+/// changes.
 fn write_whole(edit: &mut Editor, range: Range<usize>, chars: impl Iterator<Item = char> + Clone) {
-    if !chars.clone().eq(edit.piece.text[range.clone()].chars()) {
+    if !chars.clone().eq(edit.fragment.text[range.clone()].chars()) {
         edit.delete(range.clone());
         chars.for_each(|c| edit.insert_char(c, range.clone()));
     }

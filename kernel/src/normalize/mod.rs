@@ -1,4 +1,6 @@
-//! Steps that rewrite a piece. Each is a series of edits, so spans follow for free.
+//! These steps rewrite a fragment. Each is a series of edits through an `Editor`, so the code that
+//! gives the text also gives its offsets. A step that acts at an end first asks the fragment's
+//! edges whether that end is real.
 
 mod charsmap;
 mod forms;
@@ -12,40 +14,44 @@ pub use spacing::Spacing;
 
 use crate::chars::{CharSet, Escape};
 use crate::error::Result;
+use crate::fragment::{CLOSES, Editor, OPENS, char_after, char_before};
 use crate::matcher::Matcher;
-use crate::piece::{CLOSES, Editor, OPENS, char_after, char_before};
 
 pub enum Normalizer {
+    /// This applies a Unicode normalization form.
     Form(Form),
+    /// This acts on each character of a set.
     Each(CharSet, Action),
+    /// This replaces each character that is in the table.
     Table(HashMap<char, String>),
+    /// This replaces each match. The new text takes the offsets of the match's last character.
     Replace(Matcher, String),
-    Prepend {
-        prefix: String,
-        unless_present: bool,
-        only_first: bool,
-    },
-    Strip {
-        left: bool,
-        right: bool,
-    },
-    /// Writes each byte as its character of this alphabet.
+    /// This adds a prefix. With `only_first` it does so only at the start of the whole text.
+    Prepend { prefix: String, unless_present: bool, only_first: bool },
+    /// This removes white space at the ends.
+    Strip { left: bool, right: bool },
+    /// This writes each byte as its character of the alphabet.
     Spell(Box<[char; 256]>),
+    /// This applies a charsmap to one grapheme at a time.
     ByGrapheme(Charsmap),
+    /// This applies a charsmap by longest match, with rules for spaces.
     Spacing(Spacing),
 }
 
-/// What becomes of each character of a set.
+/// An action says what becomes of each character of a set.
 #[derive(Clone, Copy)]
 pub enum Action {
     Delete,
+    /// It becomes a space.
     Blank,
+    /// It gets a space on either side.
     Pad,
     Lower,
 }
 
 impl Normalizer {
-    /// False only if it leaves alone any text all of whose characters give false.
+    /// Tells whether `c` can make the step do anything. Text with no such character stays
+    /// unchanged.
     pub fn may_act_on(&self, c: char) -> bool {
         match self {
             Self::Form(form) => !form.stable.contains(c),
@@ -59,8 +65,8 @@ impl Normalizer {
     }
 
     pub fn apply(&self, edit: &mut Editor, escape: Escape) -> Result<()> {
-        let piece = edit.piece;
-        let text = piece.text;
+        let fragment = edit.fragment;
+        let text = fragment.text;
         let chars = || text.char_indices().map(|(at, c)| (at..at + c.len_utf8(), c));
         match self {
             Self::Form(form) => form.apply(edit),
@@ -95,9 +101,9 @@ impl Normalizer {
                 Ok(())
             })?,
             Self::Prepend { prefix, unless_present, only_first } => {
-                if piece.edges & OPENS != 0
+                if fragment.edges & OPENS != 0
                     && !(*unless_present && text.starts_with(prefix.as_str()))
-                    && (!only_first || piece.starts_the_text())
+                    && (!only_first || fragment.starts_the_text())
                 {
                     edit.delete(0..0);
                     edit.insert(prefix, char_after(text, 0));
@@ -105,7 +111,7 @@ impl Normalizer {
             }
             Self::Strip { left, right } => {
                 let (left, right) =
-                    (*left && piece.edges & OPENS != 0, *right && piece.edges & CLOSES != 0);
+                    (*left && fragment.edges & OPENS != 0, *right && fragment.edges & CLOSES != 0);
                 let start = if left { text.len() - text.trim_start().len() } else { 0 };
                 let end = if right { text.trim_end().len().max(start) } else { text.len() };
                 for range in [0..start, end..text.len()].into_iter().filter(|r| !r.is_empty()) {

@@ -1,25 +1,29 @@
-//! The families of split pattern, read one word at a time, where bit arithmetic cannot tell.
+//! This module reads the grammars one word at a time, where bit arithmetic cannot tell. It starts
+//! from the last start before an uncertain place, and goes on until it lands on a start that the
+//! masks found too. From there both agree again.
 
-use super::Window;
 use super::grammar::*;
+use super::window::Window;
 
-/// Corrects the window's starts around each of its doubts.
-pub fn settle_doubts(grammar: &Grammar, window: &mut Window) {
-    let Window { len, text, tags, starts, doubts } = window;
+/// Corrects the window's starts around each of its uncertain places.
+pub fn reread_uncertain(grammar: &Grammar, window: &mut Window) {
+    let Window { len, text, tags, starts, uncertain } = window;
     let reader = Reader { grammar, text, tags, len: *len };
     let is_start = |starts: &[u64], at: usize| starts[at / 64] >> (at % 64) & 1 != 0;
     let mut settled = 0;
-    for doubt in doubts.iter().map(|&doubt| doubt as usize) {
-        if doubt < settled || text[doubt] == b'\'' && reader.contraction(doubt).is_none() {
+    for place in uncertain.iter().map(|&place| place as usize) {
+        if place < settled || text[place] == b'\'' && reader.contraction(place).is_none() {
             continue;
         }
-        let blanks = tags[settled..doubt].iter().rev().take_while(|&&tag| tag == BLANK).count();
-        let mut at = (settled..doubt - blanks).rfind(|&at| is_start(starts, at)).unwrap_or(settled);
+        // Starts among the blanks just before the place may be wrong too, so reading begins before
+        // them.
+        let blanks = tags[settled..place].iter().rev().take_while(|&&tag| tag == BLANK).count();
+        let mut at = (settled..place - blanks).rfind(|&at| is_start(starts, at)).unwrap_or(settled);
         while at < *len {
             let end = reader.word_end(at).clamp(at + 1, *len);
             (at + 1..end).for_each(|inner| starts[inner / 64] &= !(1 << (inner % 64)));
             at = end;
-            if end > doubt && is_start(starts, end) {
+            if end > place && is_start(starts, end) {
                 break;
             }
             starts[end / 64] |= 1 << (end % 64);
@@ -40,6 +44,8 @@ pub fn read_all(grammar: &Grammar, window: &mut Window) {
     }
 }
 
+/// A reader's methods are the branches of the patterns. Most take the start of a word and give its
+/// end, or None if the branch does not match there.
 struct Reader<'a> {
     grammar: &'a Grammar,
     text: &'a [u8],
@@ -56,15 +62,17 @@ impl Reader<'_> {
         (at..self.len).find(|&at| !test(at)).unwrap_or(self.len)
     }
 
+    /// Gives the end of the run of `class` that starts at `at`.
     fn run(&self, at: usize, class: u8) -> usize {
         self.run_while(at, |at| self.is(at, class))
     }
 
+    /// Gives the start of the next character.
     fn next(&self, at: usize) -> usize {
         at + (self.text[at].leading_ones() as usize).max(1)
     }
 
-    fn after_gap(&self, at: usize) -> usize {
+    fn after_plain_space(&self, at: usize) -> usize {
         at + usize::from(self.text[at] == b' ')
     }
 
@@ -81,6 +89,7 @@ impl Reader<'_> {
         }
     }
 
+    /// Gives the end of the word that starts at `at`, by the first branch that matches.
     fn word_end(&self, at: usize) -> usize {
         if self.is(at, NUMBER) && self.grammar.digits > 0 {
             let digit = |at, _| if self.is(at, NUMBER) { self.next(at) } else { at };
@@ -97,21 +106,23 @@ impl Reader<'_> {
     }
 
     fn plain(&self, at: usize) -> Option<usize> {
-        let body = self.after_gap(at);
+        let body = self.after_plain_space(at);
         let class = [LETTER, NUMBER, OTHER]
             .into_iter()
-            .find(|class| self.is(body, class & self.grammar.solid()))?;
+            .find(|class| self.is(body, class & self.grammar.takes_space()))?;
         Some(self.run(body, class))
     }
 
-    /// Where the letters start of a word that starts at `at`, after at most one other character.
+    /// Tells where the letters start in a word that starts at `at`, after at most one other
+    /// character.
     fn letters(&self, at: usize) -> Option<usize> {
         let body = if self.is(at, BLANK | OTHER) { self.next(at) } else { at };
         self.is(body, LETTER).then_some(body)
     }
 
+    /// Matches an optional space, a run of symbols, and then any of the bytes in `tail`.
     fn symbols(&self, at: usize, class: u8, tail: &[u8]) -> Option<usize> {
-        let body = Some(self.after_gap(at)).filter(|&body| self.is(body, OTHER))?;
+        let body = Some(self.after_plain_space(at)).filter(|&body| self.is(body, OTHER))?;
         Some(self.run_while(self.run(body, class), |at| tail.contains(&self.text[at])))
     }
 
@@ -143,8 +154,8 @@ impl Reader<'_> {
         if is(body, LETTER) {
             return Some(self.run_while(body, |i| is(i, LETTER)));
         }
-        if is(self.after_gap(at), OTHER) {
-            let symbols = self.run_while(self.after_gap(at), |i| is(i, OTHER));
+        if is(self.after_plain_space(at), OTHER) {
+            let symbols = self.run_while(self.after_plain_space(at), |i| is(i, OTHER));
             return Some(self.run_while(symbols, |i| is(i, NEWLINE)));
         }
         let is_lead = |i: usize| self.text[i].leading_ones() != 1;
@@ -153,9 +164,9 @@ impl Reader<'_> {
         })
     }
 
-    /// The end of two or more symbols, or of spaces that no word needs.
+    /// Matches two or more symbols, or spaces that no word needs.
     fn set_apart(&self, at: usize) -> Option<usize> {
-        let body = self.after_gap(at);
+        let body = self.after_plain_space(at);
         if self.is(body, OTHER) && self.is(self.next(body), OTHER) {
             return self.symbols(at, OTHER, b"\r\n/");
         }
@@ -163,6 +174,7 @@ impl Reader<'_> {
         Some(end.saturating_sub(usize::from(self.is(end, !SPACE)))).filter(|&end| end > at)
     }
 
+    /// Matches everything up to the next number, or the next word that is set apart.
     fn stretch(&self, at: usize) -> usize {
         self.run_while(at + 1, |at| {
             let by_letter = (self.tags[at] | self.tags[at + 1]) & LETTER != 0;
@@ -171,6 +183,7 @@ impl Reader<'_> {
         })
     }
 
+    /// Matches white space, which is every pattern's last branch.
     fn spaces(&self, at: usize) -> usize {
         let end = self.run(at, SPACE);
         if self.grammar.whole_ending && end == self.len {
@@ -183,6 +196,6 @@ impl Reader<'_> {
         }
         let split_off = self.grammar.family == Family::Staged && self.is(end, APART);
         let last = (at + 1..end).rfind(|&at| self.text[at].leading_ones() != 1);
-        last.filter(|_| self.is(end, self.grammar.solid()) && !split_off).unwrap_or(end)
+        last.filter(|_| self.is(end, self.grammar.takes_space()) && !split_off).unwrap_or(end)
     }
 }

@@ -1,4 +1,5 @@
-//! Steps that cut a piece into smaller ones.
+//! These steps cut a fragment into smaller ones. They never rewrite it: each gives ranges of its
+//! input, from left to right.
 
 mod added;
 mod scripts;
@@ -12,43 +13,52 @@ use crate::error::Result;
 use crate::matcher::Matcher;
 use crate::scan::{Scanner, Window};
 
-/// What becomes of a match.
+/// A behavior says what becomes of a match. The examples split "a--b" at "-".
 #[derive(Clone, Copy, PartialEq)]
 pub enum Behavior {
+    /// This gives "a", "b".
     Removed,
+    /// This gives "a", "-", "-", "b".
     Isolated,
+    /// This gives "a-", "-", "b".
     WithPrevious,
+    /// This gives "a", "-", "-b".
     WithNext,
+    /// This gives "a", "--", "b".
     Contiguous,
 }
 
 pub enum Splitter {
+    /// This splits at a pattern's matches. With `invert`, the gaps count as the matches.
     Pattern { matcher: Matcher, behavior: Behavior, invert: bool },
+    /// This splits as a known pattern would, by bit arithmetic.
     Grammar(Scanner),
+    /// This splits where the script changes.
     Scripts(Scripts),
+    /// This splits after every so many characters.
     Every(usize),
 }
 
 pub type Parts<'a> = &'a mut dyn FnMut(Range<usize>) -> Result<()>;
 
 impl Splitter {
-    /// Calls `part` with each piece that is left, empty ones too.
+    /// Calls `part` with each range that is left, empty ones too.
     pub fn apply(&self, text: &str, window: &mut Window, part: Parts) -> Result<()> {
         match self {
             Self::Pattern { matcher, behavior, invert } => {
-                let mut joiner = Joiner { behavior: *behavior, held: 0..0, matched: false, part };
+                let mut grouper = Grouper { behavior: *behavior, held: 0..0, matched: false, part };
                 let mut at = 0;
                 matcher.each(text, |range| {
                     if at < range.start {
-                        joiner.push(at..range.start, *invert)?;
+                        grouper.push(at..range.start, *invert)?;
                     }
                     at = range.end;
-                    joiner.push(range, !invert)
+                    grouper.push(range, !invert)
                 })?;
                 if at < text.len() {
-                    joiner.push(at..text.len(), *invert)?;
+                    grouper.push(at..text.len(), *invert)?;
                 }
-                (joiner.part)(joiner.held)
+                (grouper.part)(grouper.held)
             }
             Self::Grammar(scanner) => {
                 let mut ends = Vec::new();
@@ -69,15 +79,15 @@ fn between(mut bounds: impl Iterator<Item = usize>, part: Parts) -> Result<()> {
     bounds.try_for_each(|end| part(std::mem::replace(&mut start, end)..end))
 }
 
-/// Takes matches and gaps in order, and holds each back until it knows what it joins.
-struct Joiner<'a> {
+/// A grouper takes matches and gaps in order, and holds each back until it knows what it joins.
+struct Grouper<'a> {
     behavior: Behavior,
     held: Range<usize>,
     matched: bool,
     part: Parts<'a>,
 }
 
-impl Joiner<'_> {
+impl Grouper<'_> {
     fn push(&mut self, range: Range<usize>, matched: bool) -> Result<()> {
         let previous = std::mem::replace(&mut self.matched, matched);
         let joins = match self.behavior {

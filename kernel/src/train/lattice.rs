@@ -1,24 +1,26 @@
-//! Every way to cut counted words into a set of pieces that shrinks.
+//! The lattice holds every way to cut counted words into the tokens of a vocabulary that shrinks.
 //!
-//! The pieces that start at one place are prefixes of one another. So each place holds only its
-//! longest, each piece links to its own longest prefix, and no text is looked at after the start.
+//! The tokens that start at one place are prefixes of one another. So each place holds only its
+//! longest, each token links to its own longest prefix, and no text is looked at after the start.
+//! If "the" links to "th" and that to "t", then a place that holds "the" has all three.
 
-use super::{Poll, Rows, spread};
+use super::rows::Rows;
+use super::tasks::{Poll, run_tasks};
 use crate::error::{Error, Result};
 use crate::model::trie::{self, Trie};
 
-const MOST_PIECES: usize = (1 << 23) - 1;
-const NONE: u32 = MOST_PIECES as u32;
+const MOST_TOKENS: usize = (1 << 23) - 1;
+const NONE: u32 = MOST_TOKENS as u32;
 const ROWS_PER_TASK: usize = 512;
 
 #[derive(Clone, Copy)]
-struct Piece {
+struct Token {
     score: f32,
-    /// Its longest proper prefix, above eight bits for its length in characters.
+    /// This is its longest proper prefix, above eight bits for its length in characters.
     link: u32,
 }
 
-/// The longest piece at each character of some texts.
+/// This holds the longest token at each character of some texts.
 struct Places {
     longest: Vec<u32>,
     bounds: Vec<usize>,
@@ -48,89 +50,94 @@ impl Places {
     }
 }
 
-/// One thread's counts and working memory.
+/// This is one thread's counts and working memory.
 #[derive(Default)]
 struct Work {
     counts: Vec<u64>,
-    /// For each place: the score of the rest of the word, and its first piece or last edge.
+    /// Each place has the score of the rest of the word, and its first token or the end of its
+    /// edges.
     rest: Vec<(f64, u32)>,
-    /// Each piece at each place, from the last place on: its ID, its length and its likelihood.
+    /// Each token at each place, from the last place on, has its ID, its length and its likelihood.
     edges: Vec<(u32, u32, f64)>,
+    /// So much of the word's weight passes through each place.
     flow: Vec<f64>,
 }
 
 pub struct Lattice {
-    pieces: Vec<Piece>,
+    tokens: Vec<Token>,
     words: Places,
     weights: Vec<u64>,
-    /// The pieces' own texts.
+    /// These are the tokens' own texts.
     spellings: Places,
     threads: usize,
 }
 
 impl Lattice {
-    /// The pieces are distinct, and each character of a word or of a piece is one.
+    /// Makes the lattice. The tokens must be distinct, and each character of a word or of a token
+    /// must be one.
     pub fn new(
         (words, weights): (Rows<u8>, &[u64]),
-        pieces: Rows<u8>,
+        tokens: Rows<u8>,
         threads: usize,
         poll: Poll,
     ) -> Result<Self> {
-        if pieces.len() > MOST_PIECES {
+        if tokens.len() > MOST_TOKENS {
             return Err(Error::TooLong);
         }
-        let entries = (0..pieces.len()).map(|id| (pieces.get(id), id as u32));
+        let entries = (0..tokens.len()).map(|id| (tokens.get(id), id as u32));
         let trie = Trie(trie::build(entries.collect(), |_| false).into());
-        let spellings = Places::new(pieces, &trie, poll)?;
+        let spellings = Places::new(tokens, &trie, poll)?;
         let link = |id: usize| {
             let len = u8::try_from(spellings.get(id).len()).ok().filter(|&len| len > 0);
-            let shorter = pieces.get(id).split_last().map_or(&[][..], |split| split.1);
+            let shorter = tokens.get(id).split_last().map_or(&[][..], |split| split.1);
             let prefix = trie.prefixes(trie.root(), shorter, false).last();
             let len = u32::from(len.ok_or(Error::BadPlan("pieces"))?);
-            Ok(Piece { score: 0.0, link: prefix.map_or(NONE, |found| found.1) << 8 | len })
+            Ok(Token { score: 0.0, link: prefix.map_or(NONE, |found| found.1) << 8 | len })
         };
-        let pieces = (0..pieces.len()).map(link).collect::<Result<_>>()?;
+        let tokens = (0..tokens.len()).map(link).collect::<Result<_>>()?;
         let words = Places::new(words, &trie, poll)?;
-        Ok(Self { pieces, words, weights: weights.to_vec(), spellings, threads })
+        Ok(Self { tokens, words, weights: weights.to_vec(), spellings, threads })
     }
 
-    /// Sets each piece's log-probability.
+    /// Sets each token's log-probability.
     pub fn score(&mut self, scores: &[f64]) -> Result<()> {
-        if scores.len() != self.pieces.len() || !scores.iter().all(|score| score.abs() < 1e30) {
+        if scores.len() != self.tokens.len() || !scores.iter().all(|score| score.abs() < 1e30) {
             return Err(Error::BadPlan("scores"));
         }
-        self.pieces.iter_mut().zip(scores).for_each(|(piece, &score)| piece.score = score as f32);
+        self.tokens.iter_mut().zip(scores).for_each(|(token, &score)| token.score = score as f32);
         Ok(())
     }
 
-    /// The ID, length and score of `longest` and of each piece that it starts with.
+    /// Gives the ID, length and score of `longest` and of each token that it starts with.
     #[inline(always)]
     fn starting(&self, longest: u32) -> impl Iterator<Item = (u32, usize, f64)> {
         let mut next = longest;
         std::iter::from_fn(move || {
-            let (id, piece) = (next, self.pieces.get(next as usize)?);
-            next = piece.link >> 8;
-            Some((id, usize::from(piece.link as u8), piece.score.into()))
+            let (id, token) = (next, self.tokens.get(next as usize)?);
+            next = token.link >> 8;
+            Some((id, usize::from(token.link as u8), token.score.into()))
         })
     }
 
+    /// Runs `add` for every word, on all threads, and sums the threads' counts.
     fn count(&self, poll: Poll, add: impl Fn(usize, &mut Work) + Sync) -> Result<Vec<u64>> {
-        let (rows, pieces) = (self.weights.len(), self.pieces.len());
+        let (rows, tokens) = (self.weights.len(), self.tokens.len());
         let mut works: Vec<_> = (0..self.threads).map(|_| Work::default()).collect();
-        let done = spread(rows.div_ceil(ROWS_PER_TASK), &mut works, poll, |work, task| {
-            work.counts.resize(pieces, 0);
+        let done = run_tasks(rows.div_ceil(ROWS_PER_TASK), &mut works, poll, |work, task| {
+            work.counts.resize(tokens, 0);
             (task * ROWS_PER_TASK..rows).take(ROWS_PER_TASK).for_each(|row| add(row, work));
             Ok(())
         });
         done.map_err(|failure| failure.1)?;
-        let mut counts = vec![0; pieces];
+        let mut counts = vec![0; tokens];
         for work in works {
             counts.iter_mut().zip(work.counts).for_each(|(sum, count)| *sum += count);
         }
         Ok(counts)
     }
 
-    /// Each piece's expected count, over all the ways to cut the words.
+    /// Gives each token's expected count, over all the ways to cut the words. A word's weight
+    /// enters at its start, and at each place divides among the edges by their probability.
     pub fn expected(&self, poll: Poll) -> Result<Vec<f64>> {
         // The sums are in fixed point, so that their order is no matter.
         let lengths = self.words.bounds.windows(2).map(|bounds| (bounds[1] - bounds[0]) as u128);
@@ -176,12 +183,12 @@ impl Lattice {
         }
     }
 
-    /// The best way to cut `word` without the piece `shunned`.
+    /// Visits the tokens of the best way to cut `word` without the token `excluded`.
     #[inline(always)]
     fn best_path(
         &self,
         word: &[u32],
-        shunned: u32,
+        excluded: u32,
         rest: &mut Vec<(f64, u32)>,
         mut visit: impl FnMut(u32),
     ) {
@@ -189,7 +196,7 @@ impl Lattice {
         rest.resize(word.len(), (f64::NEG_INFINITY, NONE));
         rest.push((0.0, NONE));
         for (at, &longest) in word.iter().enumerate().rev() {
-            for (id, len, score) in self.starting(longest).filter(|edge| edge.0 != shunned) {
+            for (id, len, score) in self.starting(longest).filter(|edge| edge.0 != excluded) {
                 if score + rest[at + len].0 > rest[at].0 {
                     rest[at] = (score + rest[at + len].0, id);
                 }
@@ -202,7 +209,7 @@ impl Lattice {
         }
     }
 
-    /// Each piece's count when every word is cut in its best way.
+    /// Gives each token's count when every word is cut in its best way.
     pub fn used(&self, poll: Poll) -> Result<Vec<u64>> {
         self.count(poll, |row, Work { counts, rest, .. }| {
             let add = |id: u32| counts[id as usize] += self.weights[row];
@@ -210,12 +217,13 @@ impl Lattice {
         })
     }
 
-    /// The pieces that would best stand in for each of `wanted`, end to end, and the rows' bounds.
+    /// Gives the tokens that would best stand in for each of `wanted`, end to end, and the rows'
+    /// bounds.
     pub fn substitutes(&self, wanted: &[u32], poll: Poll) -> Result<(Vec<u32>, Vec<i64>)> {
         let (mut ids, mut bounds, mut rest) = (Vec::new(), vec![0], Vec::new());
         for some in wanted.chunks(ROWS_PER_TASK) {
             for &id in some {
-                self.pieces.get(id as usize).ok_or(Error::BadPlan("pieces"))?;
+                self.tokens.get(id as usize).ok_or(Error::BadPlan("pieces"))?;
                 self.best_path(self.spellings.get(id as usize), id, &mut rest, |id| ids.push(id));
                 bounds.push(ids.len() as i64);
             }
@@ -224,29 +232,30 @@ impl Lattice {
         Ok((ids, bounds))
     }
 
-    /// Drops the other pieces, and numbers the kept ones afresh. Single characters must be kept.
+    /// Drops the other tokens, and numbers the kept ones afresh. Single characters must be kept.
     pub fn keep(&mut self, kept: &[bool]) -> Result<()> {
-        let is_lost = |(piece, &kept): (&Piece, &bool)| !kept && piece.link >> 8 == NONE;
-        if kept.len() != self.pieces.len() || self.pieces.iter().zip(kept).any(is_lost) {
+        let is_lost = |(token, &kept): (&Token, &bool)| !kept && token.link >> 8 == NONE;
+        if kept.len() != self.tokens.len() || self.tokens.iter().zip(kept).any(is_lost) {
             return Err(Error::BadPlan("kept"));
         }
         let ids: Vec<usize> = (0..kept.len()).filter(|&id| kept[id]).collect();
-        let mut heirs = vec![NONE; kept.len()];
-        ids.iter().enumerate().for_each(|(new, &old)| heirs[old] = new as u32);
+        let mut new_ids = vec![NONE; kept.len()];
+        ids.iter().enumerate().for_each(|(new, &old)| new_ids[old] = new as u32);
+        // Whatever led to a dropped token now leads to its longest prefix that is kept.
         for id in (0..kept.len()).filter(|&id| !kept[id]) {
-            let mut prefixes = self.starting(id as u32).map(|edge| heirs[edge.0 as usize]);
-            heirs[id] = prefixes.find(|&heir| heir != NONE).unwrap_or(NONE);
+            let mut prefixes = self.starting(id as u32).map(|edge| new_ids[edge.0 as usize]);
+            new_ids[id] = prefixes.find(|&new_id| new_id != NONE).unwrap_or(NONE);
         }
-        let heir = |id: u32| heirs.get(id as usize).copied().unwrap_or(NONE);
-        self.words.longest.iter_mut().for_each(|id| *id = heir(*id));
+        let new_id = |id: u32| new_ids.get(id as usize).copied().unwrap_or(NONE);
+        self.words.longest.iter_mut().for_each(|id| *id = new_id(*id));
         let mut spellings = Places { longest: Vec::new(), bounds: vec![0] };
         for (new, &old) in ids.iter().enumerate() {
-            spellings.longest.extend(self.spellings.get(old).iter().map(|&id| heir(id)));
+            spellings.longest.extend(self.spellings.get(old).iter().map(|&id| new_id(id)));
             spellings.bounds.push(spellings.longest.len());
-            let Piece { score, link } = self.pieces[old];
-            self.pieces[new] = Piece { score, link: heir(link >> 8) << 8 | link & 0xFF };
+            let Token { score, link } = self.tokens[old];
+            self.tokens[new] = Token { score, link: new_id(link >> 8) << 8 | link & 0xFF };
         }
-        self.pieces.truncate(ids.len());
+        self.tokens.truncate(ids.len());
         self.spellings = spellings;
         Ok(())
     }

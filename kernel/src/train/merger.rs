@@ -1,39 +1,37 @@
-//! Keeps the counts of neighbouring symbols while pairs are merged.
+//! This module keeps the counts of neighbouring symbols while pairs are merged.
 //!
 //! Only pairs that reach a *floor* are tracked, each with its places. Merging into a new symbol
 //! raises the count of no older pair, so the best tracked pair is the best of all while it stays
 //! above the floor. Then everything is counted again under a lower floor. This keeps the tables
 //! small and changes no result.
+//!
+//! A merge visits only its own pair's places. Merging (a, b) in "xaby" moves that word's weight
+//! from (x, a) to (x, ab), and from (b, y) to (ab, y).
 
 use std::ops::Range;
 
 use foldhash::{HashMap, HashSet};
 
+use super::pair::{Pair, halves, pair};
 use super::ranking::Ranking;
-use super::sequences::{BOUND, Sequences};
-use super::{Poll, zeros};
+use super::sequences::{BOUNDARY, Sequences};
+use super::tasks::Poll;
 use crate::error::{Error, Result};
+use crate::memory::zeros;
 
-/// The best count over the floor, after counting again.
-const DEPTH: u64 = 32;
+/// After counting again, the floor is normally the best count divided by this.
+const FLOOR_RATIO: u64 = 32;
+/// Where there are over twice this many pairs, the floor goes low enough to track this many.
 const WORTH_TRACKING: usize = 30_000;
+/// Up to this many symbols, pairs are counted in a square table.
 const FEW_SYMBOLS: usize = 600;
+/// A merge fetches the place that is this far ahead in its list.
 const AHEAD: usize = 12;
-
-pub type Pair = u64;
-
-#[inline(always)]
-pub fn pair(left: u32, right: u32) -> Pair {
-    u64::from(left) << 32 | u64::from(right)
-}
-
-pub fn halves(pair: Pair) -> [u32; 2] {
-    [(pair >> 32) as u32, pair as u32]
-}
 
 pub struct Rules {
     /// No pair with a lower count is ever the best.
     pub least: u64,
+    /// A pair's score is its count over the product of its symbols' counts.
     pub by_likelihood: bool,
     /// Symbols may be broken up again. That raises old pairs all the time, so all are tracked,
     /// and they are counted only once.
@@ -42,15 +40,15 @@ pub struct Rules {
 
 struct Tracked {
     count: u64,
-    /// Of `Merger::places`, in rising order. The pair has since left some of them.
+    /// This is a range of `Merger::places`, which rise. The pair has since left some of them.
     places: Range<usize>,
 }
 
-/// What one merge finds on one side of it, for one neighbouring symbol.
+/// This is what one merge finds on one side of it, for one neighbouring symbol.
 #[derive(Clone, Copy, Default)]
 struct Neighbour {
     weight: u64,
-    /// How many places, and later where the next one is to be written.
+    /// This counts the places at first, and later says where the next one is to be written.
     cursor: usize,
 }
 
@@ -58,7 +56,7 @@ const UNTRACKED: usize = usize::MAX;
 
 pub struct Merger {
     pub sequences: Sequences,
-    /// The count of each symbol.
+    /// Each symbol has its count here.
     pub totals: Vec<u64>,
     rules: Rules,
     tracked: HashMap<Pair, Tracked>,
@@ -66,14 +64,14 @@ pub struct Merger {
     ranking: Ranking,
     banned: HashSet<Pair>,
     floor: u64,
-    /// What untracked pairs of old symbols have gained. Only a symbol that is made again gives
+    /// Untracked pairs of old symbols have gained this much. Only a symbol that is made again gives
     /// them anything.
-    strays: HashMap<Pair, u64>,
+    untracked_gains: HashMap<Pair, u64>,
     /// Every untracked pair's count is lower.
     ceiling: u64,
-    /// Where each symbol was made, if the rules are reversible.
+    /// Each symbol has the places where it was made, if the rules are reversible.
     made: HashMap<u32, Vec<u32>>,
-    /// Indexed by twice the neighbour, plus one on the right.
+    /// The index is twice the neighbouring symbol, plus one if it is on the right.
     neighbours: Vec<Neighbour>,
 }
 
@@ -81,7 +79,7 @@ impl Merger {
     pub fn new(sequences: Sequences, rules: Rules, poll: Poll) -> Result<Self> {
         let mut totals = Vec::new();
         sequences.each(poll, |_, symbol, weight| {
-            if symbol != BOUND {
+            if symbol != BOUNDARY {
                 if totals.len() <= symbol as usize {
                     totals.resize(symbol as usize + 1, 0);
                 }
@@ -97,18 +95,20 @@ impl Merger {
             places: Vec::new(),
             banned: HashSet::default(),
             floor: 0,
-            strays: HashMap::default(),
+            untracked_gains: HashMap::default(),
             ceiling: u64::MAX,
             made: HashMap::default(),
             neighbours: Vec::new(),
         })
     }
 
+    /// Gives a function from a pair to its count, if it is tracked and reaches the floor.
     fn eligible(tracked: &HashMap<Pair, Tracked>, floor: u64) -> impl Fn(Pair) -> Option<u64> {
         move |pair| tracked.get(&pair).map(|own| own.count).filter(|&count| count >= floor)
     }
 
-    /// The best pair and its count, unless it takes a `recount` to know.
+    /// Gives the best pair and its count, or `Some(None)` if no pair is left. It gives None if it
+    /// takes a `recount` to know.
     pub fn best(&mut self) -> Option<Option<(Pair, u64)>> {
         if self.ranking.is_bloated() {
             self.rank();
@@ -119,8 +119,9 @@ impl Merger {
         (leads || self.ceiling <= self.rules.least).then_some(best)
     }
 
+    /// Counts all pairs, chooses a new floor, and notes the places of those that reach it.
     pub fn recount(&mut self, poll: Poll) -> Result<()> {
-        (self.tracked, self.places, self.strays) = Default::default();
+        (self.tracked, self.places, self.untracked_gains) = Default::default();
         self.sequences.compact(poll)?;
         let symbols = self.totals.len();
         let index = |left: u32, right: u32| left as usize * symbols + right as usize;
@@ -168,9 +169,10 @@ impl Merger {
         Ok(())
     }
 
-    /// Where pairs are many, counting them is dear, and the floor goes lower to need it less often.
+    /// Chooses the floor. Where pairs are many, counting them is dear, and the floor goes lower to
+    /// need it less often.
     fn next_floor(&self, mut counts: Vec<u64>) -> u64 {
-        let mut floor = counts.iter().max().map_or(0, |best| best / DEPTH);
+        let mut floor = counts.iter().max().map_or(0, |best| best / FLOOR_RATIO);
         if counts.len() > 2 * WORTH_TRACKING {
             let at = counts.len() - WORTH_TRACKING;
             floor = floor.min(*counts.select_nth_unstable(at).1);
@@ -201,7 +203,7 @@ impl Merger {
 
     /// Turns each occurrence of a pair that `best` gave into `symbol`, from left to right.
     pub fn merge(&mut self, [left, right]: [u32; 2], symbol: u32) -> Result<()> {
-        let own = self.tracked.remove(&pair(left, right)).filter(|_| symbol < BOUND);
+        let own = self.tracked.remove(&pair(left, right)).filter(|_| symbol < BOUNDARY);
         let places = &self.places[own.ok_or(Error::BadPlan("merge"))?.places];
         let symbols = self.totals.len().max(symbol as usize + 1);
         self.totals.resize(symbols, 0);
@@ -212,13 +214,14 @@ impl Merger {
         for (index, &at) in places.iter().enumerate() {
             sequences.prefetch(places.get(index + AHEAD).map_or(0, |&at| at as usize));
             let at = at as usize;
+            // An earlier merge may have taken either symbol since the place was noted.
             if sequences.symbol(at) != left || sequences.symbol(sequences.next(at)) != right {
                 continue;
             }
             let (before, second) = (sequences.previous(at), sequences.next(at));
             let (after, weight) = (sequences.next(second), sequences.weight(at));
             for (side, beside, start) in [(0, before, before), (1, after, at)] {
-                if sequences.symbol(beside) != BOUND {
+                if sequences.symbol(beside) != BOUNDARY {
                     let index = 2 * sequences.symbol(beside) + side;
                     let neighbour = &mut self.neighbours[index as usize];
                     if neighbour.cursor == 0 {
@@ -238,7 +241,7 @@ impl Merger {
         for part in [left, right] {
             self.totals[part as usize] -= merged;
         }
-        self.settle([left, right], symbol, is_new, &touched, &found);
+        self.update_neighbours([left, right], symbol, is_new, &touched, &found);
         for part in [left, right] {
             let eligible = Self::eligible(&self.tracked, self.floor);
             self.ranking.lower(part, self.totals[part as usize], eligible);
@@ -247,7 +250,7 @@ impl Merger {
     }
 
     /// Moves the neighbours' weight from their pairs with `parts` to their pairs with `symbol`.
-    fn settle(
+    fn update_neighbours(
         &mut self,
         parts: [u32; 2],
         symbol: u32,
@@ -309,9 +312,9 @@ impl Merger {
                 self.tracked.entry(pair).or_insert(Tracked { count: 0, places: 0..0 });
             }
             let Some(own) = self.tracked.get_mut(&pair) else {
-                let stray = self.strays.entry(pair).or_default();
-                *stray += weight;
-                self.ceiling = self.ceiling.max(self.floor + *stray);
+                let gained = self.untracked_gains.entry(pair).or_default();
+                *gained += weight;
+                self.ceiling = self.ceiling.max(self.floor + *gained);
                 continue;
             };
             let start = self.places.len();
@@ -330,7 +333,7 @@ impl Merger {
     }
 
     /// Breaks each occurrence of `symbol` into `parts`, the first symbols that it was made from.
-    pub fn part(&mut self, symbol: u32, parts: &[u32]) -> Result<()> {
+    pub fn split(&mut self, symbol: u32, parts: &[u32]) -> Result<()> {
         if parts.iter().any(|&part| part as usize >= self.totals.len()) {
             return Err(Error::BadPlan("parts"));
         }
@@ -340,7 +343,9 @@ impl Merger {
             while start < end {
                 let next = sequences.next(start);
                 let [left, right] = [start, next].map(|at| sequences.symbol(at));
-                pairs.extend((left.max(right) < BOUND).then(|| (pair(left, right), start as u32)));
+                pairs.extend(
+                    (left.max(right) < BOUNDARY).then(|| (pair(left, right), start as u32)),
+                );
                 start = next;
             }
         };
@@ -348,7 +353,7 @@ impl Merger {
             if self.sequences.symbol(at) == symbol {
                 let (end, weight) = (self.sequences.next(at), self.sequences.weight(at));
                 note(&self.sequences, at, end, &mut losses);
-                self.sequences.part(at, parts)?;
+                self.sequences.split(at, parts)?;
                 note(&self.sequences, at, end, &mut gains);
                 self.totals[symbol as usize] -= weight;
                 parts.iter().for_each(|&part| self.totals[part as usize] += weight);

@@ -1,20 +1,22 @@
-//! Finds the pieces that Unigram training starts from.
+//! This module finds the *seeds*: the tokens that Unigram training starts from. They are the
+//! frequent substrings of the words, ranked by their count times their length.
 
 use std::cmp::Reverse;
 
 use unicode_script::{Script, UnicodeScript};
 
+use super::rows::Rows;
 use super::tally::{List, Tally};
-use super::{Poll, Rows, spread};
+use super::tasks::{Poll, run_tasks};
 use crate::error::{Error, Result};
 
-/// Follows each word.
+/// This is no character, and follows each word.
 const END: u32 = char::MAX as u32 + 1;
-/// In bytes. Cutting longer words bounds the work on any one.
+/// Words are cut at about this many bytes, which bounds the work on any one.
 const LONGEST_WORD: usize = 4096;
 
-/// The parts of words that a piece may lie in: runs of `known` characters. With a `marker`, which
-/// joins what follows it, each run also keeps to one script.
+/// Counts the parts of words that a token may lie in: runs of `known` characters. With a `marker`,
+/// which joins what follows it, each run also keeps to one script.
 pub fn runs(
     (words, counts): (Rows<u8>, &[u64]),
     known: &[char],
@@ -64,12 +66,16 @@ pub fn runs(
 }
 
 pub struct Limits {
-    pub pieces: usize,
-    /// In characters.
+    /// There are at most this many seeds.
+    pub tokens: usize,
+    /// A seed has at most this many characters.
     pub length: usize,
+    /// A seed occurs at least this often.
     pub least: u64,
 }
 
+/// A suffix starts at `at` in the text, in a word of this count. `next` is the character by which
+/// it is being sorted.
 #[derive(Clone, Copy)]
 struct Suffix {
     next: u32,
@@ -115,22 +121,25 @@ impl Search<'_> {
         &self.text[seed.at as usize..][..seed.len as usize]
     }
 
+    /// Keeps the seeds that cover the most text. Ties go by the characters.
     fn keep_best(&self, seeds: &mut Vec<Seed>) {
-        if seeds.len() > self.limits.pieces {
+        if seeds.len() > self.limits.tokens {
             let covered = |seed: &Seed| Reverse(seed.count.saturating_mul(seed.len.into()));
-            seeds.select_nth_unstable_by_key(self.limits.pieces, |s| (covered(s), self.chars(s)));
-            seeds.truncate(self.limits.pieces);
+            seeds.select_nth_unstable_by_key(self.limits.tokens, |s| (covered(s), self.chars(s)));
+            seeds.truncate(self.limits.tokens);
         }
     }
 }
 
-/// The substrings of two characters or more that cover the most text, sorted, with their counts.
+/// Gives the substrings of two characters or more that cover the most text, sorted, with their
+/// counts.
 pub fn frequent(
     (words, counts): (Rows<u8>, &[u64]),
     limits: &Limits,
     threads: usize,
     poll: Poll,
 ) -> Result<List> {
+    // The suffixes are grouped by their first two characters, and each group is a task.
     let (mut text, mut places) = (Vec::new(), foldhash::HashMap::<_, Vec<_>>::default());
     for row in 0..words.len() {
         let start = text.len();
@@ -146,10 +155,10 @@ pub fn frequent(
     let places: Vec<_> = places.into_values().filter(|_| limits.length > 1).collect();
     let search = Search { text: &text, limits };
     let mut found: Vec<Vec<Seed>> = (0..threads).map(|_| Vec::new()).collect();
-    let done = spread(places.len(), &mut found, poll, |seeds, task| {
+    let done = run_tasks(places.len(), &mut found, poll, |seeds, task| {
         let suffix = |&(at, row): &(u32, u32)| Suffix { next: 0, at, count: counts[row as usize] };
         search.descend(&mut places[task].iter().map(suffix).collect::<Vec<_>>(), 2, seeds);
-        if seeds.len() > 2 * limits.pieces {
+        if seeds.len() > 2 * limits.tokens {
             search.keep_best(seeds);
         }
         Ok(())
@@ -162,11 +171,11 @@ pub fn frequent(
         poll()?;
     }
     seeds.sort_by_cached_key(|seed| (seed_start(search.chars(seed)), search.chars(seed)));
-    let (mut list, mut piece) = (List::default(), String::new());
+    let (mut list, mut token) = (List::default(), String::new());
     for (index, seed) in seeds.iter().enumerate() {
-        piece.clear();
-        piece.extend(search.chars(seed).iter().filter_map(|&code| char::from_u32(code)));
-        list.push(piece.as_bytes(), 0, seed.count);
+        token.clear();
+        token.extend(search.chars(seed).iter().filter_map(|&code| char::from_u32(code)));
+        list.push(token.as_bytes(), 0, seed.count);
         if index % 1024 == 0 {
             poll()?;
         }
@@ -174,7 +183,8 @@ pub fn frequent(
     Ok(list)
 }
 
-/// The first characters as a number that sorts as they do, which spares most looks at the text.
+/// Gives the first characters as a number that sorts as they do, which spares most looks at the
+/// text.
 fn seed_start(chars: &[u32]) -> u128 {
     (0..6).fold(0, |number, at| number << 21 | chars.get(at).map_or(0, |&c| u128::from(c) + 1))
 }

@@ -1,28 +1,36 @@
-//! Weighted sequences of symbols in one flat array, in which two neighbours join in constant time.
+//! This module keeps weighted sequences of symbols in one flat array, in which two neighbours join
+//! in constant time.
 //!
-//! A joined symbol keeps the cells of its parts. The first holds the symbol. The second and the last
-//! are holes that say how many cells follow the first, so the array can be walked both ways.
+//! A joined symbol keeps the cells of its parts. The first holds the symbol. The second and the
+//! last are *holes* that say how many cells follow the first, so the array can be walked both ways:
+//!
+//! ```text
+//! before  | BOUNDARY | a   | b      | c      | d | BOUNDARY |
+//! after   | BOUNDARY | abc | hole 2 | hole 2 | d | BOUNDARY |
+//! ```
+//!
 //! Sequences of equal weight lie together, so one weight serves a whole block of cells.
 
-use super::{Poll, prefetch};
+use super::tasks::Poll;
 use crate::error::{Error, Result};
-use crate::memory::prefer_huge_pages;
+use crate::memory::{prefer_huge_pages, prefetch_item};
 
 const HOLE: u32 = 1 << 31;
-/// Stands between sequences, and for whatever may join nothing.
-pub const BOUND: u32 = HOLE - 1;
+/// This stands between sequences, and for whatever may join nothing.
+pub const BOUNDARY: u32 = HOLE - 1;
 const BLOCK: usize = 32;
 const BLOCKS_PER_POLL: usize = 1 << 12;
 
 pub struct Sequences {
-    /// The first and the last are bounds.
+    /// The first and the last are boundaries.
     cells: Vec<u32>,
+    /// Each `BLOCK` of cells has one weight.
     weights: Vec<u64>,
 }
 
 impl Sequences {
-    /// `write` appends the symbols of a sequence, at most `most` in all. A symbol from `BOUND` up
-    /// cuts its sequence in two.
+    /// Makes a sequence for each weight. `write` appends the symbols of one, at most `most` in all.
+    /// A symbol from `BOUNDARY` up cuts its sequence in two.
     pub fn new(
         weights: &[u64],
         most: usize,
@@ -37,24 +45,24 @@ impl Sequences {
         u32::try_from(room).map_err(|_| Error::TooLong)?;
         let mut all = Self { cells: Vec::with_capacity(room), weights: vec![0] };
         prefer_huge_pages(all.cells.as_ptr().cast(), 4 * room);
-        all.cells.resize(BLOCK, BOUND);
+        all.cells.resize(BLOCK, BOUNDARY);
         for rows in order.chunk_by(same) {
             for some in rows.chunks(256) {
                 let start = all.cells.len();
                 for &row in some {
                     write(row, &mut all.cells);
-                    all.cells.push(BOUND);
+                    all.cells.push(BOUNDARY);
                 }
-                all.cells[start..].iter_mut().for_each(|cell| *cell = BOUND.min(*cell));
+                all.cells[start..].iter_mut().for_each(|cell| *cell = BOUNDARY.min(*cell));
                 poll()?;
             }
-            all.cells.resize(all.cells.len().next_multiple_of(BLOCK), BOUND);
+            all.cells.resize(all.cells.len().next_multiple_of(BLOCK), BOUNDARY);
             all.weights.resize(all.cells.len() / BLOCK, weights[rows[0]]);
         }
         Ok(all)
     }
 
-    /// The symbol that starts at `at`, or else something that is no symbol.
+    /// Gives the symbol that starts at `at`, or else something that is no symbol.
     #[inline(always)]
     pub fn symbol(&self, at: usize) -> u32 {
         self.cells[at]
@@ -67,9 +75,10 @@ impl Sequences {
 
     #[inline(always)]
     pub fn prefetch(&self, at: usize) {
-        prefetch(&self.cells, at);
+        prefetch_item(&self.cells, at);
     }
 
+    /// Gives the start of the symbol after the one at `at`. A cell that is no hole counts as 0.
     #[inline(always)]
     pub fn next(&self, at: usize) -> usize {
         at + 1 + self.cells[at + 1].saturating_sub(HOLE) as usize
@@ -91,7 +100,7 @@ impl Sequences {
     }
 
     /// Puts `parts` in the cells of the symbol at `at`, which must be as many.
-    pub fn part(&mut self, at: usize, parts: &[u32]) -> Result<()> {
+    pub fn split(&mut self, at: usize, parts: &[u32]) -> Result<()> {
         if self.next(at) - at != parts.len() {
             return Err(Error::BadPlan("parts"));
         }
@@ -119,7 +128,7 @@ impl Sequences {
     /// Calls `visit` with the position, the symbols and the weight of each pair of neighbours.
     #[inline(always)]
     pub fn each_pair(&self, poll: Poll, mut visit: impl FnMut(usize, u32, u32, u64)) -> Result<()> {
-        let (mut start, mut left, mut pairs) = (0, BOUND, [(0, 0, 0); BLOCK]);
+        let (mut start, mut left, mut pairs) = (0, BOUNDARY, [(0, 0, 0); BLOCK]);
         let blocks = self.cells.as_chunks::<BLOCK>().0.iter().zip(&self.weights);
         for (block, (cells, &weight)) in blocks.enumerate() {
             if block % BLOCKS_PER_POLL == 0 {
@@ -129,7 +138,7 @@ impl Sequences {
             let mut len = 0;
             for (at, &cell) in cells.iter().enumerate() {
                 pairs[len % BLOCK] = (start, left, cell);
-                len += usize::from(left.max(cell) < BOUND);
+                len += usize::from(left.max(cell) < BOUNDARY);
                 (start, left) =
                     if cell < HOLE { (block * BLOCK + at, cell) } else { (start, left) };
             }
@@ -151,7 +160,7 @@ impl Sequences {
                 poll()?;
             }
             let end = len.next_multiple_of(BLOCK);
-            self.cells[len..end].fill(BOUND);
+            self.cells[len..end].fill(BOUNDARY);
             weights.resize(end / BLOCK, run[0]);
             (len, first) = (end, first + run.len());
         }

@@ -1,4 +1,4 @@
-//! BPE with deletions. Merges and deletions form one numbered list of events, and each has one
+//! This is BPE with deletions. Merges and deletions form one numbered list of events. Each has one
 //! turn, at which it applies everywhere from left to right. A deletion breaks a token back into the
 //! symbols that it started from.
 
@@ -7,22 +7,26 @@ use std::collections::BinaryHeap;
 
 use foldhash::HashMap;
 
-use super::pairs::{CONTROL, Merge};
+use super::pairs::{Merge, SPECIAL};
 use crate::error::{Result, Stop};
 use crate::memory::Array;
-use crate::model::{Dice, NONE, Token};
+use crate::model::token::{NONE, Token};
+use crate::model::work::Sampler;
 
 pub struct Events {
-    /// Sorted by pair, then by rank: the event's number. A deletion has NONE on its right.
+    /// The events are sorted by pair, then by rank, which is the event's number. A deletion has
+    /// NONE on its right.
     list: Array<Merge>,
     first_of_pair: HashMap<(u32, u32), usize>,
 }
 
 #[derive(Default)]
 pub struct Scratch {
+    /// These are the symbols before any merge, which a deletion puts back.
     originals: Vec<Token>,
-    /// For each symbol that is not absorbed: the places of those before and after it.
+    /// Each symbol that is not absorbed has the places of those before and after it.
     links: Vec<(u32, u32)>,
+    /// Each entry is an event's number and a place. It is checked again when it comes up.
     due: BinaryHeap<Reverse<(u32, u32)>>,
 }
 
@@ -33,12 +37,12 @@ impl Events {
         Self { first_of_pair: pairs.collect(), list }
     }
 
-    /// The number and result of the pair's first event from `from` on.
-    fn next(&self, pair: (u32, u32), from: u32, guard: bool) -> Option<(u32, u32)> {
+    /// Gives the number and result of the pair's first event from `from` on.
+    fn next(&self, pair: (u32, u32), from: u32, no_special: bool) -> Option<(u32, u32)> {
         let own = self.list[*self.first_of_pair.get(&pair)?..].iter();
         own.take_while(|event| (event.left, event.right) == pair)
-            .filter(|event| !guard || event.rank & CONTROL == 0)
-            .map(|event| (event.rank & !CONTROL, event.result))
+            .filter(|event| !no_special || event.rank & SPECIAL == 0)
+            .map(|event| (event.rank & !SPECIAL, event.result))
             .find(|event| event.0 >= from)
     }
 
@@ -46,8 +50,8 @@ impl Events {
     pub fn replay(
         &self,
         symbols: &mut [Token],
-        guard: bool,
-        mut dice: Option<&mut Dice>,
+        no_special: bool,
+        mut sampler: Option<&mut Sampler>,
         stop: &Stop,
         Scratch { originals, links, due }: &mut Scratch,
     ) -> Result<()> {
@@ -61,11 +65,13 @@ impl Events {
         let events = |symbols: &[Token], links: &[(u32, u32)], at: u32, from: u32| {
             let (id, following) = (symbols[at as usize].id, links[at as usize].1);
             let right = symbols.get(following as usize);
-            let merge = right.and_then(|right| self.next((id, right.id), from, guard));
+            let merge = right.and_then(|right| self.next((id, right.id), from, no_special));
             [merge, self.next((id, NONE), from, false)]
         };
         let (mut changed, mut now) = (0..count, 0);
         loop {
+            // The symbols that the last event touched queue their next events. At first that is all
+            // of them.
             let mut at = changed.start;
             while at < changed.end {
                 let own = events(symbols, links, at, now).into_iter().flatten();
@@ -80,7 +86,7 @@ impl Events {
             let (previous, following) = links[at as usize];
             let [merge, deletion] = events(symbols, links, at, number)
                 .map(|event| event.filter(|event| event.0 == number));
-            let skips = |dice: &mut &mut Dice| dice.rng.f64() < dice.strength;
+            let skips = |sampler: &mut &mut Sampler| sampler.rng.f64() < sampler.strength;
             let (last, end) = if deletion.is_some() {
                 for at in at..following {
                     symbols[at as usize] = originals[at as usize];
@@ -88,7 +94,7 @@ impl Events {
                 }
                 (following - 1, following)
             } else if let Some((_, result)) = merge
-                && !dice.as_mut().is_some_and(skips)
+                && !sampler.as_mut().is_some_and(skips)
             {
                 (symbols[at as usize].id, symbols[following as usize].id) = (result, NONE);
                 symbols[at as usize].end = symbols[following as usize].end;

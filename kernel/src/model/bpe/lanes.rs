@@ -1,35 +1,60 @@
-//! Merges many short runs of symbols in lockstep, one merge each a round.
+//! This module merges many short runs of symbols in lockstep, one merge each a round.
 //!
 //! Within a run each merge waits on the look-ups of the one before. Across runs nothing depends on
 //! anything and nothing branches, so a round starts all its look-ups before it reads any.
+//!
+//! Each run has a *lane*. This is the lane of "abc" after (a, b) has merged:
+//!
+//! ```text
+//! place    0         1          2     3     4
+//! symbols  SENTINEL  ab         b     c     SENTINEL
+//! alive    1         1          0     1     1
+//! keys     none      (ab, c)'s  none  none  none
+//! ```
+//!
+//! Indexes are taken modulo their array's length. That never changes one, but spares the bounds
+//! check.
 
 use std::hint::select_unpredictable;
 use std::ops::Range;
 
 use super::pairs::Pairs;
-use crate::model::{NONE, Token};
+use crate::model::token::{NONE, Token};
 use crate::simd::{Level, dispatch, prefetch};
 
-/// The most symbols in a lane, which also has a sentinel at either end.
+/// A lane has at most this many symbols, and a sentinel at either end.
 pub const WIDTH: usize = 62;
+/// A run of at most this many takes a narrow lane, in which the least key is found sooner.
 const NARROW: usize = 14;
+/// This many runs advance together.
 const LANES: usize = 32;
+/// This symbol merges with nothing, so every real symbol has two neighbours.
 const SENTINEL: u32 = NONE - 2;
+/// The low bits of a key are its place, and the others its rank.
+const PLACE_BITS: u32 = 6;
 /// Keys from here up stand for pairs that do not merge.
-const NO_MERGE: u32 = NONE << 6;
+const NO_MERGE: u32 = NONE << PLACE_BITS;
+
+// Each place of a wide lane has one bit of `alive`, and `load` shifts by `WIDTH` to set them.
+const _: () = assert!(WIDTH + 2 == u64::BITS as usize && WIDTH + 2 == 1 << PLACE_BITS);
+// `step` takes a key's place as `key % PLACES`, so the rank above it must leave no remainder.
+const _: () = assert!((1usize << PLACE_BITS).is_multiple_of(NARROW + 2));
 
 #[derive(Clone, Copy)]
 #[repr(C, align(64))]
 struct Lane<const PLACES: usize> {
-    /// For the pair that starts at each place: its rank, then the place. The least merges next.
+    /// The pair that starts at each place has its rank here, then the place. The least merges next.
     keys: [u32; PLACES],
-    /// The pair's result or, until that is read, its slot.
+    /// Each pair has its result here or, until that is read, its slot.
     results: [u32; PLACES],
     symbols: [u32; PLACES],
+    /// Each place has one bit, which is cleared when its symbol is absorbed.
     alive: u64,
+    /// This is the least key.
     next: u32,
-    /// The places of the last merge's result and of its two neighbours.
+    /// These are the places of the last merge's left neighbour, its result and its right neighbour.
     changed: [u8; 3],
+    /// The run starts at this index of the caller's symbols.
     first: usize,
 }
 
@@ -52,10 +77,10 @@ impl Lanes {
     }
 
     /// Merges each run in place. A symbol that is absorbed becomes NONE.
-    pub fn merge(&mut self, level: Level, pairs: &Pairs, guard: bool, symbols: &mut [Token]) {
+    pub fn merge(&mut self, level: Level, pairs: &Pairs, no_special: bool, symbols: &mut [Token]) {
         dispatch!(level, _simd => {
-            merge(pairs, guard, &self.runs[0], symbols, &mut self.narrow);
-            merge(pairs, guard, &self.runs[1], symbols, &mut self.wide);
+            merge(pairs, no_special, &self.runs[0], symbols, &mut self.narrow);
+            merge(pairs, no_special, &self.runs[1], symbols, &mut self.wide);
         });
     }
 }
@@ -63,7 +88,7 @@ impl Lanes {
 #[inline(always)]
 fn merge<const PLACES: usize>(
     pairs: &Pairs,
-    guard: bool,
+    no_special: bool,
     runs: &[Range<usize>],
     symbols: &mut [Token],
     lanes: &mut Vec<Lane<PLACES>>,
@@ -78,7 +103,7 @@ fn merge<const PLACES: usize>(
             lane.load(pairs, run.start, &symbols[run.clone()]);
         }
         for (lane, run) in lanes.iter_mut().zip(runs) {
-            (1..run.len()).for_each(|place| lane.read(pairs, guard, place, place + 1));
+            (1..run.len()).for_each(|place| lane.read(pairs, no_special, place, place + 1));
         }
         let (mut busy, mut count) = (std::array::from_fn::<_, LANES, _>(|at| at), runs.len());
         while count > 0 {
@@ -97,8 +122,8 @@ fn merge<const PLACES: usize>(
             for &index in &busy[..count] {
                 let lane = &mut lanes[index % LANES];
                 let [left, place, right] = lane.changed.map(usize::from);
-                lane.read(pairs, guard, left, place);
-                lane.read(pairs, guard, place, right);
+                lane.read(pairs, no_special, left, place);
+                lane.read(pairs, no_special, place, right);
             }
         }
         for lane in &lanes[..runs.len()] {
@@ -120,6 +145,7 @@ impl<const PLACES: usize> Lane<PLACES> {
         }
     }
 
+    /// Finds a pair's slot and starts fetching it.
     #[inline(always)]
     fn locate(&mut self, pairs: &Pairs, place: usize, left: u32, right: u32) {
         let slot = pairs.locate(left, right);
@@ -127,14 +153,16 @@ impl<const PLACES: usize> Lane<PLACES> {
         prefetch(pairs.slots.as_ptr().wrapping_add(slot as usize));
     }
 
+    /// Reads the slot that `locate` found, and sets the pair's key and result.
     #[inline(always)]
-    fn read(&mut self, pairs: &Pairs, guard: bool, place: usize, next: usize) {
+    fn read(&mut self, pairs: &Pairs, no_special: bool, place: usize, next: usize) {
         let place = place % PLACES;
         let (left, right) = (self.symbols[place], self.symbols[next % PLACES]);
-        let (rank, result) = pairs.read(self.results[place], left, right, guard);
-        (self.keys[place], self.results[place]) = (rank << 6 | place as u32, result);
+        let (rank, result) = pairs.read(self.results[place], left, right, no_special);
+        (self.keys[place], self.results[place]) = (rank << PLACE_BITS | place as u32, result);
     }
 
+    /// Makes the merge of the least key, and locates the two pairs that it creates.
     #[inline(always)]
     fn step(&mut self, pairs: &Pairs) {
         let place = self.next as usize % PLACES;
@@ -150,6 +178,8 @@ impl<const PLACES: usize> Lane<PLACES> {
         self.locate(pairs, place, symbol, self.symbols[right]);
     }
 
+    /// Writes the run back. It goes backwards, since a token ends where the last symbol that it
+    /// absorbed did.
     #[inline(always)]
     fn store(&self, symbols: &mut [Token]) {
         let run = &mut symbols[self.first..][..self.alive.ilog2() as usize - 1];

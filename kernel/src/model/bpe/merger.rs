@@ -1,4 +1,4 @@
-//! Merges runs of symbols, each by the method that suits its length.
+//! This module merges runs of symbols: short ones in `lanes`, and long or sampled ones by `heap`.
 //!
 //! A long run is merged a window at a time. A sequence of tokens is the answer exactly when every
 //! two neighbours in it, merged on their own, come out as they are. So a window may replace the
@@ -10,48 +10,51 @@ use super::heap::Heap;
 use super::lanes::{self, Lanes};
 use super::pairs::Pairs;
 use crate::error::{Result, Stop};
-use crate::model::{Dice, NONE, Token};
+use crate::model::token::{NONE, Token};
+use crate::model::work::Sampler;
 use crate::simd::Level;
 
+/// A window takes at least this many new symbols, if the run has them.
 const WINDOW: usize = 1024;
-/// The tokens that a window goes back over at its first attempt.
+/// A window goes back over this many tokens at its first attempt.
 const OVERLAP: usize = 8;
 
-/// What a merge depends on besides its symbols.
+/// The rules are what a merge depends on besides its symbols.
 pub struct Rules<'a> {
     pub pairs: &'a Pairs,
-    pub guard: bool,
+    pub no_special: bool,
     pub level: Level,
     pub stop: &'a Stop,
 }
 
 #[derive(Default)]
-pub struct Merger {
-    /// The runs that `merge` is to take.
+pub struct RunMerger {
+    /// These are the runs that `merge` is to take.
     pub runs: Vec<Range<usize>>,
     lanes: Lanes,
     heap: Heap,
-    /// The last window before and after merging. A run that repeats itself soon repeats these.
+    /// These two are the last window before and after merging. A run that repeats itself soon
+    /// repeats them.
     given: Vec<u32>,
     window: Vec<Token>,
-    /// The tokens of a long run so far, each with the place of its first symbol.
+    /// These are the tokens of a long run so far, each with the place of its first symbol.
     done: Vec<(u32, Token)>,
 }
 
-impl Merger {
+impl RunMerger {
     /// Merges each run in place, and forgets it. A symbol that is absorbed becomes NONE.
     pub fn merge(
         &mut self,
         rules: &Rules,
-        mut dice: Option<&mut Dice>,
+        mut sampler: Option<&mut Sampler>,
         symbols: &mut [Token],
     ) -> Result<()> {
-        let rank = |left, right| rules.pairs.get(left, right, rules.guard);
+        let rank = |left, right| rules.pairs.get(left, right, rules.no_special);
         self.lanes.clear();
         for at in 0..self.runs.len() {
             let run = self.runs[at].clone();
-            if let Some(dice) = &mut dice {
-                let skips = || dice.rng.f64() < dice.strength;
+            if let Some(sampler) = &mut sampler {
+                let skips = || sampler.rng.f64() < sampler.strength;
                 self.heap.merge(&mut symbols[run], rank, skips, |_, _, _| rules.stop.check())?;
             } else if run.len() > lanes::WIDTH {
                 self.merge_long(&mut symbols[run], rank, rules.stop)?;
@@ -60,7 +63,7 @@ impl Merger {
             }
         }
         self.runs.clear();
-        self.lanes.merge(rules.level, rules.pairs, rules.guard, symbols);
+        self.lanes.merge(rules.level, rules.pairs, rules.no_special, symbols);
         Ok(())
     }
 
@@ -81,6 +84,7 @@ impl Merger {
             let to = run.len().min(reached + WINDOW.max(2 * (reached - from)));
             let (own, ids) = (&run[from..to], run[from..to].iter().map(|symbol| symbol.id));
             if ids.clone().eq(given.iter().copied()) {
+                // The same symbols merge in the same way, so only the tokens' positions are new.
                 let mut last = own.len() - 1;
                 for (at, token) in window.iter_mut().enumerate().rev().filter(|at| at.1.id != NONE)
                 {
@@ -95,6 +99,8 @@ impl Merger {
                 heap.merge(window, rank, || false, |_, _, _| Ok(()))?;
             }
             if kept > 0 && (window[0].id, window[0].end) != (done[kept].1.id, done[kept].1.end) {
+                // The new symbols changed even the window's first token, so it must start further
+                // back.
                 overlap *= 4;
                 continue;
             }

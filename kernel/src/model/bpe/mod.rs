@@ -1,5 +1,9 @@
-//! Byte-pair encoding: start from bytes or characters, and merge the pair of lowest rank, leftmost
-//! first, until none is left.
+//! Byte-pair encoding starts from bytes or characters, and merges the pair of lowest rank, leftmost
+//! first, until none is left. With the merges (b, c) and then (a, b), "abc" gives "a", "bc".
+//!
+//! `start` makes a piece's first symbols, `merger` merges them by the table in `pairs`, and
+//! `gather` turns what is left into tokens. Symbols never move meanwhile: the left one of a pair
+//! becomes the result, and the right one becomes NONE.
 
 pub mod build;
 pub mod events;
@@ -13,37 +17,38 @@ use std::ops::Range;
 
 pub use start::{Bytes, Chars, Start};
 
+use super::token::{JOINS_NEXT, JOINS_PREVIOUS, MARKS, NONE, Token};
 use super::trie::Trie;
-use super::{JOINS_NEXT, JOINS_PREVIOUS, MARKS, NONE, Token, Unknown, Work, between};
+use super::unknown::Unknown;
+use super::work::{Work, between};
 use crate::error::{Result, Stop};
 use crate::memory::Array;
 use crate::simd::Level;
 use events::Events;
-use merger::{Merger, Rules};
+use merger::{Rules, RunMerger};
 use pairs::Pairs;
-
-/// The symbol of a character with no token, when that is only settled after merging.
-const STRANGER: u32 = NONE - 1;
 
 pub struct Bpe {
     pub start: Start,
     pub pairs: Pairs,
-    /// In place of `pairs`, if tokens are also deleted.
+    /// These take the place of `pairs`, if tokens are also deleted.
     pub events: Option<Events>,
-    /// Tokens that a whole piece gives at once although merging does not reach them.
+    /// A piece that is one of these tokens gives it at once, although merging does not reach it.
     pub whole: Trie,
-    /// One bit for each pair of bytes that some merge joins.
+    /// Each pair of bytes has one bit, which is set if some merge joins them. If it is empty, any
+    /// may.
     pub joins: Array<u64>,
     /// Symbols from here up take part in merges but are no tokens.
     pub token_count: u32,
-    /// For a symbol that is split again if it is left: its two parts and the first one's length.
+    /// A symbol that is split again if it is left has its two parts here, and the first one's
+    /// length. Any other has the length 0.
     pub undo: Array<[u32; 3]>,
-    /// The merges of a second round, after that splitting.
+    /// These are the merges of a second round, after that splitting.
     pub rejoins: Option<Pairs>,
-    /// The merges between pieces that are one token each.
+    /// These merges run afterwards, between pieces that are one token each.
     pub supermerges: Option<Pairs>,
-    /// Or else they are the rest of the merges, between any tokens of one pre-token: `pairs` stops
-    /// short of the first merge that crosses a cut.
+    /// If this is set, `supermerges` instead carry on between any tokens of one piece: `pairs`
+    /// stops short of the first merge that crosses a cut.
     pub resumes: bool,
     pub unknown: Unknown,
     pub level: Level,
@@ -53,40 +58,55 @@ pub struct Bpe {
 pub struct Scratch {
     symbols: Vec<Token>,
     ends: Vec<usize>,
-    merger: Merger,
+    merger: RunMerger,
     events: events::Scratch,
 }
 
 impl Bpe {
+    /// Merges all the pieces of `work` together, and marks the tokens that `join_pieces` may merge
+    /// later.
     pub fn encode(&self, work: &mut Work, stop: &Stop, scratch: &mut Scratch) -> Result<()> {
         let Scratch { symbols, ends, merger, events } = scratch;
         symbols.clear();
         ends.clear();
         merger.runs.clear();
-        let uncut = work.escape.0.is_some() || work.dice.is_some();
+        // `cut_apart` reads the piece's own bytes, which an escape hides. A sampler skips merges,
+        // so it takes each piece as one run.
+        let uncut = work.escape.0.is_some() || work.sampler.is_some();
         for range in &work.pieces {
             let (piece, first) = (&work.text[range.clone()], symbols.len());
-            match self.whole.get(piece.as_bytes(), work.guard).filter(|_| work.dice.is_none()) {
+            match self
+                .whole
+                .get(piece.as_bytes(), work.no_special)
+                .filter(|_| work.sampler.is_none())
+            {
                 Some(id) => symbols.push(Token::new(id, 0..piece.len())),
                 None => self.start.push(piece, work, &self.unknown, symbols),
             }
             ends.push(symbols.len());
             if let Some(list) = &self.events {
-                list.replay(&mut symbols[first..], work.guard, work.dice.as_mut(), stop, events)?;
+                list.replay(
+                    &mut symbols[first..],
+                    work.no_special,
+                    work.sampler.as_mut(),
+                    stop,
+                    events,
+                )?;
             } else if symbols.len() - first <= lanes::WIDTH || uncut {
                 merger.runs.push(first..symbols.len());
             } else {
                 self.cut_apart(piece.as_bytes(), first, symbols, &mut merger.runs);
             }
         }
-        let rules = Rules { pairs: &self.pairs, guard: work.guard, level: self.level, stop };
-        merger.merge(&rules, work.dice.as_mut(), symbols)?;
+        let rules =
+            Rules { pairs: &self.pairs, no_special: work.no_special, level: self.level, stop };
+        merger.merge(&rules, work.sampler.as_mut(), symbols)?;
         self.gather_all(work, symbols, ends)?;
         if let Some(pairs) = &self.rejoins {
             std::mem::swap(symbols, &mut work.tokens);
             std::mem::swap(ends, &mut work.ends);
             merger.runs.extend(between(ends));
-            merger.merge(&Rules { pairs, ..rules }, work.dice.as_mut(), symbols)?;
+            merger.merge(&Rules { pairs, ..rules }, work.sampler.as_mut(), symbols)?;
             self.gather_all(work, symbols, ends)?;
         }
         if self.supermerges.is_some() {
@@ -116,21 +136,22 @@ impl Bpe {
         merger.runs.clear();
         for row in between(row_ends) {
             let mut start = row.start;
-            let parted =
+            let is_cut =
                 |&at: &usize| ids[at - 1] & JOINS_NEXT == 0 || ids[at] & JOINS_PREVIOUS == 0;
-            for at in (start + 1..row.end).filter(parted).chain([row.end]) {
+            for at in (start + 1..row.end).filter(is_cut).chain([row.end]) {
                 merger.runs.push(std::mem::replace(&mut start, at)..at);
             }
         }
         symbols.clear();
         symbols.extend(ids.iter().enumerate().map(|(at, id)| Token::new(id & !MARKS, at..at + 1)));
-        let rules = Rules { pairs, guard: work.guard, level: self.level, stop };
-        merger.merge(&rules, work.dice.as_mut(), symbols)?;
+        let rules = Rules { pairs, no_special: work.no_special, level: self.level, stop };
+        merger.merge(&rules, work.sampler.as_mut(), symbols)?;
         ids.iter_mut().zip(symbols).for_each(|(id, symbol)| *id = symbol.id);
         Ok(())
     }
 
     /// Cuts a long piece's symbols, from `first` on, where no merge joins the bytes on either side.
+    /// It cuts only as often as it takes to make runs that fit a lane.
     fn cut_apart(
         &self,
         piece: &[u8],
@@ -165,7 +186,8 @@ impl Bpe {
         Ok(())
     }
 
-    /// Appends the symbols that merging left.
+    /// Appends the symbols that merging left, as tokens. Those in `undo` are split again, and those
+    /// that are no token become unknown text, or are dropped if the model has nothing for that.
     #[inline]
     fn gather(&self, piece: &str, symbols: &mut [Token], tokens: &mut Vec<Token>) -> Result<()> {
         let (mut kept, mut plain) = (0, true);

@@ -1,9 +1,18 @@
-//! The symbols that a piece starts from.
+//! This module makes the symbols that a piece starts from: one for each byte, or for each
+//! character.
+//!
+//! Over bytes there is a shortcut. A character of two or three bytes starts as one symbol, if
+//! `build` has shown that its bytes would merge into that anyway between such neighbours.
 
-use super::STRANGER;
 use crate::memory::Array;
+use crate::model::token::{NONE, Token};
 use crate::model::trie::Trie;
-use crate::model::{NONE, Token, Unknown, Work};
+use crate::model::unknown::Unknown;
+use crate::model::work::Work;
+
+/// This is the symbol of a byte or character with no token, when that is only settled after
+/// merging.
+const UNKNOWN_SYMBOL: u32 = NONE - 1;
 
 pub enum Start {
     Bytes(Box<Bytes>),
@@ -11,17 +20,20 @@ pub enum Start {
 }
 
 pub struct Bytes {
-    /// Each byte's symbol: NONE if it is dropped at once, STRANGER if only after merging.
+    /// Each byte has its symbol: NONE if it is dropped at once, `UNKNOWN_SYMBOL` if only after
+    /// merging.
     symbols: [u32; 256],
-    /// For a character whose bytes merge with each other before anything else: the symbol that they
-    /// become, and the classes of byte before (low half) and after it that could interfere.
+    /// A character whose bytes merge with each other before anything else has here the symbol that
+    /// they become, and the classes of byte before (low half) and after it that could interfere.
     chars: Array<[u32; 2]>,
+    /// Each byte has its `neighbour_class`.
     classes: [u32; 256],
     /// No ASCII byte is dropped.
     complete: bool,
 }
 
-/// The class of a byte before a character (low half), and after one (high half), as bits.
+/// Gives the class of a byte before a character (low half), and after one (high half), as bits.
+/// Bytes that share a class only make the shortcut apply less often.
 pub fn neighbour_class(byte: u8) -> u32 {
     let (before, after) = match byte {
         b' ' => (0, 0),
@@ -32,13 +44,15 @@ pub fn neighbour_class(byte: u8) -> u32 {
 }
 
 pub struct Chars {
-    /// The symbol of each character of the Basic Multilingual Plane, when there is no affix.
+    /// Each character of the Basic Multilingual Plane has its symbol here, or NONE to consult
+    /// `all`.
     pub common: Array<u32>,
-    /// Every symbol, with its affixes.
+    /// This has every symbol that a piece can start from, with its affixes.
     pub all: Trie,
+    /// Every character but a piece's first takes the prefix, and its last takes the suffix.
     pub prefix: String,
     pub suffix: String,
-    /// Leave characters with no symbol to be settled after merging.
+    /// Characters with no symbol are left to be settled after merging.
     pub late: bool,
 }
 
@@ -56,7 +70,7 @@ impl Start {
                 }
             }
             Self::Bytes(bytes) => bytes.push(piece.as_bytes(), out),
-            Self::Chars(chars) => chars.push(piece, work.guard, unknown, out),
+            Self::Chars(chars) => chars.push(piece, work.no_special, unknown, out),
         }
     }
 }
@@ -69,7 +83,7 @@ impl Bytes {
         };
         let classes = std::array::from_fn(class);
         Self {
-            symbols: symbols.map(|id| if late && id == NONE { STRANGER } else { id }),
+            symbols: symbols.map(|id| if late && id == NONE { UNKNOWN_SYMBOL } else { id }),
             chars,
             classes,
             complete: !symbols[..128].contains(&NONE),
@@ -95,9 +109,9 @@ impl Bytes {
             if byte >= 0xC0 {
                 let (code, width) =
                     decode([byte, piece[at + 1], piece.get(at + 2).copied().unwrap_or(0), 0]);
-                let [id, dangers] = self.chars.get(code as usize).copied().unwrap_or([NONE; 2]);
+                let [id, conflicts] = self.chars.get(code as usize).copied().unwrap_or([NONE; 2]);
                 let neighbours = class(at.wrapping_sub(1)) & 0xFFFF | class(at + width) & !0xFFFF;
-                if id != NONE && dangers & neighbours == 0 {
+                if id != NONE && conflicts & neighbours == 0 {
                     out.push(Token::new(id, at..at + width));
                     at += width;
                     continue;
@@ -109,7 +123,7 @@ impl Bytes {
     }
 }
 
-/// The code point and width of the character of two to four bytes that `bytes` starts with.
+/// Gives the code point and width of the character of two to four bytes that `bytes` starts with.
 #[inline(always)]
 fn decode(bytes: [u8; 4]) -> (u32, usize) {
     let packed = u32::from_be_bytes(bytes);
@@ -121,7 +135,7 @@ fn decode(bytes: [u8; 4]) -> (u32, usize) {
 
 impl Chars {
     #[inline]
-    fn push(&self, piece: &str, guard: bool, unknown: &Unknown, out: &mut Vec<Token>) {
+    fn push(&self, piece: &str, no_special: bool, unknown: &Unknown, out: &mut Vec<Token>) {
         // An unknown waits for the next known symbol, so bytes that follow it come out before it.
         let mut waiting: Option<Token> = None;
         for (at, c) in piece.char_indices() {
@@ -141,7 +155,8 @@ impl Chars {
                 affixed = [prefix, &piece[range.clone()], suffix].concat();
                 affixed.as_bytes()
             };
-            if let Some(id) = self.all.get(text, guard).or(self.late.then_some(STRANGER)) {
+            if let Some(id) = self.all.get(text, no_special).or(self.late.then_some(UNKNOWN_SYMBOL))
+            {
                 out.extend(waiting.take());
                 out.push(Token::new(id, range));
             } else if let Some(ids) = unknown.spelled(text) {
