@@ -13,7 +13,7 @@ from tokenry.corpus.passages import in_passages
 from tokenry.corpus.reader import Reader
 
 SHARE = 0.05
-_PASSAGE = 1 << 13  # Characters.
+_PASSAGE = 1 << 12  # Characters.
 
 
 class Holdout:
