@@ -398,11 +398,11 @@ class Tokenizer:
         "error". `max_tokens` drops the oldest turns until the result fits.
         """
         from tokenry.chat.request import Request
-        from tokenry.chat.template import Layout
+        from tokenry.chat.template import ChatTemplate
 
-        layout = Layout(self._engine, template, tools, documents, variables)
+        chosen = ChatTemplate(self._engine, template, tools, documents, variables)
         request = Request(
-            layout, add_generation_prompt, continue_final_message, max_tokens, special
+            chosen, add_generation_prompt, continue_final_message, max_tokens, special
         )
         return request.chat(messages)
 
@@ -431,11 +431,11 @@ class Tokenizer:
         """
         from tokenry.chat.collator import ChatCollator
         from tokenry.chat.request import Request
-        from tokenry.chat.template import Layout
+        from tokenry.chat.template import ChatTemplate
 
-        layout = Layout(self._engine, template, tools, documents, variables)
+        chosen = ChatTemplate(self._engine, template, tools, documents, variables)
         request = Request(
-            layout, add_generation_prompt, continue_final_message, max_tokens, special
+            chosen, add_generation_prompt, continue_final_message, max_tokens, special
         )
         collator = ChatCollator(
             self,

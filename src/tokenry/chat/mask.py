@@ -26,7 +26,7 @@ from tokenry.chat.sandbox.labels import (
     plain,
     table,
 )
-from tokenry.chat.template import Layout
+from tokenry.chat.template import ChatTemplate
 
 # The shapes of markers, as a template may be used with a tokenizer that has no token for them.
 _MARKER = r"<[^<>\s]{1,60}>|\[/?[A-Z_]{2,40}\]"
@@ -57,7 +57,7 @@ class Replies:
 
     def __init__(
         self,
-        layout: Layout,
+        layout: ChatTemplate,
         messages: Sequence[Message],
         data: Data,
         rendered: Text,

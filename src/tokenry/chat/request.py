@@ -10,7 +10,7 @@ from tokenry.chat.conversation import Data, Message, listed
 from tokenry.chat.mask import Replies
 from tokenry.chat.result import Chat, Mask
 from tokenry.chat.sandbox.labels import plain
-from tokenry.chat.template import Layout
+from tokenry.chat.template import ChatTemplate
 from tokenry.chat.tokens import token_mask
 from tokenry.engine import Special
 
@@ -18,7 +18,7 @@ from tokenry.engine import Special
 class Request:
     def __init__(
         self,
-        layout: Layout,
+        layout: ChatTemplate,
         add_generation_prompt: bool,
         continue_final_message: bool | str,
         max_tokens: int | None,

@@ -60,7 +60,7 @@ def _choose(engine: Engine, template: str | None, has_tools: bool) -> tuple[str,
     )
 
 
-class Layout:
+class ChatTemplate:
     """A template with all that it is given but the messages."""
 
     def __init__(

@@ -97,9 +97,9 @@ def _count(option: str, value: Any, most: int) -> int:
 
 
 def _check_template(tok: Tokenizer, template: str | None) -> None:
-    from tokenry.chat.template import Layout as ChatLayout
+    from tokenry.chat.template import ChatTemplate
 
-    ChatLayout(engine_of(tok), template, None, None, {})
+    ChatTemplate(engine_of(tok), template, None, None, {})
 
 
 def _end_id(tok: Tokenizer, token: Any, layout: Layout, framed: bool) -> int | None:

@@ -12,7 +12,7 @@ from tokenry.analysis.spelling import common_length
 from tokenry.base.errors import FormatError, InputError, TokenryError
 from tokenry.chat.conversation import MADE_UP_ID, made_up_call
 from tokenry.chat.result import Chat
-from tokenry.chat.template import Layout
+from tokenry.chat.template import ChatTemplate
 from tokenry.engine import engine_of
 from tokenry.tokenizer import Tokenizer
 
@@ -73,7 +73,7 @@ def conversations() -> Iterator[tuple[Messages, dict[str, Any]]]:
 class Layouts:
     def __init__(self, tok: Tokenizer, template: str) -> None:
         self._tok, self.template = tok, template
-        Layout(engine_of(tok), template, None, None, {})  # Refuses a name that is not known.
+        ChatTemplate(engine_of(tok), template, None, None, {})  # Refuses a name that is not known.
         self.failure: TokenryError | None = None  # The first, on the simplest conversation.
 
     def chat(self, messages: Messages, **options: Any) -> Chat | None:

@@ -14,7 +14,7 @@ from tokenry.analysis.prefixes.stand_in import stand_in
 from tokenry.analysis.spelling import Spelled
 from tokenry.base.errors import InputError, InputTypeError
 from tokenry.chat.conversation import listed
-from tokenry.chat.template import Layout
+from tokenry.chat.template import ChatTemplate
 from tokenry.corpus import Conversation
 from tokenry.engine import Special, engine_of
 from tokenry.tokenizer import Tokenizer
@@ -55,7 +55,7 @@ class Request:
         """The request with its template's clock a day on, or None if the template reads none."""
         if self.is_estimated(tok):
             return None
-        source = Layout(engine_of(tok), self.template, self.tools, None, {}).source
+        source = ChatTemplate(engine_of(tok), self.template, self.tools, None, {}).source
         then = datetime.now() + timedelta(days=1, hours=1, minutes=1, seconds=1)
         later, count = _CLOCK.subn(lambda call: json.dumps(then.strftime(call[2])), source)
         return replace(self, template=later) if count else None
