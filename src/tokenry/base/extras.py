@@ -1,4 +1,4 @@
-"""Imports optional dependencies on use."""
+"""Imports an optional dependency on use, so that only the feature that needs it can fail."""
 
 import importlib
 from typing import Any

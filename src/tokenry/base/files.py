@@ -74,7 +74,7 @@ def check_output(path: StrPath, *, force: bool) -> None:
 
 
 def check_outputs(paths: Iterable[StrPath], *, force: bool) -> None:
-    """The same for all the files of one piece of work, of which no two may be one."""
+    """Check all the files of one piece of work, as `check_output` does. No two may be one."""
     seen = set()
     for path in paths:
         check_output(path, force=force)

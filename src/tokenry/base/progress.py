@@ -1,4 +1,4 @@
-"""A progress bar on standard error, for work that turns out to be long."""
+"""Shows a progress bar on standard error, for work that turns out to be long."""
 
 import sys
 import time
@@ -18,7 +18,7 @@ _DELAY_SECONDS = 0.7
 def progress(
     label: str, *, unit: str = "bytes", wanted: bool = True
 ) -> Iterator[Callable[[int, int | None], None]]:
-    """Gives a function to call with the amount done and the total, if known.
+    """Give a function to call with the amount done and the total, if known.
 
     The bar shows the rate and the time left. It appears only in a terminal and only after a
     moment, so that short work neither flickers nor pays for importing rich.

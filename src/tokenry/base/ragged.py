@@ -1,4 +1,10 @@
-"""Arithmetic on runs of different lengths that lie end to end in one array."""
+"""Does arithmetic on runs of different lengths that lie end to end in one array.
+
+The tokens of a batch are held so, which spares an object for each row. For the lengths 2, 0 and 3:
+
+    bounds_of   0 2 2 5
+    ranks       0 1 0 1 2
+"""
 
 import numpy as np
 from numpy.typing import NDArray

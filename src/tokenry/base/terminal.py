@@ -1,4 +1,8 @@
-"""What is safe to write to a terminal, and whether it takes colour."""
+"""Keeps users' text from driving a terminal, and says whether a terminal takes colour.
+
+A document may hold escape codes that move the cursor or rewrite the screen. So whatever is printed
+passes through `printable`, which spells them out.
+"""
 
 import os
 import re
@@ -18,6 +22,7 @@ def printable(text: str, *, keep: str = "") -> str:
 
 
 def has_colour(stream: TextIO) -> bool:
+    """Whether to colour what goes to `stream`. NO_COLOR wins over FORCE_COLOR."""
     if os.environ.get("NO_COLOR"):
         return False
     forced = bool(os.environ.get("FORCE_COLOR"))

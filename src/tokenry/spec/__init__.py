@@ -1,314 +1,73 @@
-"""The Spec: the one description of a tokenizer.
+"""A Spec is the one description of a tokenizer, and answers questions about it.
 
-Readers, trainers and editors produce one; writers and the compiler consume one. A format's quirk is
-an explicit field here, so that nothing downstream asks which file a tokenizer came from.
+Readers, trainers and editors produce one; writers and the compiler consume one. It is made of
+frozen dataclasses, from `steps` and `models`, which are all imported from here:
+
+    Spec(pre_tokenizers=(ByteLevel(),), model=BPE(tokens=..., merges=...), roles={"eos": 50256})
+
+A question that more than one feature asks, such as `is_byte_level`, is a property here. The names
+of classes and fields are in fingerprints and `.tokenry` files, so they never change.
+
+The other files write parts of a Spec that have rules of their own, and recognise them again:
+`patterns` for splits, and `whole_words`, `word_lists` and `frozen_splits` for added words.
 """
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import ClassVar, Literal
+from typing import Literal
 
-MAX_ID = (1 << 22) - 1
-MARKER = "▁"  # SentencePiece writes a space as this.
-
-Behavior = Literal["removed", "isolated", "merged_with_previous", "merged_with_next", "contiguous"]
-PrependScheme = Literal["always", "first", "never"]
-
-
-@dataclass(frozen=True)
-class Pattern:
-    """Text to find. "oniguruma" is the regex dialect of tokenizers, "fancy" that of tiktoken."""
-
-    source: str
-    dialect: Literal["literal", "oniguruma", "fancy"] = "oniguruma"
-
-
-# Normalizers. Each acts once on each segment, the text between two added tokens.
-
-
-@dataclass(frozen=True)
-class UnicodeForm:
-    form: Literal["NFC", "NFD", "NFKC", "NFKD"]
-    unicode: Literal["9.0", "current"] = "9.0"
-
-
-@dataclass(frozen=True)
-class Lowercase:
-    """Lower-cases each character on its own."""
-
-
-@dataclass(frozen=True)
-class Strip:
-    left: bool = True
-    right: bool = True
-
-
-@dataclass(frozen=True)
-class StripAccents:
-    """Deletes combining marks, without decomposing first."""
-
-
-@dataclass(frozen=True)
-class Replace:
-    """A normalizer, or a decoder that acts on each token. `content` is literal."""
-
-    pattern: Pattern
-    content: str
-
-
-@dataclass(frozen=True)
-class Prepend:
-    prefix: str
-
-
-@dataclass(frozen=True)
-class Nmt:
-    """Deletes some control characters and turns others into spaces."""
-
-
-@dataclass(frozen=True)
-class ByteMap:
-    """Spells each byte in the byte-level alphabet."""
-
-
-@dataclass(frozen=True)
-class BertNormalizer:
-    clean_text: bool = True
-    handle_chinese_chars: bool = True
-    strip_accents: bool | None = None  # None follows `lowercase`.
-    lowercase: bool = True
-
-
-@dataclass(frozen=True)
-class Precompiled:
-    """A charsmap applied grapheme by grapheme."""
-
-    charsmap: bytes = field(repr=False)
-
-
-@dataclass(frozen=True)
-class SentencePieceNormalizer:
-    """A charsmap applied by longest match, with SentencePiece's rules for spaces."""
-
-    charsmap: bytes = field(default=b"", repr=False)
-    add_dummy_prefix: bool = True
-    remove_extra_whitespaces: bool = True
-    escape_whitespaces: bool = True
-    whitespace_as_suffix: bool = False
-    verbatim: tuple[str, ...] = field(default=(), repr=False)  # Copied unchanged.
-
-
-@dataclass(frozen=True)
-class CharMap:
-    """Replaces single characters by a table of (character, replacement)."""
-
-    table: tuple[tuple[str, str], ...] = field(repr=False)
-
-
-Normalizer = (
-    UnicodeForm
-    | Lowercase
-    | Strip
-    | StripAccents
-    | Replace
-    | Prepend
-    | Nmt
-    | ByteMap
-    | BertNormalizer
-    | Precompiled
-    | SentencePieceNormalizer
-    | CharMap
+from tokenry.spec.models import (
+    BPE,
+    MAX_ID,
+    Model,
+    Unigram,
+    Vocabulary,
+    WordLevel,
+    WordPiece,
+    byte_token_ids,
 )
-
-
-# Pre-tokenizers. Each refines the pieces that the one before it left.
-
-
-@dataclass(frozen=True)
-class ByteLevel:
-    """Splits by GPT-2's pattern if `use_regex`, then spells bytes in the byte-level alphabet."""
-
-    add_prefix_space: bool = False
-    use_regex: bool = True
-
-
-@dataclass(frozen=True)
-class Split:
-    """A rank file's split, which drops what it does not match, is "removed" with `invert`."""
-
-    pattern: Pattern
-    behavior: Behavior = "isolated"
-    invert: bool = False
-
-
-@dataclass(frozen=True)
-class Metaspace:
-    """A pre-tokenizer, or the decoder that undoes it."""
-
-    replacement: str = "▁"
-    prepend_scheme: PrependScheme = "always"
-    split: bool = True
-
-
-@dataclass(frozen=True)
-class Whitespace:
-    """Keeps runs of word characters, and runs of other characters that are not white space."""
-
-
-@dataclass(frozen=True)
-class WhitespaceSplit:
-    """Drops white space."""
-
-
-@dataclass(frozen=True)
-class BertPreTokenizer:
-    """Drops white space and isolates punctuation."""
-
-
-@dataclass(frozen=True)
-class Punctuation:
-    behavior: Behavior = "isolated"
-
-
-@dataclass(frozen=True)
-class Digits:
-    individual: bool = False
-
-
-@dataclass(frozen=True)
-class CharDelimiterSplit:
-    delimiter: str
-
-
-@dataclass(frozen=True)
-class UnicodeScripts:
-    """Cuts where the script changes."""
-
-
-@dataclass(frozen=True)
-class FixedLength:
-    length: int = 5
-
-
-PreTokenizer = (
-    ByteLevel
-    | Split
-    | Metaspace
-    | Whitespace
-    | WhitespaceSplit
-    | BertPreTokenizer
-    | Punctuation
-    | Digits
-    | CharDelimiterSplit
-    | UnicodeScripts
-    | FixedLength
+from tokenry.spec.steps import (
+    MARKER,
+    Behavior,
+    BertNormalizer,
+    BertPreTokenizer,
+    ByteFallback,
+    ByteLevel,
+    ByteLevelDecoder,
+    ByteMap,
+    CharDelimiterSplit,
+    CharMap,
+    CTCDecoder,
+    Decoder,
+    Digits,
+    DropsSpaces,
+    FixedLength,
+    Fuse,
+    Lowercase,
+    Metaspace,
+    Nmt,
+    Normalizer,
+    Pattern,
+    Precompiled,
+    Prepend,
+    PrependScheme,
+    PreTokenizer,
+    Punctuation,
+    Replace,
+    SentencePieceDecoder,
+    SentencePieceNormalizer,
+    Split,
+    Strip,
+    StripAccents,
+    StripDecoder,
+    SuffixDecoder,
+    UnicodeForm,
+    UnicodeScripts,
+    Whitespace,
+    WhitespaceSplit,
+    WordPieceDecoder,
 )
-DropsSpaces = WhitespaceSplit | Whitespace | BertPreTokenizer
-
-
-# Models
-
-
-@dataclass(frozen=True, kw_only=True)
-class Vocabulary:
-    """What every model has.
-
-    `tokens` is indexed by ID, with None where the model has no entry. A byte-level vocabulary is
-    spelled in the byte-level alphabet, whatever its file. If a token repeats, the last ID wins.
-
-    Every model also answers `prefix`, `suffix`, `byte_fallback` and `scores`. Where it has no such
-    field, the answer is a class constant, which no file or fingerprint holds.
-    """
-
-    tokens: tuple[str | None, ...] = field(repr=False)
-    unk_id: int | None = None
-    hidden: frozenset[int] = field(default=frozenset(), repr=False)  # Never matched against text.
-    frozen: frozenset[int] = field(default=frozenset(), repr=False)  # Cut out first, longest first.
-
-
-@dataclass(frozen=True, kw_only=True)
-class BPE(Vocabulary):
-    """Byte-pair encoding.
-
-    With `merges`, only the listed pairs merge, the earliest first. Without, any two neighbours
-    merge whose concatenation is a token: the highest of `scores` first, or the lowest ID if there
-    are no scores. Ties go to the leftmost pair.
-    """
-
-    merges: tuple[tuple[str, str], ...] | None = field(default=None, repr=False)
-    scores: tuple[float, ...] | None = field(default=None, repr=False)
-    ignore_merges: bool = False  # A piece that is a token as a whole is emitted at once.
-    fuse_unk: bool = False
-    byte_fallback: bool = False  # Uses the tokens `<0x00>` to `<0xFF>`, hidden or not.
-    late_unknown: bool = False  # A character with no token still merges, and is unknown if left.
-    unused: frozenset[int] = field(default=frozenset(), repr=False)  # Merged, then split if left.
-    prefix: str = ""  # On every symbol of a piece but the first.
-    suffix: str = ""  # On the last symbol of a piece.
-    dropout: float | None = None  # As stored. It applies only when a call asks for dropout.
-    # Each (n, token) breaks that token into its bytes right after merge n. Every merge then has one
-    # turn, in order; a pair may be listed again; and a token that ends up deleted needs no ID.
-    deletions: tuple[tuple[int, str], ...] = field(default=(), repr=False)
-    # Merges between neighbouring pieces that are each one token, or an earlier supermerge's result.
-    supermerges: tuple[tuple[str, str], ...] = field(default=(), repr=False)
-    # Never given. One that is left is split into the tokens that formed it; then the neighbours
-    # that spell the earliest-formed other token are joined, again and again.
-    residues: frozenset[int] = field(default=frozenset(), repr=False)
-
-    @property
-    def is_plain(self) -> bool:
-        """Whether merges within a piece are all that decides what it gives."""
-        return not (self.residues or self.deletions or self.supermerges)
-
-
-@dataclass(frozen=True, kw_only=True)
-class WordPiece(Vocabulary):
-    """It takes the longest token that fits, again and again. A piece with a gap is unknown."""
-
-    prefix: str = "##"  # On every token of a piece but the first.
-    max_chars: int | None = 100  # A longer piece is unknown.
-
-    suffix: ClassVar[str] = ""
-    byte_fallback: ClassVar[bool] = False
-    scores: ClassVar[None] = None
-
-
-@dataclass(frozen=True, kw_only=True)
-class WordLevel(Vocabulary):
-    """It looks each piece up whole."""
-
-    fuse_unk: bool = False  # Unknown neighbours give one token.
-    byte_fallback: bool = False
-
-    prefix: ClassVar[str] = ""
-    suffix: ClassVar[str] = ""
-    scores: ClassVar[None] = None
-
-
-@dataclass(frozen=True, kw_only=True)
-class Unigram(Vocabulary):
-    """The best-scoring segmentation.
-
-    `sums` is the arithmetic that decides near-ties: "f64" within each piece, as in tokenizers;
-    "f32" along the whole segment with rebasing, as in sentencepiece.
-    """
-
-    scores: tuple[float, ...] = field(repr=False)
-    unk_score: float | None = None  # None is the lowest score minus 10.
-    byte_fallback: bool = False
-    sums: Literal["f64", "f32"] = "f64"
-
-    prefix: ClassVar[str] = ""
-    suffix: ClassVar[str] = ""
-
-
-Model = BPE | WordPiece | WordLevel | Unigram
-
-
-def byte_token_ids(model: Model) -> set[int]:
-    """The IDs of `<0x00>` to `<0xFF>`, if the model falls back to them."""
-    names = {f"<0x{byte:02X}>" for byte in range(256)} if model.byte_fallback else ()
-    return {id for id, token in enumerate(model.tokens) if token in names} if names else set()
 
 
 @dataclass(frozen=True)
@@ -324,9 +83,6 @@ class AddedToken:
     rstrip: bool = False
 
 
-# Post-processing
-
-
 @dataclass(frozen=True)
 class Slot:
     """One place in a template: the first text ("A"), the second ("B"), or IDs to insert."""
@@ -337,6 +93,8 @@ class Slot:
 
 @dataclass(frozen=True)
 class Template:
+    """What is inserted around one text and around a pair, such as BOS or [CLS] and [SEP]."""
+
     single: tuple[Slot, ...] = (Slot("A"),)
     pair: tuple[Slot, ...] = (Slot("A"), Slot("B", 1))
     trim_offsets: bool = False  # Spaces at either end of a token leave its span.
@@ -382,75 +140,6 @@ class Template:
 
 def _ids_in(slots: Sequence[Slot]) -> list[int]:
     return [id for slot in slots if not isinstance(slot.content, str) for id in slot.content]
-
-
-# Decoders. Each maps a list of strings to a list of strings. Replace and Metaspace are above.
-
-
-@dataclass(frozen=True)
-class ByteLevelDecoder:
-    """Turns the byte-level alphabet back into bytes."""
-
-
-@dataclass(frozen=True)
-class ByteFallback:
-    """Turns tokens such as `<0x0A>` into their bytes."""
-
-
-@dataclass(frozen=True)
-class Fuse:
-    """Joins all tokens into one."""
-
-
-@dataclass(frozen=True)
-class StripDecoder:
-    content: str
-    start: int = 0
-    stop: int = 0
-
-
-@dataclass(frozen=True)
-class WordPieceDecoder:
-    prefix: str = "##"
-    cleanup: bool = True
-
-
-@dataclass(frozen=True)
-class SuffixDecoder:
-    """Turns the end-of-word suffix into a space, except in the last token."""
-
-    suffix: str = "</w>"
-
-
-@dataclass(frozen=True)
-class CTCDecoder:
-    pad_token: str = "<pad>"
-    word_delimiter: str = "|"
-    cleanup: bool = True
-
-
-@dataclass(frozen=True)
-class SentencePieceDecoder:
-    """Space markers to spaces, byte tokens to bytes, and the dummy space removed."""
-
-    add_dummy_prefix: bool = True
-    remove_extra_whitespaces: bool = True
-    unk_surface: str = " ⁇ "
-    denormalizer: SentencePieceNormalizer | None = None
-
-
-Decoder = (
-    ByteLevelDecoder
-    | ByteFallback
-    | Fuse
-    | StripDecoder
-    | WordPieceDecoder
-    | SuffixDecoder
-    | CTCDecoder
-    | SentencePieceDecoder
-    | Replace
-    | Metaspace
-)
 
 
 @dataclass(frozen=True, kw_only=True)

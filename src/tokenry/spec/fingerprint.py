@@ -1,4 +1,4 @@
-"""A stable hash of what decides a tokenizer's IDs.
+"""Makes the fingerprint, a stable hash of what decides a tokenizer's IDs.
 
 A fingerprint that a user has recorded must match in every later release. Fields at their defaults
 are left out, so the Spec can gain fields; any other change to what is hashed needs a new version.
@@ -8,7 +8,7 @@ import hashlib
 import json
 from dataclasses import fields, is_dataclass, replace
 
-from tokenry.spec import BPE, Spec, Unigram
+from tokenry.spec import BPE, Spec
 
 _VERSION = "v1"
 
@@ -34,8 +34,8 @@ def fingerprint(spec: Spec) -> str:
     """The version, a hyphen and 32 hexadecimal digits."""
     template = replace(spec.template, trim_offsets=False, keep_first_space=False)
     model = spec.model
-    if isinstance(model, BPE | Unigram) and model.scores is not None:
-        model = replace(model, scores=tuple(score + 0.0 for score in model.scores))  # 0, 0.0, -0.0
+    if model.scores is not None:  # Adding 0.0 gives 0, 0.0 and -0.0 one spelling in JSON.
+        model = replace(model, scores=tuple(score + 0.0 for score in model.scores))
     added = tuple(sorted(spec.added_tokens, key=lambda token: (token.id, token.content)))
     canonical = replace(spec, model=model, added_tokens=added, template=template)
     text = json.dumps(canonical, default=_plain, sort_keys=True, separators=(",", ":"))
@@ -43,6 +43,7 @@ def fingerprint(spec: Spec) -> str:
 
 
 def _plain(value: object) -> object:
+    """The form in JSON of a value that JSON has no type for."""
     if isinstance(value, bytes):
         return value.hex()
     if isinstance(value, frozenset):

@@ -36,7 +36,7 @@ def splits(spec: s.Spec) -> Iterator[s.Split]:
 
 
 class _Merges:
-    """What a model's listed merges make of a short text."""
+    """Applies a model's listed merges to a short text, in plain Python."""
 
     def __init__(self, model: s.BPE) -> None:
         self._tokens = set(model.tokens)

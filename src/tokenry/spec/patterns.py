@@ -1,10 +1,15 @@
-"""The split patterns that real tokenizers share, by name."""
+"""Holds the split patterns that real tokenizers share, by name.
+
+A split pattern is a regex whose matches are the pieces of a text: GPT-2's makes "I", "'m" and
+" here" of "I'm here". Most differ only in how they take digits and capitals, so functions build
+them. Readers, trainers and the compiler all get them here, and so spell each one alike.
+"""
 
 import re
 
 _SYNTAX = re.compile(r"[\\.+*?()|\[\]{}^$]")
 _CONTRACTION = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)"
-_LEAD = r"[^\r\n\p{L}\p{N}]?"
+_LEAD = r"[^\r\n\p{L}\p{N}]?"  # A word takes one space or symbol before it along.
 _UPPER = r"[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]"
 _LOWER = r"[\p{Ll}\p{Lm}\p{Lo}\p{M}]"
 _ASCII_CASES = (r"[\p{L}\p{M}&&[^a-z]]", r"[\p{L}\p{M}&&[^A-Z]]")
@@ -67,4 +72,4 @@ DEEPSEEK = (
     r"""[!"#$%&'()*+,\-./:;<=>?@\[\\\]^_`{|}~][A-Za-z]+"""
     r"|[^\r\n\p{L}\p{P}\p{S}]?[\p{L}\p{M}]+| ?[\p{P}\p{S}]+[\r\n]*|" + _SPACES,
 )
-"""Three isolating splits, applied in turn."""
+"""DeepSeek applies these three isolating splits in turn."""

@@ -73,16 +73,17 @@ def marking(words: Collection[str]) -> s.Replace:
     known, tails = set(words), dict.fromkeys(words, "")
     # The longest token that ends in the mark wins. With "acid" and "amino acid" listed, a mark in
     # "diamino acid" would cut the first word in two. So a word is not marked after such a start.
-    guards = defaultdict(list)
+    exceptions = defaultdict(list)
     for word in sorted(word for word in known if not (word.isascii() and word.isalnum())):
         for at in range(1, len(word)) if not _IS_UNSPACED.match(word) else ():
             if word[at:] in known and _may_start(word, at):
-                guards[word[at:]].append(f"(?<!{escape(word)})")
-    tails.update((word, "".join(own)) for word, own in guards.items())
+                exceptions[word[at:]].append(f"(?<!{escape(word)})")
+    tails.update((word, "".join(own)) for word, own in exceptions.items())
     return s.Replace(s.Pattern(rf"{_START}{any_of(tails)}\K{_MARKED_END}"), MARK)
 
 
 def _may_start(word: str, at: int) -> bool:
+    """Whether a whole word could start at this place inside another."""
     return not word[at - 1].isalnum() or bool(_IS_UNSPACED.search(word, at - 1, at + 1))
 
 

@@ -18,8 +18,8 @@ from os.path import commonprefix
 
 from tokenry.spec.patterns import escape
 
-_MOST_BRANCHES = 32
-_MOST_WORK = 1 << 26
+_MOST_BRANCHES = 32  # With more, a look-ahead first picks a range of them.
+_MOST_WORK = 1 << 26  # Characters that `texts_of` may build before it gives up on a regex.
 _DEEPEST = 24  # Below this, words are listed flat. Real ones have long since parted.
 
 LITERAL = r"(?:\\[ -/:-@\[-`{-~]|[^\\^$.|?*+()\[\]{}])++"
@@ -57,6 +57,7 @@ def _branches(entries: list[tuple[str, str]], at: int, depth: int) -> str:
 
 
 def unescape(literal: str) -> str:
+    """The text that `patterns.escape` was given."""
     return re.sub(r"\\(.)", r"\1", literal, flags=re.DOTALL) if "\\" in literal else literal
 
 
