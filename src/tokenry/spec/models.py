@@ -7,7 +7,7 @@ alike give equal models, and nothing later asks which format a model came from.
 from dataclasses import dataclass, field
 from typing import ClassVar, Literal
 
-MAX_ID = (1 << 22) - 1  # The kernel packs IDs into 22 bits.
+MAX_ID = (1 << 22) - 1  # Tables have a row for each ID, so a file may not name a larger one.
 
 
 @dataclass(frozen=True, kw_only=True)
