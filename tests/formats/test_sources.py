@@ -1,8 +1,8 @@
-import io
-import json
 import os
 import subprocess
 import sys
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 from unittest.mock import Mock
 
@@ -14,7 +14,7 @@ from tests.formats.support import document, encoded, folder, spec_of
 from tests.support import zoo
 from tokenry import formats
 from tokenry.base.errors import FormatError, InputError, InputTypeError, NotFoundError, StorageError
-from tokenry.formats import hub, hub_cache, limits
+from tokenry.formats import hub, limits
 
 
 def test_bytes():
@@ -106,27 +106,27 @@ def test_the_hub_online_and_then_offline(tmp_path, monkeypatch, capfd):
         spec_of("openai-community/gpt2")
 
 
-def test_a_cached_copy_is_used_only_if_current_and_whole(tmp_path, monkeypatch):
-    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path))
-    monkeypatch.delitem(sys.modules, "huggingface_hub.utils")
-    root, commit = tmp_path / "models--org--name", "a" * 40
-    snapshot = root / "snapshots" / commit
-    for path in (root / "refs" / "main", snapshot / "tokenizer.json"):
-        path.parent.mkdir(parents=True)
-        path.write_text(commit)
+def test_the_cached_copy_is_used_when_the_hub_fails(tmp_path):
+    class Failing(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_error(503)
 
-    def found(sha, *names):
-        listing = {"sha": sha, "siblings": [{"rfilename": n} for n in ("tokenizer.json", *names)]}
-        monkeypatch.setattr(hub_cache, "urlopen", lambda *_, **__: io.StringIO(json.dumps(listing)))
-        return hub_cache.current_folder("org/name", None)
-
-    assert found(commit, "model.safetensors") == str(snapshot)
-    assert found("b" * 40) is None
-    assert found(commit, "additional_chat_templates/rag.jinja") is None
-    monkeypatch.setattr(hub_cache, "urlopen", Mock(side_effect=TimeoutError))
-    assert hub_cache.current_folder("org/name", None) is None
-    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
-    assert found(commit) is None
+    repo, commit = tmp_path / "models--org--name", "a" * 40
+    (repo / "snapshots").mkdir(parents=True)
+    folder(repo, {"refs/main": commit, f"snapshots/{commit}/tokenizer.json": document()})
+    code = "import tokenry; print(tokenry.load('org/name').vocab_size)"
+    with HTTPServer(("127.0.0.1", 0), Failing) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        settings = {
+            "HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}",
+            "HF_HUB_CACHE": str(tmp_path),
+            "HF_HUB_OFFLINE": "0",
+            "no_proxy": "127.0.0.1",
+        }
+        command = [sys.executable, "-c", code]
+        done = subprocess.run(command, env=os.environ | settings, capture_output=True, text=True)
+        server.shutdown()
+    assert done.stdout == "5\n", done.stderr
 
 
 def test_a_repository_without_tokenizer_json_gives_its_other_files(tmp_path, monkeypatch):

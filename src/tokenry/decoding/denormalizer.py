@@ -1,61 +1,54 @@
-"""Applies a SentencePiece denormalizer, a charsmap matched by longest rule, as text arrives."""
+"""Applies a SentencePiece denormalizer to decoded text, as that text arrives.
+
+A denormalizer is a charsmap with SentencePiece's rules for spaces, run after decoding. However a
+text is cut into calls of `feed`, the results join to what one call would give. So text is held back
+while it may be the start of a longer rule. With the rules "a" -> "1" and "ab" -> "2":
+
+    feed("xa", final=False)    "x"
+    feed("b", final=True)      "2"
+"""
 
 from functools import lru_cache
 
-import numpy as np
-
-from tokenry.compile.decode_steps import ESCAPE
+from tokenry.base.charsmap import Charsmap
 
 
 @lru_cache(maxsize=4)
-def _parse(charsmap: str) -> tuple[list[int], bytes]:
-    """The units of the double-array trie, and the replacements that its leaves point into."""
-    data = bytes.fromhex(charsmap)
-    end = 4 + int.from_bytes(data[:4], "little")
-    trie = data[4:end]
-    return np.frombuffer(trie, "<u4", len(trie) // 4).tolist(), data[end:]
-
-
-def _offset(unit: int) -> int:
-    return (unit >> 10) << ((unit & 0x200) >> 6)
+def _parse(charsmap: str) -> Charsmap:
+    """The rules in a hex string. They are kept, since every decoded text has a new Denormalizer."""
+    return Charsmap(bytes.fromhex(charsmap))
 
 
 class Denormalizer:
+    """The state of one text on its way through a denormalizer.
+
+    `charsmap` is in hex, as a plan stores it. `prefix` puts a space before the text. `squeeze`
+    drops spaces at both ends and makes one of each run. `space` is written for every space.
+    """
+
     def __init__(self, charsmap: str, prefix: bool, squeeze: bool, space: str) -> None:
-        self._units, self._replacements = _parse(charsmap)
+        self._rules = _parse(charsmap)
         self._prefix, self._squeeze, self._space = prefix, squeeze, space
         self._unread = ""  # It may be the start of a longer rule.
         self._trailing = ""  # Spaces that are dropped if nothing follows them.
-        self._started = False
-        self._after_space = squeeze
+        self._started = False  # Whether the place for the prefix has passed.
+        self._after_space = squeeze  # Whether spaces that come next are dropped.
 
     def feed(self, text: str, final: bool) -> str:
-        text, at, pieces = self._unread + text, 0, [self._trailing]
-        while at < len(text) and (rule := self._match(text, at, final)):
-            piece, at = rule
-            if not self._started and not (self._squeeze and piece == " "):
+        """The output that no later text can change. `final` says that none will come."""
+        text, at, parts = self._unread + text, 0, [self._trailing]
+        while at < len(text):
+            replacement, end, may_grow = self._rules.longest_rule(text, at)
+            if may_grow and not final:
+                break
+            part, at = text[at] if replacement is None else replacement, end
+            if not self._started and not (self._squeeze and part == " "):
                 self._started = True
-                pieces.append(self._space * self._prefix)
-            if piece := piece.lstrip(" ") if self._after_space else piece:
-                pieces.append(piece.replace(" ", self._space))
-                self._after_space = self._squeeze and piece.endswith(" ")
-        self._unread, text = text[at:], "".join(pieces)
-        ready = text.rstrip(self._space) if self._squeeze else text
-        self._trailing = text[len(ready) :]
+                parts.append(self._space * self._prefix)
+            if part := part.lstrip(" ") if self._after_space else part:
+                parts.append(part.replace(" ", self._space))
+                self._after_space = self._squeeze and part.endswith(" ")
+        self._unread, output = text[at:], "".join(parts)
+        ready = output.rstrip(self._space) if self._squeeze else output
+        self._trailing = output[len(ready) :]
         return ready
-
-    def _match(self, text: str, start: int, final: bool) -> tuple[str, int] | None:
-        """The replacement at `start` and where it ends, or None if more text could change it."""
-        units, best = self._units, (text[start], start + 1)
-        node = _offset(units[0]) if units else 0
-        for at in range(start, len(text)):
-            for byte in text[at].encode("utf-8", ESCAPE):
-                node ^= byte
-                if node >= len(units) or (unit := units[node]) & 0x800000FF != byte:
-                    return best
-                node ^= _offset(unit)
-            if unit & 0x100 and node < len(units):
-                value = units[node] & 0x7FFFFFFF
-                data = self._replacements[value : self._replacements.find(0, value)]
-                best = data.decode("utf-8", "replace"), at + 1
-        return best if final else None

@@ -1,7 +1,31 @@
-"""Finds a tokenizer's files and reads them into a Spec.
+"""Finds a tokenizer's files and reads them into a Spec. It also holds each format's writer.
 
-`locate` runs on every load and parses nothing. `read` runs only when no compiled plan is cached,
-so the readers are imported there.
+Loading has two halves, so that a tokenizer whose plan is stored need never be parsed:
+
+    "openai-community/gpt2"  --locate-->  Source (bytes and options)  --read-->  Spec
+
+`locate` runs on every load and parses nothing. Its files are imported by `import tokenry`, so they
+import neither `tokenry.spec` nor anything heavy until a function needs it:
+
+    locating      tells a path from an encoding's name or a hub ID, and gathers the bytes
+    folder        which of a folder's files count
+    source        the result
+    limits        how much a file may hold
+
+`hub` downloads a repository, and `suggestions` corrects a name that was not found.
+
+`read` runs only when no plan is stored. `detect` tells the format from the content, and `dispatch`
+calls its reader:
+
+    hf/              tokenizer.json, vocab.txt, vocab.json, and the side files of any folder
+    ranks/           tiktoken's rank files, and tekken.json
+    sentencepiece/   .model files
+    gguf/            the tokenizer in a GGUF model file
+    native           tokenry's own format
+
+Readers share `fields` (JSON, with errors that name the place) and `vocabulary` (tables of tokens
+and merges). Writers share `dialects` (regexes). A writer gives the nearest thing that its format
+can hold, and `saving` then checks that it tokenizes alike.
 """
 
 from typing import TYPE_CHECKING

@@ -1,7 +1,17 @@
 r"""Respells a regex for the other dialect, so that it matches the same text there.
 
-The two differ in `{m,n}+`, `{n}?`, `^`, `$`, the flag for a dot that matches a line feed, `\w` and
-the POSIX classes. What remains (such as `(?i:ss)` matching `ß`) is left to the conversion's proof.
+tokenizers reads patterns with Oniguruma, and tiktoken with fancy-regex. The same source can mean
+two things:
+
+                 "fancy"                       "oniguruma"
+    a{1,3}+      possessive                    (?:a{1,3})+
+    a{2}?        lazy, so the same as a{2}     (?:a{2})?
+    ^ and $      the ends of the text          the ends of a line
+    (?m)         ^ and $ act on lines          a dot matches a line feed, as fancy's (?s)
+    [[:alpha:]]  ASCII                         Unicode
+
+They also differ on a few members of `\w`. What remains (such as `(?i:ss)` matching `ß`) is left to
+the conversion's proof.
 """
 
 import re
@@ -12,6 +22,8 @@ from tokenry.spec.patterns import CL100K_PORTABLE, PATTERNS, escape
 
 Dialect = Literal["oniguruma", "fancy"]
 
+# One unit of a regex. Line by line: an escape; a POSIX class or the opening of a class; flags or
+# the opening of a named group; a counted repeat with its modifier; any other character.
 _LEXEME = re.compile(
     r"""\\[pPxu]\{[^}]*\} | \\[pP]\w | \\x\w\w | \\u\w{4} | \\.
       | \[:\^?[a-z]+:\] | \[\^?\]?
@@ -44,16 +56,20 @@ def respell(pattern: Pattern, dialect: Dialect) -> str:
     if pattern.dialect == dialect:
         return pattern.source
     if pattern == Pattern(PATTERNS["cl100k"], "fancy"):
+        # This spelling means the same in both dialects.
         return CL100K_PORTABLE
     return _Respeller(to_fancy=dialect == "fancy").run(pattern.source)
 
 
 class _Respeller:
+    """One pass over a regex, lexeme by lexeme, which copies all that needs no change."""
+
     def __init__(self, *, to_fancy: bool) -> None:
         self.to_fancy = to_fancy
         self.out: list[str] = []
         self.atom = 0  # Where in `out` the item that a quantifier would repeat begins.
         self.groups: list[tuple[int, bool]] = []  # Each one's start, and `by_line` outside it.
+        # How many character classes, which can nest, are open.
         self.classes = 0
         self.by_line = False  # Whether "fancy"'s flag m is on.
 
@@ -74,6 +90,7 @@ class _Respeller:
         return "".join(self.out)
 
     def _in_class(self, text: str) -> None:
+        """Writes a lexeme that opens a character class or lies inside one."""
         if not self.classes:
             self.atom = len(self.out)
         if not text.startswith("[") or not text.endswith(":]"):
@@ -85,18 +102,22 @@ class _Respeller:
             self.out.append(text)
 
     def _repeat(self, text: str, count: str) -> None:
+        """Writes a counted repeat such as `{1,3}+`. `count` is what lies between its braces."""
         if text.endswith("+") or (text.endswith("?") and "," not in count):
             if self.to_fancy:  # The second quantifier repeats the first.
                 self.out.insert(self.atom, "(?:")
                 text = f"{text[:-1]}){text[-1]}"
             elif text.endswith("+"):
+                # An atomic group is how Oniguruma spells a possessive count.
                 self.out.insert(self.atom, "(?>")
                 text = f"{text[:-1]})"
             else:
+                # An exact count is the same whether lazy or not.
                 text = text[:-1]
         self.out.append(text)
 
     def _open(self, match: re.Match[str]) -> None:
+        """Writes the opening of a group, or flags such as `(?m)`, which open none."""
         if match["end"] != ")":
             self.groups.append((len(self.out), self.by_line))
         if not match["end"]:
@@ -107,12 +128,14 @@ class _Respeller:
             on, off = on.replace("m", "s"), off.replace("m", "s")
         else:
             self.by_line = "m" in on or (self.by_line and "m" not in off)
+            # "s" becomes "m". `_anchor` does the work of fancy's "m", and "u" is always on.
             flags = str.maketrans("s", "m", "mu")
             on, off = on.translate(flags), off.translate(flags)
         if on or off or match["end"] == ":":
             self.out.append(f"(?{on}{'-' * bool(off)}{off}{match['end']}")
 
     def _anchor(self, text: str) -> str | None:
+        """The other dialect's spelling of an anchor, or None if `text` can stay."""
         if self.to_fancy:
             return {"^": r"(?:\A|(?<=\n)(?!\z))", "$": "(?m:$)", r"\Z": r"(?=\n?\z)"}.get(text)
         if self.by_line:
@@ -120,6 +143,7 @@ class _Respeller:
         return {"^": r"\A", "$": r"\z"}.get(text)
 
     def _escape(self, text: str) -> str:
+        """The other dialect's spelling of an escape. Any other lexeme comes back as it is."""
         if text in (r"\w", r"\W"):
             # Oniguruma counts six more characters, but only outside a class.
             word = _WORD + "²³¹¼½¾" * (not self.classes) if self.to_fancy else _WORD_IN_FANCY

@@ -1,4 +1,11 @@
-"""Parses text and JSON, and reads fields so that every error names its file and place."""
+"""Parses text and JSON, and reads fields so that every error names its file and place.
+
+A reader never indexes parsed JSON itself. It asks a `Fields` for a value of a type, and a file that
+has something else gives a message that a user can act on:
+
+    root.child("model").get("fuse_unk", bool, False)
+    FormatError: tokenizer.json: model.fuse_unk is 'yes', but must be true or false. ...
+"""
 
 import json
 import re
@@ -12,8 +19,10 @@ T = TypeVar("T")
 
 RESTORE = "Download or export the file again."
 
+# The default of a field that has none.
 _REQUIRED: Any = object()
 _SURROGATE_ESCAPE = re.compile(rb"\\u[dD][89a-fA-F]")
+_UNCLOSED_STRING = r'(?s)"(?:[^"\\]|\\.)*+\\?'
 _KINDS = {
     bool: "true or false",
     int: "a whole number",
@@ -25,6 +34,7 @@ _KINDS = {
 
 def show(value: object) -> str:
     """A value from a file, cut short and with its control characters escaped."""
+    # This is the literal of a fraction: see `Fields`.
     if isinstance(value, bytes):
         return value[:60].decode()
     if isinstance(value, dict) or (isinstance(value, list) and len(value) > 4):
@@ -37,6 +47,7 @@ def show(value: object) -> str:
 
 
 def text_of(data: bytes, name: str) -> str:
+    """A file's text, without any byte-order mark."""
     try:
         return data.decode("utf-8-sig")
     except UnicodeDecodeError as error:
@@ -48,7 +59,7 @@ def text_of(data: bytes, name: str) -> str:
 
 
 def plain(value: Any) -> Any:
-    """A parsed value with its fractions turned into floats."""
+    """A parsed value with its fractions, which `parse` leaves as bytes, turned into floats."""
     return json.loads(json.dumps(value, default=float))
 
 
@@ -65,10 +76,11 @@ class Fields:
     path: str = ""
 
     def error(self, key: str, problem: str, remedy: str = RESTORE) -> FormatError:
+        """The error for a field. `problem` follows its place, as in "is missing"."""
         return FormatError(f"{self.file}: {self._place(key)} {problem}. {remedy}")
 
     def check_version(self) -> None:
-        """Of an object that `save` wrote."""
+        """Refuses an object that `save` wrote in a later version than this release reads."""
         if self.get("version", int) != 1:
             raise self.error("version", "is not 1", "Upgrade tokenry to read this file.")
 
@@ -76,6 +88,7 @@ class Fields:
         return self.values.get(key) is not None
 
     def get(self, key: str, kind: type[T], default: T = _REQUIRED) -> T:
+        """A field's value, which must be of exactly this type. With no default it is required."""
         value = self.optional(key, kind)
         if value is not None:
             return value
@@ -84,6 +97,7 @@ class Fields:
         return default
 
     def optional(self, key: str, kind: type[T]) -> T | None:
+        """A field's value, or None if it is absent."""
         value = self.values.get(key)
         return None if value is None else self._checked(key, value, kind)
 
@@ -92,6 +106,7 @@ class Fields:
         return [self._checked(f"{key}[{n}]", v, kind) for n, v in enumerate(self.get(key, list))]
 
     def number(self, key: str, default: int = _REQUIRED, *, most: int = 2**31 - 1) -> int:
+        """A whole number from 0 to `most`."""
         value = self.get(key, int, default)
         if not 0 <= value <= most:
             raise self.error(key, f"is {show(value)}, but must be from 0 to {most:,}")
@@ -104,6 +119,7 @@ class Fields:
         return value
 
     def choice(self, key: str, choices: Mapping[str, T], default: str = _REQUIRED) -> T:
+        """What `choices` has for the string in a field."""
         value = self.get(key, str, default)
         if value not in choices:
             remedy = f"The known values are {', '.join(choices)}."
@@ -111,9 +127,11 @@ class Fields:
         return choices[value]
 
     def child(self, key: str) -> "Fields":
+        """The object in a field."""
         return Fields(self.get(key, dict), self.file, self._place(key))
 
     def children(self, key: str) -> list["Fields"]:
+        """The objects in a field that is a list."""
         place, entries = self._place(key), self.items(key, dict)
         return [Fields(entry, self.file, f"{place}[{n}]") for n, entry in enumerate(entries)]
 
@@ -123,6 +141,7 @@ class Fields:
         return value
 
     def _place(self, key: str) -> str:
+        """The path to a field, such as `model.vocab`. A key may be any token, so it is tamed."""
         key = key if key.isprintable() and len(key) < 80 else show(key)
         return ".".join(filter(None, [self.path, key]))
 
@@ -131,12 +150,15 @@ def parse(data: bytes, name: str) -> Fields:
     """The JSON object that `data` holds."""
     try:
         value = json.loads(text_of(data, name), parse_float=str.encode)
+        # JSON can spell half a character, which no token may hold. Encoding finds one.
         if _SURROGATE_ESCAPE.search(data):
             json.dumps(value, ensure_ascii=False, default=float).encode()
     except FormatError:
         raise
     except json.JSONDecodeError as error:
-        ended = error.pos >= len(error.doc.rstrip()) or error.msg.startswith("Unterminated")
+        # The parser stops at the end of a cut file, or at the opening of its last string.
+        rest = error.doc[error.pos :]
+        ended = not rest.strip() or re.fullmatch(_UNCLOSED_STRING, rest)
         problem = "is cut short" if ended else "is not valid"
         raise FormatError(
             f"{name}: the JSON {problem} at line {error.lineno}, column {error.colno} "

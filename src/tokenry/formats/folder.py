@@ -1,4 +1,9 @@
-"""Which files of a folder make up its tokenizer."""
+"""Says which files of a folder make up its tokenizer.
+
+A model's folder often holds the same vocabulary several times over, as tokenizer.json and as
+vocab.json with merges.txt. Only the best of them is read, together with the side files, which give
+roles, limits and chat templates. The choice goes by names alone, so nothing else is opened.
+"""
 
 import re
 from collections.abc import Collection
@@ -16,7 +21,6 @@ SIDE_FILES = (
     "chat_template.jinja",
     "chat_template.json",
 )
-HUB_FILES = ("tokenizer.json", *SIDE_FILES, f"{TEMPLATE_FOLDER}/*.jinja")  # The first fetched.
 
 # What can hold a folder's vocabulary, best first. Every file of an entry must be there.
 VOCABULARIES = (
@@ -35,7 +39,9 @@ VOCABULARIES = (
     ("*.gguf",),
 )
 
+# It also takes a comma or a semicolon as the separator, so that the reader can name such a line.
 _RANK_LINE = rb"(?:^|[\r\n])[ \t]*(?:[\w+/]{4})*[\w+/]{2}[\w+/=]{2}[ \t,;]+\d+[ \t]*(?:[\r\n]|$)"
+# Of a GGUF model in parts, only the first part has the tokenizer.
 _LATER_SHARD = r"-(?!00001)\d{5}-of-\d{5}\.gguf$"
 
 
@@ -60,6 +66,7 @@ def vocabulary_files(names: Collection[str], folder: str) -> list[str]:
             name
             for name in names
             if fnmatchcase(name, entry[0])
+            # "tokenizer.model.v*" also matches that file's companion.
             and not name.endswith(".json")
             and not re.search(_LATER_SHARD, name)
         ]
@@ -69,6 +76,7 @@ def vocabulary_files(names: Collection[str], folder: str) -> list[str]:
         if found:
             return found
     for entry in VOCABULARIES:
+        # No entry is complete, so a file that is found here is one half of a pair.
         for has, lacks in zip(entry, reversed(entry), strict=True):
             if has in names:
                 raise NotFoundError(

@@ -1,4 +1,11 @@
-"""Downloads a repository's tokenizer files, and never its weights, into the hub's own cache."""
+"""Downloads a repository's tokenizer files, and never its weights, into the hub's own cache.
+
+huggingface_hub does the work: it checks whether a cached copy is current, and falls back on it when
+offline. This module chooses the files, and turns each failure into an error with a remedy.
+
+Most repositories have a tokenizer.json, and then their other vocabulary files are never read. So
+those are fetched in a second round, only if it is missing.
+"""
 
 import os
 from typing import Any
@@ -7,8 +14,9 @@ from huggingface_hub import errors, snapshot_download
 from huggingface_hub.utils.tqdm import tqdm
 
 from tokenry.base.errors import NotFoundError, StorageError
-from tokenry.formats.folder import HUB_FILES, SIDE_FILES, VOCABULARIES
+from tokenry.formats.folder import SIDE_FILES, TEMPLATE_FOLDER, VOCABULARIES
 
+_FIRST_FILES = ["tokenizer.json", *SIDE_FILES, f"{TEMPLATE_FOLDER}/*.jinja"]
 # These two patterns also match weights, so only the usual names of the first are fetched.
 _UNSAFE = ("*.model", "*.gguf")
 _OTHER_FILES = [
@@ -19,7 +27,7 @@ _OTHER_FILES = [
 
 
 class _NoProgress(tqdm):
-    """The files are small, and a bar would show on every load, cached or not."""
+    """A progress bar that stays hidden. A real one would show on every load, cached or not."""
 
     def __init__(self, *args: Any, **options: Any) -> None:
         super().__init__(*args, **{**options, "disable": True})  # type: ignore[no-untyped-call]
@@ -43,8 +51,9 @@ def download(
         return os.path.join(root, prefix) if prefix else root
 
     try:
-        folder = fetch(list(HUB_FILES))
+        folder = fetch(_FIRST_FILES)
         if not os.path.exists(os.path.join(folder, "tokenizer.json")):
+            # In the hub's patterns a star also matches "/", which would reach into subfolders.
             fetch(_OTHER_FILES, ignore_patterns=f"{prefix}*/*")
     except errors.GatedRepoError as error:
         raise StorageError(
@@ -76,5 +85,6 @@ def download(
 
 
 def _reason(error: BaseException) -> str:
+    """The first line of what went wrong beneath the hub's own error."""
     cause = error.__cause__ or error
     return str(cause).strip().partition("\n")[0][:200] or type(cause).__name__

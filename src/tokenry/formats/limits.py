@@ -23,14 +23,16 @@ MAX_IMPLIED_TOKENS = 65_536  # Those that a file gives only the number of.
 
 
 def check(spec: "Spec", name: str) -> None:
+    """Refuses a Spec with a token or patterns past the limits. Readers check the other limits."""
     from tokenry.spec import Replace, Split  # A load that finds its plan stored needs no Spec.
 
     check_tokens(spec.model.tokens, name)
     for token in spec.added_tokens:
         if len(token.content) > MAX_TOKEN_CHARS:
             raise _too_long(token.id, token.content, name)
-    steps = (*spec.normalizers, *spec.pre_tokenizers, *(spec.decoders or ()))
+    steps = (*spec.steps, *(spec.decoders or ()))
     sources = [step.pattern.source for step in steps if isinstance(step, Split | Replace)]
+    # Patterns with fewer characters than this are within every limit, and need no closer look.
     if sum(map(len, sources)) > MAX_REGEX_CLASSES:
         # A list of words is quick to compile, however long it is.
         _check_patterns(sum(map(len, sources)), MAX_LISTED_CHARS, "characters", name)
@@ -38,11 +40,13 @@ def check(spec: "Spec", name: str) -> None:
     patterns = "".join(sources)
     _check_patterns(len(patterns), MAX_REGEX_CHARS, "characters", name)
     if len(patterns) > MAX_REGEX_CLASSES:
+        # The second branch takes the other escapes, so that an escaped bracket is not counted.
         classes = filter(None, re.findall(r"(\[|\\[pPwWdDX])|\\.", patterns))
         _check_patterns(len(list(classes)), MAX_REGEX_CLASSES, "character classes", name)
 
 
 def _is_list(source: str) -> bool:
+    """Whether a pattern is a plain list of words, such as adding words to a tokenizer makes."""
     from tokenry.spec import whole_words
 
     # Each boundary of a word has large classes, and a list needs only two.
@@ -60,6 +64,7 @@ def _check_patterns(found: int, limit: int, unit: str, name: str) -> None:
 
 
 def check_tokens(tokens: Sequence[str | None], name: str) -> None:
+    """Refuses a vocabulary with a token that is too long."""
     if max(map(len, filter(None, tokens)), default=0) > MAX_TOKEN_CHARS:
         longest = max(filter(None, tokens), key=len)
         raise _too_long(tokens.index(longest), longest, name)

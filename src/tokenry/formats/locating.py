@@ -1,4 +1,9 @@
-"""Gathers the bytes of a tokenizer from a file, a folder, a named encoding or the hub."""
+"""Gathers the bytes of a tokenizer from a file, a folder, a named encoding or the hub.
+
+Nothing is parsed here, since a stored plan may make that needless. An existing path always wins
+over a name, and a name that can only be a path, such as "x/tokenizer.json", is never sent to the
+hub.
+"""
 
 import io
 import os
@@ -7,7 +12,13 @@ from collections.abc import Mapping
 
 from tokenry.base.errors import FormatError, InputError, InputTypeError, NotFoundError, StorageError
 from tokenry.base.files import expanded
-from tokenry.formats import folder as layout
+from tokenry.formats.folder import (
+    SIDE_FILES,
+    TEMPLATE_FOLDER,
+    companion,
+    is_rank_file,
+    vocabulary_files,
+)
 from tokenry.formats.limits import MAX_FILE_BYTES
 from tokenry.formats.source import Source
 
@@ -23,7 +34,7 @@ def locate(
     pattern: str | None = None,
     special_tokens: Mapping[str, int] | None = None,
 ) -> Source:
-    """Tries an existing path, then a named encoding or model, then the hub."""
+    """The Source that a user names: an existing path, else an encoding or model, else a hub ID."""
     if not isinstance(source, str | os.PathLike):
         raise InputTypeError(
             f"A tokenizer is named by a string or a path, not by {type(source).__name__}."
@@ -54,15 +65,12 @@ def locate(
             _refuse_revision(name, revision, "an OpenAI encoding")
             return Source(name, openai.fetch(encoding), {**options, "encoding": encoding})
         if re.fullmatch(_HUB_ID, name, re.ASCII):
-            from tokenry.formats.hub_cache import current_folder
+            from tokenry.formats import hub
 
-            if not (folder := current_folder(name, revision)):
-                from tokenry.formats import hub
-
-                try:
-                    folder = hub.download(name, revision=revision, token=token)
-                except (NotFoundError, StorageError) as error:
-                    raise type(error)(f"{error}{_did_you_mean(name)}") from error.__cause__
+            try:
+                folder = hub.download(name, revision=revision, token=token)
+            except (NotFoundError, StorageError) as error:
+                raise type(error)(f"{error}{_did_you_mean(name)}") from error.__cause__
             return _source(name, folder, _folder(folder, name), {**options, "folder": True})
     raise NotFoundError(
         f"There is no file or folder {name!r}. Give a path, a hub ID such as "
@@ -71,12 +79,14 @@ def locate(
 
 
 def _did_you_mean(name: str) -> str:
+    """A sentence that suggests another name, or nothing if `name` is plainly a file's."""
     from tokenry.formats.suggestions import did_you_mean
 
     return "" if name.endswith(_FILE_ENDINGS) else did_you_mean(name)
 
 
 def _source(name: str, folder: str, files: dict[str, bytes], options: dict[str, object]) -> Source:
+    """The Source of files that were read from `folder`. Their paths keep `save` off them."""
     paths = tuple(os.path.realpath(os.path.join(folder, file)) for file in files)
     return Source(name, files, options, paths)
 
@@ -87,6 +97,7 @@ def _refuse_revision(name: str, revision: str | None, kind: str) -> None:
 
 
 def _options(pattern: object, special_tokens: object) -> dict[str, object]:
+    """The options that were given for a rank file, checked, and as JSON values."""
     options: dict[str, object] = {}
     if pattern is not None:
         if not isinstance(pattern, str):
@@ -126,6 +137,7 @@ def _file(path: str) -> bytes:
 
 
 def _listing(path: str) -> list[str]:
+    """The names in a folder, sorted and without the hidden ones."""
     try:
         return sorted(name for name in os.listdir(path) if not name.startswith("."))
     except OSError as error:
@@ -133,18 +145,20 @@ def _listing(path: str) -> list[str]:
 
 
 def _with_companion(path: str) -> dict[str, bytes]:
+    """A file's bytes by its name and, for a rank file, those of its companion if it has one."""
     name, data = os.path.basename(path), _file(path)
-    if os.path.isfile(layout.companion(path)) and layout.is_rank_file(data):
-        return {name: data, layout.companion(name): _file(layout.companion(path))}
+    if os.path.isfile(companion(path)) and is_rank_file(data):
+        return {name: data, companion(name): _file(companion(path))}
     return {name: data}
 
 
 def _folder(path: str, name: str) -> dict[str, bytes]:
+    """The bytes of a folder's vocabulary and side files, by their names within it."""
     present = _listing(path)
-    main, *wanted = layout.vocabulary_files(present, name)
-    wanted += [file for file in layout.SIDE_FILES if file in present]
-    if (folder := layout.TEMPLATE_FOLDER) in present:
-        templates = _listing(os.path.join(path, folder))
-        wanted += [f"{folder}/{file}" for file in templates if file.endswith(".jinja")]
+    main, *wanted = vocabulary_files(present, name)
+    wanted += [file for file in SIDE_FILES if file in present]
+    if TEMPLATE_FOLDER in present:
+        templates = _listing(os.path.join(path, TEMPLATE_FOLDER))
+        wanted += [f"{TEMPLATE_FOLDER}/{file}" for file in templates if file.endswith(".jinja")]
     files = _with_companion(os.path.join(path, main))
     return files | {file: _file(os.path.join(path, file)) for file in wanted}

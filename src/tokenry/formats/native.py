@@ -2,6 +2,13 @@
 
 Writing and reading follow the fields and annotations of the Spec's dataclasses. A file can name
 only a class that the annotation at that place allows, so reading one runs no code.
+
+A file is `MAGIC`, the version in 4 bytes, and gzipped JSON in which each dataclass is an object:
+
+    Prepend("▁")   <->   {"type": "Prepend", "prefix": "▁"}
+
+So a new model or step needs no code here. But the names of classes and fields are part of the
+format, and a new field needs a default, for the files that lack it.
 """
 
 import base64
@@ -27,6 +34,7 @@ VERSION = 1
 _HEADER = len(MAGIC) + 4
 _MAX_RATIO = 50  # Real tokenizers pack to about a quarter.
 _HOLES_BYTES = 32 << 20  # Unassigned IDs pack to almost nothing.
+# What stands in the file for each type that JSON lacks.
 _JSON_TYPES: dict[object, type] = {bytes: str, tuple: list, frozenset: list, Mapping: dict}
 _NEWER = "If a newer tokenry wrote the file, upgrade."
 
@@ -54,6 +62,7 @@ class _Invalid(Exception):
 
 
 def _plain(value: object) -> object:
+    """What to store for a value that JSON cannot hold as it is."""
     if isinstance(value, bytes):
         return base64.b64encode(value).decode("ascii")
     if isinstance(value, frozenset):
@@ -69,11 +78,13 @@ def _plain(value: object) -> object:
 
 
 def _unpack(data: bytes) -> bytes:
+    """The JSON of a file. A small file cannot make it fill the memory."""
     if not data.startswith(MAGIC):
         raise _Invalid("not a tokenry file.")
     version = int.from_bytes(data[len(MAGIC) : _HEADER], "little")
     if len(data) >= _HEADER and version != VERSION:
         raise _Invalid(f"format version {version}, but this release reads {VERSION}. {_NEWER}")
+    # 31 asks for gzip's framing, whose checksum finds damage.
     stream = zlib.decompressobj(wbits=31)
     limit = min(_HOLES_BYTES + _MAX_RATIO * len(data), MAX_FILE_BYTES)
     text = stream.decompress(data[_HEADER:], limit + 1)
@@ -88,11 +99,13 @@ def _unpack(data: bytes) -> bytes:
 
 @cache
 def _choices(hint: Any) -> tuple[Any, ...]:
+    """The members of a union, or else the one type itself."""
     return get_args(hint) if get_origin(hint) in (Union, UnionType) else (hint,)
 
 
 @cache
 def _hints(cls: type) -> dict[str, Any]:
+    """The type of each field of a dataclass."""
     return get_type_hints(cls)
 
 
@@ -111,7 +124,7 @@ def _fits(hint: Any, value: Any) -> bool:
 
 
 def _build(hint: Any, value: Any, place: str) -> Any:
-    """The value of type `hint` that the JSON `value` stands for."""
+    """The value of type `hint` that the JSON `value` stands for. `place` is for messages."""
     chosen = next((choice for choice in _choices(hint) if _fits(choice, value)), None)
     if chosen is None:
         found = value.get("type", value) if isinstance(value, dict) else value
@@ -136,7 +149,11 @@ def _build(hint: Any, value: Any, place: str) -> Any:
 
 
 def _items(hint: Any, values: list[Any], place: str) -> Any:
-    """Vocabularies, scores and merges are checked in bulk; the slow way names a bad item."""
+    """The items of a list, each of type `hint`.
+
+    Vocabularies, scores and merges are long, so they are checked in bulk. Building item by item
+    serves all other lists, and names a bad item.
+    """
     found = set(map(type, values))
     if found <= set(_choices(hint)) & {str, int, float, NoneType}:
         return values
@@ -151,6 +168,10 @@ def _items(hint: Any, values: list[Any], place: str) -> Any:
 
 
 def _instance(cls: Any, value: dict[str, Any], place: str) -> Any:
+    """The dataclass that a JSON object stands for.
+
+    An unknown field is refused, because ignoring it could change the IDs.
+    """
     hints = _hints(cls)
     if unknown := sorted(value.keys() - hints.keys() - {"type"}):
         raise _Invalid(f"{place} has the unknown field {unknown[0]!r}. {_NEWER}")

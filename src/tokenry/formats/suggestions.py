@@ -1,4 +1,10 @@
-"""Finds the tokenizer that a name which does not load was probably meant to be."""
+"""Finds the tokenizer that a name which does not load was probably meant to be.
+
+It only words an error, and never loads the other name or asks the network:
+
+    gpt4o      Did you mean 'gpt-4o'?
+    llama3     Did you mean 'meta-llama/Llama-3.1-8B-Instruct'?
+"""
 
 import difflib
 import re
@@ -38,6 +44,7 @@ def did_you_mean(name: str) -> str:
 
 
 def _meant(name: str) -> str | None:
+    """The likeliest name: one that differs only in form, else a family's, else a near spelling."""
     last = name.strip().lower().rpartition("/")[2]
     if openai.encoding_name(last):
         return last
@@ -56,4 +63,5 @@ def _meant(name: str) -> str | None:
 
 
 def _squeezed(name: str) -> str:
+    """A name in lower case and without punctuation, the two things most often mistyped."""
     return re.sub(r"[\W_]", "", name.lower())

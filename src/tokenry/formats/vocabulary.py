@@ -26,12 +26,16 @@ WHITE_SPACE = "\t\n\v\f\r \x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000" + "".joi
 
 
 def by_id(tokens: Collection[str], ids: list[Any], where: str) -> Tokens:
-    """The tokens, each at the index of its ID."""
+    """The tokens, each at the index of its ID, and None where no token has that ID.
+
+    `ids` comes straight from a file, and is checked here. `where` names it in messages.
+    """
     if set(map(type, ids)) <= {int}:
         if ids == list(range(len(ids))) and len(ids) <= MAX_ID + 1:
             return tuple(tokens)
         if min(ids) >= 0 and max(ids) <= MAX_ID and len(set(ids)) == len(ids):
             table: list[str | None] = [None] * (max(ids) + 1)
+            # This is `table[id] = token` for each pair, without a loop in Python.
             deque(map(table.__setitem__, ids, tokens), maxlen=0)
             return tuple(table)
     seen: dict[int, str] = {}
@@ -67,5 +71,6 @@ def split_merges(lines: Sequence[str], where: str, *, first: int) -> Merges:
             f"{where} {number} is {show(line)}, but must be two tokens with one space between "
             f"them. {RESTORE}"
         )
+    # Each line has exactly one space, so the parts of all lines alternate left and right.
     parts = iter(joined.split(" "))
     return tuple(zip(parts, parts, strict=False))

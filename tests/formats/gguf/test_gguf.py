@@ -17,8 +17,8 @@ from tests.support import zoo
 from tokenry.base.alphabet import spell
 from tokenry.base.errors import TokenryWarning
 from tokenry.formats.gguf.reader import read
-from tokenry.formats.gguf.splits import PRES
-from tokenry.formats.sentencepiece import charsmap as charsmaps
+from tokenry.formats.gguf.splits import PRESETS
+from tokenry.formats.sentencepiece.charsmap import build as build_charsmap
 from tokenry.formats.sentencepiece.proto import model_class
 
 WITH_EXPECTED_IDS = [
@@ -96,7 +96,7 @@ def revealing():
 
 
 @pytest.mark.parametrize(
-    "pre", {pre: name for name, pre in PRES.items() if pre.byte_level}.values()
+    "pre", {pre: name for name, pre in PRESETS.items() if pre.byte_level}.values()
 )
 def test_each_pattern_cuts_as_llama_cpp_does(pre, both, revealing):
     inputs, merges = revealing
@@ -108,7 +108,7 @@ def test_each_name_has_the_pattern_and_flags_of_its_group(tmp_path, revealing):
     inputs, merges = revealing
     text = " ".join(inputs[-14:]) + " zzz"
     results = {}
-    for name, pre in PRES.items():
+    for name, pre in PRESETS.items():
         path = tmp_path / "small.gguf"
         path.write_bytes(byte_level(merges, {"Ġzzz": 1}, pre=name))
         ids = LlamaCpp(path).encode(text, add_special=True)
@@ -147,7 +147,7 @@ SPACING = ["", " ", "   ", " a  b ", "a▁", "▁ a", "\x01", "<s> a<ｓku> b</s
 @pytest.mark.parametrize("rules", [{"ｓ": "s", "\x01": "", "\t": " "}, {"▁": " "}])
 def test_t5_settings(both, prefix, collapse, rules):
     settings = {"add_space_prefix": prefix, "remove_extra_whitespaces": collapse}
-    settings["precompiled_charsmap"] = np.frombuffer(charsmaps.build(rules), np.uint8)
+    settings["precompiled_charsmap"] = np.frombuffer(build_charsmap(rules), np.uint8)
     settings["normalizer.nfc"] = prefix
     # llama.cpp breaks a character that shares only its first bytes with a user-defined token's.
     inputs = SPACING + [text for text in awkward_for_llama_cpp(3, 60) if "<" not in text]

@@ -19,7 +19,7 @@ from tests.formats.sentencepiece.files import (
 )
 from tests.support import texts, zoo
 from tokenry.base.errors import FormatError
-from tokenry.formats.sentencepiece import charsmap as charsmaps
+from tokenry.formats.sentencepiece.charsmap import build as build_charsmap
 from tokenry.formats.sentencepiece.reader import looks_like, read
 from tokenry.formats.sentencepiece.writer import write
 
@@ -121,7 +121,7 @@ def _symbols_under_nfkc(proto):
 
 def _denormalizer(proto):
     spec = proto.denormalizer_spec
-    spec.precompiled_charsmap = charsmaps.build({"the": "THE", "e": "é", "in": "", "a b": "_"})
+    spec.precompiled_charsmap = build_charsmap({"the": "THE", "e": "é", "in": "", "a b": "_"})
     spec.add_dummy_prefix = spec.remove_extra_whitespaces = spec.escape_whitespaces = False
 
 
@@ -223,7 +223,7 @@ def test_damage_is_named(edit, cause, tmp_path):
 
 def test_a_changed_byte_gives_an_error_or_a_working_tokenizer():
     def add_rules(proto):
-        proto.normalizer_spec.precompiled_charsmap = charsmaps.build({"a": "é", "ab": "", "é": "e"})
+        proto.normalizer_spec.precompiled_charsmap = build_charsmap({"a": "é", "ab": "", "é": "e"})
 
     data = edited(trained("char"), add_rules)
     rng = random.Random(0)

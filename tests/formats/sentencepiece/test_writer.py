@@ -13,10 +13,11 @@ import tokenry
 from tests.formats.comparing import assert_same, real
 from tests.formats.sentencepiece.files import edited, lines, real_model, trained
 from tests.support import texts, zoo
+from tokenry.base.charsmap import Charsmap, find_damage
 from tokenry.base.errors import ConversionError
 from tokenry.formats.gguf import reader as gguf
 from tokenry.formats.gguf.header import header
-from tokenry.formats.sentencepiece import charsmap as charsmaps
+from tokenry.formats.sentencepiece.charsmap import build as build_charsmap
 from tokenry.formats.sentencepiece.reader import read
 from tokenry.formats.sentencepiece.writer import write
 from tokenry.spec import (
@@ -134,8 +135,8 @@ def test_a_built_charsmap_holds_its_rules_and_no_others(count):
         return "".join(rng.choices("abcdé中😀\x01\x7f", k=rng.randint(shortest, 5)))
 
     rules = {word(1): word(0) for _ in range(count)}
-    charsmap = charsmaps.build(rules)
-    assert charsmaps.damage(charsmap) is None
+    charsmap = build_charsmap(rules)
+    assert find_damage(charsmap) is None
 
     def edit(proto):
         proto.normalizer_spec.precompiled_charsmap = charsmap
@@ -150,4 +151,10 @@ def test_a_built_charsmap_holds_its_rules_and_no_others(count):
     reference = sentencepiece.SentencePieceProcessor(model_proto=edited(trained("char"), edit))
     probes = [*list(rules)[:100], *(word(1) for _ in range(100))]
     assert_same(rewrite, reference.normalize, [f"{probe}\0{probe}" for probe in probes])
-    assert_same(partial(charsmaps.lookup, charsmap), rules.get, probes)
+    table = Charsmap(charsmap)
+
+    def exact_rule(text):
+        replacement, end, _ = table.longest_rule(text)
+        return replacement if end == len(text) else None
+
+    assert_same(exact_rule, rules.get, probes)

@@ -8,8 +8,16 @@ import re
 import unicodedata
 from functools import cache
 
-from tokenry.formats.sentencepiece.proto import MARKER
-from tokenry.spec import CharMap, Metaspace, Normalizer, Pattern, PreTokenizer, Replace, Split
+from tokenry.spec import (
+    MARKER,
+    CharMap,
+    Metaspace,
+    Normalizer,
+    Pattern,
+    PreTokenizer,
+    Replace,
+    Split,
+)
 
 _ALONE = (  # Each of these is a word by itself.
     r"\p{P}$+<=>^`|~"
@@ -37,6 +45,7 @@ DECODING = [
 
 
 def normalizers(*, lowercase: bool, strip_accents: bool) -> tuple[Normalizer, ...]:
+    """The steps that fold case and accents, and delete invisible characters other than spaces."""
     marks = r"\p{M}" if strip_accents else ""
     table = _table(lowercase, strip_accents)
     return (
@@ -49,7 +58,9 @@ def normalizers(*, lowercase: bool, strip_accents: bool) -> tuple[Normalizer, ..
 
 @cache
 def _table(lowercase: bool, strip_accents: bool) -> tuple[tuple[str, str], ...]:
+    """Each character that changes, with the single character that it becomes."""
     pairs = []
+    # No character past the first three planes has a case or a decomposition.
     for char in re.sub(_NEWER, "", "".join(map(chr, range(0x30000)))):
         result = unicodedata.normalize("NFD", char)[0] if strip_accents else char
         result = result.lower()[0] if lowercase else result

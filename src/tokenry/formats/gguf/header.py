@@ -1,4 +1,14 @@
-"""The key-value pairs that open a GGUF file. The tensors after them are never touched."""
+"""The key-value pairs that open a GGUF file. The tensors after them are never touched.
+
+All numbers are little-endian, and a string is its length in 8 bytes and then its UTF-8:
+
+    "GGUF"  version  number of tensors  number of pairs
+    key  type  value                                       for each pair
+    key  type  type of the items  their number  items      if the value is a list
+
+A model file can have many gigabytes. So `header` copies the pairs that matter into a small GGUF
+file of their own, which stands for the model in a Source, and `Header` reads that.
+"""
 
 import os
 import struct
@@ -16,6 +26,7 @@ MAX_PAIRS = 1 << 16
 MAX_STRINGS = 1 << 23
 USE_ORIGINAL = "Load the tokenizer from the model's original repository instead."
 
+# The codes of the types of values. `_NUMBERS` has all the others.
 _STRING, _ARRAY = 8, 9
 _NUMBERS = {
     kind: np.dtype(code)
@@ -37,9 +48,9 @@ def header(path: str | os.PathLike[str]) -> bytes:
     values, pairs = {}, []
     with open(path, "rb") as file:
         walk = _Walk(b"", name, file)
-        for key, value, span in walk.pairs(keep=False):
+        for key, value, extent in walk.pairs(keep=False):
             if _matters(key):
-                pairs.append(walk.data[span])
+                pairs.append(walk.data[extent])
                 values[key] = value if isinstance(value, bytes) else None
     # Here and not in the reader, which a load that finds its plan stored never reaches.
     if values.get(_full(".model")) == b"gpt2" and not values.get(_full(".pre")):
@@ -51,10 +62,12 @@ def header(path: str | os.PathLike[str]) -> bytes:
 
 
 def damaged(name: str, cause: str) -> FormatError:
+    """The error for a GGUF file that cannot be used. `cause` is a clause."""
     return FormatError(f"{name} is not a usable GGUF file: {cause}. Copy or download it again.")
 
 
 def _matters(key: str) -> bool:
+    """Whether a key can affect the Spec. llama.cpp ignores an embedded tokenizer.json."""
     if key.startswith("tokenizer."):
         return key != "tokenizer.huggingface.json"
     return key in ("general.name", "general.architecture") or key.endswith(".context_length")
@@ -64,13 +77,20 @@ class _Walk:
     """One pass over a header. Every length is checked before anything is made of that size."""
 
     def __init__(self, data: bytes, name: str, rest: BinaryIO | None = None) -> None:
-        """`rest` is read as it is needed. A mapped file would end the process if it shrank."""
+        """Starts on `data`, and reads more from `rest` as it is needed.
+
+        The file is not mapped, because a mapped file would end the process if it shrank.
+        """
         self.data, self.name, self._rest = data, name, rest
         self.at = 0
+        # What is being read, for messages.
         self.place = "its first bytes"
 
     def pairs(self, *, keep: bool) -> Iterator[tuple[str, object, slice]]:
-        """Each key, its value and the place of both. Without `keep`, lists are left empty."""
+        """Each key, its value, and where both lie in `data`.
+
+        Without `keep`, lists of strings are stepped over and come back empty.
+        """
         magic, version, _, count = _OPENING.unpack(self._take(_OPENING.size))
         if magic != MAGIC:
             raise damaged(self.name, 'it does not start with "GGUF"')
@@ -93,6 +113,7 @@ class _Walk:
             yield key, self._value(keep), slice(start, self.at)
 
     def _value(self, keep: bool) -> object:
+        """Reads a type and a value of that type. A string stays bytes."""
         kind = self._integer(4)
         if kind == _STRING:
             return self._take(self._integer(8))
@@ -107,6 +128,7 @@ class _Walk:
         return np.frombuffer(self._take(count * _NUMBERS[kind].itemsize), _NUMBERS[kind])
 
     def _strings(self, count: int, keep: bool) -> list[bytes]:
+        """A list of strings. Such lists are long, so this loop avoids the calls of `_take`."""
         if count > MAX_STRINGS:
             cause = f"{self.place} claims {count:,} entries, and the limit is {MAX_STRINGS:,}"
             raise damaged(self.name, cause)
@@ -117,6 +139,7 @@ class _Walk:
             try:
                 at = start + _length(data, at)[0]
             except (struct.error, OverflowError):
+                # The length lies past what has been read. Read on, or report that the file ends.
                 self._move(start)
                 data = self.data
                 at = start + _length(data, at)[0]
@@ -129,11 +152,14 @@ class _Walk:
         return int.from_bytes(self._take(size), "little")
 
     def _take(self, size: int) -> bytes:
+        """The next `size` bytes."""
         self._move(self.at + size)
         return self.data[self.at - size : self.at]
 
     def _move(self, to: int) -> None:
+        """Goes on to the position `to`, reading more of the file if it lies that far."""
         if to > len(self.data) and self._rest:
+            # Growing fourfold keeps the number of reads and copies small.
             size = min(max(to, 4 * len(self.data), _FIRST_READ), MAX_FILE_BYTES)
             self.data += self._rest.read(size - len(self.data))
         if to > len(self.data):
@@ -159,7 +185,11 @@ class Header:
         key = _full(key)
         value = self.values.get(key, default)
         if isinstance(value, bytes):
-            value = self._decode(value, key)
+            try:
+                # A model's name is often a path, in the encoding of the system that converted it.
+                value = value.decode(errors="replace" if key == "general.name" else "strict")
+            except UnicodeDecodeError:
+                raise damaged(self.name, f"{key!r} is not UTF-8") from None
         if type(value) is not type(default):
             raise damaged(self.name, f"{key!r} is not of type {type(default).__name__}")
         return value
@@ -185,13 +215,7 @@ class Header:
             return values
         raise damaged(self.name, f"{key} is not a list of {' or '.join(types)}")
 
-    def _decode(self, value: bytes, key: str) -> str:
-        try:
-            # A model's name is often a path, in the encoding of the system that converted it.
-            return value.decode(errors="replace" if key == "general.name" else "strict")
-        except UnicodeDecodeError:
-            raise damaged(self.name, f"{key!r} is not UTF-8") from None
-
 
 def _full(key: str) -> str:
+    """A key in full, where a leading dot stands for `tokenizer.ggml.`."""
     return f"tokenizer.ggml{key}" if key.startswith(".") else key

@@ -1,6 +1,9 @@
 """The tokenizer inside a GGUF model file. The reference is llama.cpp.
 
 Its `parse_special` is our `special="parse"`, and its `add_special` is `add_special_tokens`.
+
+`tokenizer.ggml.model` chooses one of `_READERS`, which gives the model, the steps and the template.
+`read` adds what all types share. Where a key is absent, the default is llama.cpp's for that type.
 """
 
 from collections.abc import Callable
@@ -10,16 +13,17 @@ from itertools import chain
 import numpy as np
 
 from tokenry.base.alphabet import spell, unspell
+from tokenry.base.charsmap import Charsmap, find_damage
 from tokenry.base.errors import FormatError
-from tokenry.formats.gguf import bert as gguf_bert
+from tokenry.formats.gguf import bert
 from tokenry.formats.gguf.header import USE_ORIGINAL, Header, damaged
-from tokenry.formats.gguf.splits import GPT2, PRES, Pre
-from tokenry.formats.gguf.tokens import Tokens, matching
-from tokenry.formats.sentencepiece import charsmap as charsmaps
-from tokenry.formats.sentencepiece.proto import BYTE_PIECES, MARKER, Kind
+from tokenry.formats.gguf.splits import GPT2, PRESETS, Preset
+from tokenry.formats.gguf.tokens import Tokens, matching_order
+from tokenry.formats.sentencepiece.proto import BYTE_PIECES, Kind
 from tokenry.formats.vocabulary import TEXT_BYTES, Merges
 from tokenry.spec import (
     BPE,
+    MARKER,
     ByteFallback,
     ByteLevel,
     ByteLevelDecoder,
@@ -44,6 +48,7 @@ from tokenry.spec import (
 _ESCAPE = Replace(Pattern(" ", "literal"), MARKER)
 _UNESCAPE = Replace(Pattern(MARKER, "literal"), " ")
 _TEMPLATE_KEY = "tokenizer.chat_template"
+# Every prefix of such a token is listed, so the work grows with the square of its length.
 _LONGEST_VERBATIM = 256
 
 
@@ -68,7 +73,7 @@ def read(data: bytes, name: str) -> Spec:
     return replace(
         spec,
         added_tokens=added,
-        added_matching=matching(added),
+        added_matching=matching_order(added),
         invalid_text="replace",
         roles=spec.roles or tokens.roles,
         stop_ids=() if model == "bert" else tokens.stop_ids,
@@ -77,25 +82,28 @@ def read(data: bytes, name: str) -> Spec:
     )
 
 
-def _merging(file: Header, tokens: Tokens) -> Spec:
-    """BPE by a list of merges, over bytes or over characters."""
-    pre = _pre(file)
+def _listed_merges(file: Header, tokens: Tokens) -> Spec:
+    """The Spec of a BPE with a list of merges, over bytes or over characters."""
+    preset = _preset(file)
     merges = _merges(file, tokens)
     model = BPE(
-        tokens=_byte_level_entries(tokens, merges) if pre.byte_level else tuple(tokens.texts),
+        tokens=_byte_level_entries(tokens, merges) if preset.byte_level else tuple(tokens.texts),
         hidden=frozenset(tokens.special),
         merges=merges,
-        ignore_merges=pre.ignore_merges,
-        byte_fallback=not pre.byte_level,
+        ignore_merges=preset.ignore_merges,
+        byte_fallback=not preset.byte_level,
         late_unknown=True,
     )
-    template = _template(file, tokens, bos=pre.add_bos, sep=pre.add_sep, force=not pre.byte_level)
+    template = _template(
+        file, tokens, bos=preset.add_bos, sep=preset.add_sep, always_bos=not preset.byte_level
+    )
     scheme = file.get(".metaspace.prepend_scheme", "never")
-    if scheme != "never" and (scheme != "first" or pre.byte_level):
+    if scheme != "never" and (scheme != "first" or preset.byte_level):
         raise damaged(file.name, f"this model cannot have the prepend_scheme {scheme!r}")
-    if pre.byte_level:
-        splits = pre.splits[:-1] if pre.splits[-1:] == GPT2 else pre.splits
-        steps: tuple[PreTokenizer, ...] = (*splits, ByteLevel(use_regex=splits != pre.splits))
+    if preset.byte_level:
+        # GPT-2's pattern at the end is left to ByteLevel, as it is in a tokenizer.json.
+        splits = preset.splits[:-1] if preset.splits[-1:] == GPT2 else preset.splits
+        steps: tuple[PreTokenizer, ...] = (*splits, ByteLevel(use_regex=splits != preset.splits))
         return Spec(
             model=model, pre_tokenizers=steps, template=template, decoders=(ByteLevelDecoder(),)
         )
@@ -107,7 +115,7 @@ def _merging(file: Header, tokens: Tokens) -> Spec:
         normalizers=(_ESCAPE,),
         pre_tokenizers=(
             *([Metaspace(prepend_scheme="first", split=False)] if first else []),
-            *(pre.splits if crossed else []),
+            *(preset.splits if crossed else []),
         ),
         template=template,
         decoders=(_UNESCAPE, ByteFallback(), Fuse(), *([StripDecoder(" ", 1)] if first else [])),
@@ -124,20 +132,22 @@ def _byte_level_entries(tokens: Tokens, merges: Merges) -> tuple[str | None, ...
         and not (len(text) == 1 and text in TEXT_BYTES)
         if data.decode(errors="replace").encode() != data
     }
+    # One that takes part in a merge does stand for those bytes, and stays.
     if lookalikes:
         for text in lookalikes.keys() - chain(*zip(*merges, strict=True), map("".join, merges)):
             entries[lookalikes[text]] = None
     return tuple(entries)
 
 
-def _pre(file: Header) -> Pre:
+def _preset(file: Header) -> Preset:
+    """The preset that the file names. An unknown one is refused, since a guess would change IDs."""
     name = "gemma4" if file.get(".model", "") == "gemma4" else file.get(".pre", "")
-    if name and name not in PRES:
+    if name and name not in PRESETS:
         raise FormatError(
             f"{file.name}: tokenizer.ggml.pre is {name!r}, a split pattern that this version of "
             f"tokenry does not know. {USE_ORIGINAL}"
         )
-    return PRES[name or "default"]
+    return PRESETS[name or "default"]
 
 
 def _merges(file: Header, tokens: Tokens) -> Merges:
@@ -155,6 +165,7 @@ def _merges(file: Header, tokens: Tokens) -> Merges:
     }
     merges = []
     for line in dict.fromkeys(lines):
+        # The search starts at 1, because the left token may itself be a space.
         cut = line.find(" ", 1)
         left, right = line[:cut], line[cut + 1 :]
         parts = (left, right, left + right)
@@ -168,7 +179,7 @@ def _merges(file: Header, tokens: Tokens) -> Merges:
 
 
 def _llama(file: Header, tokens: Tokens) -> Spec:
-    """BPE by scores, over characters."""
+    """The Spec of a BPE that merges by scores, over characters, as SentencePiece's does."""
     prefix = file.get(".add_space_prefix", True)
     return Spec(
         model=BPE(
@@ -186,7 +197,7 @@ def _llama(file: Header, tokens: Tokens) -> Spec:
 
 
 def _t5(file: Header, tokens: Tokens) -> Spec:
-    """Unigram."""
+    """The Spec of a Unigram."""
     matched = tokens.of(Kind.NORMAL, Kind.USER_DEFINED, Kind.UNUSED) - tokens.special
     scores = tokens.scores.copy()
     lowest = scores[list(tokens.of(Kind.NORMAL))].min(initial=np.finfo(np.float32).max)
@@ -198,6 +209,7 @@ def _t5(file: Header, tokens: Tokens) -> Spec:
             unk_id=_needed(file, tokens, "unk"),
             hidden=frozenset(range(len(scores))) - matched,
             scores=tuple(scores.tolist()),
+            # As in SentencePiece, an unknown character scores 10 below the worst token.
             unk_score=float(lowest - np.float32(10)),
         ),
         normalizers=_t5_normalizers(file, tokens, prefix),
@@ -207,9 +219,13 @@ def _t5(file: Header, tokens: Tokens) -> Spec:
 
 
 def _t5_normalizers(file: Header, tokens: Tokens, prefix: bool) -> tuple[Normalizer, ...]:
+    """llama.cpp's version of SentencePiece's normalizer.
+
+    It is one step where the two agree, and several where they differ at the ends of a text.
+    """
     array = file.numbers(".precompiled_charsmap", "uint8", "int8")
     charsmap = b"" if array is None else array.tobytes()
-    if damage := charsmaps.damage(charsmap):
+    if damage := find_damage(charsmap):
         raise damaged(file.name, f"tokenizer.ggml.precompiled_charsmap is damaged, as {damage}")
     collapse = file.get(".remove_extra_whitespaces", False)
     # llama.cpp copies unchanged even the beginning of a user-defined token.
@@ -218,11 +234,14 @@ def _t5_normalizers(file: Header, tokens: Tokens, prefix: bool) -> tuple[Normali
         raise damaged(file.name, f"a user-defined token has over {_LONGEST_VERBATIM} characters")
     verbatim = sorted({text[:end] for text in texts for end in range(1, len(text) + 1)})
     usual = SentencePieceNormalizer(
-        charsmap, prefix or collapse, collapse, True, False, (*verbatim,)
+        charsmap,
+        add_dummy_prefix=prefix or collapse,
+        remove_extra_whitespaces=collapse,
+        verbatim=tuple(verbatim),
     )
     bare = replace(usual, escape_whitespaces=False)
     steps: tuple[Normalizer, ...] = (usual,)
-    if collapse and charsmaps.lookup(charsmap, MARKER) != " ":
+    if collapse and Charsmap(charsmap).longest_rule(MARKER)[0] != " ":
         # A marker that ends the text is not trimmed as a space would be.
         steps = (replace(bare, add_dummy_prefix=False), Prepend(MARKER), _ESCAPE)
     elif prefix and not collapse:
@@ -232,12 +251,12 @@ def _t5_normalizers(file: Header, tokens: Tokens, prefix: bool) -> tuple[Normali
 
 
 def _bert(file: Header, tokens: Tokens) -> Spec:
-    """WordPiece."""
+    """The Spec of a WordPiece. The file's bos token is BERT's [CLS]."""
     lowercase = file.get(".normalizer.lowercase", True)
     strip_accents = file.get(".normalizer.strip_accents", lowercase)
     cls, sep = _needed(file, tokens, "bos"), _needed(file, tokens, "sep")
     single = (Slot((cls,)), Slot("A"), Slot((sep,)))
-    cleaning = gguf_bert.DECODING if file.get(".clean_spaces", True) else []
+    cleaning = bert.DECODING if file.get(".clean_spaces", True) else []
     return Spec(
         model=WordPiece(
             tokens=tuple(tokens.texts),
@@ -246,8 +265,8 @@ def _bert(file: Header, tokens: Tokens) -> Spec:
             prefix="",
             max_chars=None,
         ),
-        normalizers=gguf_bert.normalizers(lowercase=lowercase, strip_accents=strip_accents),
-        pre_tokenizers=gguf_bert.PRE_TOKENIZERS,
+        normalizers=bert.normalizers(lowercase=lowercase, strip_accents=strip_accents),
+        pre_tokenizers=bert.PRE_TOKENIZERS,
         template=Template(single, (*single, Slot("B", 1), Slot((sep,), 1))),
         decoders=(
             _UNESCAPE,
@@ -259,6 +278,7 @@ def _bert(file: Header, tokens: Tokens) -> Spec:
 
 
 def _needed(file: Header, tokens: Tokens, role: str) -> int:
+    """The ID of a role that the model cannot do without."""
     if role not in tokens.roles:
         raise damaged(file.name, f"it needs a {role} token, and gives no valid ID for one")
     return tokens.roles[role]
@@ -271,10 +291,14 @@ def _template(
     bos: bool = False,
     eos: bool = False,
     sep: bool = False,
-    force: bool = False,
+    always_bos: bool = False,
 ) -> Template:
-    """The flags say what is added where the file is silent. With `force`, a default BOS stays."""
-    bos = file.get(".add_bos_token", bos) or (bos and force)
+    """The tokens that are inserted around one text and around two.
+
+    `bos`, `eos` and `sep` say what is inserted where the file is silent. With `always_bos`, the
+    file cannot turn off a BOS that is the default.
+    """
+    bos = file.get(".add_bos_token", bos) or (bos and always_bos)
     eos = file.get(".add_eos_token", eos)
     opening = (Slot((_needed(file, tokens, "bos"),)),) if bos else ()
     closing = (Slot((_needed(file, tokens, "eos"),)),) if eos else ()
@@ -286,14 +310,15 @@ def _template(
 
 
 def _chat_templates(file: Header) -> dict[str, str]:
+    """The templates by name: `tokenizer.chat_template.rag` is "rag", and the bare key "default"."""
     keys = (key for key in file.values if f"{key}.".startswith(f"{_TEMPLATE_KEY}."))
     return {key[len(_TEMPLATE_KEY) + 1 :] or "default": file.get(key, "") for key in keys}
 
 
 _READERS: dict[str, Callable[[Header, Tokens], Spec]] = {
-    "gpt2": _merging,
+    "gpt2": _listed_merges,
     "llama": _llama,
     "t5": _t5,
     "bert": _bert,
-    "gemma4": _merging,
+    "gemma4": _listed_merges,
 }

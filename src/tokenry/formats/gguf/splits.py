@@ -13,7 +13,9 @@ from tokenry.spec.patterns import DEEPSEEK, PATTERNS, cased
 Splits = tuple[Split, ...]
 
 
-class Pre(NamedTuple):
+class Preset(NamedTuple):
+    """What llama.cpp does for one name: its splits, in order, and the defaults beside them."""
+
     splits: Splits
     ignore_merges: bool = False
     add_bos: bool = False
@@ -25,6 +27,7 @@ def _splits(*patterns: str, behavior: Behavior = "isolated") -> Splits:
     return tuple(Split(Pattern(pattern), behavior) for pattern in patterns)
 
 
+# The branches that many patterns share.
 _CONTRACTION = r"(?:'[sS]|'[tT]|'[rR][eE]|'[vV][eE]|'[mM]|'[lL][lL]|'[dD])"
 _LEAD = r"[^\r\n\p{L}\p{N}]?"
 _OTHER = r" ?[^\s\p{L}\p{N}]+[\r\n]*"
@@ -92,6 +95,7 @@ _YOUTU_RUN = (
     "[\uac00-\ud7a3\u3131-\u318e]+|[！…“”‘’—：；，\u3001-\u303f\ufe30-\ufe4f]+|[\u3105-\u312f]+|"
     + DEEPSEEK[1]
 )
+# Runs of white space are taken in powers of two, from 512 down to 4.
 _JAIS2_SPACES = [rf"\s{{{1 << power}}}(?!\S)" for power in range(9, 1, -1)]
 _JAIS2 = _either(
     _CONTRACTION, _WORD, _DIGITS, _OTHER, r"\s*[\r\n]+", *_JAIS2_SPACES, r"\s{1,2}(?!\S)|\s"
@@ -111,69 +115,70 @@ _CHAMELEON = _splits(
     "<sentinel:[0-9]+>", "IMGIMG[A-I]{1,4}Z", r"[\t\n]|    |  ", _DIGIT, r"[\p{P}!-/:-@\[-`{-~]"
 )
 
+# Names that share a preset share a key, with spaces between them.
 _BY_NAMES = {
-    "default": Pre(_splits(r"[\p{P}$+<=>^~|]+") + GPT2 + _splits(_NUMBER, "[0-9]{3}")),
-    "falcon": Pre(_splits(r"[\p{P}$+<=>^~|`]+") + GPT2 + _splits("[0-9]{3}")),
+    "default": Preset(_splits(r"[\p{P}$+<=>^~|]+") + GPT2 + _splits(_NUMBER, "[0-9]{3}")),
+    "falcon": Preset(_splits(r"[\p{P}$+<=>^~|`]+") + GPT2 + _splits("[0-9]{3}")),
     "gpt-2 phi-2 mpt olmo jais trillion granite-docling gigachat a.x-4.0 mellum modern-bert "
-    "exaone4 jina-es jina-de jina-v2-es jina-v2-de": Pre(GPT2),
-    "roberta-bpe jina-v1-en jina-v2-code": Pre(GPT2, add_sep=True),
-    "starcoder refact command-r smollm codeshell exaone minerva-7b mellum2": Pre(
+    "exaone4 jina-es jina-de jina-v2-es jina-v2-de": Preset(GPT2),
+    "roberta-bpe jina-v1-en jina-v2-code": Preset(GPT2, add_sep=True),
+    "starcoder refact command-r smollm codeshell exaone minerva-7b mellum2": Preset(
         _splits(_DIGIT) + GPT2
     ),
-    "llama3 llama-v3 llama-bpe falcon3 falcon-h1 midm-2.0 jina-v5-nano lfm2": Pre(
+    "llama3 llama-v3 llama-bpe falcon3 falcon-h1 midm-2.0 jina-v5-nano lfm2": Preset(
         _LLAMA3, ignore_merges=True, add_bos=True
     ),
-    "dbrx smaug-bpe chatglm-bpe": Pre(_LLAMA3),
-    "glm4 glm5": Pre(_LLAMA3, ignore_merges=True),
-    "minicpm5": Pre(_splits(_DIGITS) + _LLAMA3, ignore_merges=True),
+    "dbrx smaug-bpe chatglm-bpe": Preset(_LLAMA3),
+    "glm4 glm5": Preset(_LLAMA3, ignore_merges=True),
+    "minicpm5": Preset(_splits(_DIGITS) + _LLAMA3, ignore_merges=True),
     "qwen2 deepseek-r1-qwen kormo f2llmv2 domyn-edge stablelm2 megrez hunyuan solar-open grok-2 "
-    "bailingmoe bailingmoe2 llada-moe": Pre(_QWEN2),
-    "qwen35": Pre(_splits(PATTERNS["qwen35"])),
-    "laguna": Pre(LINES + _QWEN2),
-    "gpt-4o llama4 kanana2 talkie minimax-m2": Pre(_GPT4O),
-    "inkling2 granite-embed-multi-97m": Pre(_GPT4O, ignore_merges=True),
-    "tekken pixtral": Pre(_TEKKEN, ignore_merges=True, add_bos=True),
-    "tekken-num3": Pre(
+    "bailingmoe bailingmoe2 llada-moe": Preset(_QWEN2),
+    "qwen35": Preset(_splits(PATTERNS["qwen35"])),
+    "laguna": Preset(LINES + _QWEN2),
+    "gpt-4o llama4 kanana2 talkie minimax-m2": Preset(_GPT4O),
+    "inkling2 granite-embed-multi-97m": Preset(_GPT4O, ignore_merges=True),
+    "tekken pixtral": Preset(_TEKKEN, ignore_merges=True, add_bos=True),
+    "tekken-num3": Preset(
         _splits(cased(_NUMBER, contractions=False, ascii_cases=True))
         + _thousands(_DIGIT, "isolated"),
         ignore_merges=True,
         add_bos=True,
     ),
-    "deepseek-llm": Pre(_DEEPSEEK_LLM),
-    "deepseek-coder": Pre(_splits(r"[\r\n]", r"\s?\p{L}+", r"\s?\p{P}+", _ASIAN_RUN, _DIGIT)),
-    "deepseek-v3 hunyuan-dense hy_v4 joyai-llm": Pre(_splits(*DEEPSEEK)),
-    "spark2_5": Pre(_splits(*DEEPSEEK[:2], _SPARK, _DIGIT)),
-    "flint": Pre(
+    "deepseek-llm": Preset(_DEEPSEEK_LLM),
+    "deepseek-coder": Preset(_splits(r"[\r\n]", r"\s?\p{L}+", r"\s?\p{P}+", _ASIAN_RUN, _DIGIT)),
+    "deepseek-v3 hunyuan-dense hy_v4 joyai-llm": Preset(_splits(*DEEPSEEK)),
+    "spark2_5": Preset(_splits(*DEEPSEEK[:2], _SPARK, _DIGIT)),
+    "flint": Preset(
         _splits(*DEEPSEEK[:2], _either(_UNCASED_WORD, r" ?[\p{P}\p{S}]+[\r\n]*", _SPACES))
     ),
-    "afmoe": Pre(_thousands(_DIGIT, "merged_with_previous") + _splits(_AFMOE_RUN, DEEPSEEK[2])),
-    "tiny_aya cohere2moe": Pre(
+    "afmoe": Preset(_thousands(_DIGIT, "merged_with_previous") + _splits(_AFMOE_RUN, DEEPSEEK[2])),
+    "tiny_aya cohere2moe": Preset(
         _thousands(_DIGIT, "merged_with_previous")
         + _splits(_either(_UNCASED_WORD, _DIGITS, _OTHER_SLASH, _SPACES))
     ),
-    "youtu": Pre(
+    "youtu": Preset(
         _splits(_YOUTU_RUN, _either(_UNCASED_WORD, _DIGIT, _OTHER_SLASH, _SPACES)),
         ignore_merges=True,
     ),
-    "kimi-k2": Pre(_splits(_KIMI)),
-    "k2-horizon": Pre(_splits(_K2_HORIZON)),
-    "jais-2": Pre(_splits(_JAIS2)),
-    "exaone-moe": Pre(_splits(_EXAONE_MOE)),
-    "seed-coder": Pre(
+    "kimi-k2": Preset(_splits(_KIMI)),
+    "k2-horizon": Preset(_splits(_K2_HORIZON)),
+    "jais-2": Preset(_splits(_JAIS2)),
+    "exaone-moe": Preset(_splits(_EXAONE_MOE)),
+    "seed-coder": Preset(
         _splits(_either(_CONTRACTION, _WORD, _DIGIT, r" ?[^\s\p{L}\p{N}]+", _SPACES))
     ),
-    "ufakzeka": Pre(_splits(_either(_WORD, _DIGIT, _OTHER, _SPACES))),
-    "bloom poro-chat gpt3-finnish": Pre(_BLOOM),
-    "viking": Pre(_BLOOM + _splits(_DIGIT)),
-    "chameleon": Pre(_CHAMELEON + GPT2, add_bos=True),
-    "superbpe": Pre(
+    "ufakzeka": Preset(_splits(_either(_WORD, _DIGIT, _OTHER, _SPACES))),
+    "bloom poro-chat gpt3-finnish": Preset(_BLOOM),
+    "viking": Preset(_BLOOM + _splits(_DIGIT)),
+    "chameleon": Preset(_CHAMELEON + GPT2, add_bos=True),
+    "superbpe": Preset(
         _splits(_NUMBER)
         + _splits("(?<![0-9])[0-9]{1,2}(?=(?:[0-9]{3})+(?![0-9]))", behavior="merged_with_previous")
         + _splits("[0-9]{3}", behavior="merged_with_next")
     ),
-    "zonos3": Pre(_splits(_either(_DIGITS, r" ?[^\s\p{L}\p{N}]{2,}[\r\n/]*", r" +(?!\S)"))),
-    "gemma4 granite-embed-multi-311m": Pre(LINES, add_bos=True, byte_level=False),
-    "sarvam-moe domyn-small": Pre(LINES, byte_level=False),
+    "zonos3": Preset(_splits(_either(_DIGITS, r" ?[^\s\p{L}\p{N}]{2,}[\r\n/]*", r" +(?!\S)"))),
+    "gemma4 granite-embed-multi-311m": Preset(LINES, add_bos=True, byte_level=False),
+    "sarvam-moe domyn-small": Preset(LINES, byte_level=False),
 }
 
-PRES = {name: pre for names, pre in _BY_NAMES.items() for name in names.split()}
+PRESETS = {name: preset for names, preset in _BY_NAMES.items() for name in names.split()}

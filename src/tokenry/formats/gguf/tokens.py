@@ -1,6 +1,9 @@
 """The tokens of a GGUF file and their standing: added, special, in a role, or ending a reply.
 
 The file leaves much of this out, and llama.cpp infers it from the names of tokens and models.
+
+So the names in the tables here are llama.cpp's rules, which must be followed to get its IDs. A
+string with spaces in them is a list of names.
 """
 
 from typing import Literal
@@ -12,6 +15,7 @@ from tokenry.formats.limits import check_tokens
 from tokenry.formats.sentencepiece.proto import Kind
 from tokenry.spec import MAX_ID, AddedToken
 
+# Each role's word in `tokenizer.ggml.*_token_id`. "seperator" is the format's own spelling.
 _ROLE_KEYS = {
     "bos": "bos",
     "eos": "eos",
@@ -20,11 +24,13 @@ _ROLE_KEYS = {
     "pad": "padding",
     "mask": "mask",
 }
+# The IDs that each type of model assumes where the file states none.
 _DEFAULT_ROLES = {
     "llama": {"unk": 0, "bos": 1, "eos": 2},
     "t5": {"pad": 0, "eos": 1, "unk": 2},
     "bert": {"pad": 0, "unk": 100, "bos": 101, "sep": 102, "mask": 103},
 }
+# A token with one of these names is special and ends a reply, whatever its type in the file.
 _ENDINGS = (
     "<|eot_id|> <|eot|> <|eom_id|> <|im_end|> <|ifm|im_end|> <|end|> <|return|> <|call|> <|calls|> "
     "<|flush|> <|endoftext|> <|end_of_text|> <end_of_turn> <end_of_utterance> <turn|> "
@@ -43,11 +49,32 @@ _FILLING = {
     "fim_sep": "<|file_sep|> <|plamo:file_separator|>",
 }
 _FILLING_ENDS = ("fim_pad", "fim_rep", "fim_sep")
-_STRIP_BEFORE_MASK = ("jina-v2-de", "jina-v2-es", "jina-v2-code", "jina-bert-v3", "nomic-bert-moe")
+_ENDINGS_BY_PRESET = {"flint": "<|user|> <|observation|>"}
+
+# Which added tokens strip white space. A rule names the token that strips it on its left, and says
+# whether all tokens but `_NEVER_STRIP` strip it on their right. The first rule that fits counts.
+_STRIP_BY_KIND = dict.fromkeys(  # By `tokenizer.ggml.pre`, or by `general.architecture`.
+    ("jina-v2-de", "jina-v2-es", "jina-v2-code", "jina-bert-v3", "nomic-bert-moe"),
+    ("<mask>", False),
+)
+_STRIP_BY_NAME = {  # By a part of `general.name`.
+    "phi-3": ("", True),
+    "phi3": ("", True),
+    "modern-bert": ("[MASK]", False),
+}
+_NEVER_STRIP = ("<unk>", "<s>", "<|endoftext|>")
+
+# Looking for overlaps takes time in the square of a token's length.
 _LONGEST_COMPARED = 256
 
 
 class Tokens:
+    """The vocabulary of a GGUF file, checked.
+
+    `special` and `user_defined` hold the IDs of the two kinds of added token. They start from the
+    file's types, and are corrected by the tokens' names.
+    """
+
     def __init__(self, header: Header, model: str) -> None:
         self._header = header
         self.texts = self._texts()
@@ -68,30 +95,34 @@ class Tokens:
                 self.roles[role] = stated[0]
         self.special = self.of(Kind.CONTROL, Kind.UNKNOWN)
         self.user_defined = self.of(Kind.USER_DEFINED)
-        self.stop_ids = self._infer_controls()
+        self.stop_ids = self._infer_from_names()
 
     def of(self, *kinds: Kind) -> set[int]:
         """The IDs that the file gives one of these types."""
         return set(np.flatnonzero(np.isin(self._kinds, kinds)).tolist())
 
     def added(self) -> tuple[AddedToken, ...]:
+        """The special and user-defined tokens, in the order of their IDs."""
         header = self._header
         model_name = header.get("general.name", "").lower()
-        pre, architecture = header.get(".pre", ""), header.get("general.architecture", "")
-        left, right = set(), set()
-        if pre in _STRIP_BEFORE_MASK or architecture in _STRIP_BEFORE_MASK:
-            left = {"<mask>"}
-        elif "phi-3" in model_name or "phi3" in model_name:
-            right = self.ids.keys() - {"<unk>", "<s>", "<|endoftext|>"}
-        elif "modern-bert" in model_name:
-            left = {"[MASK]"}
+        kinds = header.get(".pre", ""), header.get("general.architecture", "")
+        rules = [_STRIP_BY_KIND[kind] for kind in kinds if kind in _STRIP_BY_KIND]
+        rules += [rule for part, rule in _STRIP_BY_NAME.items() if part in model_name]
+        before, after = rules[0] if rules else ("", False)
         return tuple(
-            AddedToken(id, text, id in self.special, lstrip=text in left, rstrip=text in right)
+            AddedToken(
+                id,
+                text,
+                id in self.special,
+                lstrip=text == before,
+                rstrip=after and text not in _NEVER_STRIP,
+            )
             for id in sorted(self.special | self.user_defined)
             for text in [self.texts[id]]
         )
 
     def _texts(self) -> list[str]:
+        """The text of each token. An empty one gets the name that llama.cpp gives it."""
         texts = self._header.strings(".tokens")
         if not texts:
             raise damaged(self._header.name, "tokenizer.ggml.tokens is missing or empty")
@@ -102,14 +133,15 @@ class Tokens:
         return [text or f"[EMPTY_{id}]" for id, text in enumerate(texts)]
 
     def _column(self, key: str, default: int, *types: str) -> np.ndarray:
+        """An array with an entry for each token, which is all `default` if the file lacks it."""
         values = self._header.numbers(key, *types)
         if values is None:
             return np.full(len(self.texts), default)
         if len(values) < len(self.texts):
-            cause = (
-                f"tokenizer.ggml{key} has {len(values):,} entries for {len(self.texts):,} tokens"
+            raise damaged(
+                self._header.name,
+                f"tokenizer.ggml{key} has {len(values):,} entries for {len(self.texts):,} tokens",
             )
-            raise damaged(self._header.name, cause)
         return values[: len(self.texts)]
 
     def _stated(self, keys: str) -> list[int]:
@@ -118,13 +150,13 @@ class Tokens:
         return [id for id in ids if 0 <= id < len(self.texts)]
 
     def _named(self, names: str) -> list[int]:
+        """The IDs of those of these tokens that the vocabulary has."""
         return [self.ids[name] for name in names.split() if name in self.ids]
 
-    def _infer_controls(self) -> tuple[int, ...]:
+    def _infer_from_names(self) -> tuple[int, ...]:
         """Makes special the tokens that are so by their names, and gives those that end a reply."""
-        endings = set(self._named(_ENDINGS))
-        if self._header.get(".pre", "") == "flint":
-            endings.update(self._named("<|user|> <|observation|>"))
+        more = _ENDINGS_BY_PRESET.get(self._header.get(".pre", ""), "")
+        endings = set(self._named(f"{_ENDINGS} {more}"))
         self.special |= endings
         for keys, names in _FILLING.items():
             if not (ids := self._stated(keys)):
@@ -142,12 +174,16 @@ class Tokens:
         if self._named("<|tool_response> <|plamo:eos|>") or '<rfl:parameter name="' in self.ids:
             for ids_of_a_kind in (endings, self.special, self.user_defined):
                 ids_of_a_kind.difference_update(self._named("</s>"))
+        # The eos token comes first.
         return tuple(sorted(endings, key=lambda id: (id not in eos, id)))
 
 
-def matching(added: tuple[AddedToken, ...]) -> Literal["leftmost", "longest_first"]:
-    """llama.cpp cuts out the longest token first. The usual order gives the same result unless a
-    token strips, or ends as one begins."""
+def matching_order(added: tuple[AddedToken, ...]) -> Literal["leftmost", "longest_first"]:
+    """The order in which added tokens must be cut out to get llama.cpp's result.
+
+    llama.cpp cuts out the longest token first. The usual order, from the left, gives the same
+    result unless a token strips white space, or ends as one begins.
+    """
     if any(t.lstrip or t.rstrip or len(t.content) > _LONGEST_COMPARED for t in added):
         return "longest_first"
     texts = [token.content for token in added]

@@ -1,4 +1,11 @@
-"""Numbers added tokens as the tokenizers library does."""
+"""Numbers added tokens as the tokenizers library does.
+
+That library ignores the ID that a file stores with an added token. A token keeps the ID that its
+text has in the vocabulary, and any other gets the next free one. With the vocabulary a=0, b=1:
+
+    stored    {"id": 7, "content": "b"}    {"id": 9, "content": "<x>"}
+    given     1                            2
+"""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
@@ -38,6 +45,7 @@ class AddedTokens:
 
     @cached_property
     def _entries(self) -> int:
+        """The number of tokens in the model. New IDs count on from it, even if it has holes."""
         return len(self._model) - self._model.count(None)
 
     def tokens(self) -> tuple[AddedToken, ...]:
@@ -47,9 +55,11 @@ class AddedTokens:
         return self._added.get(content)
 
     def content_of(self, id: int) -> str | None:
+        """The token that has this ID, whether added or in the model."""
         return self._contents.get(id, self._model[id] if 0 <= id < len(self._model) else None)
 
     def id_of(self, content: str) -> int | None:
+        """The ID of this token, whether added or in the model."""
         if content in self._added:
             return self._added[content].id
         if self._ids is None:
@@ -73,6 +83,7 @@ class AddedTokens:
                     "List it in the vocabulary with an ID of its own.",
                 )
             self._next = max(self._next, id + 1)
+        # A token that was special once stays so.
         earlier = self._added.get(token.content)
         special = token.special or (earlier is not None and earlier.special)
         self._added[token.content] = replace(token, id=id, special=special)

@@ -1,16 +1,28 @@
-"""What transformers' tokenizer classes keep in code, so that no file of a folder says it."""
+"""What transformers' tokenizer classes keep in code, so that no file of a folder says it.
+
+A folder names its class, or at least its model type, and the class supplies the rest: that BERT
+puts [CLS] before a text, or that Llama pads on the left. Each such fact is a field of `Family`, so
+a new family is a row of `FAMILIES` and no code asks for one by its name.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
+
+from tokenry.spec import Lowercase, Normalizer, Pattern, Replace, Split, UnicodeForm
+from tokenry.spec.patterns import PATTERNS
 
 
 @dataclass(frozen=True)
 class Family:
     """Tokenizer classes that behave alike, and the model types that choose them.
 
-    `classes` are named without "Tokenizer". `single` and `pair` are templates of roles and texts,
-    in which "|" starts type 1. Without a `vocabulary`, only the family's tokenizer.json is read.
+    `classes` and `model_types` are separated by spaces, and classes are named without "Tokenizer".
+    `roles` gives each role's default token. `vocabulary` is the kind of bare file that the family
+    can be rebuilt from; without one, only its tokenizer.json is read.
+
+    `single` and `pair` are templates. "A" and "B" are the texts, any other word is a role, and "|"
+    starts type ID 1. BERT's pair is "cls A sep | B sep".
     """
 
     name: str
@@ -22,6 +34,13 @@ class Family:
     pair: str = "A | B"
     padding_side: Literal["left", "right"] = "right"
     mask_takes_space: bool = False  # The mask stands for a word with the space before it.
+    trims_offsets: bool = False  # Unless the config's `trim_offsets` is false.
+    # What the class changes in a SentencePiece model. `rebuild.py` has a function for each.
+    adjustment: Literal["fairseq_ids", "sentinels", "mask_last", "optional_prefix"] | None = None
+    # The steps around a vocab.json, where they are not GPT-2's.
+    normalizers: tuple[Normalizer, ...] = ()
+    split: Split | None = None
+    suffix: str = ""  # On the last token of each piece.
 
 
 _END = "<|endoftext|>"
@@ -30,6 +49,9 @@ _GPT2 = {"bos": _END, "eos": _END, "unk": _END}
 _LLAMA = {"bos": "<s>", "eos": "</s>", "unk": "<unk>"}
 _ROBERTA = {**_LLAMA, "sep": "</s>", "pad": "<pad>", "cls": "<s>", "mask": "<mask>"}
 _DEBERTA = {"bos": "[CLS]", "eos": "[SEP]", **_BERT}
+_CLIP_PATTERN = (
+    r"<\|startoftext\|>|<\|endoftext\|>|'s|'t|'re|'ve|'m|'ll|'d|[\p{L}]+|[\p{N}]|[^\s\p{L}\p{N}]+"
+)
 _LIKE_BERT = ("cls A sep", "cls A sep | B sep")
 _LIKE_ROBERTA = ("cls A sep", "cls A sep sep B sep")
 
@@ -54,7 +76,15 @@ GPT2 = Family(
 FAMILIES = (
     BERT,
     GPT2,
-    Family("mpnet", "MPNet", "mpnet", {**_ROBERTA, "unk": "[UNK]"}, "wordpiece", *_LIKE_ROBERTA),
+    Family(
+        "mpnet",
+        "MPNet",
+        "mpnet",
+        {**_ROBERTA, "unk": "[UNK]"},
+        "wordpiece",
+        *_LIKE_ROBERTA,
+        trims_offsets=True,
+    ),
     Family(
         "roberta",
         "Roberta Bart Longformer LED Mvp",
@@ -64,6 +94,7 @@ FAMILIES = (
         "merges",
         *_LIKE_ROBERTA,
         mask_takes_space=True,
+        trims_offsets=True,
     ),
     Family("deberta", "Deberta", "deberta", _DEBERTA, "merges", *_LIKE_BERT),
     Family(
@@ -73,6 +104,8 @@ FAMILIES = (
         "qwen3_vl qwen3_vl_moe",
         {"eos": _END, "unk": _END, "pad": _END},
         "merges",
+        normalizers=(UnicodeForm("NFC"),),
+        split=Split(Pattern(PATTERNS["qwen2"])),
     ),
     Family(
         "clip",
@@ -82,6 +115,9 @@ FAMILIES = (
         "merges",
         "bos A eos",
         "bos A eos eos B eos",
+        normalizers=(UnicodeForm("NFC"), Replace(Pattern(r"\s+"), " "), Lowercase()),
+        split=Split(Pattern(_CLIP_PATTERN), "removed", invert=True),
+        suffix="</w>",
     ),
     Family(
         "t5",
@@ -91,6 +127,7 @@ FAMILIES = (
         "sentencepiece",
         "A eos",
         "A eos B eos",
+        adjustment="sentinels",
     ),
     Family(
         "xlm-roberta",
@@ -99,6 +136,7 @@ FAMILIES = (
         _ROBERTA,
         "sentencepiece",
         *_LIKE_ROBERTA,
+        adjustment="fairseq_ids",
     ),
     Family(
         "llama",
@@ -109,6 +147,7 @@ FAMILIES = (
         "bos A",
         "bos A | bos B",
         "left",
+        adjustment="optional_prefix",
     ),
     Family(
         "gemma",
@@ -120,7 +159,15 @@ FAMILIES = (
         "bos A | bos B",
         "left",
     ),
-    Family("deberta-v2", "DebertaV2", "deberta-v2", _DEBERTA, "sentencepiece", *_LIKE_BERT),
+    Family(
+        "deberta-v2",
+        "DebertaV2",
+        "deberta-v2",
+        _DEBERTA,
+        "sentencepiece",
+        *_LIKE_BERT,
+        adjustment="mask_last",
+    ),
     Family("whisper", "Whisper", "whisper", _GPT2),
     Family(
         "gpt-neox",
@@ -137,7 +184,10 @@ FAMILIES = (
 
 
 def family_of(tokenizer_class: str | None, model_type: str | None) -> Family | None:
-    """A declared class decides, even one that is not known here. Else the model type does."""
+    """The family of a folder's model, or None if it is not known here.
+
+    A declared class decides, even an unknown one. The model type counts only if there is none.
+    """
     if tokenizer_class:
         stem = tokenizer_class.removesuffix("Fast").removesuffix("Tokenizer")
         return next((family for family in FAMILIES if stem in family.classes.split()), None)

@@ -1,4 +1,14 @@
-"""The normalizers, pre-tokenizers, post-processors and decoders of tokenizer.json."""
+"""Reads the normalizers, pre-tokenizers, post-processors and decoders of tokenizer.json.
+
+Each stage has a table from a step's "type" to a function that builds it, and a type that is not in
+the table is an error. A Sequence, however deeply nested, becomes a flat tuple of steps.
+
+Post-processors do not stay steps. They are run here, on stand-ins for the texts, and what comes out
+is the Spec's one template:
+
+    A      BertProcessing  ->  [CLS] A [SEP]
+    A, B   BertProcessing  ->  [CLS] A [SEP] B [SEP]
+"""
 
 import binascii
 from collections.abc import Callable, Iterator, Mapping
@@ -13,8 +23,9 @@ from tokenry.spec import MAX_ID, Slot, Template
 
 T = TypeVar("T")
 Builders = Mapping[str, Callable[[Fields], T]]
-Parts = list[tuple[Slot, ...]]
+Encodings = list[tuple[Slot, ...]]
 
+# The file's "MergedWithNext" is the Spec's "merged_with_next".
 _BEHAVIORS: dict[str, spec.Behavior] = {
     name.title().replace("_", ""): name for name in get_args(spec.Behavior)
 }
@@ -40,12 +51,14 @@ def _precompiled(step: Fields) -> spec.Precompiled:
         charsmap = binascii.a2b_base64(encoded + "=" * (-len(encoded) % 4), strict_mode=True)
     except ValueError:
         raise step.error(key, "is not base64") from None
+    # A charsmap opens with the size of its trie.
     if len(charsmap) < 4 + int.from_bytes(charsmap[:4], "little"):
         raise step.error(key, "is cut short")
     return spec.Precompiled(charsmap)
 
 
 def _metaspace(step: Fields) -> spec.Metaspace:
+    """Reads a Metaspace. Old files have `add_prefix_space` where new ones have `prepend_scheme`."""
     prepends = step.get("add_prefix_space", bool, True)
     scheme = step.choice("prepend_scheme", _SCHEMES, "always" if prepends else "never")
     if not prepends and scheme != "never":
@@ -156,6 +169,7 @@ def _steps(step: Fields, members: str, depth: int = 0) -> Iterator[Fields]:
 
 
 def _stage(root: Fields, key: str, members: str, builders: Builders[T]) -> tuple[T, ...]:
+    """The steps under `key`, built. `members` is the key of a Sequence's list in this stage."""
     steps = _steps(root.child(key), members) if root.has(key) else ()
     return tuple(step.choice("type", builders)(step) for step in steps)
 
@@ -169,18 +183,20 @@ def pre_tokenizers(root: Fields) -> tuple[spec.PreTokenizer, ...]:
 
 
 def decoders(root: Fields) -> tuple[spec.Decoder, ...] | None:
+    """The decoders, or None if the file has none, which is not the same as an empty Sequence."""
     return _stage(root, "decoder", "decoders", _DECODERS) if root.has("decoder") else None
 
 
 # A post-processor maps a list of encodings to another. Here each encoding is a run of slots.
 
 
-def _retyped(part: tuple[Slot, ...], type_id: int) -> tuple[Slot, ...]:
-    return tuple(Slot(slot.content, type_id) for slot in part)
+def _retyped(slots: tuple[Slot, ...], type_id: int) -> tuple[Slot, ...]:
+    return tuple(Slot(slot.content, type_id) for slot in slots)
 
 
-def _size(parts: Parts) -> int:
-    return sum(len(slot.content) or 1 for part in parts for slot in part)
+def _size(encodings: Encodings) -> int:
+    """How many IDs and texts the encodings hold. An empty slot counts as one."""
+    return sum(len(slot.content) or 1 for slots in encodings for slot in slots)
 
 
 def _check_size(step: Fields, size: int) -> None:
@@ -192,7 +208,8 @@ def _is_id(value: object) -> bool:
     return type(value) is int and 0 <= value <= MAX_ID
 
 
-def _marker(step: Fields, key: str) -> tuple[int]:
+def _token_id(step: Fields, key: str) -> tuple[int]:
+    """The ID in a field such as `"cls": ["[CLS]", 101]`, as a slot's content."""
     entry = step.get(key, list)
     if len(entry) != 2 or not _is_id(entry[1]):
         raise step.error(key, f"is {show(entry)}, but must be a token and its ID")
@@ -200,48 +217,56 @@ def _marker(step: Fields, key: str) -> tuple[int]:
 
 
 def _is_roberta(step: Fields) -> bool:
-    """tokenizers tells RobertaProcessing from BertProcessing by its fields, not by its type."""
+    """Whether a step is RobertaProcessing. tokenizers goes by its fields, not by its type."""
     return step.has("cls") and step.has("trim_offsets") and step.has("add_prefix_space")
 
 
-def _cls_and_sep(step: Fields, parts: Parts) -> Parts:
-    cls, sep = _marker(step, "cls"), _marker(step, "sep")
+def _cls_and_sep(step: Fields, encodings: Encodings) -> Encodings:
+    """Runs BertProcessing or RobertaProcessing.
+
+    BERT's pair is `cls A sep B sep`, of type 1 from B on. RoBERTa's is `cls A sep sep B sep`, all
+    of type 0.
+    """
+    cls, sep = _token_id(step, "cls"), _token_id(step, "sep")
     if _is_roberta(step):
         return [
-            (Slot(sep if n else cls), *_retyped(part, 0), Slot(sep)) for n, part in enumerate(parts)
+            (Slot(sep if n else cls), *_retyped(slots, 0), Slot(sep))
+            for n, slots in enumerate(encodings)
         ]
     return [
-        (*part, Slot(sep, 1)) if n else (Slot(cls), *part, Slot(sep))
-        for n, part in enumerate(parts)
+        (*slots, Slot(sep, 1)) if n else (Slot(cls), *slots, Slot(sep))
+        for n, slots in enumerate(encodings)
     ]
 
 
-def _template(step: Fields, parts: Parts) -> Parts:
-    if len(parts) not in (1, 2):
+def _template(step: Fields, encodings: Encodings) -> Encodings:
+    """Runs TemplateProcessing. As in tokenizers, each item of it gives an encoding of its own."""
+    if len(encodings) not in (1, 2):
         raise step.error("", "follows another template", "Join the two into one.")
-    result: Parts = []
+    result: Encodings = []
     size = 0
-    for piece in step.children("single" if len(parts) == 1 else "pair"):
-        if piece.has("Sequence"):
-            text = piece.child("Sequence")
+    for item in step.children("single" if len(encodings) == 1 else "pair"):
+        if item.has("Sequence"):
+            text = item.child("Sequence")
             index = "AB".index(text.choice("id", _TEXTS))
-            if index >= len(parts):
+            if index >= len(encodings):
                 raise text.error("id", "is 'B', but a single text has only an 'A'")
-            result.append(_retyped(parts[index], text.number("type_id")))
+            result.append(_retyped(encodings[index], text.number("type_id")))
         else:
-            token = piece.child("SpecialToken")
+            token = item.child("SpecialToken")
             entry = step.child("special_tokens").child(token.get("id", str))
             ids = tuple(entry.get("ids", list))
             if not all(map(_is_id, ids)):
                 raise entry.error("ids", f"must be IDs from 0 to {MAX_ID:,}")
             result.append((Slot(ids, token.number("type_id")),))
+        # Checked as it grows, since a small file can repeat a long list of IDs many times.
         _check_size(step, size := size + _size(result[-1:]))
     return result
 
 
-_PROCESSORS: Mapping[str, Callable[[Fields, Parts], Parts]] = {
+_PROCESSORS: Mapping[str, Callable[[Fields, Encodings], Encodings]] = {
     "BertProcessing": _cls_and_sep,
-    "ByteLevel": lambda _, parts: parts,
+    "ByteLevel": lambda _, encodings: encodings,
     "RobertaProcessing": _cls_and_sep,
     "TemplateProcessing": _template,
 }
@@ -251,8 +276,8 @@ def template(root: Fields) -> Template:
     """The one template that does what the chain of post-processors does."""
     if not root.has("post_processor"):
         return Template()
-    single: Parts = [(Slot("A"),)]
-    pair: Parts = [(Slot("A"),), (Slot("B", 1),)]
+    single: Encodings = [(Slot("A"),)]
+    pair: Encodings = [(Slot("A"),), (Slot("B", 1),)]
     keeps_space = []  # One entry for each step that trims offsets.
     for step in _steps(root.child("post_processor"), "processors"):
         process = step.choice("type", _PROCESSORS)
@@ -262,8 +287,8 @@ def template(root: Fields) -> Template:
         if trims and step.get("trim_offsets", bool):
             keeps_space.append(step.get("add_prefix_space", bool))
     return Template(
-        tuple(slot for part in single for slot in part),
-        tuple(slot for part in pair for slot in part),
+        tuple(slot for slots in single for slot in slots),
+        tuple(slot for slots in pair for slot in slots),
         trim_offsets=bool(keeps_space),
         keep_first_space=bool(keeps_space) and all(keeps_space),
     )

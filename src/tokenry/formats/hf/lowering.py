@@ -2,40 +2,52 @@
 
 Each rewrite is exact wherever the format allows, and otherwise the nearest thing. Which of the two
 it was is for the conversion's proof to find.
+
+For example, a rank file lists no merges, so they are worked out from its tokens, and
+SentencePiece's one normalizer becomes a chain of Precompiled, Replace and Prepend.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from typing import Any, assert_never
 
 from tokenry import spec as s
 from tokenry.formats.dialects import respell
 from tokenry.spec import frozen_splits
 from tokenry.spec.patterns import PATTERNS
 
+Step = s.Normalizer | s.PreTokenizer | s.Decoder
+
 _NEVER = -1e6  # The score of a Unigram entry that should match no text.
 
 
 def lower(spec: s.Spec) -> s.Spec:
     """A Spec that the writer can spell out field by field."""
-    added = tuple({token.id: token for token in reversed(spec.added_tokens)}.values())
-    added = tuple(sorted(added, key=lambda token: token.id))
+    first_by_id = {token.id: token for token in reversed(spec.added_tokens)}
+    added = tuple(first_by_id[id] for id in sorted(first_by_id))
     model = spec.model
     if isinstance(model, s.BPE) and model.merges is None:
         model = replace(model, merges=_implied_merges(model))
+    # The format has no frozen tokens, so splits isolate them.
     cuts = tuple(frozen_splits.splits(replace(spec, model=model)))
-    if isinstance(model, s.BPE) and cuts:
-        model = replace(model, ignore_merges=True)
     model = replace(model, tokens=_pin_added(model.tokens, added))
-    if isinstance(model, s.Unigram):
-        model = _fill_unigram(model, added)
-    decoders = spec.decoders and tuple(new for old in spec.decoders for new in _decoders(old))
+    match model:
+        case s.BPE():
+            # An isolated token must be looked up whole, since no merge leads to it.
+            model = replace(model, ignore_merges=model.ignore_merges or bool(cuts))
+        case s.Unigram():
+            model = _fill_unigram(model, added)
+        case s.WordPiece() | s.WordLevel():
+            pass
+        case _:
+            assert_never(model)
     return replace(
         spec,
         model=model,
         added_tokens=added,
-        normalizers=tuple(new for old in spec.normalizers for new in _normalizers(old)),
-        pre_tokenizers=(*map(_pre_tokenizer, spec.pre_tokenizers), *cuts),
-        decoders=decoders,
+        normalizers=_stage(spec.normalizers),
+        pre_tokenizers=(*_stage(spec.pre_tokenizers), *cuts),
+        decoders=spec.decoders and _stage(spec.decoders),
     )
 
 
@@ -76,7 +88,12 @@ def _pin_added(
 
 
 def _fill_unigram(model: s.Unigram, added: tuple[s.AddedToken, ...]) -> s.Unigram:
-    """A Unigram list has no holes, and every entry of it can match text."""
+    """The model as a plain list, which can have no holes and cannot hide an entry.
+
+    A hole gets a token that no text is likely to hold. A hidden token gets a score that never wins,
+    unless it is an added token, which is cut out before the model sees it. That one gets the lowest
+    real score, so as not to move the unknown token's, which is derived from the lowest.
+    """
     lowest = min(
         (score for id, score in enumerate(model.scores) if id not in model.hidden), default=0
     )
@@ -92,6 +109,7 @@ def _fill_unigram(model: s.Unigram, added: tuple[s.AddedToken, ...]) -> s.Unigra
 
 
 def _oniguruma(pattern: s.Pattern) -> s.Pattern:
+    """The pattern in the dialect of tokenizers. A literal stays one."""
     return s.Pattern(respell(pattern, "oniguruma")) if pattern.dialect == "fancy" else pattern
 
 
@@ -99,50 +117,74 @@ def _literal(text: str, content: str) -> s.Replace:
     return s.Replace(s.Pattern(text, "literal"), content)
 
 
-def _normalizers(step: s.Normalizer) -> Iterator[s.Normalizer]:
+def _stage(steps: Iterable[Step]) -> tuple[Any, ...]:
+    """The lowered steps of one stage. A normalizer becomes only normalizers, and so on."""
+    return tuple(new for old in steps for new in _lowered(old))
+
+
+def _lowered(step: Step) -> Iterator[Step]:
+    """The steps that stand for `step` in tokenizer.json."""
     match step:
-        case s.Replace():
+        case s.Split(s.Pattern(source, "fancy"), "removed", True) if source in PATTERNS.values():
+            # A known pattern matches every text, so it may take the form that other readers know.
+            yield s.Split(_oniguruma(step.pattern))
+        case s.Split() | s.Replace():
             yield replace(step, pattern=_oniguruma(step.pattern))
         case s.SentencePieceNormalizer():
             yield from _sentencepiece_steps(step)
-        case _:
+        case s.SentencePieceDecoder():
+            yield from (_literal(s.MARKER, " "), s.ByteFallback(), s.Fuse())
+            if step.add_dummy_prefix or step.remove_extra_whitespaces:
+                yield s.StripDecoder(" ", start=1)
+        case (
+            s.UnicodeForm()
+            | s.Lowercase()
+            | s.Strip()
+            | s.StripAccents()
+            | s.Prepend()
+            | s.Nmt()
+            | s.ByteMap()
+            | s.BertNormalizer()
+            | s.Precompiled()
+            | s.CharMap()  # Nothing comes near it, and the writer refuses it.
+            | s.ByteLevel()
+            | s.Metaspace()
+            | s.Whitespace()
+            | s.WhitespaceSplit()
+            | s.BertPreTokenizer()
+            | s.Punctuation()
+            | s.Digits()
+            | s.CharDelimiterSplit()
+            | s.UnicodeScripts()
+            | s.FixedLength()
+            | s.ByteLevelDecoder()
+            | s.ByteFallback()
+            | s.Fuse()
+            | s.StripDecoder()
+            | s.WordPieceDecoder()
+            | s.SuffixDecoder()
+            | s.CTCDecoder()
+        ):
             yield step
+        case _:
+            assert_never(step)
 
 
 def _sentencepiece_steps(step: s.SentencePieceNormalizer) -> Iterator[s.Normalizer]:
-    space = "▁" if step.escape_whitespaces else " "
+    """SentencePiece's normalizer as separate steps, in the order in which it does them."""
+    space = s.MARKER if step.escape_whitespaces else " "
     if step.charsmap:
         yield s.Precompiled(step.charsmap)
     if step.remove_extra_whitespaces:
+        # Spaces at the start, and each space after another.
         yield s.Replace(s.Pattern(r"\A +|(?<= ) +"), "")
     if step.add_dummy_prefix and not step.whitespace_as_suffix:
         yield s.Prepend(space)
     if step.escape_whitespaces:
         yield _literal(" ", space)
     if step.remove_extra_whitespaces:
+        # Spaces at the end. Only the first of a run may start a match, which keeps this linear.
         yield s.Replace(s.Pattern(rf"(?<!{space}){space}++\z"), "")
     if step.add_dummy_prefix and step.whitespace_as_suffix:
+        # The end of a text that is not empty.
         yield s.Replace(s.Pattern(r"(?<=[\s\S])\z"), space)
-
-
-def _pre_tokenizer(step: s.PreTokenizer) -> s.PreTokenizer:
-    if not isinstance(step, s.Split):
-        return step
-    matches_everything = (
-        step.pattern.dialect == "fancy" and step.pattern.source in PATTERNS.values()
-    )
-    if matches_everything and step.behavior == "removed" and step.invert:
-        return s.Split(_oniguruma(step.pattern))  # The form that other readers know.
-    return replace(step, pattern=_oniguruma(step.pattern))
-
-
-def _decoders(step: s.Decoder) -> Iterator[s.Decoder]:
-    match step:
-        case s.Replace():
-            yield replace(step, pattern=_oniguruma(step.pattern))
-        case s.SentencePieceDecoder():
-            yield from (_literal("▁", " "), s.ByteFallback(), s.Fuse())
-            if step.add_dummy_prefix or step.remove_extra_whitespaces:
-                yield s.StripDecoder(" ", start=1)
-        case _:
-            yield step

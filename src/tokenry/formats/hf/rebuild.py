@@ -1,6 +1,10 @@
 """Turns a bare vocabulary into its model's tokenizer, for a folder that has no tokenizer.json.
 
 The model's class decides what is inserted and may move IDs. An unknown class is refused.
+
+T5's spiece.model, for example, has 32,000 pieces and inserts nothing. Its class adds 100 sentinel
+tokens, and appends </s> to every text. Guessing such things would give IDs that look right and are
+wrong.
 """
 
 from dataclasses import replace
@@ -23,14 +27,17 @@ from tokenry.spec import (
 
 
 def check_class(side: SideFiles, vocabulary: str, file: str) -> None:
-    """Refuses a folder whose model may not use `file` in a way that is known here."""
+    """Refuses a folder whose model may not use `file` in a way that is known here.
+
+    `vocabulary` is the kind of that file, in the words of `Family.vocabulary`.
+    """
     declared = side.tokenizer_class or side.model_type
-    if side.family.vocabulary == vocabulary if side.family else not declared:
-        if declared or file != "sentencepiece.bpe.model":
-            return
+    if declared and not (side.family and side.family.vocabulary == vocabulary):
+        reason = f"tokenry does not know how {show(declared)} numbers and splits {file}"
+    elif not declared and file == "sentencepiece.bpe.model":
         reason = f"no file names the model, and models with a {file} usually shift its IDs"
     else:
-        reason = f"tokenry does not know how {show(declared)} numbers and splits {file}"
+        return
     remedy = "Add the model's tokenizer.json, which transformers' save_pretrained writes"
     if vocabulary != "merges":
         remedy += f", or name {file} itself for that file's own IDs"
@@ -39,38 +46,45 @@ def check_class(side: SideFiles, vocabulary: str, file: str) -> None:
 
 def over_sentencepiece(spec: Spec, side: SideFiles) -> Spec:
     """The pieces of a .model file, numbered as the folder's model numbers them."""
-    family = side.family.name if side.family else None
-    if family == "xlm-roberta":
-        return _fairseq(spec, side)
-    if family == "t5":
-        return _sentinels(spec, side)
-    if family == "deberta-v2":
-        if side.config.get("split_by_punct", bool, False):
-            remedy = "Load a tokenizer.json of this model."
-            raise side.config.error(
-                "split_by_punct", "is true, which tokenry does not apply", remedy
-            )
-        added = AddedTokens(spec.model, spec.added_tokens)
-        added.add(AddedToken(-1, "[MASK]", special=True), side.config)
-        lower = (Lowercase(),) if side.config.get("do_lower_case", bool, False) else ()
-        return replace(spec, normalizers=(*lower, *spec.normalizers), added_tokens=added.tokens())
-    if family == "llama" and not side.config.get("add_prefix_space", bool, True):
-        return replace(
-            spec,
-            normalizers=tuple(
-                replace(s, add_dummy_prefix=False) if isinstance(s, SentencePieceNormalizer) else s
-                for s in spec.normalizers
-            ),
-            decoders=tuple(
-                replace(s, add_dummy_prefix=False) if isinstance(s, SentencePieceDecoder) else s
-                for s in spec.decoders or ()
-            ),
+    adjustment = side.family.adjustment if side.family else None
+    return _ADJUSTMENTS[adjustment](spec, side) if adjustment else spec
+
+
+def _mask_last(spec: Spec, side: SideFiles) -> Spec:
+    """DeBERTa-v2's `[MASK]` follows the pieces, and its config may ask for lower case."""
+    if side.config.get("split_by_punct", bool, False):
+        raise side.config.error(
+            "split_by_punct",
+            "is true, which tokenry does not apply",
+            "Load a tokenizer.json of this model.",
         )
-    return spec
+    lower = (Lowercase(),) if side.config.get("do_lower_case", bool, False) else ()
+    return replace(_appended(spec, side, ["[MASK]"]), normalizers=(*lower, *spec.normalizers))
+
+
+def _optional_prefix(spec: Spec, side: SideFiles) -> Spec:
+    """Llama's config may turn off the space that SentencePiece puts before a text."""
+    if side.config.get("add_prefix_space", bool, True):
+        return spec
+    return replace(
+        spec,
+        normalizers=tuple(
+            replace(s, add_dummy_prefix=False) if isinstance(s, SentencePieceNormalizer) else s
+            for s in spec.normalizers
+        ),
+        decoders=tuple(
+            replace(s, add_dummy_prefix=False) if isinstance(s, SentencePieceDecoder) else s
+            for s in spec.decoders or ()
+        ),
+    )
 
 
 def _fairseq(spec: Spec, side: SideFiles) -> Spec:
-    """fairseq's four special tokens take the place of the first three, and a mask comes last."""
+    """fairseq's numbering, which XLM-R has.
+
+    Four special tokens take the place of the first three pieces, so every other ID goes up by one.
+    A mask comes last.
+    """
     model = spec.model
     if not isinstance(model, Unigram) or model.tokens[:3] != ("<unk>", "<s>", "</s>"):
         raise FormatError(
@@ -96,16 +110,34 @@ def _fairseq(spec: Spec, side: SideFiles) -> Spec:
 
 def _sentinels(spec: Spec, side: SideFiles) -> Spec:
     """T5's `<extra_id_N>` follow the pieces, the highest N first."""
+    count = side.config.number("extra_ids", 100, most=MAX_IMPLIED_TOKENS)
+    return _appended(spec, side, [f"<extra_id_{n}>" for n in reversed(range(count))])
+
+
+def _appended(spec: Spec, side: SideFiles, contents: list[str]) -> Spec:
+    """`spec` with these special tokens. Those that it lacks get the next IDs."""
     added = AddedTokens(spec.model, spec.added_tokens)
-    for n in reversed(range(side.config.number("extra_ids", 100, most=MAX_IMPLIED_TOKENS))):
-        added.add(AddedToken(-1, f"<extra_id_{n}>", special=True), side.config)
+    for content in contents:
+        added.add(AddedToken(-1, content, special=True), side.config)
     return replace(spec, added_tokens=added.tokens())
 
 
+_ADJUSTMENTS = {
+    "fairseq_ids": _fairseq,
+    "sentinels": _sentinels,
+    "mask_last": _mask_last,
+    "optional_prefix": _optional_prefix,
+}
+
+
 def with_template(spec: Spec, side: SideFiles, *, by_class: bool) -> Spec:
-    """`spec` with what its class, or else its config, inserts around a text."""
+    """`spec` with what its class, or else its config, inserts around a text.
+
+    Without `by_class` the class has no say, as for a rank file.
+    """
     family, config = side.family if by_class else None, side.config
     single, pair = (family.single, family.pair) if family else ("A", "A | B")
+    # Only classes that insert at most a BOS let the config choose.
     if single in ("A", "bos A") and (config.has("add_bos_token") or config.has("add_eos_token")):
         bos = "bos" * config.get("add_bos_token", bool, single != "A")
         eos = "eos" * config.get("add_eos_token", bool, False)
@@ -113,9 +145,10 @@ def with_template(spec: Spec, side: SideFiles, *, by_class: bool) -> Spec:
     elif family is None:
         return spec
 
-    def slots(layout: str) -> tuple[Slot, ...]:
+    def slots(notation: str) -> tuple[Slot, ...]:
+        """The slots of a template in the notation of `Family`."""
         found = []
-        for type_id, part in enumerate(layout.split("|")):
+        for type_id, part in enumerate(notation.split("|")):
             for word in part.split():
                 if word in ("A", "B"):
                     found.append(Slot("A" if word == "A" else "B", type_id))
@@ -128,8 +161,7 @@ def with_template(spec: Spec, side: SideFiles, *, by_class: bool) -> Spec:
                     )
         return tuple(found)
 
-    trims = family is not None and family.name in ("roberta", "mpnet")
-    trims = trims and config.get("trim_offsets", bool, True)
+    trims = family is not None and family.trims_offsets and config.get("trim_offsets", bool, True)
     keeps = trims and config.get("add_prefix_space", bool, False)
     origin = "tokenizer_config.json" if config.has("add_bos_token") else side.class_origin
     return replace(

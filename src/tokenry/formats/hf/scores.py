@@ -2,6 +2,9 @@
 
 Its JSON parser turns a number's digits into a float and then scales that by a power of ten. Two
 roundings can end one bit away from the nearest float, and that bit decides ties.
+
+So `float(literal)` will not do. `score_of` repeats the parser's steps for one number, and
+`scores_of` gives the same results for a whole vocabulary in NumPy.
 """
 
 import re
@@ -21,9 +24,11 @@ def score_of(literal: bytes) -> float:
     minus, whole, fraction, exponent_sign, exponent_digits = match.groups(b"")
     exponent = int(exponent_sign + (exponent_digits[:10] or b"0"))
     digits = (whole + fraction).lstrip(b"0") or b"0"
+    # The parser keeps as many digits as fit in 64 bits, and drops the rest without rounding.
     kept = digits[:20] if int(digits[:20]) < 2**64 else digits[:19]
     exponent += len(digits) - len(kept) - len(fraction)
     value = float(int(kept))
+    # 1e308 is the largest power of ten that a float holds, so a smaller scale takes several steps.
     while exponent < -308 and value:
         value, exponent = value / 1e308, exponent + 308
     if value and exponent > 308:
@@ -36,6 +41,7 @@ def score_of(literal: bytes) -> float:
 def scores_of(literals: Sequence[bytes]) -> tuple[float, ...]:
     """`score_of` for a whole vocabulary, with the short negative fractions done at once."""
     width = _SHORT + 1
+    # Row n has character n of every literal, or 0 past its end. The last row shows which are long.
     table = np.array(literals, dtype=f"S{width}").view(np.uint8).reshape(-1, width).T.copy()
     digits = np.zeros(len(literals), np.int64)
     places = np.zeros(len(literals), np.uint8)
@@ -47,6 +53,7 @@ def scores_of(literals: Sequence[bytes]) -> tuple[float, ...]:
         places += is_digit & past_point
         past_point |= column == ord(".")
     values = -(digits / np.array(_POWERS)[places])
+    # Any literal but a short "-12.345" is done again singly. A character above "9" is an exponent.
     usual = past_point & (table[0] == ord("-")) & (table[_SHORT] == 0)
     others = np.flatnonzero(~usual | (table > ord("9")).any(axis=0))
     values[others] = [score_of(literals[n]) for n in others.tolist()]

@@ -1,4 +1,12 @@
-"""Reads what a folder's side files add: roles, added tokens, limits and chat templates."""
+"""Reads what a folder's side files add: roles, added tokens, limits and chat templates.
+
+The reference is transformers, whose files have changed over the years. A folder may name its end
+token in tokenizer_config.json, in special_tokens_map.json, or only through its class, and as a
+string or as an object with flags. `SideFiles` settles which one counts, and records it in the
+Spec's `origins`.
+
+A token that a file names without an ID has the ID -1 here, until `AddedTokens` gives it one.
+"""
 
 import os
 from collections.abc import Iterator, Mapping
@@ -19,7 +27,10 @@ _NO_LIMIT = 10**9  # Files say "no limit" with numbers from 2**31 - 1 to 1e30.
 
 
 class SideFiles:
-    """The side files of one folder, parsed. A file that is absent reads as empty."""
+    """The side files of one folder, parsed. A file that is absent reads as empty.
+
+    `config` is tokenizer_config.json, and `model` is the model's own config.json.
+    """
 
     def __init__(self, files: Mapping[str, bytes], folder: str) -> None:
         self._files, self.folder = files, folder
@@ -32,23 +43,32 @@ class SideFiles:
         self.family = family_of(self.tokenizer_class, self.model_type)
         # The newer files list every added token in the config, and then the older two are stale.
         self.lists_tokens = "added_tokens_decoder" in self.config.values
-        self._naming = [self.config]
+        self._role_files = [self.config]
         if not self.lists_tokens:
-            self._naming.append(self._json("special_tokens_map.json"))
+            self._role_files.append(self._json("special_tokens_map.json"))
 
     @property
     def class_origin(self) -> str:
-        """Where a fact came from that no file states."""
+        """The origin to record for a fact that comes from the class, and that no file states."""
         return f"the default for {self.family.name}" if self.family else "the default"
 
     def _json(self, file: str) -> Fields:
+        """A side file, parsed, or an empty object if the folder lacks it."""
         name = os.path.join(self.folder, file)
         return parse(self._files[file], name) if file in self._files else Fields({}, name)
 
+    def _text(self, file: str) -> str:
+        """A side file's text, with Windows line ends made plain."""
+        return text_of(self._files[file], os.path.join(self.folder, file)).replace("\r\n", "\n")
+
     def named(self) -> dict[str, tuple[AddedToken | None, Fields]]:
-        """Each role that a file speaks of, with its token, or None if it is set to null."""
+        """Each role that a file speaks of, with its token and that file. A null token is None.
+
+        Any key such as `image_token` that holds a token makes a role. The usual roles come first,
+        since tokens that are new get their IDs in this order.
+        """
         found: dict[str, tuple[AddedToken | None, Fields]] = {}
-        for file in self._naming:
+        for file in self._role_files:
             groups = [
                 file.child(key)
                 for key in ("extra_special_tokens", "model_specific_special_tokens")
@@ -63,18 +83,18 @@ class SideFiles:
                     if role != key and (role in ROLES or is_token):
                         token = _special(group, key, value)
                         if token and isinstance(value, str):
-                            token = self._as_class_has_it(role, token)
+                            token = self._with_class_flags(role, token)
                         found[role] = (token, file)
         return {role: found[role] for role in (*ROLES, *found) if role in found}
 
-    def _as_class_has_it(self, role: str, token: AddedToken) -> AddedToken:
-        """A token whose flags no file gives."""
+    def _with_class_flags(self, role: str, token: AddedToken) -> AddedToken:
+        """A token that a file gives as bare text, with the flags that its class would set."""
         strips = role == "mask" and self.family is not None and self.family.mask_takes_space
         return replace(token, lstrip=strips)
 
     def _listed(self) -> Iterator[tuple[AddedToken, Fields]]:
         """The special tokens that have no role."""
-        for file in self._naming:
+        for file in self._role_files:
             for key in _LISTS:
                 entries = file.values.get(key)
                 for n, value in enumerate(entries if isinstance(entries, list) else ()):
@@ -82,11 +102,15 @@ class SideFiles:
                         yield token, file
 
     def _numbered(self, specials: set[str]) -> list[tuple[AddedToken, Fields]]:
-        """The added tokens that are given with IDs, in the order of those."""
+        """The added tokens that are given with IDs, in the order of those IDs.
+
+        `specials` holds the tokens that are named as special elsewhere in the files.
+        """
         found = []
         if self.config.has("added_tokens_decoder"):
             table = self.config.child("added_tokens_decoder")
             for key in table.values:
+                # No ID is this long, and `int` itself refuses a very long number.
                 if not (key.isdecimal() and len(key) < 12):
                     raise table.error(key, "must have an ID as its key")
                 found.append((added_token(table.child(key), int(key)), self.config))
@@ -121,13 +145,15 @@ class SideFiles:
         stored, origins = dict(spec.stored), dict(spec.origins)
         declared = dict(cast("Mapping[str, int]", stored.get("declared_ids", {})))
         # SentencePiece's normalizer would put a space marker into the token itself.
-        raw = any(isinstance(step, SentencePieceNormalizer) for step in spec.normalizers)
+        match_raw = any(isinstance(step, SentencePieceNormalizer) for step in spec.normalizers)
 
         def add(token: AddedToken, file: Fields, keep_id: bool = False) -> int:
             origins["added_tokens"] = _joined(origins.get("added_tokens"), _file_name(file))
-            token = replace(token, normalized=token.normalized and not raw)
+            token = replace(token, normalized=token.normalized and not match_raw)
             return added.add(token, file, keep_id=keep_id)
 
+        # First the tokens. Where one does not get the ID that its file states, that ID is kept in
+        # `declared_ids`, so that the difference can be reported.
         for token, file in self._numbered({token.content for token, _ in unnumbered}):
             wanted = token.content and not (complete and added.get(token.content))
             if wanted and add(token, file, not complete) != token.id:
@@ -137,11 +163,13 @@ class SideFiles:
             if not added.get(token.content):
                 add(token, file)
 
+        # Then the roles: the class's defaults, those that the files name, and those that `save`
+        # kept.
         roles = dict(spec.roles)
         for role, content in self.family.roles.items() if self.family else ():
             if role not in named and (id := added.id_of(content)) is not None:
                 if not complete and not added.get(content):
-                    token = self._as_class_has_it(role, AddedToken(id, content, special=True))
+                    token = self._with_class_flags(role, AddedToken(id, content, special=True))
                     added.add(token, self.config)
                 roles[role] = id
                 origins[f"roles.{role}"] = self.class_origin
@@ -149,6 +177,7 @@ class SideFiles:
             if token_or_none and (known := added.get(token_or_none.content)):
                 roles[role], origins[f"roles.{role}"] = known.id, _file_name(file)
             elif role != "unk" or spec.model.unk_id is None:
+                # A null takes a role away, unless it is that of the model's own unknown token.
                 roles.pop(role, None)
                 origins.pop(f"roles.{role}", None)
         for role, id in self._own_roles().items():
@@ -163,6 +192,7 @@ class SideFiles:
     def add_settings(self, spec: Spec) -> Spec:
         """`spec` with the limits, stop IDs and chat templates of these files."""
         config = self.config
+        # Each field of the Spec to set, with its value and its origin.
         found: dict[str, tuple[Any, str]] = {}
         if self.family and self.family.padding_side == "left" and "padding" not in spec.stored:
             found["padding_side"] = "left", self.class_origin
@@ -176,6 +206,7 @@ class SideFiles:
         if templates := self._chat_templates():
             found["chat_templates"] = templates
 
+        # The rest changes no ID, and is kept for those who inspect or check the tokenizer.
         stored = dict(spec.stored)
         settings = {
             key: plain(value)
@@ -200,6 +231,7 @@ class SideFiles:
         return self.model.child("text_config") if nested else self.model
 
     def _max_length(self) -> int | None:
+        """The config's limit on a text's tokens, or None if it has none that is meant."""
         key = "model_max_length" if self.config.has("model_max_length") else "max_len"
         value = plain(self.config.values.get(key))
         if value is not None and type(value) not in (int, float):
@@ -207,6 +239,10 @@ class SideFiles:
         return int(value) if value is not None and 1 <= value < _NO_LIMIT else None
 
     def _stop_ids(self, spec: Spec) -> tuple[tuple[int, ...], str] | None:
+        """The IDs that end a reply and their origin, or None to leave those of `spec`.
+
+        The first file with an ID inside the vocabulary decides. Failing that, the eos role does.
+        """
         size = max(len(spec.model.tokens), *(t.id + 1 for t in spec.added_tokens), 0)
         key = "eos_token_id"
         for file in (self._json("generation_config.json"), self.model, self._text_model()):
@@ -220,18 +256,18 @@ class SideFiles:
         return None
 
     def _chat_templates(self) -> tuple[dict[str, str], str] | None:
+        """The chat templates by name, and their origin.
+
+        Jinja files win over the config, which wins over chat_template.json.
+        """
         files = {
             "default" if "/" not in file else os.path.basename(file).removesuffix(".jinja"): file
             for file in sorted(self._files, reverse=True)
             if file == "chat_template.jinja" or file.startswith(f"{TEMPLATE_FOLDER}/")
         }
         if files:
-            return {
-                name: text_of(self._files[file], os.path.join(self.folder, file)).replace(
-                    "\r\n", "\n"
-                )
-                for name, file in files.items()
-            }, ", ".join(files.values())
+            texts = {name: self._text(file) for name, file in files.items()}
+            return texts, ", ".join(files.values())
         key = "chat_template"
         holder = self.config if self.config.has(key) else self._json("chat_template.json")
         match holder.values.get(key):
@@ -261,4 +297,5 @@ def _file_name(file: Fields) -> str:
 
 
 def _joined(earlier: str | None, file: str) -> str:
+    """An origin, which is a list of files with commas between, with `file` among them."""
     return ", ".join(dict.fromkeys([*(earlier.split(", ") if earlier else ()), file]))

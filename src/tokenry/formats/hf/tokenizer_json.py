@@ -1,9 +1,17 @@
-"""Reads tokenizer.json, as the tokenizers library does."""
+"""Reads tokenizer.json, as the tokenizers library does.
+
+This module reads the model and the added tokens, and `components` reads the steps. A vocabulary can
+have hundreds of thousands of entries, so each table is checked as a whole with built-ins, and
+walked in Python only to name a bad entry.
+
+Stored truncation and padding go into `Spec.stored`, where they never apply by themselves.
+"""
 
 import math
 from collections import deque
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from itertools import compress, count
 from operator import itemgetter
 from typing import Any
@@ -15,25 +23,25 @@ from tokenry.formats.vocabulary import TEXT_BYTES, Merges, Tokens, by_id, split_
 from tokenry.spec import (
     BPE,
     MAX_ID,
-    ByteLevel,
-    ByteMap,
     Model,
     Spec,
     Unigram,
     WordLevel,
     WordPiece,
+    byte_token_ids,
 )
 
 
 def from_fields(root: Fields) -> Spec:
+    """The Spec of a parsed tokenizer.json."""
     root.choice("version", {"1.0": None}, "1.0")
     normalizers = components.normalizers(root)
     pre_tokenizers = components.pre_tokenizers(root)
     fields = root.child("model")
     model = fields.choice("type", _MODELS, _untyped(fields))(fields)
+    spec = Spec(model=model, normalizers=normalizers, pre_tokenizers=pre_tokenizers)
     if isinstance(model, BPE):
-        steps = (*normalizers, *pre_tokenizers)
-        _check_unknown(fields, model, any(isinstance(s, ByteLevel | ByteMap) for s in steps))
+        _check_unknown(fields, model, spec.is_byte_level)
 
     stored = {key: plain(root.get(key, dict)) for key in ("truncation", "padding") if root.has(key)}
     padding, truncation = stored.get("padding", {}), stored.get("truncation", {})
@@ -50,15 +58,14 @@ def from_fields(root: Fields) -> Spec:
     for entry in entries:
         token = added_token(entry, entry.number("id", most=2**32 - 1))
         if token.content and added.add(token, entry) != token.id:
+            # The file states another ID than the token gets. That is kept, so it can be reported.
             stored.setdefault("declared_ids", {})[token.content] = token.id
 
     roles = {} if model.unk_id is None else {"unk": model.unk_id}
     if isinstance(pad, str) and (pad_id := added.id_of(pad)) is not None:
         roles["pad"] = pad_id
-    return Spec(
-        model=model,
-        normalizers=normalizers,
-        pre_tokenizers=pre_tokenizers,
+    return replace(
+        spec,
         added_tokens=added.tokens(),
         template=components.template(root),
         decoders=components.decoders(root),
@@ -87,6 +94,7 @@ def _vocabulary(model: Fields) -> tuple[Tokens, int | None]:
 
 
 def _are_pairs(entries: list[Any]) -> bool:
+    """Whether every entry is a list of two. `list.__len__` refuses a string, as `len` would not."""
     try:
         return set(map(list.__len__, entries)) <= {2}
     except TypeError:
@@ -94,6 +102,7 @@ def _are_pairs(entries: list[Any]) -> bool:
 
 
 def _merges(model: Fields) -> Merges:
+    """The merges, which older files write as "a b" and newer ones as ["a", "b"]."""
     entries = model.get("merges", list)
     if entries and isinstance(entries[0], str):
         lines = entries if set(map(type, entries)) == {str} else model.items("merges", str)
@@ -108,6 +117,7 @@ def _merges(model: Fields) -> Merges:
 
 
 def _kinds(entry: object) -> list[type]:
+    """The types of the items of an entry, or none if it is not a list."""
     return list(map(type, entry)) if isinstance(entry, list) else []
 
 
@@ -136,7 +146,7 @@ def _check_unknown(fields: Fields, model: BPE, byte_level: bool) -> None:
     vocab = fields.get("vocab", dict)
     if byte_level and all(character in vocab for character in TEXT_BYTES):
         return
-    if model.byte_fallback and all(f"<0x{byte:02X}>" in vocab for byte in range(256)):
+    if len(byte_token_ids(model)) == 256:
         return
     raise fields.error(
         "unk_token",
@@ -166,6 +176,7 @@ def _unigram(model: Fields) -> Unigram:
     entries = model.get("vocab", list)
     if not 0 < len(entries) <= MAX_ID + 1:
         raise model.error("vocab", f"must have from 1 to {MAX_ID + 1:,} entries")
+    # The stand-in fails the check below, which then finds the bad entry.
     pairs = entries if _are_pairs(entries) else [(None, None)]
     tokens, literals = tuple(map(itemgetter(0), pairs)), list(map(itemgetter(1), pairs))
     kinds = set(map(type, literals))

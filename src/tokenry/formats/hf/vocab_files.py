@@ -1,45 +1,48 @@
 """Reads vocab.txt, and vocab.json with merges.txt.
 
 These hold only a model. The rest of the pipeline is that of the class which the side files name.
+
+Neither format has a header or a checksum, so a file that is cut short, or that belongs to another
+kind of model, would load and give wrong IDs. The checks here look for signs of that in the content.
 """
 
 import re
-from dataclasses import replace
 from itertools import repeat
 
 from tokenry import spec
 from tokenry.base.errors import FormatError
 from tokenry.formats.fields import RESTORE, parse, show, text_of
+from tokenry.formats.hf.classes import GPT2
 from tokenry.formats.hf.side_files import SideFiles
 from tokenry.formats.vocabulary import WHITE_SPACE, Merges, Tokens, by_id, split_merges
-from tokenry.spec import MAX_ID, Pattern, Spec, Split
-from tokenry.spec.patterns import PATTERNS
+from tokenry.spec import MAX_ID, Pattern, Spec
 
-_CLIP = (
-    r"<\|startoftext\|>|<\|endoftext\|>|'s|'t|'re|'ve|'m|'ll|'d|[\p{L}]+|[\p{N}]|[^\s\p{L}\p{N}]+"
-)
-_ORPHANS = 64
+# This many tokens in a row that no merge makes are no accident, such as a few added by hand.
+_UNMERGED_RUN = 64
 
 
 def _lines(text: str) -> list[str]:
-    """Not `splitlines`, which also cuts at characters that a token may hold."""
+    """The lines of a file. `splitlines` would also cut at characters that a token may hold."""
     return text.split("\n" if "\n" in text else "\r")
 
 
 def _unknown_id(tokens: Tokens, side: SideFiles, name: str) -> int:
+    """The ID of the token that the side files, or else the class, name as the unknown one."""
     named = side.named().get("unk", (None,))[0]
     content = named.content if named else side.family.roles["unk"] if side.family else "[UNK]"
     if content not in tokens:
         raise FormatError(f"{name} has no {show(content)}, its token for unknown text. {RESTORE}")
+    # If a token repeats, its last ID counts.
     return len(tokens) - 1 - tokens[::-1].index(content)
 
 
 def wordpiece(data: bytes, name: str, side: SideFiles) -> Spec:
-    """vocab.txt, in which a token's ID is its line's number, from 0."""
+    """The Spec of a vocab.txt, in which a token's ID is its line's number, from 0."""
     text = text_of(data, name).rstrip("\r\n \t")
     lines = list(map(str.rstrip, _lines(text), repeat("\r \t")))
     if len(lines) > MAX_ID + 1:
         raise FormatError(f"{name} has over {MAX_ID + 1:,} lines, too many for a vocabulary.")
+    # An empty line is meant only if the model's own size counts it.
     if "" in lines and len(lines) != side.model.values.get("vocab_size"):
         raise FormatError(
             f"{name}: line {lines.index('') + 1} is empty, which moves every later token's ID. "
@@ -73,38 +76,36 @@ def wordpiece(data: bytes, name: str, side: SideFiles) -> Spec:
 
 
 def bpe(vocab: bytes, merges: bytes, vocab_name: str, merges_name: str, side: SideFiles) -> Spec:
-    """vocab.json with merges.txt."""
+    """The Spec of a vocab.json with its merges.txt, with the steps of the folder's class."""
     entries = parse(vocab, vocab_name).values
     tokens = by_id(entries, list(entries.values()), vocab_name)
     lines = list(map(str.strip, _lines(text_of(merges, merges_name)), repeat("\r \t")))
     pairs = split_merges(lines, f"{merges_name}: line", first=1)
     _check_complete(tokens, pairs, merges_name)
-    model = spec.BPE(tokens=tokens, merges=pairs)
     prefix_space = side.config.get("add_prefix_space", bool, False)
-    result = Spec(
-        model=model,
-        pre_tokenizers=(spec.ByteLevel(prefix_space),),
+    family = side.family or GPT2
+    if family.split is None:
+        _check_gpt2_split(pairs, "Ġ" in entries, vocab_name)
+    splits = (family.split,) if family.split else ()
+    if suffix := family.suffix:
+        # The suffix stands for the space between words, so none is put before the text.
+        return Spec(
+            model=spec.BPE(
+                tokens=tokens,
+                merges=pairs,
+                suffix=suffix,
+                unk_id=_unknown_id(tokens, side, vocab_name),
+            ),
+            normalizers=family.normalizers,
+            pre_tokenizers=(*splits, spec.ByteLevel()),
+            decoders=(spec.ByteLevelDecoder(), spec.Replace(Pattern(suffix, "literal"), " ")),
+        )
+    return Spec(
+        model=spec.BPE(tokens=tokens, merges=pairs),
+        normalizers=family.normalizers,
+        pre_tokenizers=(*splits, spec.ByteLevel(prefix_space, use_regex=not splits)),
         decoders=(spec.ByteLevelDecoder(),),
     )
-    family = side.family.name if side.family else None
-    if family == "qwen2":
-        split = Split(Pattern(PATTERNS["qwen2"]))
-        return replace(
-            result,
-            normalizers=(spec.UnicodeForm("NFC"),),
-            pre_tokenizers=(split, spec.ByteLevel(prefix_space, use_regex=False)),
-        )
-    if family == "clip":
-        spaces = spec.Replace(Pattern(r"\s+"), " ")
-        return replace(
-            result,
-            model=replace(model, suffix="</w>", unk_id=_unknown_id(tokens, side, vocab_name)),
-            normalizers=(spec.UnicodeForm("NFC"), spaces, spec.Lowercase()),
-            pre_tokenizers=(Split(Pattern(_CLIP), "removed", invert=True), spec.ByteLevel()),
-            decoders=(spec.ByteLevelDecoder(), spec.Replace(Pattern("</w>", "literal"), " ")),
-        )
-    _check_gpt2_split(pairs, "Ġ" in entries, vocab_name)
-    return result
 
 
 def _check_complete(tokens: Tokens, pairs: Merges, name: str) -> None:
@@ -115,9 +116,11 @@ def _check_complete(tokens: Tokens, pairs: Merges, name: str) -> None:
             f"{name}: its last merge makes {show(last)}, which is not in the vocabulary, so the "
             f"file is cut short or belongs to another one. {RESTORE}"
         )
+    # Tokens are numbered in the order of their merges, so those after the last merge's should not
+    # be mergeable. With no merges, skip the bytes, which may be there with and without a suffix.
     start = tokens.index(last) + 1 if pairs else 512
-    following = [token for token in tokens[start : start + _ORPHANS] if token]
-    if len(following) < _ORPHANS:
+    following = [token for token in tokens[start : start + _UNMERGED_RUN] if token]
+    if len(following) < _UNMERGED_RUN:
         return
     known = set(tokens)
     halves = ([(t[:n], t[n:]) for n in range(1, min(len(t), 256))] for t in following)
@@ -131,6 +134,7 @@ def _check_complete(tokens: Tokens, pairs: Merges, name: str) -> None:
 
 def _check_gpt2_split(pairs: Merges, byte_level: bool, name: str) -> None:
     """Refuses a vocabulary that was not learnt on GPT-2's split, rather than guess its own."""
+    # GPT-2's split never joins a visible character to a line feed (Ċ), and has no suffix.
     foreign = re.search(r"(?m)^.*(?:[!-~]Ċ|.</w>$).*", "\n".join(map("".join, pairs[:2000])))
     if foreign or not byte_level:
         evidence = f"it has the token {show(foreign[0])}" if foreign else "it is not byte-level"

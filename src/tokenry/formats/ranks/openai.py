@@ -1,6 +1,9 @@
 """OpenAI's encodings and model names, and their files, fetched from the publisher.
 
 A file is used only if its SHA-256 is the published one, wherever it came from.
+
+The cache uses tiktoken's variables and its name for each file, the SHA-1 of the URL. So a cache
+that tiktoken filled works here with no network.
 """
 
 import hashlib
@@ -13,6 +16,7 @@ from tokenry.base.errors import StorageError, warn
 
 PUBLISHER = "https://openaipublic.blob.core.windows.net/"
 
+# Several times the largest file. Anything longer is cut here, and fails its checksum.
 _MOST_BYTES = 16 << 20
 _TIMEOUT = 30
 
@@ -46,6 +50,7 @@ FILES = {
 
 _VARIANT = r"(-[\w.-]+)?"  # A date, a size or a speciality.
 _SIZE = "(ada|babbage|curie|davinci)"
+# For each encoding, a regex for the names of the models that use it.
 _MODELS = {
     "o200k_harmony": r"gpt-oss-[\w.-]+",
     "o200k_base": rf"(o1|o3|o4-mini|(chat)?gpt-4o|gpt-4\.[15]|gpt-5(\.\d+)?){_VARIANT}",
@@ -69,6 +74,7 @@ def encoding_name(name: str) -> str | None:
         return name
     if "/" in name:
         return None
+    # A fine-tuned model is named like "ft:gpt-4o:acme::7p4l".
     model = name.removeprefix("ft:").partition(":")[0] if name.startswith("ft:") else name
     return next((key for key, models in _MODELS.items() if re.fullmatch(models, model)), None)
 
@@ -87,12 +93,16 @@ def fetch(encoding: str) -> dict[str, bytes]:
     if hashlib.sha256(data).hexdigest() != digest:
         data = _download(encoding, url, digest, cached)
         if cached:
-            _keep(data, cached)
+            try:
+                with files.replacing(Path(cached), durable=False) as copy:
+                    copy.write(data)
+            except OSError as error:
+                warn(f"{error} So every load will download.")
     return {path.rpartition("/")[2]: data}
 
 
 def cache_folder() -> str:
-    """As in tiktoken, an empty variable turns the cache off."""
+    """The folder for downloaded files. As in tiktoken, an empty variable turns the cache off."""
     for variable in ("TIKTOKEN_CACHE_DIR", "DATA_GYM_CACHE_DIR"):
         if variable in os.environ:
             return os.environ[variable]
@@ -103,6 +113,7 @@ def cache_folder() -> str:
 
 
 def _download(encoding: str, url: str, digest: str, cached: str) -> bytes:
+    """The file at `url`, checked. `cached` is where an error tells the user to put a copy."""
     from http.client import HTTPException
     from urllib.request import urlopen
 
@@ -121,11 +132,3 @@ def _download(encoding: str, url: str, digest: str, cached: str) -> bytes:
             f"cut short or replaced on the way. {remedy}"
         )
     return data
-
-
-def _keep(data: bytes, path: str) -> None:
-    try:
-        with files.replacing(Path(path), durable=False) as file:
-            file.write(data)
-    except OSError as error:
-        warn(f"{error} So every load will download.")

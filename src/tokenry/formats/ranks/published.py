@@ -1,4 +1,8 @@
-"""What the publishers of well-known rank files keep in code: pattern, special tokens and roles."""
+"""What the publishers of well-known rank files keep in code: pattern, special tokens and roles.
+
+A file is recognised by its SHA-256, never by its name. `DIGESTS` leads from that to an entry of
+`encodings()`, whose tables are built only when a rank file is read.
+"""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -12,7 +16,11 @@ _END = "endoftext"
 
 @dataclass(frozen=True)
 class Published:
-    """Special tokens are named here without their `<|` and `|>`."""
+    """What goes with one rank file.
+
+    `pattern` is a key of `PATTERNS`. Special tokens are named without their `<|` and `|>`, also in
+    `roles` and `stops`.
+    """
 
     pattern: str
     specials: Mapping[str, int]
@@ -31,16 +39,18 @@ DIGESTS = {
 
 
 def _run(first: int, names: str) -> dict[str, int]:
+    """Consecutive IDs from `first` on, for names with spaces between them."""
     return {name: id for id, name in enumerate(names.split(), first)}
 
 
 def _filled(named: Mapping[str, int], ids: Iterable[int], stem: str) -> dict[str, int]:
-    """The IDs that have no name, as `stem` with a count from 0."""
+    """Names for those of `ids` that `named` leaves free: `stem` with a count from 0."""
     taken = set(named.values())
     return {f"{stem}{n}": id for n, id in enumerate(id for id in ids if id not in taken)}
 
 
 def _harmony() -> dict[str, int]:
+    """The special tokens of gpt-oss. A reserved one is named for its ID."""
     named = {
         **_run(199998, "startoftext endoftext"),
         **_run(200002, "return constrain"),
@@ -52,6 +62,7 @@ def _harmony() -> dict[str, int]:
 
 
 def _llama3() -> dict[str, int]:
+    """Llama 3's 256 special tokens."""
     named = {
         **_run(128000, "begin_of_text end_of_text"),
         **_run(128004, "finetune_right_pad_id step_id start_header_id end_header_id"),
@@ -61,6 +72,7 @@ def _llama3() -> dict[str, int]:
 
 
 def _llama4() -> dict[str, int]:
+    """Llama 4's 2,048 special tokens, whose reserved ones are counted in four separate blocks."""
     named = {
         **_run(200000, "begin_of_text end_of_text fim_prefix fim_middle fim_suffix"),
         **_run(200005, "header_start header_end eom eot step"),
@@ -85,6 +97,7 @@ def _llama4() -> dict[str, int]:
 
 @cache
 def encodings() -> Mapping[str, Published]:
+    """Every known encoding, by its name."""
     gpt2 = Published("r50k", {_END: 50256})
     fim = "fim_prefix fim_middle fim_suffix"
     llama = {"bos": "begin_of_text", "eos": "end_of_text"}

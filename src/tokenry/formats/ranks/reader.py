@@ -1,6 +1,11 @@
 """Reads rank files, as tiktoken does: on each line, a token in base64 and its rank.
 
 The file holds no pattern. It comes from the caller or, for a published file, from its publisher.
+
+    IQ== 0          "!" has the ID 0
+    IHRoZQ== 262    " the" has the ID 262
+
+Tokens are respelled in the byte-level alphabet, so the Spec is like that of any byte-level BPE.
 """
 
 import binascii
@@ -22,6 +27,7 @@ from tokenry.spec.patterns import PATTERNS
 
 # A lone "=" is the empty token, which Whisper's file has.
 BASE64 = r"(?:=|(?:[A-Za-z0-9+/]{4})*+(?:[A-Za-z0-9+/]{2}[A-Za-z0-9+/=]=)?+)"
+# It matches as many good lines as there are, so a match ends where the first bad one begins.
 _LINES = re.compile(rf"(?:\s*+(?=\S){BASE64}[ \t]++\d{{1,18}}+[ \t]*+(?:[\r\n]|\Z))*+\s*+".encode())
 
 
@@ -33,13 +39,18 @@ def read(
     special_tokens: Mapping[str, int] | None = None,
     encoding: str | None = None,
 ) -> Spec:
-    """`encoding` tells apart those of OpenAI's encodings that share a file."""
+    """The Spec of a rank file. `pattern` and `special_tokens` replace those of its publisher.
+
+    `encoding` tells apart those of OpenAI's encodings that share a file.
+    """
     if encoding == "gpt2":
+        # This one is published as an encoder.json, whose IDs serve as ranks.
         vocab = dict(parse(data, name).values)
         del vocab["<|endoftext|>"]
         tokens = by_id(vocab, list(vocab.values()), name)
     else:
         data = data.removeprefix(codecs.BOM_UTF8)
+        # A file with a published digest is known to be sound, and skips the checks.
         encoding = encoding or published.DIGESTS.get(hashlib.sha256(data).hexdigest())
         if encoding is None:
             _check_lines(data, name)
@@ -126,6 +137,7 @@ def build(tokens: Tokens, regex: str, special_tokens: Mapping[str, int]) -> Spec
 
 
 def _check_lines(data: bytes, name: str) -> None:
+    """Refuses a file with a line that is not a token and a rank, and names that line."""
     good = _LINES.match(data)
     if good and good.end() < len(data):
         number = data.count(b"\n", 0, good.end()) + 1
@@ -148,8 +160,8 @@ def _regex(pattern: str) -> str:
     if pattern.strip() and not re.fullmatch(r"[\w -]+|\w[\w-]*\.\d+", pattern):
         return pattern
     name = pattern.strip().lower()
-    if name in published.encodings():
-        name = published.encodings()[name].pattern if name not in PATTERNS else name
+    if name not in PATTERNS and name in published.encodings():
+        name = published.encodings()[name].pattern
     if name not in PATTERNS:
         raise InputError(
             f"There is no pattern named {show(pattern)}. Give a regex, or one of "

@@ -1,4 +1,8 @@
-"""Reads tekken.json, as mistral-common does: ranks, placed after a block of special tokens."""
+"""Reads tekken.json, as mistral-common does: ranks, placed after a block of special tokens.
+
+With 1,000 special tokens, those have the IDs 0 to 999, and the token of rank 0 has the ID 1,000.
+The file may list more ranks than the model uses, and fewer special tokens than the block holds.
+"""
 
 import re
 from dataclasses import replace
@@ -7,9 +11,10 @@ from typing import Any
 
 from tokenry.formats.fields import Fields, show
 from tokenry.formats.limits import MAX_IMPLIED_TOKENS
-from tokenry.formats.ranks import reader as ranks
+from tokenry.formats.ranks.reader import BASE64, build, check_tokens, spelled
 from tokenry.spec import MAX_ID, Spec
 
+# Files up to this version need not list their special tokens, and then have the ones below.
 _LAST_VERSION_WITHOUT_SPECIALS = 7
 _EARLY_SPECIALS = (
     *("<unk>", "<s>", "</s>", "[INST]", "[/INST]", "[AVAILABLE_TOOLS]", "[/AVAILABLE_TOOLS]"),
@@ -21,15 +26,16 @@ _ROLES = {"unk": "<unk>", "bos": "<s>", "eos": "</s>", "pad": "<pad>"}
 
 
 def from_fields(root: Fields) -> Spec:
+    """The Spec of a parsed tekken.json."""
     config = root.child("config")
     size = config.number("default_vocab_size", most=MAX_ID + 1)
     offset = config.number("default_num_special_tokens", most=min(size, MAX_IMPLIED_TOKENS))
-    tokens = (None,) * offset + tuple(ranks.spelled(_encoded(root, size - offset)))
-    ranks.check_tokens(tokens, root.file)
+    tokens = (None,) * offset + tuple(spelled(_encoded(root, size - offset)))
+    check_tokens(tokens, root.file)
     specials = _specials(root, offset)
     roles = {role: specials[text] for role, text in _ROLES.items() if text in specials}
     return replace(
-        ranks.build(tokens, config.get("pattern", str), specials),
+        build(tokens, config.get("pattern", str), specials),
         roles=roles,
         stop_ids=(roles["eos"],) if "eos" in roles else (),
         stored={"version": config.get("version", str)},
@@ -41,17 +47,18 @@ def _encoded(root: Fields, count: int) -> list[str]:
     entries: list[Any] = root.get("vocab", list)[:count]
     if len(entries) < count:
         raise root.error("vocab", f"has {len(entries):,} entries, but config asks for {count:,}")
+    # All entries are checked at once. The loop below runs only to name a bad one.
     try:
         encoded = list(map(itemgetter("token_bytes"), entries))
         in_order = list(map(itemgetter("rank"), entries)) == list(range(count))
         lines = ",".join([*encoded, ""])
-        if in_order and lines.count(",") == count and re.fullmatch(f"(?:{ranks.BASE64},)*+", lines):
+        if in_order and lines.count(",") == count and re.fullmatch(f"(?:{BASE64},)*+", lines):
             return encoded
     except (KeyError, TypeError):
         pass
     for rank, entry in enumerate(root.children("vocab")):
         _check_rank(entry, rank)
-        if not re.fullmatch(ranks.BASE64, entry.get("token_bytes", str)):
+        if not re.fullmatch(BASE64, entry.get("token_bytes", str)):
             raise entry.error("token_bytes", "is not base64")
     raise AssertionError("one of the entries is bad")
 
@@ -62,6 +69,7 @@ def _check_rank(entry: Fields, rank: int) -> None:
 
 
 def _specials(root: Fields, count: int) -> dict[str, int]:
+    """The ID of each of the `count` special tokens. Those with no name are `<SPECIAL_id>`."""
     config = root.child("config")
     if not (version := re.fullmatch(r"v(\d{1,9})", config.get("version", str))):
         raise config.error("version", f"is {show(config.get('version', str))}, not one like 'v7'")

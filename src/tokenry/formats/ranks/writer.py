@@ -1,8 +1,12 @@
-"""Writes a rank file, and the pattern and special tokens that such a file has no place for."""
+"""Writes a rank file, and the pattern and special tokens that such a file has no place for.
+
+tiktoken has one pattern, no normalizer, and merges in the order of the IDs. A tokenizer that needs
+more is written without it, and the conversion's proof then finds a text that shows the difference.
+"""
 
 import base64
 from itertools import count
-from typing import NamedTuple
+from typing import NamedTuple, assert_never
 
 from tokenry import spec as s
 from tokenry.base.alphabet import unspell
@@ -13,6 +17,8 @@ from tokenry.spec.patterns import CL100K_PORTABLE, PATTERNS
 
 
 class RankFile(NamedTuple):
+    """The content of a rank file, and the two things that tiktoken must be given with it."""
+
     ranks: bytes
     pattern: str  # In tiktoken's dialect.
     special_tokens: dict[str, int]
@@ -23,10 +29,10 @@ def write(spec: s.Spec) -> RankFile:
     model = spec.model
     if not isinstance(model, s.BPE):
         raise ConversionError(f"a rank file holds byte-level BPE, not {type(model).__name__}")
-    steps = (*spec.normalizers, *spec.pre_tokenizers)
-    if not any(isinstance(step, s.ByteLevel | s.ByteMap) for step in steps):
+    if not spec.is_byte_level:
         raise ConversionError("a rank file holds BPE over bytes, and this is BPE over characters")
     added = {token.id for token in spec.added_tokens}
+    # Added tokens become special tokens, but one that is a single byte must keep its rank.
     ranks = {
         data: id
         for id, token in enumerate(model.tokens)
@@ -43,16 +49,38 @@ def write(spec: s.Spec) -> RankFile:
 
 
 def _pattern(steps: tuple[s.PreTokenizer, ...]) -> str:
-    """The last split. A chain of splits has no equivalent in one pattern."""
+    """The pattern of the last split. A chain of splits has no equivalent in one pattern."""
     for step in reversed(steps):
-        if isinstance(step, s.ByteLevel) and step.use_regex:
-            return PATTERNS["gpt2"]
-        if isinstance(step, s.Split):
-            if step.pattern.source == CL100K_PORTABLE:
-                return PATTERNS["cl100k"]
-            pattern = respell(step.pattern, "fancy")
-            if pattern in PATTERNS.values() or (step.behavior == "removed" and step.invert):
-                return pattern
-            gap = rf"(?:(?!{pattern})[\s\S])+"  # tiktoken drops what the pattern does not match.
-            return gap if step.behavior == "removed" else f"(?:{pattern})|{gap}"
+        match step:
+            case s.Split():
+                return _split_pattern(step)
+            case s.ByteLevel():
+                if step.use_regex:
+                    return PATTERNS["gpt2"]
+            case (
+                s.Metaspace()
+                | s.Whitespace()
+                | s.WhitespaceSplit()
+                | s.BertPreTokenizer()
+                | s.Punctuation()
+                | s.Digits()
+                | s.CharDelimiterSplit()
+                | s.UnicodeScripts()
+                | s.FixedLength()
+            ):
+                pass  # These are left out, and the conversion's proof shows whether they mattered.
+            case _:
+                assert_never(step)
     return r"[\s\S]+"
+
+
+def _split_pattern(split: s.Split) -> str:
+    """The pattern whose matches are the pieces that `split` leaves."""
+    if split.pattern.source == CL100K_PORTABLE:
+        return PATTERNS["cl100k"]
+    pattern = respell(split.pattern, "fancy")
+    if pattern in PATTERNS.values() or (split.behavior == "removed" and split.invert):
+        return pattern
+    # tiktoken drops what its pattern does not match, so the text between matches must match too.
+    gap = rf"(?:(?!{pattern})[\s\S])+"
+    return gap if split.behavior == "removed" else f"(?:{pattern})|{gap}"

@@ -1,10 +1,15 @@
-"""The parts of SentencePiece's protobuf schema that decide IDs and decoded text."""
+"""The parts of SentencePiece's protobuf schema that decide IDs and decoded text.
+
+The message classes are made at run time from a small table. So no generated code is kept, and the
+sentencepiece package is not needed. protobuf skips the fields that the table leaves out.
+"""
 
 from enum import IntEnum
 from functools import cache
 from typing import Any
 
-MARKER = "▁"
+from tokenry.spec import MARKER as MARKER
+
 BYTE_PIECES = tuple(f"<0x{byte:02X}>" for byte in range(256))
 ROLE_PIECES = {"bos": "<s>", "eos": "</s>", "pad": "<pad>"}
 """The control piece of each role, unless the file names another."""
@@ -22,6 +27,8 @@ class Kind(IntEnum):
 
 
 class Algorithm(IntEnum):
+    """The type of a model, as `trainer_spec.model_type` numbers it."""
+
     UNIGRAM = 1
     BPE = 2
     WORD = 3

@@ -2,20 +2,23 @@
 
 Control pieces become special added tokens and nothing is inserted around a text, so the library's
 own `encode` is ours by default, and its `decode` is ours with `skip_special_tokens=True`.
+
+The type of each piece becomes a set in the model. Unknown, control and byte pieces are `hidden`, so
+no text matches them. In a BPE, user-defined pieces are `frozen`, so they are cut out before
+merging.
 """
 
 import math
 import re
 from collections import Counter, defaultdict
-from typing import Any
+from typing import Any, assert_never
 
 import numpy as np
 
+from tokenry.base.charsmap import find_damage
 from tokenry.base.errors import FormatError
-from tokenry.formats.sentencepiece import charsmap as charsmaps
 from tokenry.formats.sentencepiece.proto import (
     BYTE_PIECES,
-    MARKER,
     ROLE_PIECES,
     Algorithm,
     Kind,
@@ -23,6 +26,7 @@ from tokenry.formats.sentencepiece.proto import (
 )
 from tokenry.spec import (
     BPE,
+    MARKER,
     MAX_ID,
     AddedToken,
     Model,
@@ -44,6 +48,9 @@ class _Damage(Exception):
 
 def looks_like(data: bytes) -> bool:
     """Whether `data` opens as a model does: with a piece, its text, and then its score or type."""
+    # In protobuf, "\n" and a length open field 1: of the model a piece, and of the piece its text.
+    # 0x15 opens a score and 0x18 a type. A piece with neither is followed by the next piece, or by
+    # the trainer's settings (0x12).
     if not (opening := re.match(rb"\n([\x03-\x7f])\n([\x01-\x7f])", data)):
         return False
     piece, text = opening[1][0], opening[2][0]
@@ -62,6 +69,7 @@ def read(data: bytes, name: str) -> Spec:
 
 
 def _parse(data: bytes) -> Any:
+    """The protobuf message of a file that is whole."""
     from google.protobuf.message import DecodeError
 
     try:
@@ -87,6 +95,7 @@ def _text(value: bytes, field: str) -> str:
 
 
 def _spec(proto: Any) -> Spec:
+    """The Spec of a parsed file."""
     trainer = proto.trainer_spec
     if trainer.model_type not in list(Algorithm):
         raise _Damage(f"its model_type is {trainer.model_type}, which is unknown")
@@ -122,7 +131,10 @@ def _spec(proto: Any) -> Spec:
 
 
 class _Pieces:
-    """The pieces of a file, checked."""
+    """The pieces of a file, checked.
+
+    `texts` has every piece. `tokens` is the same with None for those that the model leaves out.
+    """
 
     def __init__(self, proto: Any) -> None:
         self.texts: list[str] = []
@@ -143,7 +155,8 @@ class _Pieces:
         self.tokens = self._without_repeats()
 
     def _check(self, fallback: bool) -> None:
-        for kind in self.of.keys() - set(Kind):
+        """Refuses pieces that are damaged, or that disagree with `byte_fallback`."""
+        for kind in self.of.keys() - set(Kind):  # These two loops raise on their first turn.
             raise _Damage(f"piece {self.of[kind][0]} has the unknown type {kind}")
         for id in np.flatnonzero(np.isnan(self.scores)):
             raise _Damage(f"the score of piece {id} is not a number")
@@ -174,6 +187,7 @@ class _Pieces:
 
 
 def _model(trainer: Any, pieces: _Pieces) -> Model:
+    """The model, with the options that make it encode as SentencePiece's of that type does."""
     of = pieces.of
     reserved = frozenset(of[Kind.UNKNOWN] + of[Kind.CONTROL] + of[Kind.BYTE])
     unused, user_defined = frozenset(of[Kind.UNUSED]), frozenset(of[Kind.USER_DEFINED])
@@ -182,7 +196,8 @@ def _model(trainer: Any, pieces: _Pieces) -> Model:
         "unk_id": pieces.unk_id,
         "byte_fallback": trainer.byte_fallback,
     }
-    match trainer.model_type:
+    merging = {**common, "frozen": user_defined, "fuse_unk": True, "late_unknown": True}
+    match algorithm := Algorithm(trainer.model_type):
         case Algorithm.UNIGRAM:
             scores, unk_score = _unigram_scores(pieces)
             return Unigram(
@@ -190,17 +205,18 @@ def _model(trainer: Any, pieces: _Pieces) -> Model:
             )
         case Algorithm.WORD:
             return WordLevel(**common, hidden=reserved | unused, fuse_unk=True)
-    common |= {"frozen": user_defined, "fuse_unk": True, "late_unknown": True}
-    if trainer.model_type == Algorithm.CHAR:
-        return BPE(**common, hidden=reserved | unused, merges=())
-    # An unused character cannot be split again, so it is unknown.
-    unknown = {id for id in unused if len(pieces.texts[id]) == 1}
-    return BPE(
-        **common,
-        hidden=reserved | unknown,
-        unused=unused - unknown,
-        scores=tuple(s or (_BELOW_ZERO if math.copysign(1, s) < 0 else s) for s in pieces.scores),
-    )
+        case Algorithm.CHAR:
+            return BPE(**merging, hidden=reserved | unused, merges=())
+        case Algorithm.BPE:
+            # An unused character cannot be split again, so it is unknown.
+            unknown = {id for id in unused if len(pieces.texts[id]) == 1}
+            scores = tuple(
+                score or (_BELOW_ZERO if math.copysign(1, score) < 0 else score)
+                for score in pieces.scores
+            )
+            return BPE(**merging, hidden=reserved | unknown, unused=unused - unknown, scores=scores)
+        case _:
+            assert_never(algorithm)
 
 
 def _unigram_scores(pieces: _Pieces) -> tuple[tuple[float, ...], float]:
@@ -210,15 +226,18 @@ def _unigram_scores(pieces: _Pieces) -> tuple[tuple[float, ...], float]:
         raise _Damage(f"the score of piece {id} is infinite")
     lowest = scores[pieces.of[Kind.NORMAL]].min(initial=np.finfo(np.float32).max)
     for id in pieces.of[Kind.USER_DEFINED]:
+        # SentencePiece ignores the stored score, and gives one that beats the normal pieces.
         scores[id] = 0.1 * (len(pieces.texts[id].encode()) - 1)
+    # An unknown character scores 10 below the worst normal piece, in 32-bit arithmetic.
     return tuple(scores.tolist()), float(lowest - np.float32(10))
 
 
 def _normalizer(
     proto: Any, field: str, *, suffix: bool = False, verbatim: tuple[str, ...] = ()
 ) -> SentencePieceNormalizer:
+    """The normalizer or the denormalizer, whichever `field` names."""
     settings = getattr(proto, field)
-    if damage := charsmaps.damage(settings.precompiled_charsmap):
+    if damage := find_damage(settings.precompiled_charsmap):
         raise _Damage(f"{field}.precompiled_charsmap is damaged, as {damage}")
     return SentencePieceNormalizer(
         settings.precompiled_charsmap,
@@ -231,7 +250,7 @@ def _normalizer(
 
 
 def _roles(trainer: Any, pieces: _Pieces) -> dict[str, int]:
-    """Roles go by the pieces' names. The IDs that the trainer recorded may be out of date."""
+    """The ID of each role, by its piece's name. The IDs that the trainer stored may be stale."""
     controls = {pieces.texts[id]: id for id in pieces.of[Kind.CONTROL]}
     roles = {} if pieces.unk_id is None else {"unk": pieces.unk_id}
     for role, default in ROLE_PIECES.items():

@@ -1,16 +1,18 @@
 """Writes the SentencePiece model that comes closest to a Spec, with every ID in its place.
 
-A Spec that was read from such a model is written without loss. For any other, only the proof of
-the conversion says whether the two tokenize alike.
+A Spec that was read from such a model is written without loss. For any other, only the proof of the
+conversion says whether the two tokenize alike.
+
+A piece's ID is its place in the file's list, which may have no gap and no repeat. So an ID without
+a token of its own gets an unused piece, and the pieces that the format demands come last.
 """
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, assert_never
 
 from tokenry.base.errors import ConversionError
-from tokenry.formats.sentencepiece import rules as rules
+from tokenry.formats.sentencepiece import rules
 from tokenry.formats.sentencepiece.proto import (
     BYTE_PIECES,
-    MARKER,
     ROLE_PIECES,
     Algorithm,
     Kind,
@@ -18,8 +20,8 @@ from tokenry.formats.sentencepiece.proto import (
 )
 from tokenry.spec import (
     BPE,
-    ByteLevel,
-    ByteMap,
+    MARKER,
+    Model,
     SentencePieceDecoder,
     SentencePieceNormalizer,
     Spec,
@@ -39,19 +41,17 @@ class _Piece(NamedTuple):
 
 def write(spec: Spec) -> bytes:
     """The content of a `.model` file."""
-    if obstacle := _obstacle(spec):
-        raise ConversionError(obstacle)
-    model = spec.model
+    algorithm = _algorithm(spec)
     normalizer = rules.normalizer(spec)
-    pieces = _completed(_entries(spec, normalizer), spec)
+    pieces = _completed(_entries(spec, normalizer), spec, algorithm)
 
     proto = model_class()()
     for id, piece in enumerate(pieces):
         proto.pieces.add(piece=_checked(piece, id), score=piece.score, type=piece.kind)
     trainer = proto.trainer_spec
-    trainer.model_type = _algorithm(spec)
+    trainer.model_type = algorithm
     trainer.vocab_size = len(pieces)
-    trainer.byte_fallback = not isinstance(model, WordPiece) and model.byte_fallback
+    trainer.byte_fallback = spec.model.byte_fallback
     trainer.treat_whitespace_as_suffix = normalizer.whitespace_as_suffix
     _set_roles(trainer, spec, pieces)
     _set_normalizer(proto.normalizer_spec, normalizer)
@@ -64,40 +64,46 @@ def write(spec: Spec) -> bytes:
     return data
 
 
-def _obstacle(spec: Spec) -> str | None:
-    model = spec.model
-    if any(isinstance(s, ByteLevel | ByteMap) for s in (*spec.normalizers, *spec.pre_tokenizers)):
-        return "its tokens are bytes, and SentencePiece's are characters"
-    if isinstance(model, WordPiece):
-        return "SentencePiece has no WordPiece model"
-    if isinstance(model, BPE) and (model.prefix or model.suffix):
-        return f"its tokens are marked with {model.prefix or model.suffix!r}"
-    if not isinstance(model, WordLevel) and spec.drops_spaces and not spec.space_marker:
-        return "it drops the spaces between words, which SentencePiece keeps in its tokens"
-    return None
-
-
 def _algorithm(spec: Spec) -> Algorithm:
-    if isinstance(spec.model, BPE):
-        return Algorithm.CHAR if spec.model.merges == () else Algorithm.BPE
-    return Algorithm.UNIGRAM if isinstance(spec.model, Unigram) else Algorithm.WORD
+    """SentencePiece's type for the model. A tokenizer with nothing near it there is refused."""
+    if spec.is_byte_level:
+        raise ConversionError("its tokens are bytes, and SentencePiece's are characters")
+    match model := spec.model:
+        case WordLevel():
+            return Algorithm.WORD
+        case WordPiece():
+            raise ConversionError("SentencePiece has no WordPiece model")
+        case BPE():
+            algorithm = Algorithm.CHAR if model.merges == () else Algorithm.BPE
+        case Unigram():
+            algorithm = Algorithm.UNIGRAM
+        case _:
+            assert_never(model)
+    if affix := model.prefix or model.suffix:
+        raise ConversionError(f"its tokens are marked with {affix!r}")
+    if spec.drops_spaces and not spec.space_marker:
+        raise ConversionError(
+            "it drops the spaces between words, which SentencePiece keeps in its tokens"
+        )
+    return algorithm
 
 
-def _scores(spec: Spec) -> list[float | None]:
+def _scores(model: Model) -> list[float | None]:
     """The score of each entry, or None for one that no merge yields."""
-    model = spec.model
     if isinstance(model, BPE) and model.merges:
         # SentencePiece ranks results, not pairs, so a token takes the rank of its first pair.
         ranks: dict[str, int] = {}
         for left, right in model.merges:
             ranks.setdefault(left + right, len(ranks))
+        # Single characters are made by no merge but are needed, so they come after all the rest.
         last = -1.0 - len(ranks)
         return [
             -1.0 - ranks[token] if token in ranks else last if len(token or "") < 2 else None
             for token in model.tokens
         ]
-    if isinstance(model, BPE | Unigram) and model.scores is not None:
+    if model.scores is not None:
         return list(model.scores)
+    # With neither merges nor scores, the lowest ID is preferred.
     return [-1.0 - id for id in range(len(model.tokens))]
 
 
@@ -105,11 +111,13 @@ def _entries(spec: Spec, normalizer: SentencePieceNormalizer) -> dict[int, _Piec
     """The piece of each ID that the Spec assigns."""
     model = spec.model
     space = spec.space_marker
+    # Where spaces were dropped, each token is a whole word, which SentencePiece opens with a
+    # marker.
     opening = MARKER if space is None and spec.drops_spaces else ""
     verbatim = set(normalizer.verbatim)
-    bytes_ = set(BYTE_PIECES if model.byte_fallback else ())
+    byte_pieces = set(BYTE_PIECES if model.byte_fallback else ())
     unused = model.hidden | (model.unused if isinstance(model, BPE) else frozenset())
-    scores = _scores(spec)
+    scores = _scores(model)
     lowest = min((score for score in scores if score is not None), default=0.0) - 1
     pieces = {}
     for id, (token, score) in enumerate(zip(model.tokens, scores, strict=True)):
@@ -117,7 +125,7 @@ def _entries(spec: Spec, normalizer: SentencePieceNormalizer) -> dict[int, _Piec
             continue
         if id == model.unk_id:
             kind = Kind.UNKNOWN
-        elif token in bytes_:
+        elif token in byte_pieces:
             kind = Kind.BYTE
         else:
             if id in model.frozen or (token in verbatim and id not in unused):
@@ -138,15 +146,19 @@ def _entries(spec: Spec, normalizer: SentencePieceNormalizer) -> dict[int, _Piec
     return pieces
 
 
-def _completed(entries: dict[int, _Piece], spec: Spec) -> list[_Piece]:
+def _completed(entries: dict[int, _Piece], spec: Spec, algorithm: Algorithm) -> list[_Piece]:
     """The entries with no gap or repeat, and then the pieces that every such model must have."""
     # Only BPE forbids a control piece to share its text with another.
-    apart = _algorithm(spec) != Algorithm.BPE
-    owners = {(p.text, apart and p.kind == Kind.CONTROL): id for id, p in sorted(entries.items())}
+    may_share = algorithm != Algorithm.BPE
+    # Of the IDs that share a text, the last keeps it.
+    owners = {
+        (p.text, may_share and p.kind == Kind.CONTROL): id for id, p in sorted(entries.items())
+    }
     kept = set(owners.values())
     taken = {piece.text for piece in entries.values()}
 
     def fresh(text: str) -> str:
+        """A text like `text` that no piece has."""
         while text in taken:
             text = f"<{text}>"
         return text
@@ -166,6 +178,7 @@ def _completed(entries: dict[int, _Piece], spec: Spec) -> list[_Piece]:
 
 
 def _checked(piece: _Piece, id: int) -> bytes:
+    """The UTF-8 of a piece. One that SentencePiece would not load is refused."""
     data = piece.text.encode()
     if len(data) > _MAX_PIECE_BYTES:
         raise ConversionError(
@@ -177,6 +190,7 @@ def _checked(piece: _Piece, id: int) -> bytes:
 
 
 def _set_roles(trainer: Any, spec: Spec, pieces: list[_Piece]) -> None:
+    """Records the ID and the piece of each role, with -1 for a role that has none."""
     ids = {role: spec.roles.get(role) for role in ROLE_PIECES}
     ids["unk"] = next((id for id, p in enumerate(pieces) if p.kind == Kind.UNKNOWN), None)
     for role, id in ids.items():
