@@ -205,7 +205,7 @@ def test_a_models_other_files_stay_and_are_part_of_the_proof(tmp_path):
 
 
 def test_an_unknown_format_lists_the_known_ones(tmp_path):
-    with pytest.raises(InputError, match="hf, tiktoken, sentencepiece, tokenry, not 'gguf'"):
+    with pytest.raises(InputError, match=r"'gguf'.*'hf', 'tiktoken', 'sentencepiece', 'tokenry'"):
         tokenry.load("bytes").save(tmp_path, "gguf")
 
 

@@ -1,4 +1,15 @@
-"""Writes a tokenizer to files, once they are shown to tokenize as it does."""
+"""Writes a tokenizer to files, once they are shown to tokenize as it does.
+
+The writers in `formats` give the nearest thing that a format can hold, and do not judge it. Here
+their result is read back and compared with the original, which the manual calls the proof:
+
+    conversion    runs the whole: draft, read back, compare, write
+    probes        makes texts on which the two are likely to differ
+    difference    finds such a text, and shrinks it
+    losses        words that difference, and the settings that were lost
+
+The proof is a search, so it can miss a difference that only rare text shows.
+"""
 
 from typing import Literal
 

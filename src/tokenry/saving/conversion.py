@@ -1,14 +1,22 @@
-"""Converts a tokenizer: drafts the files, reads them back, compares, and only then writes."""
+"""Converts a tokenizer: drafts the files, reads them back, compares, and only then writes.
+
+The draft lives in memory, and is read by the code that `load` uses. So what is compared is what a
+user will get, and a refused conversion leaves nothing on the disk.
+
+Other IDs are an error unless loss is allowed. A lost setting, such as a chat template, is a
+warning.
+"""
 
 import json
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import get_args
+from typing import assert_never, get_args
 
 from tokenry import formats
 from tokenry.base import files, guard
+from tokenry.base.checks import check_choice
 from tokenry.base.errors import ConversionError, InputError, TokenryError
 from tokenry.engine import Engine
 from tokenry.formats import native
@@ -21,18 +29,20 @@ from tokenry.saving import Format
 from tokenry.saving.difference import Difference, find_difference
 from tokenry.saving.losses import describe, settings_lost, special_unknown
 from tokenry.saving.probes import probes
-from tokenry.spec import Spec, whole_words
+from tokenry.spec import BPE, Spec, whole_words
 
 _ENDINGS: dict[str, Format] = {
     ".tiktoken": "tiktoken",
     ".model": "sentencepiece",
     ".tokenry": "tokenry",
 }
+# The fields of a BPE that only tokenry's own format has, and what each does.
 _LATER_STAGES = {
     "deletions": "breaks up tokens between merges",
     "supermerges": "merges whole words with each other",
     "residues": "splits removed tokens again after merging",
 }
+# The formats that cannot match an added word only as a whole word, and what to do instead.
 _WITHOUT_WORDS = {
     "sentencepiece": "Add them with --anywhere (whole_words=False)",
     "tiktoken": "Save as hf, or learn the words with extend",
@@ -49,6 +59,7 @@ class Conversion:
     format: Format
     paths: list[Path]
     copy: Spec  # As read back.
+    # How many probes there were, and how many of the user's documents were read.
     probes: int
     documents: int
     difference: Difference | None
@@ -70,6 +81,7 @@ def convert(
     target = Path(files.path_of(path))
     format = _format(target, format)
     try:
+        # The target is checked before the work. A folder's files are known only once drafted.
         if format != "hf":
             files.check_output(target, force=force)
         drafts, source = _draft(engine.spec, target, format)
@@ -85,12 +97,14 @@ def convert(
     compared = 0
 
     def counted() -> Iterator[str]:
+        """The documents, counted as they are read, since they may come from a stream."""
         nonlocal compared
         for document in documents:
             compared += 1
             yield document
 
     texts = probes(engine.spec, copy.spec)
+    # The template inserts the same around every text, so one text is enough to compare it.
     difference = (
         find_difference(engine, copy, texts)
         or find_difference(engine, copy, counted())
@@ -108,6 +122,7 @@ def convert(
                 "To accept the difference, use --allow-loss (allow_loss=True)."
             )
     if lost := settings_lost(engine.spec, loaded):
+        # Side files that were in the folder already can be the cause.
         others = sorted(source.files.keys() - {file.name for file in drafts})
         beside = f" Its other files also count: {', '.join(others)}." if others else ""
         warnings.append(f"{target} differs from {engine.name} in: {'; '.join(lost)}.{beside}")
@@ -121,11 +136,11 @@ def convert(
 
 
 def _format(target: Path, format: Format | None) -> Format:
+    """The format to write: the one given, or else the one that the target's ending stands for."""
     ending = target.suffix.lower()
     if format is None:
         format = _ENDINGS.get(ending, "hf")
-    if format not in get_args(Format):
-        raise InputError(f"format must be one of {', '.join(get_args(Format))}, not {format!r}.")
+    check_choice("format", format, get_args(Format))
     if format == "hf" and ending in (".json", ".gguf", ".txt") and not target.is_dir():
         raise InputError(
             f"{target} looks like a file, but the hf format is a folder that holds tokenizer.json. "
@@ -136,39 +151,51 @@ def _format(target: Path, format: Format | None) -> Format:
 
 def _draft(spec: Spec, target: Path, format: Format) -> tuple[dict[Path, bytes], Source]:
     """The files to write, and what loading `target` will then find."""
-    name = str(target)
-    if format != "tokenry":
-        _refuse_later_stages(spec)
+    if format != "tokenry" and isinstance(spec.model, BPE):
+        _refuse_later_stages(spec.model)
     if format in _WITHOUT_WORDS and whole_words.in_use(spec):
         raise ConversionError(
             f"its added words match only as whole words, and {format} has no such rule. "
             + _WITHOUT_WORDS[format]
         )
-    if format == "hf":
-        written = hf_writer.write(spec)
-        present = _side_files(target)
-        if _ONLY_STOP_IDS.fullmatch(present.get(_GENERATION, b"")):  # An earlier tokenizer's.
-            written[_GENERATION] = hf_writer.generation_config(spec)
-        elif _GENERATION in present:  # The model's, with settings that are not ours.
-            written.pop(_GENERATION, None)
-        drafts = {target / file: content for file, content in written.items()}
-        return drafts, Source(name, present | written, {"folder": True})
-    if format == "tiktoken":
-        ranks, pattern, special_tokens = rank_writer.write(spec)
-        settings = {"version": 1, "pattern": pattern, "special_tokens": special_tokens}
-        written = {
-            target.name: ranks,
-            companion(target.name): json.dumps(settings, indent=2).encode() + b"\n",
-        }
-        return {target.parent / file: data for file, data in written.items()}, Source(name, written)
-    content = (sentencepiece_writer if format == "sentencepiece" else native).write(spec)
-    return {target: content}, Source(name, {target.name: content})
+    match format:
+        case "hf":
+            return _draft_folder(spec, target)
+        case "tiktoken":
+            ranks, pattern, special_tokens = rank_writer.write(spec)
+            settings = {"version": 1, "pattern": pattern, "special_tokens": special_tokens}
+            written = {
+                target.name: ranks,
+                companion(target.name): json.dumps(settings, indent=2).encode() + b"\n",
+            }
+        case "sentencepiece":
+            written = {target.name: sentencepiece_writer.write(spec)}
+        case "tokenry":
+            written = {target.name: native.write(spec)}
+        case _:
+            assert_never(format)
+    drafts = {target.parent / file: content for file, content in written.items()}
+    return drafts, Source(str(target), written)
 
 
-def _refuse_later_stages(spec: Spec) -> None:
-    """No other library runs these, and a copy without them would be another tokenizer."""
+def _draft_folder(spec: Spec, target: Path) -> tuple[dict[Path, bytes], Source]:
+    """`_draft` for the hf format, whose folder may already hold a model's files."""
+    written, present = hf_writer.write(spec), _side_files(target)
+    if _ONLY_STOP_IDS.fullmatch(present.get(_GENERATION, b"")):  # An earlier tokenizer's.
+        written[_GENERATION] = hf_writer.generation_config(spec)
+    elif _GENERATION in present:  # The model's, with settings that are not ours.
+        written.pop(_GENERATION, None)
+    drafts = {target / file: content for file, content in written.items()}
+    return drafts, Source(str(target), present | written, {"folder": True})
+
+
+def _refuse_later_stages(model: BPE) -> None:
+    """Refuses a BPE that does more than merge within pieces.
+
+    No other library runs these stages, and a copy without them would be another tokenizer.
+    """
     for field, effect in _LATER_STAGES.items():
-        if entries := getattr(spec.model, field, None):
+        if entries := getattr(model, field):
             raise ConversionError(
                 f"its BPE {effect} ({field}: {len(entries):,}), which that format cannot express"
             )
@@ -199,6 +226,7 @@ def _read_back(source: Source, format: Format, original: Spec) -> tuple[Spec, En
 
 
 def _write(drafts: dict[Path, bytes], folder: Path | None, force: bool) -> None:
+    """Puts the drafts on the disk: together if they go into a `folder`, and else one by one."""
     if folder is None:
         for file, content in reversed(drafts.items()):  # The file that the user named comes last.
             files.write_file(file, content, force=force)

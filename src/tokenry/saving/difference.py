@@ -1,17 +1,23 @@
-"""Finds a short text on which two tokenizers give different IDs."""
+"""Finds a short text on which two tokenizers give different IDs.
 
-from collections.abc import Iterable, Iterator, Sequence
+Texts are compared in batches, which is fast while they agree. A text that differs may be a whole
+document, so it is then shrunk, by removing parts for as long as the rest still differs:
+
+    "The ﬁrst of many lines ..."   ->   "The ﬁrst"   ->   "ﬁ"
+"""
+
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from tokenry.base.errors import TokenryError
+from tokenry.corpus import reader_of
 from tokenry.engine import Engine, Special
 
 Outcome = list[int] | str  # The IDs, or the message with which the text was refused.
 
 _BATCH_CHARS = 1 << 20
-_BATCH_TEXTS = 1 << 14
 _SHRINK_CHARS = 1 << 24  # Shrinking one text stops once it has encoded this much.
 _STARTS = 4  # How many differing texts are shrunk.
 
@@ -37,38 +43,30 @@ def find_difference(
     """
     modes: tuple[Special, ...] = ("text", "parse") if a.special_ids or b.special_ids else ("text",)
     pairs = [_Pair(a, b, special, add_special_tokens) for special in modes]
-    for batch in _batches(texts):
+    # Of an iterator, a Reader takes every string as a document, even an empty one or a path.
+    for batch in reader_of(iter(texts)).batches(_BATCH_CHARS):
         found = [
             pair.describe(pair.shrink(text))
             for pair in pairs
-            for text in sorted(pair.differing(batch), key=len)[:_STARTS]
+            for text in sorted(pair.differing(batch.texts), key=len)[:_STARTS]
         ]
         if found:
+            # The shortest is reported, and of two equally short ones the one that can be read.
             return min(found, key=lambda each: (len(each.text), not each.text.isprintable()))
     return None
 
 
-def _batches(texts: Iterable[str]) -> Iterator[list[str]]:
-    batch: list[str] = []
-    size = 0
-    for text in texts:
-        batch.append(text)
-        size += len(text)
-        if size >= _BATCH_CHARS or len(batch) >= _BATCH_TEXTS:
-            yield batch
-            batch, size = [], 0
-    if batch:
-        yield batch
-
-
 @dataclass(frozen=True)
 class _Pair:
+    """Two tokenizers, and the options under which they are compared."""
+
     a: Engine
     b: Engine
     special: Special
     add_special_tokens: bool
 
     def differing(self, texts: Sequence[str]) -> list[str]:
+        """Those of the texts on which the two differ."""
         try:
             a, b = (
                 engine.rows(texts, add_special_tokens=self.add_special_tokens, special=self.special)
@@ -86,15 +84,22 @@ class _Pair:
         ]
 
     def describe(self, text: str) -> Difference:
+        """What each of the two makes of `text`."""
         a, b = self._outcome(self.a, text), self._outcome(self.b, text)
         return Difference(text, self.special, self.add_special_tokens, a, b)
 
     def differs(self, text: str) -> bool:
+        """Whether the two differ on `text`. Two refusals agree, however they are worded."""
         a, b = self._outcome(self.a, text), self._outcome(self.b, text)
         return a != b and not (isinstance(a, str) and isinstance(b, str))
 
     def shrink(self, text: str) -> str:
-        """Removes ever smaller stretches for as long as what remains still differs."""
+        """A shorter text that still differs, found by removing ever smaller stretches.
+
+        Wide stretches are tried side by side, and their width is halved. From 4 characters down,
+        every width is tried at every place. A width is used again for as long as it removes
+        something.
+        """
         budget = max(_SHRINK_CHARS, 8 * len(text))
         width = (len(text) + 1) // 2
         while width and budget > 0:

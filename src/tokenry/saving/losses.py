@@ -1,4 +1,8 @@
-"""Puts into words how a copy of a tokenizer differs from the original."""
+"""Puts into words how a copy of a tokenizer differs from the original.
+
+There are two kinds of loss. `describe` words a text that gets other IDs, and `settings_lost` lists
+what changes no such ID but may still be missed, such as a role or the chat template.
+"""
 
 from tokenry.engine import Engine
 from tokenry.saving.difference import Difference, Outcome
@@ -22,6 +26,7 @@ def describe(difference: Difference, original: Engine, copy: Engine) -> str:
     if len(text) > _SHOWN_CHARS:
         shown += f" and {len(text) - _SHOWN_CHARS:,} more characters"
     elif not text.isascii() and len(text) <= 8:
+        # Characters that differ often look alike, or cannot be seen at all.
         shown += f" ({' '.join(f'U+{ord(character):04X}' for character in text)})"
     if difference.add_special_tokens:
         lead = f"Only the tokens that the template inserts differ, as for {shown}"
@@ -36,6 +41,7 @@ def describe(difference: Difference, original: Engine, copy: Engine) -> str:
 
 
 def _tokens(outcome: Outcome, engine: Engine) -> str:
+    """The first IDs of an outcome with their tokens, or its error."""
     if isinstance(outcome, str):
         return f"an error: {outcome}"
     ids = outcome[:_SHOWN_TOKENS]
@@ -58,7 +64,9 @@ def settings_lost(a: Spec, b: Spec) -> list[str]:
     for name, words in _SETTINGS.items():
         ours, theirs = getattr(a, name), getattr(b, name)
         if name == "stop_ids":
+            # Their order does not matter, and further stop IDs are no loss.
             ours, theirs = set(ours), set(ours) & set(theirs)
+        # A setting that only the copy has is no loss, but a chat template that it gains is told.
         if ours != theirs and (ours or name == "chat_templates"):
             lost.append(words)
     if a.template.single == b.template.single and a.template.pair != b.template.pair:
@@ -71,5 +79,6 @@ def settings_lost(a: Spec, b: Spec) -> list[str]:
 
 
 def _ids(spec: Spec) -> set[int]:
+    """Every ID that has a token."""
     in_model = {id for id, token in enumerate(spec.model.tokens) if token is not None}
     return in_model | {token.id for token in spec.added_tokens}

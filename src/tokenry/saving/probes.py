@@ -1,4 +1,17 @@
-"""Texts that are likely to tell two tokenizers apart, made from their own descriptions."""
+"""Texts that are likely to tell two tokenizers apart, made from their own descriptions.
+
+Ordinary text seldom reaches the places where a conversion goes wrong. So each source of probes aims
+at one stage:
+
+    _common                  normalizers and splits in general; the same for every tokenizer
+    _from_patterns           this tokenizer's own splits and replacements
+    _around_marked_tokens    how added tokens are cut out
+    _token_to_text, _joined  each entry of the vocabulary, alone and among others
+    _contested_merges        the order of merges
+    _unmerged                tokens that only one of the two can form
+
+"q" stands for any letter, where a token needs one beside it.
+"""
 
 import random
 import re
@@ -14,8 +27,10 @@ from tokenry.spec.whole_words import JOINER, MARK
 
 # One of each kind of character that split patterns and normalizers tell apart.
 _KINDS = [*"aZ7 \n\r\t'.-/$_é中ǅʰ٣½ßſ▁😀\u0301\u00a0\u0085\u200d\x00", "'s", "'LL", "  "]
+# Every short length, and some just past the lengths at which patterns and models have limits.
 _RUN_LENGTHS = [*range(2, 35), 48, 64, 65, 100, 101, 129, 257]
 _CONTEXTS = ["{}", "a{}b", "a {} b", "a\n{}\n b", "{0}{0}", "{0} {0}"]
+# These three bound the work on a large tokenizer.
 _LONGEST_PATTERN = 4000
 _MAX_OVERLAPS = 50_000
 _MAX_COMPARISONS = 2_000_000
@@ -23,19 +38,17 @@ _MAX_COMPARISONS = 2_000_000
 
 def probes(a: s.Spec, b: s.Spec) -> list[str]:
     """Distinct texts, shortest first. The same Specs always give the same texts."""
-    words = dict.fromkeys(map(_reader(a), filter(None, a.model.tokens)))
-    known = set(a.model.tokens)
-    words.update(
-        dict.fromkeys(map(_reader(b), (t for t in b.model.tokens if t and t not in known)))
-    )
+    text_in_a, text_in_b, known = _token_to_text(a), _token_to_text(b), set(a.model.tokens)
+    words = dict.fromkeys(map(text_in_a, filter(None, a.model.tokens)))
+    words |= dict.fromkeys(text_in_b(t) for t in b.model.tokens if t and t not in known)
     texts = chain(
         _common(),
         words,
         _joined(list(words)),
-        map(_reader(a), islice(_contested_merges(a.model, b.model), _MAX_OVERLAPS)),
+        map(text_in_a, islice(_contested_merges(a.model, b.model), _MAX_OVERLAPS)),
         (
             f.format(text)
-            for text in map(_reader(a), _unmerged(a.model))
+            for text in map(text_in_a, _unmerged(a.model))
             for f in ("{}q", "{}s", "q{}")
         ),
         *map(_around_marked_tokens, (a, b)),
@@ -50,16 +63,15 @@ def _as_typed(token: str) -> str:
 
 
 def _is_valid(text: str) -> bool:
+    """Whether `text` has no lone surrogate. The first test is the quick one."""
     return text.isprintable() or not re.search("[\ud800-\udfff]", text)
 
 
-def _reader(spec: s.Spec) -> Callable[[str], str]:
+def _token_to_text(spec: s.Spec) -> Callable[[str], str]:
     """A function from a token to a text that is likely to yield it."""
-    steps = (*spec.normalizers, *spec.pre_tokenizers)
-    byte_level = any(isinstance(step, s.ByteLevel | s.ByteMap) for step in steps)
-    marker = next((step.replacement for step in steps if isinstance(step, s.Metaspace)), "▁")
-    prefix = spec.model.prefix if isinstance(spec.model, s.BPE | s.WordPiece) else ""
-    suffix = spec.model.suffix if isinstance(spec.model, s.BPE) else ""
+    metaspaces = (step for step in spec.steps if isinstance(step, s.Metaspace))
+    marker = next((step.replacement for step in metaspaces), s.MARKER)
+    byte_level, prefix, suffix = spec.is_byte_level, spec.model.prefix, spec.model.suffix
 
     def text_of(token: str) -> str:
         token = _as_typed(token)
@@ -75,13 +87,14 @@ def _reader(spec: s.Spec) -> Callable[[str], str]:
 
 def _whole_characters(data: bytes) -> str:
     """A text that contains `data`, which may begin or end within a character."""
-    for lead in (b"", b"\xc3", b"\xe4", b"\xf1"):
-        for tail in (b"", b"\x80", b"\xa0\x80", b"\x80\x80", b"\x9f\x98\x80"):
+    leads = (b"", b"\xc3", b"\xe4", b"\xf1")  # These open characters of two, three and four bytes.
+    tails = (b"", b"\x80", b"\xa0\x80", b"\x80\x80", b"\x9f\x98\x80")
+    for lead in leads:
+        for tail in tails:
             try:
                 return (lead + data + tail).decode()
-            except UnicodeDecodeError as error:
-                if error.start == 0 and error.reason == "invalid start byte":
-                    break
+            except UnicodeDecodeError:
+                continue
     return data.decode(errors="ignore")
 
 
@@ -117,12 +130,14 @@ def _contested_merges(a: s.Model, b: s.Model) -> Iterator[str]:
         return
     orders = _preferences(a), _preferences(b)
     shared = set(orders[0]) & set(orders[1])
+    # Each token's rank in either model, counting only the tokens that both can make.
     in_a, in_b = (
         {token: rank for rank, token in enumerate(filter(shared.__contains__, order))}
         for order in orders
     )
     if in_a == in_b:
         return
+    # The merges by their left and by their right part, and those whose rank has changed.
     starting, ending = defaultdict(list), defaultdict(list)
     moved = []
     for left, right in a.merges or b.merges or ():
@@ -131,7 +146,9 @@ def _contested_merges(a: s.Model, b: s.Model) -> Iterator[str]:
             ending[right].append((token, left))
             if in_a[token] != in_b[token]:
                 moved.append((token, left, right))
+    # The search is bounded, so the merges that moved furthest go first.
     moved.sort(key=lambda merge: -abs(in_a[merge[0]] - in_b[merge[0]]))
+    # Two merges are rivals if they want the same token, one as its left part and one as its right.
     rivals = (
         (token, rival, text)
         for token, left, right in moved
@@ -165,11 +182,10 @@ def _around_marked_tokens(spec: s.Spec) -> Iterator[str]:
 
 def _from_patterns(spec: s.Spec) -> Iterator[str]:
     """The words and characters that a tokenizer's own patterns mention."""
-    for step in (*spec.normalizers, *spec.pre_tokenizers):
+    for step in spec.steps:
         if isinstance(step, s.Split | s.Replace):
-            source = step.pattern.source
             # The words of a long list are all tokens, and so have probes of their own.
-            source = source[:_LONGEST_PATTERN]
+            source = step.pattern.source[:_LONGEST_PATTERN]
             parts = [source, *re.findall(r"[\w'<>]{2,}", source), *source]
             for part in islice(dict.fromkeys(parts), 500):
                 yield from (context.format(part) for context in _CONTEXTS)
@@ -186,11 +202,14 @@ def _common() -> tuple[str, ...]:
     for unit in [*" \n\t0a-=.*#_/!中", "\r\n", "ha"]:
         texts += (form.format(unit * n) for n in _RUN_LENGTHS for form in ("{}", "a{}b", "a {} b"))
     texts += (f"it'{end}x" for end in ("s", "t", "re", "ve", "m", "ll", "d", "S", "Re", "VE"))
+    # The higher planes are sampled, but for the CJK compatibility block, which normalizers change.
     points = chain(range(0xD800), range(0xE000, 0x20000), range(0x20000, 0x110000, 509))
     characters = [chr(point) for point in chain(points, range(0x2F800, 0x2FA1E))]
     texts += (" ".join(characters[n : n + 32]) for n in range(0, len(characters), 32))
     for character in characters:
         if unicodedata.combining(character):
+            # Beside marks of the lowest and the highest combining class, it shows how marks are
+            # sorted.
             texts.append(f"a{character}\u0334 a\u0345{character}")
         elif unicodedata.decomposition(character):
             texts.append(f"{unicodedata.normalize('NFD', character)} {character}\u0301")
