@@ -65,19 +65,19 @@ def _gigatoken(file: str, corpus: str, target: Path) -> Measurement:
 def on_cluster(address: str, file: str, corpus: Path, scratch: str) -> str:
     """Packs in tasks of the usual size, and then in many; the difference is what tasks cost."""
     import tokenry
-    from tokenry.corpus import ranges as pieces
+    from tokenry.corpus import ranges
     from tokenry.corpus.cluster import connect
 
-    tok, size, usual = tokenry.load(file), corpus.stat().st_size, pieces.PIECE_BYTES
+    tok, size, usual = tokenry.load(file), corpus.stat().st_size, ranges.RANGE_BYTES
     # As many files as give every core the same share.
     with connect(address) as cluster, TemporaryDirectory(dir=scratch) as folder:
         cores, seconds, tasks = cluster.cores, [], []
-        for piece in (usual, usual, max(size // 200, 1)):  # The first run starts the workers.
-            pieces.PIECE_BYTES, start = piece, time.perf_counter()
+        for range_bytes in (usual, usual, max(size // 200, 1)):  # The first run starts the workers.
+            ranges.RANGE_BYTES, start = range_bytes, time.perf_counter()
             tokenry.pack(tok, [corpus] * cores, folder, end_token=0, ray=address, force=True)
             seconds.append((time.perf_counter() - start) * cores)
-            tasks.append(-(-size // piece) * cores)
-    pieces.PIECE_BYTES = usual
+            tasks.append(-(-size // range_bytes) * cores)
+    ranges.RANGE_BYTES = usual
     per_task = (seconds[2] - seconds[1]) / (tasks[2] - tasks[1])
     per_gigabyte = seconds[1] / (size * cores / 1e9)
     return f"{per_gigabyte:.1f} core-seconds a GB of file, {per_task * 1e3:.0f} core-ms a task"

@@ -137,6 +137,18 @@ def test_a_fault_in_a_json_array_is_placed(write, blocks, content, message):
         read(write("a.json", content))
 
 
+def test_a_json_array_keeps_what_python_writes(write, blocks):
+    numbers = [10**30, 0.1, float("inf")]
+    rows = [{"text": text, "n": numbers} for text in ("a", "\ud83dA", '\\"' * 40)]
+    bad = []
+    corpus = Reader(write("a.json", json.dumps(rows)), columns=["n"], on_bad_row=bad.append)
+    assert [(each.text, each.row["n"]) for each in corpus] == [
+        ("a", numbers),
+        ('\\"' * 40, numbers),
+    ]
+    assert ["half of a character" in each.reason for each in bad] == [True]
+
+
 @pytest.mark.parametrize(("ending", "module"), [("gz", gzip), ("zst", zstd), ("xz", lzma)])
 def test_compressed_files_are_read_to_their_end(write, ending, module):
     packed = module.compress(jsonl({"text": text} for text in AWKWARD))

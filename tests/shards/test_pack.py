@@ -18,7 +18,7 @@ from tests.shards.support import TEMPLATE, contents, conversations, documents, j
 from tests.support import zoo
 from tests.support.command import tokenry as run
 from tokenry import InputError, StorageError
-from tokenry.corpus import ranges as pieces
+from tokenry.corpus import ranges
 from tokenry.corpus.readers import streams
 from tokenry.spec import AddedToken
 
@@ -72,7 +72,7 @@ def test_shards_equal_a_naive_cutter_however_the_input_is_divided(write, tmp_pat
     rng = random.Random(0)
     for trial in range(60):
         monkeypatch.setattr(streams, "BLOCK_BYTES", rng.randint(10, 200))
-        monkeypatch.setattr(pieces, "PIECE_BYTES", rng.randint(30, 600))
+        monkeypatch.setattr(ranges, "RANGE_BYTES", rng.randint(30, 600))
         rows = ["".join(rng.choices("abc", k=rng.choice([0, 0, 1, 4, 30]))) for _ in range(25)]
         bad = sorted(rng.sample(range(1, 26), 3))
         end, length = rng.choice([None, 9]), rng.choice([None, 1, 4])
@@ -101,7 +101,7 @@ def test_shards_equal_a_naive_cutter_however_the_input_is_divided(write, tmp_pat
 
 
 def test_every_format_gives_the_same_shards(write, tmp_path, monkeypatch):
-    monkeypatch.setattr(pieces, "PIECE_BYTES", 500)
+    monkeypatch.setattr(ranges, "RANGE_BYTES", 500)
     rows = [f"Row {index}, é" for index in range(90)]
     pyarrow.parquet.write_table(pyarrow.table({"text": rows}), tmp_path / "a.parquet", 9)
     for index, row in enumerate(rows):
@@ -198,7 +198,7 @@ def test_a_bad_row_stops_the_job_or_is_recorded(write, tmp_path):
 
 
 def test_a_row_over_the_limit_is_placed_truly(write, tmp_path, monkeypatch):
-    monkeypatch.setattr(pieces, "PIECE_BYTES", 100)
+    monkeypatch.setattr(ranges, "RANGE_BYTES", 100)
     monkeypatch.setattr(streams, "MAX_ROW_BYTES", 500)
     file = write("a.jsonl", '"1234567"\n' * 12 + f'"{"x" * 2000}"\n')
     with pytest.raises(InputError, match=r"line 3 is longer .* at or after byte 100\."):
@@ -218,11 +218,11 @@ def test_nothing_to_pack(write, tmp_path):
     [
         ({"layout": "rows"}, "needs --row-length"),
         ({"layout": "megatron", "row_length": 8}, "has no rows"),
-        ({"layout": "square"}, "no layout 'square'"),
+        ({"layout": "square"}, "layout='square' is not known"),
         ({"layout": "chat"}, "no chat template"),
         ({"template": TEMPLATE}, "--layout chat"),
-        ({"shard_tokens": 0}, "whole number"),
-        ({"row_length": 10**12}, "whole number"),
+        ({"shard_tokens": 0}, "shard_tokens.* must be from 1 to"),
+        ({"row_length": 10**12}, "row_length.* must be from 1 to"),
         ({"end_token": "<none>"}, "no token '<none>'"),
         ({"end_token": 256}, "no token 256"),
         ({"end_token": True}, "has no EOS"),

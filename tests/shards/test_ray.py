@@ -24,8 +24,7 @@ from tests.shards.support import TEMPLATE, contents, conversations, documents, j
 from tests.support import zoo
 from tests.support.command import tokenry as run
 from tokenry import InputError, NotFoundError, StorageError
-from tokenry.corpus import Reader, map_parts
-from tokenry.corpus import ranges as pieces
+from tokenry.corpus import Reader, map_parts, ranges
 from tokenry.shards import folders, runners
 
 pack = partial(tokenry.pack, shard_tokens=9000, end_token=0, on_error="skip")
@@ -65,7 +64,7 @@ def joined(cluster):
 
 @pytest.fixture(autouse=True)
 def small_tasks(monkeypatch):
-    monkeypatch.setattr(pieces, "PIECE_BYTES", 20_000)
+    monkeypatch.setattr(ranges, "RANGE_BYTES", 20_000)
     monkeypatch.setattr(runners, "BUNDLE_BYTES", 5000)
 
 
@@ -179,9 +178,9 @@ def test_storage_that_workers_do_not_share_is_named(joined, data, tmp_path, monk
         pack(load("bytes"), corpus, tmp_path / "out", ray=joined)
 
     def as_seen_elsewhere(folder):
-        return {**vars(folder), "path": tmp_path / "another machine"}
+        return {**vars(folder), "root": str(tmp_path / "another machine")}
 
-    monkeypatch.setattr(folders.LocalFolder, "__getstate__", as_seen_elsewhere, raising=False)
+    monkeypatch.setattr(folders.Folder, "__getstate__", as_seen_elsewhere, raising=False)
     with pytest.raises(StorageError, match="storage that every machine shares"):
         pack(load("bytes"), data, tmp_path / "out", ray=joined)
 

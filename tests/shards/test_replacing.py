@@ -136,3 +136,13 @@ def test_a_job_that_the_first_release_began_starts_again(pack, tmp_path):
     job.write_text(job.read_text().replace('"version": 2', '"version": 1'))
     with pytest.warns(TokenryWarning, match="earlier release"):
         assert read(pack(OLD, bad=[4], on_error="skip")) == OLD
+
+
+def test_a_local_folder_may_have_any_name_and_hold_links(pack, tmp_path):
+    folder, links = tmp_path / "a::b [*]", tmp_path / "links"
+    pack(OLD, folder)
+    assert read(pack(NEW, f"file://{folder}", force=True)) == NEW
+    links.mkdir()
+    for file in folder.glob("[!.]*"):
+        (links / file.name).symlink_to(file)
+    assert read(pack(NEW, links)) == NEW

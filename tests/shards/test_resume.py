@@ -17,10 +17,9 @@ import tokenry
 from tests.shards.support import TEMPLATE, contents, conversations, documents, jsonl, load
 from tokenry import InputError, NotFoundError, StorageError, TokenryWarning
 from tokenry.base import files
-from tokenry.corpus import Reader
-from tokenry.corpus import ranges as pieces
+from tokenry.corpus import Reader, ranges
 from tokenry.corpus.readers import streams
-from tokenry.shards.encoding import Encoder
+from tokenry.shards.encoding import InputEncoder
 
 LAYOUTS = {
     "flat": {},
@@ -31,8 +30,8 @@ LAYOUTS = {
 
 
 @pytest.fixture(autouse=True)
-def small_pieces(monkeypatch):
-    monkeypatch.setattr(pieces, "PIECE_BYTES", 6000)
+def small_ranges(monkeypatch):
+    monkeypatch.setattr(ranges, "RANGE_BYTES", 6000)
     monkeypatch.setattr(streams, "BLOCK_BYTES", 1500)
 
 
@@ -135,7 +134,9 @@ def stopped(write, tmp_path):
 
 def finish(job, tmp_path, **options):
     """Resumes, compares with an unbroken run, and gives the share of rows that it encoded."""
-    with mock.patch.object(Encoder, "_texts", autospec=True, side_effect=Encoder._texts) as spy:
+    with mock.patch.object(
+        InputEncoder, "_texts", autospec=True, side_effect=InputEncoder._texts
+    ) as spy:
         shards = job(**options)
     job(folder=tmp_path / "whole", **options)
     assert contents(tmp_path / "out") == contents(tmp_path / "whole")

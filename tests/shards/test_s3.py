@@ -16,7 +16,7 @@ import tokenry
 from tests.shards.support import contents, documents, jsonl, load
 from tests.support.command import tokenry as run
 from tokenry import InputError, NotFoundError, StorageError, TokenryWarning
-from tokenry.corpus import ranges as pieces
+from tokenry.corpus import ranges
 from tokenry.shards import locks
 
 pack = partial(tokenry.pack, shard_tokens=12000, end_token=0)
@@ -50,7 +50,7 @@ def stored(s3, folder):
 
 
 def test_from_s3_to_s3(s3, tmp_path, monkeypatch):
-    monkeypatch.setattr(pieces, "PIECE_BYTES", 15000)
+    monkeypatch.setattr(ranges, "RANGE_BYTES", 15000)
     pyarrow.parquet.write_table(pyarrow.table({"text": documents()}), tmp_path / "c", 50)
     inputs = {
         "a.jsonl": jsonl(documents(), bad=[150]).encode(),
@@ -123,7 +123,7 @@ def test_a_lease_keeps_out_a_second_job_until_its_holder_is_gone(s3, monkeypatch
 def test_of_two_jobs_that_start_together_one_gets_the_lease(s3):
     s3.pipe_file("bucket/raced/.lease-0", b"made just after the listing")
     with (
-        mock.patch("tokenry.shards.folders.RemoteFolder.sizes", return_value={}),
+        mock.patch("tokenry.shards.folders.Folder.sizes", return_value={}),
         pytest.raises(StorageError, match="Another job is writing"),
     ):
         pack(load("bytes"), ["a"], "s3://bucket/raced")

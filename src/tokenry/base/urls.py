@@ -11,7 +11,7 @@ from tokenry.base.errors import MissingExtraError, NotFoundError, StorageError, 
 from tokenry.base.extras import require
 
 _URL = re.compile(r"([a-zA-Z][a-zA-Z0-9+]+):/(/?)(.*)", re.DOTALL)
-_BLOCK_BYTES = 8 << 20
+REQUEST_BYTES = 8 << 20  # Moved at a time, so that the delay of a request matters little.
 
 
 def as_url(path: str) -> str | None:
@@ -38,7 +38,8 @@ def remote_errors(action: str, url: str) -> Iterator[None]:
 
 def filesystem(url: str) -> tuple[Any, str]:
     """The URL's file system, set up by fsspec's own configuration, and its path there."""
-    fsspec = require("fsspec", extra="s3", purpose="Using a URL")
+    import fsspec  # type: ignore[import-untyped]
+
     if url.startswith(("s3:", "s3a:")):
         require("s3fs", extra="s3", purpose="Using S3")
     with remote_errors("use", url):
@@ -63,7 +64,7 @@ class RemoteFile(io.RawIOBase):
         self._url, self._file = url, io.BytesIO()
         system, path = filesystem(url)
         with remote_errors("read", url):
-            self._file = system.open(path, "rb", block_size=_BLOCK_BYTES)
+            self._file = system.open(path, "rb", block_size=REQUEST_BYTES)
 
     def readable(self) -> bool:
         return True

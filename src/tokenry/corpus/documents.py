@@ -85,6 +85,20 @@ class Unreadable:
     reason: str
 
 
+class Undecodable(Unreadable):
+    """An unreadable row whose bytes are not text in the encoding that was expected."""
+
+    @classmethod
+    def of(cls, error: UnicodeError, encoding: str = "UTF-8") -> "Undecodable":
+        detail = ""
+        if isinstance(error, UnicodeDecodeError):
+            detail = f" (byte 0x{error.object[error.start]:02x})"
+        return cls(
+            f"the bytes are not {encoding} text{detail}. If the file has another encoding, "
+            "name it with --encoding (encoding=), such as cp1252 or utf-16."
+        )
+
+
 class Block(NamedTuple):
     """What a format's parser yields: some rows, in order, and the line that each starts on."""
 

@@ -5,7 +5,7 @@ import stat
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatch
 from functools import partial
-from typing import BinaryIO, cast
+from typing import Any
 
 from tokenry.base import urls
 from tokenry.base.errors import NotFoundError
@@ -50,14 +50,11 @@ def _local_file(name: str) -> File:
     with storage_errors("read", name):
         status = os.stat(name)
         path = name if os.path.isabs(name) else os.path.join(os.getcwd(), name)
-    if not stat.S_ISREG(status.st_mode):
-        return File(name, partial(_open, path))
+    opener: Any = partial(open, path, "rb")  # Unlike a lambda, it can be pickled.
+    if not stat.S_ISREG(status.st_mode):  # A pipe or a device has no size, and is read only once.
+        return File(name, opener)
     stamp = f"{status.st_mtime_ns} {status.st_ctime_ns}"
-    return File(name, partial(_open, path), status.st_size, path=path, stamp=stamp)
-
-
-def _open(path: str) -> BinaryIO:
-    return open(path, "rb")
+    return File(name, opener, status.st_size, path=path, stamp=stamp)
 
 
 def _walk(folder: str, include: Sequence[str], seen: set[str]) -> Iterator[str]:
@@ -99,11 +96,7 @@ def _remote_files(url: str, include: Sequence[str]) -> list[File]:
     ]
 
 
-def _remote_file(url: str, details: dict[str, object]) -> File:
-    size = cast("int | None", details.get("size"))
-    path = None if size is None else url
-    return File(url, partial(_open_url, url), size, path=path, stamp=urls.stamp(details))
-
-
-def _open_url(url: str) -> BinaryIO:
-    return cast("BinaryIO", urls.RemoteFile(url))
+def _remote_file(url: str, details: dict[str, Any]) -> File:
+    size = details.get("size")  # Without one, as from some web servers, it is taken for a stream.
+    opener: Any = partial(urls.RemoteFile, url)
+    return File(url, opener, size, path=None if size is None else url, stamp=urls.stamp(details))

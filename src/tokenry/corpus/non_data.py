@@ -75,10 +75,10 @@ def data_among(
 
 def check_named(files: Sequence[File], format: Format | None) -> None:
     """Refuse a card or marker that is named along with its data, as a shell's `data/*` does."""
-    strays = [f for f in files if _is_card(f) or MARKER.fullmatch(os.path.basename(f.name))]
-    if format == "text" or not strays:
+    cards = [f for f in files if _is_card(f) or MARKER.fullmatch(os.path.basename(f.name))]
+    if format == "text" or not cards:
         return
-    others = [file for file in set(files) - set(strays) if file.path]
+    others = [file for file in set(files) - set(cards) if file.path]
     tables = [file for file in others if format or file.format]
     any_data, table_data = ({_folder_of(f) for f in data} for data in (others, tables))
 
@@ -88,10 +88,10 @@ def check_named(files: Sequence[File], format: Format | None) -> None:
         own = _folder_of(file)
         return any(each.startswith(own) for each in (table_data if is_ordinary else any_data))
 
-    strays = [file for file in strays if file.path and describes_data(file)]
-    if strays:
+    cards = [file for file in cards if file.path and describes_data(file)]
+    if cards:
         raise InputError(
-            f"{listed(strays)} may only describe the data files beside it. Leave it out, or name "
+            f"{listed(cards)} may only describe the data files beside it. Leave it out, or name "
             "the folder. To take every file as it is named, use --include '*' (include=)."
         )
 

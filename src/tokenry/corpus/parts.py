@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from tokenry.base.errors import InputError
 from tokenry.corpus.documents import BadRow
-from tokenry.corpus.ranges import Piece, divide, group
+from tokenry.corpus.ranges import FileRange, divide, group
 from tokenry.corpus.reader import Reader
 from tokenry.corpus.readers.streams import File, TooLongError
 
@@ -34,20 +34,22 @@ def map_parts(
         return
     from tokenry.corpus.cluster import connect
 
-    pieces = divide(corpus, shared_files(corpus))
-    runs = [pieces[run.start : run.stop] for run in group(pieces)]
+    ranges = divide(corpus, shared_files(corpus))
+    runs = [ranges[run.start : run.stop] for run in group(ranges)]
     corpus.bytes_read = corpus.skipped = corpus.empty = before = 0
     with connect(ray) as cluster:
         firsts = _first_lines(cluster, runs) if line_numbers else [1] * len(runs)
         task = partial(_run, work, corpus.options, corpus.on_bad_row is None)
         done = cluster.map(task, zip(runs, firsts, strict=True))
         for run, (results, bad_rows, last_line, empty) in zip(runs, done, strict=True):
-            before = before if run[0].is_lines and run[0].start and not line_numbers else 0
+            # A worker that began in the middle of a file numbered its lines from 1.
+            if line_numbers or not run[0].follows_lines:
+                before = 0
             for bad in bad_rows:
                 corpus.reject(bad._replace(line=bad.line + before))
             before += last_line
             corpus.empty += empty
-            corpus.bytes_read += sum(piece.size for piece in run)
+            corpus.bytes_read += sum(file_range.size for file_range in run)
             if corpus.on_progress:
                 corpus.on_progress(corpus.bytes_read, corpus.total_bytes)
             yield from results
@@ -64,15 +66,15 @@ def shared_files(corpus: Reader) -> list[File]:
 
 
 @contextmanager
-def counting_from(piece: Piece | None, first_line: int = 1) -> Iterator[None]:
+def explaining_line_numbers(file_range: FileRange | None, first_line: int = 1) -> Iterator[None]:
     """Keeps the line in an error true, where the lines before the piece were not counted."""
     try:
         yield
     except TooLongError as error:
-        if not (piece and piece.is_lines and piece.start and first_line == 1):
+        if not (file_range and file_range.follows_lines and first_line == 1):
             raise
         raise TooLongError(
-            f"{error} Line 1 is the first that starts at or after byte {piece.start:,}."
+            f"{error} Line 1 is the first that starts at or after byte {file_range.start:,}."
         ) from None
 
 
@@ -84,10 +86,10 @@ def _run(
     work: Callable[[Reader], Any],
     options: dict[str, Any],
     strict: bool,
-    task: tuple[Sequence[Piece], int],
+    task: tuple[Sequence[FileRange], int],
 ) -> tuple[list[Any], list[BadRow], int, int]:
     """The result, unless a bad row ends the work; the bad rows; the last line; the empty rows."""
-    pieces, first_line = task
+    ranges, first_line = task
     bad_rows: list[BadRow] = []
 
     def note(bad: BadRow) -> None:
@@ -95,20 +97,21 @@ def _run(
         if strict:
             raise _StopError
 
-    part = Reader.part([piece.to_read(first_line) for piece in pieces], options)
+    part = Reader.part([file_range.to_read(first_line) for file_range in ranges], options)
     part.on_bad_row = note
     try:
-        with counting_from(pieces[0], first_line):
-            return [work(part)], bad_rows, part.last_line, part.empty
+        with explaining_line_numbers(ranges[0], first_line):
+            results = [work(part)]
     except _StopError:
-        return [], bad_rows, part.last_line, part.empty
+        results = []
+    return results, bad_rows, part.last_line, part.empty
 
 
-def _first_lines(cluster: "Cluster", runs: list[list[Piece]]) -> list[int]:
-    counts = cluster.map(Piece.count_lines, [run[0] for run in runs if run[0].is_lines])
+def _first_lines(cluster: "Cluster", runs: list[list[FileRange]]) -> list[int]:
+    counts = cluster.map(FileRange.count_lines, [run[0] for run in runs if run[0].is_lines])
     firsts, line = [], 1
-    for piece, *_ in runs:
-        line = line if piece.is_lines and piece.start else 1
+    for file_range, *_ in runs:
+        line = line if file_range.follows_lines else 1
         firsts.append(line)
-        line += next(counts) if piece.is_lines else 0
+        line += next(counts) if file_range.is_lines else 0
     return firsts

@@ -12,8 +12,9 @@ from typing import Any, Literal
 from tokenry.base.checks import check_choice, names_in
 from tokenry.base.errors import InputError, warn
 from tokenry.corpus.documents import BadRow
-from tokenry.corpus.reader import CorpusSource, Reader
+from tokenry.corpus.reader import Reader
 from tokenry.corpus.readers.streams import Format
+from tokenry.corpus.sources import CorpusSource
 
 _DEFAULTS = {
     "field": None,

@@ -1,8 +1,7 @@
 """Divides files into pieces that can be read apart, and that together give the same documents."""
 
-import codecs
 import io
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
@@ -15,13 +14,13 @@ from tokenry.corpus.readers import streams
 from tokenry.corpus.readers.parquet import row_groups
 from tokenry.corpus.readers.streams import File
 
-PIECE_BYTES = 128 << 20
+RANGE_BYTES = 128 << 20
 _FILE_COST = 16 << 10  # Opening a file takes about as long as reading this much.
 _PROBE_BYTES = 64 << 10
 
 
 @dataclass(frozen=True)
-class Piece:
+class FileRange:
     """A file, or the rows that start in its bytes `start:stop`."""
 
     file: File
@@ -38,6 +37,11 @@ class Piece:
     def is_lines(self) -> bool:
         """Whether it is some of a file's lines, which are then numbered from 1."""
         return self.groups is None and bool(self.start or self.stop)
+
+    @property
+    def follows_lines(self) -> bool:
+        """Whether the file has lines before this range, whose number is not known."""
+        return self.groups is None and self.start > 0
 
     def to_read(self, first_line: int = 1) -> File:
         if self.groups is not None:
@@ -64,7 +68,7 @@ class Piece:
 
     def count_lines(self) -> int:
         with storage_errors("read", self.file.name), self.open() as raw:
-            blocks = streams.line_blocks(streams.counted(raw, lambda _: None), self.to_read())
+            blocks = streams.line_blocks(raw, self.to_read())
             return sum(len(lines) for _, lines in blocks)
 
 
@@ -80,23 +84,22 @@ def _line_start(raw: BinaryIO, at: int, limit: int | None) -> int:
     return position
 
 
-def divide(corpus: Reader, files: Sequence[File], size: int | None = None) -> list[Piece]:
+def divide(reader: Reader, files: Sequence[File], size: int | None = None) -> list[FileRange]:
     """Each file, in pieces of about `size` bytes if its format allows that."""
     from concurrent.futures import ThreadPoolExecutor
 
-    size = size or PIECE_BYTES
-    split: Callable[[File], list[Piece]] = partial(_split, corpus, size)
+    size = size or RANGE_BYTES
     large = [file for file in files if file.path and (file.size or 0) > size]
     with ThreadPoolExecutor(16) as pool:  # Each needs a read, which may be over a network.
-        pieces = dict(zip(large, pool.map(split, large), strict=True))
-    return list(chain.from_iterable(pieces.get(file) or [Piece(file)] for file in files))
+        ranges = dict(zip(large, pool.map(partial(_split, reader, size), large), strict=True))
+    return list(chain.from_iterable(ranges.get(file) or [FileRange(file)] for file in files))
 
 
-def _split(corpus: Reader, size: int, file: File) -> list[Piece]:
-    format, options = corpus.format_of(file), corpus.options
+def _split(reader: Reader, size: int, file: File) -> list[FileRange]:
+    format, options = reader.format_of(file), reader.options
     has_lines = format == "jsonl" or (format == "text" and options["lines"])
-    is_utf8 = codecs.lookup(options["encoding"]).name in ("utf-8", "utf-8-sig")
-    if format != "parquet" and (file.named_compressed or not (has_lines and is_utf8)):
+    has_lines = has_lines and streams.is_utf8(options["encoding"]) and not file.named_compressed
+    if not (has_lines or format == "parquet"):
         return []
     with storage_errors("read", file.name), file.open() as raw:
         if not raw.seekable():
@@ -106,30 +109,30 @@ def _split(corpus: Reader, size: int, file: File) -> list[Piece]:
         if streams.compression(raw.read(io.DEFAULT_BUFFER_SIZE)):
             return []
     starts = range(0, file.size or 0, size)
-    return [Piece(file, *edges) for edges in zip(starts, [*starts[1:], None], strict=True)]
+    return [FileRange(file, *edges) for edges in zip(starts, [*starts[1:], None], strict=True)]
 
 
-def _split_groups(file: File, groups: list[tuple[int, int]], size: int) -> list[Piece]:
+def _split_groups(file: File, groups: list[tuple[int, int]], size: int) -> list[FileRange]:
     """`groups` has the first byte and the number of rows of each."""
     if any(before[0] > after[0] for before, after in pairwise(groups)):
         return []
-    pieces, start, first, row, next_row = [], 0, 0, 1, 1
+    ranges, start, first, row, next_row = [], 0, 0, 1, 1
     for index, (offset, rows) in enumerate(groups):
         if index and offset - start >= size:
-            pieces.append(Piece(file, start, offset, range(first, index), row))
+            ranges.append(FileRange(file, start, offset, range(first, index), row))
             start, first, row = offset, index, next_row
         next_row += rows
-    return [*pieces, Piece(file, start, None, range(first, len(groups)), row)]
+    return [*ranges, FileRange(file, start, None, range(first, len(groups)), row)]
 
 
-def group(pieces: Sequence[Piece], size: int | None = None) -> list[range]:
+def group(ranges: Sequence[FileRange], size: int | None = None) -> list[range]:
     """Runs of pieces that each make a task of about `size` bytes. Lines of a file stand alone."""
     runs, first, filled = [], 0, 0
-    for index, piece in enumerate(pieces):
+    for index, file_range in enumerate(ranges):
         if index and (
-            filled >= (size or PIECE_BYTES) or piece.is_lines or pieces[index - 1].is_lines
+            filled >= (size or RANGE_BYTES) or file_range.is_lines or ranges[index - 1].is_lines
         ):
             runs.append(range(first, index))
             first, filled = index, 0
-        filled += piece.size + _FILE_COST
-    return [*runs, range(first, len(pieces))] if pieces else []
+        filled += file_range.size + _FILE_COST
+    return [*runs, range(first, len(ranges))] if ranges else []

@@ -2,33 +2,31 @@
 
 import io
 import os
-import re
 from bisect import bisect_left
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import accumulate, chain, compress
-from typing import Any, BinaryIO, TypeVar, get_args
+from typing import Any, TypeVar, get_args
 
 from tokenry.base import guard
-from tokenry.base.checks import names_in
+from tokenry.base.checks import check_choice, names_in
 from tokenry.base.errors import InputError, InputTypeError
-from tokenry.base.files import expanded, storage_errors
-from tokenry.corpus import non_data as strays
+from tokenry.base.files import expanded
+from tokenry.corpus import non_data
 from tokenry.corpus.documents import BadRow, Batch, Block, Document, Origin, Unreadable
 from tokenry.corpus.finding import find_files
-from tokenry.corpus.readers import plain, streams
+from tokenry.corpus.readers import streams
 from tokenry.corpus.readers.columns import FIELD_OPTION, Columns
-from tokenry.corpus.readers.disguises import as_plain_text
+from tokenry.corpus.readers.dispatch import read_file
 from tokenry.corpus.readers.streams import File, Format
+from tokenry.corpus.sources import CorpusSource, is_binary_file, items_of
 
-CorpusSource = str | os.PathLike[str] | BinaryIO | File | Iterable[Any]
 Result = TypeVar("Result")
 
 BATCH_SIZE = 16 << 20
 _DOCUMENT_COST = 64  # Counted for each document beside its text, so that tiny ones fill a batch.
 _ROW_COST = 4096  # The same for one that carries columns or a conversation.
 _GIVEN = Origin("the texts", "item")
-_STORED_OBJECT = re.compile(r"(s3a?|gcs|gs|abfss?|az|hdfs|hf|file)://\S+")
 
 
 class Reader:
@@ -86,11 +84,7 @@ class Reader:
             "keep_empty": keep_empty,
         }
         self._columns = Columns(field, tuple(columns), whole_rows, conversations, field_option)
-        self._keep_empty = keep_empty
-        self._encoding, self._format, self._include, self._sheet = encoding, format, include, sheet
-        self._read_text = (
-            plain.read_lines if lines else plain.read_parts if parts else plain.read_whole
-        )
+        self._keep_empty, self._format, self._include = keep_empty, format, include
         self.on_bad_row, self.on_progress = on_bad_row, on_progress
         self.bytes_read = 0  # Of files as they are stored; characters of other documents.
         self.total_bytes: int | None = None  # Unknown for streams.
@@ -99,12 +93,12 @@ class Reader:
         self.last_line = 0  # Of the latest file, if its format can be read in ranges.
         self.files: list[File] | None = None  # If the corpus is a list of nothing else.
         self._named: list[File] = []
-        self._items = self._find(source) if isinstance(source, str) else _items(source)
+        self._items = self._find(source) if isinstance(source, str) else items_of(source)
         if isinstance(self._items, list | tuple):  # A missing file is named before any work.
             self._items = list(self._with_files(self._items))
             self._report(self._items)
             if not include:
-                strays.check_named(self._named, format)
+                non_data.check_named(self._named, format)
             sizes = [_size(item) for item in self._items]
             self.total_bytes = None if None in sizes else sum(filter(None, sizes))
             self._check_field_is_used(self._items)
@@ -240,12 +234,17 @@ class Reader:
                 yield given
                 given, size = Block(_GIVEN, [], []), 0
             if isinstance(item, File):
-                self._report([item])
-                self.last_line = item.first_line - 1
-                for block in self._read(item, columns):
-                    self.last_line = max(self.last_line, block.last_line)
-                    yield block
+                yield from self._read(item, columns)
         yield given
+
+    def _read(self, file: File, columns: Columns) -> Iterator[Block]:
+        """The rows of one file, with `last_line` and `bytes_read` kept up to date."""
+        self._report([file])
+        self.last_line, end = file.first_line - 1, self.bytes_read + (file.size or 0)
+        for block in read_file(file, self.format_of(file), columns, self.options, self._count):
+            self.last_line = max(self.last_line, block.last_line)
+            yield block
+        self.bytes_read = max(self.bytes_read, end)  # Some parsers report less, or nothing.
 
     def _with_files(self, items: Iterable[Any]) -> Iterator[Any]:
         """The items, with each path and file object turned into `File`s."""
@@ -255,7 +254,7 @@ class Reader:
             elif isinstance(item, os.PathLike):
                 yield from self._find(item)
             else:
-                yield File.of_stream(item) if _is_binary(item) else item
+                yield File.of_stream(item) if is_binary_file(item) else item
 
     def _find(self, path: str | os.PathLike[str]) -> list[File]:
         """The file that `path` names, or the data files of that folder."""
@@ -264,11 +263,10 @@ class Reader:
         if not is_search:
             self._named += files
             return files
-        data = strays.data_among(files, name, self._format, chosen=bool(self._include))
+        data = non_data.data_among(files, name, self._format, chosen=bool(self._include))
         if not data:
             raise InputError(f"{name} holds only a pack's shards. Name the text to read.")
-        if len(data) < len(files):
-            self.left_out += sorted(set(files) - set(data), key=lambda file: file.name)
+        self.left_out += sorted(set(files) - set(data), key=lambda file: file.name)
         return data
 
     def _report(self, items: Iterable[Any]) -> None:
@@ -276,47 +274,6 @@ class Reader:
         for item in items:
             if isinstance(item, File) and (place := item.path or item.descriptor) is not None:
                 guard.reads(place, item.name)
-
-    def _read(self, file: File, columns: Columns) -> Iterator[Block]:
-        format, end = self.format_of(file), self.bytes_read + (file.size or 0)
-        with storage_errors("read", file.name), file.open() as raw:
-            try:
-                if format in ("parquet", "xlsx"):
-                    yield from self._read_container(raw, file, format)
-                else:
-                    stream = streams.counted(raw, self._count)
-                    if not file.offset:
-                        stream = streams.decompressed(stream, file.name)
-                        stream = streams.as_utf8(stream, self._encoding)
-                    yield from self._parse(stream, file, format, columns)
-            except UnicodeError as error:
-                reason = streams.undecodable(error, self._encoding.upper())
-                raise InputError(f"{file.name}: {reason}") from error
-        self.bytes_read = max(self.bytes_read, end)
-
-    def _parse(
-        self, stream: io.BufferedReader, file: File, format: Format, columns: Columns
-    ) -> Iterator[Block]:
-        if format == "text":
-            if not (self._format or file.offset):
-                stream = as_plain_text(stream, file.name, self._columns)
-            return self._read_text(stream, file)
-        if format in ("jsonl", "json"):
-            from tokenry.corpus.readers.json_rows import read_json, read_jsonl
-
-            return (read_json if format == "json" else read_jsonl)(stream, file, columns)
-        from tokenry.corpus.readers.tables import read_csv
-
-        return read_csv(stream, file, self._columns, format)
-
-    def _read_container(self, raw: BinaryIO, file: File, format: Format) -> Iterator[Block]:
-        from tokenry.corpus.readers.parquet import read_parquet
-        from tokenry.corpus.readers.workbooks import read_xlsx
-
-        content = raw if raw.seekable() else io.BytesIO(raw.read())  # The index is at the end.
-        if format == "parquet":
-            return read_parquet(content, file, self._columns, self._count)
-        return read_xlsx(content, file, self._columns, self._sheet)
 
     def _count(self, size: int) -> None:
         self.bytes_read += size
@@ -339,40 +296,6 @@ class Reader:
             )
 
 
-def _items(source: Any) -> Iterable[Any]:
-    if isinstance(source, os.PathLike | File) or _is_binary(source):
-        return [source]
-    # Iterating over these gives names or numbers, which would pass for documents.
-    if isinstance(source, Mapping | bytes | bytearray) or hasattr(source, "columns"):
-        raise InputTypeError(
-            f"A corpus cannot be a {type(source).__name__}. "
-            "Give its documents: one column or split of it, or a list of strings."
-        )
-    try:
-        iter(source)
-    except TypeError:
-        raise InputTypeError(
-            f"A corpus is a path, or an iterable of paths and texts, not {type(source).__name__}."
-        ) from None
-    if isinstance(source, list | tuple | set) and source and all(map(_names_a_file, source)):
-        raise InputError(
-            "Every string in the corpus names a file, but strings are documents. "
-            "To read the files, wrap each in pathlib.Path."
-        )
-    items: Iterable[Any] = source
-    return items
-
-
-def _names_a_file(item: object) -> bool:
-    if not isinstance(item, str) or len(item) >= 4096:
-        return False
-    return os.path.isfile(item) or bool(_STORED_OBJECT.fullmatch(item))
-
-
-def _is_binary(item: object) -> bool:
-    return hasattr(item, "read") and not hasattr(item, "encoding")
-
-
 def _size(item: object) -> int | None:
     return item.size if isinstance(item, File) else len(item) if isinstance(item, str) else None
 
@@ -382,8 +305,8 @@ def _check_options(field: object, encoding: str, format: object, sheet: object) 
         raise InputError(f"The sheet must be a name, not {sheet!r}.")
     if field is not None and (not isinstance(field, str) or not field.strip()):
         raise InputError(f"The field must be the name of a column, not {field!r}.")
-    if format is not None and format not in get_args(Format):
-        raise InputError(f"There is no format {format!r}. Use {', '.join(get_args(Format))}.")
+    if format is not None:
+        check_choice("format", format, get_args(Format))
     try:
         io.TextIOWrapper(io.BytesIO(), encoding)
     except (LookupError, TypeError, ValueError):

@@ -1,16 +1,16 @@
 """CRC-32 of files. Those of ranges combine into the whole file's, wherever each was read."""
 
-import io
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
-from typing import Any, BinaryIO, cast
+from typing import Any, BinaryIO
 
 from zlib_ng import zlib_ng
 
 from tokenry.base.files import storage_errors
-from tokenry.corpus.ranges import Piece
+from tokenry.corpus.ranges import FileRange
 from tokenry.corpus.readers import streams
+from tokenry.shards.folders import Folder
 
 
 @dataclass
@@ -26,8 +26,13 @@ class Checksum:
         return total
 
     @classmethod
-    def of_piece(cls, piece: Piece) -> "Checksum":
-        with storage_errors("read", piece.file.name), piece.open() as file:
+    def of_range(cls, file_range: FileRange) -> "Checksum":
+        with storage_errors("read", file_range.file.name), file_range.open() as file:
+            return cls.of_file(file)
+
+    @classmethod
+    def of_stored(cls, folder: Folder, name: str) -> "Checksum":
+        with folder.open(name) as file:
             return cls.of_file(file)
 
     @classmethod
@@ -47,23 +52,10 @@ class Checksum:
         return Checksum(self.size + later.size, crc)
 
     @contextmanager
-    def tapped(self, opening: AbstractContextManager[BinaryIO]) -> Iterator[BinaryIO]:
+    def reading(self, opening: AbstractContextManager[BinaryIO]) -> Iterator[BinaryIO]:
         """The file, whose bytes are added as they are read. What is left is read at the end."""
         with opening as file:
-            tap = _Tap(streams.counted(file, lambda _: None), self)
-            yield cast("BinaryIO", tap)
-            while block := tap.file.read(streams.BLOCK_BYTES):
-                self.update(block)
-
-
-class _Tap(io.RawIOBase):
-    def __init__(self, file: io.BufferedReader, checksum: Checksum) -> None:
-        self.file, self._checksum = file, checksum
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        count = self.file.readinto(buffer)
-        self._checksum.update(memoryview(buffer)[:count])
-        return count
+            stream = streams.watched(file, self.update)
+            yield stream
+            while stream.read(streams.BLOCK_BYTES):
+                pass

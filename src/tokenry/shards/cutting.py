@@ -15,28 +15,30 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tokenry.base.errors import InputError
-from tokenry.corpus import BadRow, Reader
-from tokenry.corpus.ranges import Piece
+from tokenry.corpus import BadRow
+from tokenry.corpus.ranges import FileRange
 from tokenry.decoding.loss import Loss
-from tokenry.shards.encoding import Chunk, Ending
-from tokenry.shards.journal import Journal, identity
+from tokenry.shards.encoding import EncodedBlock, Input, InputSummary
+from tokenry.shards.journal import Journal, describe_input
 from tokenry.shards.manifest import COUNTS, Record
-from tokenry.shards.options import Options
+from tokenry.shards.options import PackOptions
 from tokenry.shards.runners import Runner
 
+_IN_MEMORY = 8 << 20  # Bytes. A longer list of bad rows goes to a temporary file.
 
-class Cutter:
+
+class ShardCutter:
     """Goes on from the journal's last entry. `on_bad_row` may raise, to stop the job."""
 
     def __init__(
         self,
-        options: Options,
-        pieces: Sequence[Piece | Reader],
+        options: PackOptions,
+        sources: Sequence[Input],
         journal: Journal,
         runner: Runner,
         on_bad_row: Callable[[BadRow], object],
     ) -> None:
-        self._options, self._pieces, self._journal = options, pieces, journal
+        self._options, self._sources, self._journal = options, sources, journal
         self._runner, self._on_bad_row = runner, on_bad_row
         place = journal.place
         self._tally = {key: place.get(key, 0) for key in COUNTS}  # Of the piece being read.
@@ -49,10 +51,10 @@ class Cutter:
         self._filled = self._skipped = 0
         self._bounds: list[NDArray[np.int64]] = [np.zeros(1, np.int64)]
         self._finished: list[Record] = []
-        self._bad_rows = SpooledTemporaryFile(8 << 20)  # noqa: SIM115 (the journal closes it)
+        self._bad_rows = SpooledTemporaryFile(_IN_MEMORY)  # noqa: SIM115 (the journal closes it)
 
-    def add(self, chunk: Chunk, tokens: Any) -> None:
-        ends = chunk.ends
+    def add(self, block: EncodedBlock, tokens: Any) -> None:
+        ends = block.ends
         total, row = int(ends[-1]) if len(ends) else 0, 0
         at, self._packed = self._packed, 0
         while True:
@@ -60,7 +62,7 @@ class Cutter:
             if stop > at and not self._options.row_length:
                 stop = int(ends[ends.searchsorted(stop)])
             next_row = int(ends.searchsorted(stop, "right"))
-            self._take_rows(chunk, row, next_row, at)
+            self._take_rows(block, row, next_row, at)
             if stop > at:
                 self._runner.add(self._shard, tokens, at, stop)
                 self._filled += stop - at
@@ -68,22 +70,26 @@ class Cutter:
             if stop == total:
                 break
             row, at = next_row, stop
-            place = {"piece": chunk.piece, **identity(self._pieces[chunk.piece]), **self._tally}
+            place = {
+                "piece": block.input_index,
+                **describe_input(self._sources[block.input_index]),
+                **self._tally,
+            }
             offset = at - (int(ends[row - 1]) if row else 0)
             self._end_shard(place | {"offset": offset, "lines_before": self._lines_before})
             self._open_shard()
-        if chunk.ending:
-            self._end_piece(self._pieces[chunk.piece], chunk.ending)
+        if block.summary:
+            self._end_input(self._sources[block.input_index], block.summary)
 
     def finish(self) -> None:
         self._end_shard(None)
         self._runner.wait()
 
-    def _take_rows(self, chunk: Chunk, start: int, stop: int, at: int) -> None:
+    def _take_rows(self, block: EncodedBlock, start: int, stop: int, at: int) -> None:
         """Rows `start:stop` end in this shard, which goes on with the chunk's token `at`."""
-        first, last = (bisect_left(chunk.bad_rows, (row,)) for row in (start, stop))
-        bounds = chunk.ends[start:stop] + (self._filled - at)
-        if bad_rows := chunk.bad_rows[first:last]:
+        first, last = (bisect_left(block.bad_rows, (row,)) for row in (start, stop))
+        bounds = block.ends[start:stop] + (self._filled - at)
+        if bad_rows := block.bad_rows[first:last]:
             bounds = np.delete(bounds, [row - start for row, _ in bad_rows])
         for _, bad in bad_rows:
             line = bad.line + self._lines_before
@@ -95,17 +101,16 @@ class Cutter:
         self._tally["rows"] += stop - start
         self._tally["documents"] += len(bounds)
         self._tally["skipped"] += len(bad_rows)
-        for key, count in zip(Loss._fields, chunk.loss[:, start:stop].sum(axis=1), strict=True):
+        for key, count in zip(Loss._fields, block.loss[:, start:stop].sum(axis=1), strict=True):
             self._tally[key] += int(count)
 
-    def _end_piece(self, piece: Piece | Reader, ending: Ending) -> None:
-        record: Record = identity(piece) | self._tally
-        record |= {"empty": ending.empty}
-        record |= ending.checksum.record if ending.checksum else {"bytes": None, "crc32": None}
-        if ending.rows != self._tally["documents"] + self._tally["skipped"]:
+    def _end_input(self, source: Input, summary: InputSummary) -> None:
+        record: Record = describe_input(source) | self._tally | {"empty": summary.empty}
+        record |= summary.checksum.record if summary.checksum else {"bytes": None, "crc32": None}
+        if summary.rows != self._tally["documents"] + self._tally["skipped"]:
             raise changed_meanwhile(record["name"])
-        goes_on = isinstance(piece, Piece) and piece.is_lines and piece.stop is not None
-        self._lines_before = self._lines_before + ending.lines if goes_on else 0
+        goes_on = isinstance(source, FileRange) and source.is_lines and source.stop is not None
+        self._lines_before = self._lines_before + summary.lines if goes_on else 0
         self._finished.append(record)
         self._tally = dict.fromkeys(COUNTS, 0)
 

@@ -7,7 +7,6 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from functools import cached_property
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -18,12 +17,12 @@ from tokenry import _kernel
 from tokenry.base.errors import InputError, InputTypeError, TokenryError
 from tokenry.corpus import BadRow, Conversation, Reader
 from tokenry.corpus.documents import Block, Origin, Unreadable
-from tokenry.corpus.parts import counting_from
-from tokenry.corpus.ranges import Piece
+from tokenry.corpus.parts import explaining_line_numbers
+from tokenry.corpus.ranges import FileRange
 from tokenry.decoding.loss import Loss, LossMeter
 from tokenry.engine import engine_of
 from tokenry.shards.checksums import Checksum
-from tokenry.shards.options import Options
+from tokenry.shards.options import PackOptions
 from tokenry.tokenizer import Tokenizer
 
 _MOST_THREADS = 8  # More than one reader can feed.
@@ -32,15 +31,19 @@ _LONG_TEXT = 1500  # From this many tokens a text, copying each beats one pass w
 _LARGE_BYTES = 8 << 20  # A block this large holds one long document, which all cores share.
 
 
-class Tokens(NamedTuple):
+Input = FileRange | Reader
+"""What one task reads: a range of a file, or all of a corpus that is not made of files."""
+
+
+class PackedIds(NamedTuple):
     ids: NDArray[Any]
     mask: NDArray[np.bool_] | None = None
 
-    def part(self, start: int, stop: int) -> "Tokens":
-        return Tokens(self.ids[start:stop], None if self.mask is None else self.mask[start:stop])
+    def part(self, start: int, stop: int) -> "PackedIds":
+        return PackedIds(self.ids[start:stop], None if self.mask is None else self.mask[start:stop])
 
 
-class Ending(NamedTuple):
+class InputSummary(NamedTuple):
     """What is known once a piece is read to its end."""
 
     rows: int
@@ -49,42 +52,42 @@ class Ending(NamedTuple):
     checksum: Checksum | None
 
 
-class Chunk(NamedTuple):
+class EncodedBlock(NamedTuple):
     """Some rows of one piece. Their tokens travel beside it."""
 
-    piece: int
+    input_index: int
     ends: NDArray[np.int64]  # Where each row's tokens end. A bad row has none.
     loss: NDArray[np.int64]  # A line for each field of a Loss, and a column for each row.
     bad_rows: list[tuple[int, BadRow]]  # With each one's place among the rows, in order.
     bytes_read: int  # Of the piece, so far.
-    ending: Ending | None
+    summary: InputSummary | None
 
 
 class Task(NamedTuple):
-    number: int  # Of the piece.
-    piece: Piece | Reader  # A corpus that is not made of files is one piece.
+    input_index: int
+    input: Input
     done_rows: int = 0  # An earlier run has packed these.
 
 
-class _Read(NamedTuple):
-    piece: int
+class _RawBlock(NamedTuple):
+    input_index: int
     block: Block
     bytes_read: int
-    ending: Ending | None = None
+    summary: InputSummary | None = None
 
 
 @dataclass(frozen=True)
-class Encoder:
+class InputEncoder:
     tok: Tokenizer
-    options: Options
+    options: PackOptions
     reading: dict[str, Any]
     threads: int | None
 
-    def __call__(self, tasks: Iterable[Task]) -> Iterator[tuple[Chunk, Tokens]]:
+    def __call__(self, tasks: Iterable[Task]) -> Iterator[tuple[EncodedBlock, PackedIds]]:
         # Templates run in Python, where more threads gain nothing.
         count = 1 if self.options.layout == "chat" else self.threads or _kernel.cores()
         count = min(count, _MOST_THREADS)
-        started: deque[tuple[int, Future[tuple[Chunk, Tokens]]]] = deque()
+        started: deque[tuple[int, Future[tuple[EncodedBlock, PackedIds]]]] = deque()
         ahead, failure = 0, None
         _keep_freed_memory()
         reads = (read for task in tasks for read in self._read(task))
@@ -109,39 +112,35 @@ class Encoder:
         if failure:
             raise failure
 
-    @cached_property
-    def _loss(self) -> LossMeter:
-        return LossMeter(engine_of(self.tok))
-
-    def _read(self, task: Task) -> Iterator[_Read]:
-        index, piece, done_rows = task
-        corpus, checksum = (piece, None) if isinstance(piece, Reader) else self._open(piece)
+    def _read(self, task: Task) -> Iterator[_RawBlock]:
+        index, source, done_rows = task
+        reader, checksum = (source, None) if isinstance(source, Reader) else self._open(source)
         rows, held = 0, Block(Origin(""), [], [])
-        with counting_from(piece if isinstance(piece, Piece) else None):
-            for block in corpus.rows():
+        with explaining_line_numbers(source if isinstance(source, FileRange) else None):
+            for block in reader.rows():
                 start = max(done_rows - rows, 0)
                 rows += len(block.rows)
                 if start < len(block.rows):
                     if held.rows:  # The last is held back, so that a small file is one chunk.
-                        yield _Read(index, held, corpus.bytes_read)
+                        yield _RawBlock(index, held, reader.bytes_read)
                     held = Block(block.origin, block.lines[start:], block.rows[start:])
-        ending = Ending(rows, corpus.last_line, corpus.empty, checksum)
-        yield _Read(index, held, corpus.bytes_read, ending)
+        summary = InputSummary(rows, reader.last_line, reader.empty, checksum)
+        yield _RawBlock(index, held, reader.bytes_read, summary)
 
-    def _open(self, piece: Piece) -> tuple[Reader, Checksum]:
-        file = piece.to_read()
-        corpus = Reader.part([file], self.reading)
-        if file.path and corpus.format_of(file) == "parquet":  # Only some columns are read.
-            return corpus, Checksum.of_piece(piece)
+    def _open(self, source: FileRange) -> tuple[Reader, Checksum]:
+        file = source.to_read()
+        reader = Reader.part([file], self.reading)
+        if file.path and reader.format_of(file) == "parquet":  # Only some columns are read.
+            return reader, Checksum.of_range(source)
         checksum = Checksum()
-        tapped = replace(file, open=lambda: checksum.tapped(file.open()))
-        return Reader.part([tapped], self.reading), checksum
+        summed = replace(file, open=lambda: checksum.reading(file.open()))
+        return Reader.part([summed], self.reading), checksum
 
-    def _encode(self, read: _Read, size: int) -> tuple[Chunk, Tokens]:
+    def _encode(self, read: _RawBlock, size: int) -> tuple[EncodedBlock, PackedIds]:
         origin, lines, rows, _ = read.block
         is_chat = self.options.layout == "chat"
-        doubted = rows if is_chat or not set(map(type, rows)) <= {str, bytes} else []
-        reasons = {at: reason for at, row in enumerate(doubted) if (reason := self._refusal(row))}
+        to_check = rows if is_chat or not set(map(type, rows)) <= {str, bytes} else []
+        reasons = {at: reason for at, row in enumerate(to_check) if (reason := self._why_bad(row))}
         places = [at for at in range(len(rows)) if at not in reasons]
         lengths, parts = np.zeros(len(rows), np.int64), []
         losses = np.zeros((len(Loss._fields), len(rows)), np.int64)
@@ -164,10 +163,12 @@ class Encoder:
                 lengths[group], losses[:, group] = counts, loss
                 parts.append(tokens)
         bad_rows = [(at, BadRow(origin, lines[at], reasons[at])) for at in sorted(reasons)]
-        chunk = Chunk(read.piece, lengths.cumsum(), losses, bad_rows, read.bytes_read, read.ending)
-        return chunk, self.joined(parts)
+        block = EncodedBlock(
+            read.input_index, lengths.cumsum(), losses, bad_rows, read.bytes_read, read.summary
+        )
+        return block, self.joined(parts)
 
-    def _refusal(self, row: object) -> str | None:
+    def _why_bad(self, row: object) -> str | None:
         if isinstance(row, Unreadable):
             return row.reason
         if isinstance(row, Conversation) == (self.options.layout == "chat"):
@@ -176,8 +177,8 @@ class Encoder:
             return "the row is a conversation. Pack conversations with --layout chat (layout=)."
         return "the row is plain text, and the layout chat takes conversations."
 
-    def _texts(self, texts: list[str | bytes], threads: int | None) -> tuple[Any, Loss, Tokens]:
-        options = self.options
+    def _texts(self, texts: list[str | bytes], threads: int | None) -> tuple[Any, Loss, PackedIds]:
+        options, engine = self.options, engine_of(self.tok)
         batch = self.tok.encode_batch(
             texts,
             add_special_tokens=options.add_special_tokens,
@@ -185,11 +186,11 @@ class Encoder:
             threads=threads,
         )
         lengths = batch.lengths + (options.end_id is not None)
-        inserted = engine_of(self.tok).inserted if options.add_special_tokens else (0, 0)
-        loss = self._loss.measure(texts, batch.ids, batch.bounds, inserted)
-        return lengths, loss, Tokens(_narrowed(batch.ids, batch.bounds, options))
+        inserted = engine.inserted if options.add_special_tokens else (0, 0)
+        loss = engine.companion(LossMeter).measure(texts, batch.ids, batch.bounds, inserted)
+        return lengths, loss, PackedIds(_narrowed(batch.ids, batch.bounds, options))
 
-    def _conversation(self, row: Conversation) -> tuple[Any, Loss, Tokens]:
+    def _conversation(self, row: Conversation) -> tuple[Any, Loss, PackedIds]:
         options = self.options
         chat = self.tok.chat(
             row.messages, tools=row.tools, template=options.template, special=options.special
@@ -197,20 +198,23 @@ class Encoder:
         end = [] if options.end_id is None else [options.end_id]
         mask = np.array(chat.assistant_mask + [0] * len(end), np.bool_)
         ids = np.array(chat.ids, np.uint32)
-        loss = self._loss.measure([chat.text], ids, np.array([0, len(ids)]))
-        return len(mask), loss, Tokens(np.array(chat.ids + end, options.dtype), mask)
+        meter = engine_of(self.tok).companion(LossMeter)
+        loss = meter.measure([chat.text], ids, np.array([0, len(ids)]))
+        return len(mask), loss, PackedIds(np.array(chat.ids + end, options.dtype), mask)
 
-    def joined(self, parts: Sequence[Tokens]) -> Tokens:
+    def joined(self, parts: Sequence[PackedIds]) -> PackedIds:
         if len(parts) == 1:
             return parts[0]
         ids = np.concatenate([np.empty(0, self.options.dtype), *(part.ids for part in parts)])
         if self.options.layout != "chat":
-            return Tokens(ids)
+            return PackedIds(ids)
         masks = [part.mask for part in parts if part.mask is not None]
-        return Tokens(ids, np.concatenate([np.empty(0, np.bool_), *masks]))
+        return PackedIds(ids, np.concatenate([np.empty(0, np.bool_), *masks]))
 
 
-def _narrowed(ids: NDArray[np.uint32], bounds: NDArray[np.int64], options: Options) -> NDArray[Any]:
+def _narrowed(
+    ids: NDArray[np.uint32], bounds: NDArray[np.int64], options: PackOptions
+) -> NDArray[Any]:
     """The IDs in the shards' type, with the end token after each text."""
     if options.end_id is None:
         return ids.astype(options.dtype, copy=False)

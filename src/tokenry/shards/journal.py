@@ -9,16 +9,17 @@ import json
 import shutil
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from itertools import takewhile
 from typing import IO, Any
 
 from tokenry.base.drafts import is_draft
 from tokenry.base.errors import StorageError, warn
 from tokenry.corpus import Reader
-from tokenry.corpus.ranges import Piece
-from tokenry.shards import folders, manifest, ownership
+from tokenry.shards import manifest, ownership
 from tokenry.shards.checksums import Checksum
-from tokenry.shards.folders import Folder, LocalFolder
+from tokenry.shards.encoding import Input
+from tokenry.shards.folders import Folder
 from tokenry.shards.manifest import JOB, PROGRESS, SKIPPED, Record
 
 _VERSION = 2
@@ -27,14 +28,14 @@ _RECENT_BYTES = 8 << 30  # More than a disk holds in its own cache, and so loses
 Map = Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]]
 
 
-def identity(piece: Piece | Reader) -> Record:
-    if isinstance(piece, Reader):
+def describe_input(source: Input) -> Record:
+    if isinstance(source, Reader):
         return {"name": "the texts", "start": 0, "stop": None, "stamp": None, "again": False}
-    file = piece.file
+    file = source.file
     return {
         "name": file.name,
-        "start": piece.start,
-        "stop": piece.stop,
+        "start": source.start,
+        "stop": source.stop,
         "stamp": file.stamp and f"{file.size} {file.stamp}",
         "again": bool(file.path),  # Whether it can be read a second time.
     }
@@ -66,22 +67,20 @@ class Journal:
         return self.entries[-1]["place"] if self.entries else {}
 
     @property
-    def pieces(self) -> list[Record]:
-        return [piece for entry in self.entries for piece in entry["pieces"]]
+    def finished_ranges(self) -> list[Record]:
+        return [record for entry in self.entries for record in entry["pieces"]]
 
     @property
     def skipped(self) -> int:
         return sum(entry["skipped"] for entry in self.entries)
 
-    def is_under_way(self, pieces: Sequence[Piece | Reader]) -> bool:
+    def is_under_way(self, sources: Sequence[Input]) -> bool:
         """Whether a job with these options and this first input has finished a shard here."""
-        name = f"{PROGRESS}/00000.json"
-        if self._folder.size(name) is None:
+        entry = ownership.read_record(self._folder, _entry_file(0))
+        old = entry and ownership.read_record(self._folder, JOB)
+        if not (old and entry and sources):
             return False
-        old, entry = self._read(JOB), self._read(name)
-        if not (old and entry and pieces):
-            return False
-        if [*entry["pieces"], entry["place"]][0]["name"] != identity(pieces[0])["name"]:
+        if [*entry["pieces"], entry["place"]][0]["name"] != describe_input(sources[0])["name"]:
             return False
         try:
             check_same_job(self._folder, old, self._job, skipped=0)
@@ -91,56 +90,47 @@ class Journal:
 
     def load(self) -> None:
         """Takes the entries whose shards are sound, if a job has begun here."""
-        names = self._folder.sizes(PROGRESS)
-        if (old := self._read(JOB) if "job.json" in names else None) is None:
+        if (old := ownership.read_record(self._folder, JOB)) is None:
             return
         if old.get("version") == 1:  # Its places count rows that are no longer documents.
             check_same_job(self._folder, old, self._job, skipped=0)
-            message = f"An earlier release began {self._folder.name}, so the job starts again."
-            warn(message)
+            warn(f"An earlier release began {self._folder.name}, so the job starts again.")
             return
         if old.get("version") != _VERSION:
             raise other_job(self._folder, "a later release of tokenry began it")
-        wanted = takewhile(names.__contains__, (f"{index:05}.json" for index in range(len(names))))
+        sizes = {f"{PROGRESS}/{name}": size for name, size in self._folder.sizes(PROGRESS).items()}
+        names = takewhile(sizes.__contains__, map(_entry_file, range(len(sizes))))
         with ThreadPoolExecutor(16) as pool:
-            found = list(pool.map(self._read, (f"{PROGRESS}/{name}" for name in wanted)))
+            found = list(pool.map(partial(ownership.read_record, self._folder), names))
         self.entries = [entry for entry in takewhile(bool, found) if entry]
         if self.entries:
             check_same_job(self._folder, old, self._job, self.skipped)
-        self._drop_damaged(names)
-
-    def _read(self, name: str) -> Record | None:
-        try:
-            record = json.loads(folders.read(self._folder, name))
-        except ValueError:
-            return None
-        return record if isinstance(record, dict) else None
+        self._drop_damaged(sizes)
 
     def _drop_damaged(self, progress: dict[str, int]) -> None:
         sizes = self._folder.sizes()
-        unchecked = _RECENT_BYTES if isinstance(self._folder, LocalFolder) else 0
+        unchecked = _RECENT_BYTES if self._folder.is_local else 0
         for index, entry in reversed(list(enumerate(self.entries))):
-            sound = not entry["skipped"] or progress.get(f"{index:05}.skipped", 0) > 0
+            sound = not entry["skipped"] or progress.get(_skipped_file(index), 0) > 0
             for name, record in entry["shard"]["files"].items():
                 sound = sound and sizes.get(name) == record["bytes"]
                 if sound and unchecked > 0:
                     unchecked -= record["bytes"]
-                    with self._folder.open(name) as file:
-                        sound = Checksum.of_file(file).record == record
+                    sound = Checksum.of_stored(self._folder, name).record == record
             if not sound:
                 del self.entries[index:]
 
-    def check_inputs(self, pieces: Sequence[Piece | Reader], map: Map) -> None:
+    def check_inputs(self, sources: Sequence[Input], map: Map) -> None:
         """Refuses if finished input has changed, and goes back if the piece under way may have.
 
         Input that was not reached is free to change, so that a bad row can be mended.
         """
         if not self.entries:
             return
-        known, doubted, back = [*self.pieces, self.place], [], None
+        known, to_verify, back = [*self.finished_ranges, self.place], [], None
         for index, old in enumerate(known):
-            piece = pieces[index] if index < len(pieces) else None
-            new = identity(piece) if piece else {"name": None}
+            source = sources[index] if index < len(sources) else None
+            new = describe_input(source) if source else {"name": None}
             if new["name"] != old["name"]:
                 raise other_job(self._folder, f"it read {old['name']} at this point of the input")
             if old["stamp"] and all(old[key] == value for key, value in new.items()):
@@ -150,9 +140,9 @@ class Journal:
                 break
             if (old["start"], old["stop"]) != (new["start"], new["stop"]):
                 raise other_job(self._folder, f"{old['name']} has changed")
-            doubted.append((old, piece))
-        checksums = map(Checksum.of_piece, [piece for _, piece in doubted])
-        for (old, _), checksum in zip(doubted, checksums, strict=True):
+            to_verify.append((old, source))
+        checksums = map(Checksum.of_range, [source for _, source in to_verify])
+        for (old, _), checksum in zip(to_verify, checksums, strict=True):
             if checksum != Checksum.of_record(old):
                 raise other_job(self._folder, f"{old['name']} has changed")
         if back is not None:
@@ -166,26 +156,25 @@ class Journal:
         """Removes all that lies past the entries. A kill meanwhile leaves a sound journal."""
         folder, count = self._folder, len(self.entries)
         folder.make(PROGRESS)
-        kept = {f"{PROGRESS}/{n:05}.{kind}" for n in range(count) for kind in ("json", "skipped")}
+        kept = {*map(_entry_file, range(count)), *map(_skipped_file, range(count))}
         folder.delete(sorted(set(ownership.journal_files(folder)) - kept - {JOB}))
         kept = {name for entry in self.entries for name in entry["shard"]["files"]}
         _delete_drafts(folder)
-        folders.write(folder, JOB, json.dumps({"version": _VERSION, **self._job}).encode())
+        folder.write(JOB, json.dumps({"version": _VERSION, **self._job}).encode())
         folder.delete([name for name in ownership.pack_files(folder) if name not in kept])
 
     def keep_skipped(self, index: int, rows: IO[bytes]) -> None:
         with rows:
             if rows.tell():
                 rows.seek(0)
-                with self._folder.new_file(f"{PROGRESS}/{index:05}.skipped") as file:
+                with self._folder.new_file(_skipped_file(index)) as file:
                     shutil.copyfileobj(rows, file)
 
     def add(self, entry: Record, shard: Record | None) -> None:
         entry = entry | {"shard": shard}
         self._check_lock()
         if entry["place"]:
-            name = f"{PROGRESS}/{len(self.entries):05}.json"
-            folders.write(self._folder, name, json.dumps(entry).encode())
+            self._folder.write(_entry_file(len(self.entries)), json.dumps(entry).encode())
         self.entries.append(entry)
 
     def finish(self, inputs: list[Record]) -> None:
@@ -199,10 +188,17 @@ class Journal:
         with self._folder.new_file(SKIPPED) as joined:
             for index, entry in enumerate(self.entries):
                 if entry["skipped"]:
-                    opening = self._folder.open(f"{PROGRESS}/{index:05}.skipped")
-                    with checksum.tapped(opening) as file:
+                    with checksum.reading(self._folder.open(_skipped_file(index))) as file:
                         shutil.copyfileobj(file, joined)
         return checksum
+
+
+def _entry_file(shard: int) -> str:
+    return f"{PROGRESS}/{shard:05}.json"
+
+
+def _skipped_file(shard: int) -> str:
+    return f"{PROGRESS}/{shard:05}.skipped"
 
 
 def clear(folder: Folder) -> None:

@@ -14,21 +14,21 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 
 from tokenry.base.errors import StorageError
 from tokenry.base.files import storage_errors
-from tokenry.shards.folders import Folder, LocalFolder, RemoteFolder
-from tokenry.shards.ownership import stranger
+from tokenry.shards.folders import Folder
+from tokenry.shards.ownership import foreign_file
 
 RENEW_SECONDS = 5.0
 _MISSED_RENEWALS = 6
 _LEASE = re.compile(r"\.lease-(\d+)")
 _OWNER = re.compile(rb"[0-9a-f]{32,48}")
 
-Check = Callable[[], None]
+LockCheck = Callable[[], None]
 
 
-def locked(folder: Folder) -> AbstractContextManager[Check]:
+def locked(folder: Folder) -> AbstractContextManager[LockCheck]:
     """Gives a function that raises if the folder is no longer this job's."""
     folder.make()
-    return _file_lock(folder) if isinstance(folder, LocalFolder) else _lease(folder)
+    return _file_lock(folder) if folder.is_local else _lease(folder)
 
 
 def _busy(folder: Folder) -> StorageError:
@@ -38,13 +38,13 @@ def _busy(folder: Folder) -> StorageError:
 
 
 @contextmanager
-def _file_lock(folder: LocalFolder) -> Iterator[Check]:
+def _file_lock(folder: Folder) -> Iterator[LockCheck]:
     import filelock
 
     # Locking may empty the file, and ours never has content.
     if folder.size(".lock"):
-        raise stranger(folder, ".lock")
-    lock = filelock.FileLock(folder.path / ".lock")
+        raise foreign_file(folder, ".lock")
+    lock = filelock.FileLock(folder.path_of(".lock"))
     with storage_errors("lock", folder.name):
         try:
             lock.acquire(blocking=False)
@@ -57,16 +57,16 @@ def _file_lock(folder: LocalFolder) -> Iterator[Check]:
 
 
 @contextmanager
-def _lease(folder: RemoteFolder) -> Iterator[Check]:
+def _lease(folder: Folder) -> Iterator[LockCheck]:
     taken = sorted(int(found[1]) for name in folder.sizes() if (found := _LEASE.fullmatch(name)))
     for old in (f".lease-{number}" for number in taken):
         if (content := _content(folder, old)) is not None and not _OWNER.fullmatch(content):
-            raise stranger(folder, old)
+            raise foreign_file(folder, old)
     if taken and _is_renewed(folder, f".lease-{taken[-1]}"):
         raise _busy(folder)
     number = taken[-1] + 1 if taken else 0
     name, owner, ended = f".lease-{number}", os.urandom(16).hex().encode(), threading.Event()
-    with folder.reach("lock", name) as (system, path):
+    with folder.access("lock", name) as (system, path):
         try:
             system.pipe_file(path, owner, mode="create")
         except FileExistsError:
@@ -80,7 +80,7 @@ def _lease(folder: RemoteFolder) -> Iterator[Check]:
 
     def renew() -> None:
         while not ended.wait(RENEW_SECONDS):
-            with suppress(StorageError), folder.reach("lock", name) as (system, path):
+            with suppress(StorageError), folder.access("lock", name) as (system, path):
                 check()
                 system.pipe_file(path, owner + os.urandom(8).hex().encode())
 
@@ -96,13 +96,13 @@ def _lease(folder: RemoteFolder) -> Iterator[Check]:
             folder.delete([name])
 
 
-def _content(folder: RemoteFolder, name: str) -> bytes | None:
-    with folder.reach("lock", name) as (system, path), suppress(FileNotFoundError):
-        return bytes(system.cat_file(path))
+def _content(folder: Folder, name: str) -> bytes | None:
+    with suppress(FileNotFoundError):
+        return folder.read(name)
     return None
 
 
-def _is_renewed(folder: RemoteFolder, name: str) -> bool:
+def _is_renewed(folder: Folder, name: str) -> bool:
     first = _content(folder, name)
     for _ in range(_MISSED_RENEWALS):
         time.sleep(RENEW_SECONDS)

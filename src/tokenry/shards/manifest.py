@@ -6,7 +6,6 @@ from typing import Any
 
 from tokenry.base.errors import FormatError, NotFoundError
 from tokenry.corpus.non_data import PACK_FILE
-from tokenry.shards import folders
 from tokenry.shards.checksums import Checksum
 from tokenry.shards.folders import Folder
 
@@ -29,16 +28,16 @@ def file_name(kind: str, index: int, layout: str) -> str:
     return f"{kind}-{index:05}.npy"
 
 
-def inputs_of(pieces: Iterable[Record]) -> list[Record]:
+def inputs_of(ranges: Iterable[Record]) -> list[Record]:
     """One record for each file, from those of its pieces."""
     inputs: list[Record] = []
-    for piece in pieces:
-        if not piece["start"]:
-            inputs.append({key: piece[key] for key in ("name", "bytes", "crc32", *COUNTS)})
+    for part in ranges:
+        if not part["start"]:
+            inputs.append({key: part[key] for key in ("name", "bytes", "crc32", *COUNTS)})
             continue
         whole = inputs[-1]
-        whole |= (Checksum.of_record(whole) + Checksum.of_record(piece)).record
-        whole |= {key: whole[key] + piece[key] for key in COUNTS}
+        whole |= (Checksum.of_record(whole) + Checksum.of_record(part)).record
+        whole |= {key: whole[key] + part[key] for key in COUNTS}
     return inputs
 
 
@@ -57,19 +56,19 @@ def write(
             raise AssertionError(f"the shards do not hold the inputs' {key}")
     manifest = {"format": FORMAT, "version": VERSION, **job, **totals}
     manifest |= {"inputs": inputs, "shards": shards, "files": files}
-    folders.write(folder, MANIFEST, json.dumps(manifest, indent=1).encode() + b"\n")
+    folder.write(MANIFEST, json.dumps(manifest, indent=1).encode() + b"\n")
 
 
 def read(folder: Folder) -> Record:
     place = f"{folder.name}/{MANIFEST}"
     if folder.size(MANIFEST) is None:
-        if folder.size(JOB) is not None or folder.below(STAGE).size(MANIFEST) is not None:
+        if folder.size(JOB) is not None or folder.subfolder(STAGE).size(MANIFEST) is not None:
             raise NotFoundError(
                 f"The job that writes {folder.name} has not finished. "
                 "Wait for it, or run the same command again."
             )
         raise NotFoundError(f"There is no {place}. Name a folder that `tokenry pack` wrote.")
-    content = folders.read(folder, MANIFEST)
+    content = folder.read(MANIFEST)
     try:
         manifest: Record = json.loads(content)
         if manifest["format"] != FORMAT:

@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass
 from numbers import Integral
 from typing import Any, Literal, get_args
 
+from tokenry.base.checks import check_choice, whole_number
 from tokenry.base.errors import InputError
 from tokenry.engine import Special, engine_of
 from tokenry.tokenizer import Tokenizer
@@ -16,7 +17,7 @@ _MEGATRON_NARROW = 65500  # Its own threshold. Data sets of different types cann
 
 
 @dataclass(frozen=True)
-class Options:
+class PackOptions:
     layout: Layout
     dtype: str
     shard_tokens: int  # A whole number of rows, if there are rows.
@@ -51,7 +52,7 @@ def resolve(
     add_special_tokens: bool,
     special: Special,
     template: str | None,
-) -> Options:
+) -> PackOptions:
     layout = layout or ("flat" if row_length is None else "rows")
     _check_layout(layout, row_length, template)
     shard_tokens = _count("--shard-tokens (shard_tokens=)", shard_tokens, 1 << 60)
@@ -61,10 +62,12 @@ def resolve(
     # A mistake in these would otherwise pass for a fault of every row.
     tok.encode("", special=special)
     if layout == "chat":
-        _check_template(tok, template)
+        from tokenry.chat.template import ChatTemplate
+
+        ChatTemplate(engine_of(tok), template, None, None, {})
     end_id = _end_id(tok, end_token, layout, add_special_tokens)
     fillers = (id for id in (tok.pad_id, end_id, tok.eos_id, 0) if id is not None)
-    return Options(
+    return PackOptions(
         layout,
         _dtype(tok.vocab_size, layout),
         shard_tokens,
@@ -78,8 +81,7 @@ def resolve(
 
 
 def _check_layout(layout: Layout, row_length: int | None, template: str | None) -> None:
-    if layout not in get_args(Layout):
-        raise InputError(f"There is no layout {layout!r}. Use {', '.join(get_args(Layout))}.")
+    check_choice("layout", layout, get_args(Layout))
     if layout == "rows" and row_length is None:
         raise InputError("The layout rows needs --row-length (row_length=).")
     if layout in ("flat", "megatron") and row_length is not None:
@@ -88,24 +90,17 @@ def _check_layout(layout: Layout, row_length: int | None, template: str | None) 
         raise InputError("A template is for conversations. Add --layout chat (layout=).")
 
 
-def _count(option: str, value: Any, most: int) -> int:
-    if isinstance(value, float) and value.is_integer():  # As in 1e8.
+def _count(option: str, value: object, most: int) -> int:
+    """A positive whole number, which may be written as a float such as 1e8."""
+    if isinstance(value, float) and value.is_integer():
         value = int(value)
-    if isinstance(value, bool) or not isinstance(value, Integral) or not 0 < int(value) <= most:
-        raise InputError(f"{option} must be a whole number from 1 to {most:,}, not {value!r}.")
-    return int(value)
+    return whole_number(option, value, least=1, most=most)
 
 
-def _check_template(tok: Tokenizer, template: str | None) -> None:
-    from tokenry.chat.template import ChatTemplate
-
-    ChatTemplate(engine_of(tok), template, None, None, {})
-
-
-def _end_id(tok: Tokenizer, token: Any, layout: Layout, framed: bool) -> int | None:
+def _end_id(tok: Tokenizer, token: Any, layout: Layout, add_special_tokens: bool) -> int | None:
     if token is None or token is False:
         return None
-    closing = engine_of(tok).closing if framed and layout != "chat" else ()
+    closing = engine_of(tok).closing if add_special_tokens and layout != "chat" else ()
     if token is True:
         if layout == "chat" or (closing and tok.eos_id is None):
             return None

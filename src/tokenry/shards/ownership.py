@@ -10,9 +10,8 @@ import re
 from tokenry.base import guard
 from tokenry.base.errors import StorageError
 from tokenry.corpus.non_data import PACK_FILE
-from tokenry.shards import folders
 from tokenry.shards.folders import Folder
-from tokenry.shards.manifest import FORMAT, JOB, MANIFEST, PROGRESS
+from tokenry.shards.manifest import FORMAT, JOB, MANIFEST, PROGRESS, Record
 
 _JOURNAL_FILE = re.compile(r"job\.json|\d{5,}\.(json|skipped)")
 _MANIFEST_OPENING = re.compile(rf'\s*\{{\s*"format":\s*"{FORMAT}"')
@@ -32,36 +31,37 @@ def journal_files(folder: Folder) -> list[str]:
 def refuse_inputs(folder: Folder) -> None:
     """Raise if the work under way reads a file that packing into `folder` could replace."""
     for name in (*pack_files(folder), *journal_files(folder)):
-        guard.writes(folder.place(name), f"{folder.name}/{name}")
+        guard.writes(folder.path_of(name), f"{folder.name}/{name}")
 
 
-def refuse_strangers(folder: Folder) -> None:
+def refuse_foreign_files(folder: Folder) -> None:
     """Raise if packing into `folder` could replace a file that tokenry did not write."""
-    names = pack_files(folder)
+    names, own = [*pack_files(folder), *journal_files(folder)], _listed(folder)
     if has_journal(folder):
-        own = set(names) - {MANIFEST} | set(journal_files(folder)) | _listed(folder)
-    else:
-        own = _listed(folder)
-    for name in (*names, *journal_files(folder)):
+        own |= set(names) - {MANIFEST}  # A manifest must vouch for itself.
+    for name in names:
         if name not in own:
-            raise stranger(folder, name)
+            raise foreign_file(folder, name)
 
 
-def stranger(folder: Folder, name: str) -> StorageError:
+def foreign_file(folder: Folder, name: str) -> StorageError:
     return StorageError(
         f"{folder.name}/{name} has a name that pack needs, and there is no record that tokenry "
         "wrote it. Move it away, or name another folder."
     )
 
 
-def has_journal(folder: Folder) -> bool:
-    if folder.size(JOB) is None:
-        return False
+def read_record(folder: Folder, name: str) -> Record | None:
+    """The JSON object in a file, or None if the file is missing or holds anything else."""
     try:
-        job = json.loads(folders.read(folder, JOB))
+        record = None if folder.size(name) is None else json.loads(folder.read(name))
     except (ValueError, RecursionError):
-        return False
-    return isinstance(job, dict) and {"version", "tokenizer", "options"} <= job.keys()
+        return None
+    return record if isinstance(record, dict) else None
+
+
+def has_journal(folder: Folder) -> bool:
+    return {"version", "tokenizer", "options"} <= (read_record(folder, JOB) or {}).keys()
 
 
 def has_manifest(folder: Folder) -> bool:
@@ -72,7 +72,7 @@ def _listed(folder: Folder) -> set[str]:
     """The manifest and its files. It is not parsed, so that a damaged pack can be replaced."""
     if folder.size(MANIFEST) is None:
         return set()
-    text = folders.read(folder, MANIFEST).decode(errors="replace")
+    text = folder.read(MANIFEST).decode(errors="replace")
     if not _MANIFEST_OPENING.match(text):
         return set()
     return {MANIFEST, *re.findall(r'"([\w.-]+)":\s*\{', text)}

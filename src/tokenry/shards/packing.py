@@ -13,25 +13,23 @@ from tokenry.corpus import BadRow, CorpusSource, Format, Reader, reader_of
 from tokenry.corpus.cluster import connect
 from tokenry.corpus.parts import shared_files
 from tokenry.corpus.public import skips
-from tokenry.corpus.ranges import Piece, divide
+from tokenry.corpus.ranges import FileRange, divide
 from tokenry.engine import Special, engine_of
 from tokenry.shards import journal as journals
 from tokenry.shards import manifest, ownership, replacement
 from tokenry.shards.checksums import Checksum
-from tokenry.shards.cutting import Cutter, changed_meanwhile
-from tokenry.shards.encoding import Encoder, Task
-from tokenry.shards.folders import Folder, folder_at
-from tokenry.shards.journal import Journal, check_same_job, identity, other_job
-from tokenry.shards.locks import Check, locked
-from tokenry.shards.manifest import COUNTS, Record
-from tokenry.shards.options import Layout, Options, resolve
+from tokenry.shards.cutting import ShardCutter, changed_meanwhile
+from tokenry.shards.encoding import Input, InputEncoder, Task
+from tokenry.shards.folders import Folder
+from tokenry.shards.journal import Journal, check_same_job, describe_input, other_job
+from tokenry.shards.locks import LockCheck, locked
+from tokenry.shards.manifest import COUNTS, STAGE, Record
+from tokenry.shards.options import Layout, PackOptions, resolve
 from tokenry.shards.reading import Shards
 from tokenry.shards.runners import LocalRunner, RayRunner, Runner
 from tokenry.tokenizer import Tokenizer
 
 _READING = ("field", "lines", "format", "encoding", "sheet")
-
-Pieces = Sequence[Piece | Reader]
 
 
 @guard.guarded()
@@ -69,7 +67,8 @@ def pack(
     >>> tokenry.pack(tok, ["Hello world", "Bye"], "packed")[0].tolist()
     [15496, 995, 50256]
     """
-    engine_of(tokenizer).report_inputs()
+    engine = engine_of(tokenizer)
+    engine.report_inputs()
     check_choice("on_error", on_error, ("stop", "skip"))
     on_error = "skip" if skips(corpus) else on_error
     check_threads(threads)  # Or else every row would be blamed for it.
@@ -83,7 +82,7 @@ def pack(
         special=special,
         template=template,
     )
-    source = reader_of(
+    reader = reader_of(
         corpus,
         field=field,
         lines=lines,
@@ -94,47 +93,47 @@ def pack(
         conversations=True,
         on_bad_row=_stop if on_error == "stop" else lambda _: None,
     )
-    target = folder_at(folder)
+    target = Folder(folder)
     if ray is not None:
-        shared_files(source)
-    pieces: Pieces = [source] if source.files is None else divide(source, source.files)
+        shared_files(reader)
+    sources: Sequence[Input] = [reader] if reader.files is None else divide(reader, reader.files)
     job = {
         "tokenizer": {
-            "name": engine_of(tokenizer).name,
+            "name": engine.name,
             "fingerprint": tokenizer.fingerprint,
             "vocab_size": tokenizer.vocab_size,
         },
         "options": options.described(tokenizer)
-        | {key: source.options[key] for key in _READING}
+        | {key: reader.options[key] for key in _READING}
         | {"on_error": on_error},
     }
-    encoder = Encoder(tokenizer, options, source.options, threads if ray is None else 1)
-    for each in (target, replacement.stage_of(target)):
+    encoder = InputEncoder(tokenizer, options, reader.options, threads if ray is None else 1)
+    for each in (target, target.subfolder(STAGE)):
         ownership.refuse_inputs(each)
     with ExitStack() as stack:
         cluster = None if ray is None else stack.enter_context(connect(ray))
         check_lock = stack.enter_context(locked(target))
         replacement.swap(target)
-        place = _place_to_write(target, job, pieces, check_lock, force)
+        place = _place_to_write(target, job, sources, check_lock, force)
         runner = RayRunner(encoder, place, cluster) if cluster else LocalRunner(encoder, place)
         if place is target and not force and ownership.has_manifest(target):
-            _check_finished(target, job, pieces, runner)
+            _check_finished(target, job, sources, runner)
             journals.clear(target)
             return Shards(folder)
         for each in {target, place}:
-            ownership.refuse_strangers(each)
+            ownership.refuse_foreign_files(each)
         journal = Journal(place, job, check_lock)
         if not force:
             journal.load()
-            journal.check_inputs(pieces, runner.map)
+            journal.check_inputs(sources, runner.map)
         try:
             with runner:
-                _run(source, pieces, options, journal, runner)
+                _run(reader, sources, options, journal, runner)
         except TokenryError:
             if not any(entry["place"] for entry in journal.entries):  # Nothing could be resumed.
                 with suppress(TokenryError):
                     check_lock()
-                    journals.discard(place) if place is target else replacement.discard(target)
+                    (journals.discard if place is target else replacement.discard)(target)
             raise
         replacement.swap(target)
         replacement.discard(target)
@@ -158,31 +157,35 @@ def _stop(bad: BadRow) -> None:
 
 
 def _place_to_write(
-    target: Folder, job: Record, pieces: Pieces, check_lock: Check, force: bool
+    target: Folder, job: Record, sources: Sequence[Input], check_lock: LockCheck, force: bool
 ) -> Folder:
     """The folder itself, or its stage if the job replaces what the folder holds."""
-    stage = replacement.stage_of(target)
+    stage = target.subfolder(STAGE)
     if force:
         return stage if ownership.pack_files(target) else target
-    return stage if Journal(stage, job, check_lock).is_under_way(pieces) else target
+    return stage if Journal(stage, job, check_lock).is_under_way(sources) else target
 
 
 def _run(
-    source: Reader, pieces: Pieces, options: Options, journal: Journal, runner: Runner
+    reader: Reader, sources: Sequence[Input], options: PackOptions, journal: Journal, runner: Runner
 ) -> None:
     journal.begin()
     first, done_rows = journal.place.get("piece", 0), journal.place.get("rows", 0)
-    tasks = [Task(index, pieces[index]) for index in range(first, len(pieces))]
+    tasks = [Task(index, sources[index]) for index in range(first, len(sources))]
     tasks[:1] = [task._replace(done_rows=done_rows) for task in tasks[:1]]
-    before = list(accumulate((p.size if isinstance(p, Piece) else 0 for p in pieces), initial=0))
-    cutter = Cutter(options, pieces, journal, runner, source.reject)
-    for chunk, tokens in runner.chunks(tasks):
-        cutter.add(chunk, tokens)
-        if source.on_progress:
-            source.on_progress(before[chunk.piece] + chunk.bytes_read, source.total_bytes)
+    before = list(
+        accumulate((p.size if isinstance(p, FileRange) else 0 for p in sources), initial=0)
+    )
+    cutter = ShardCutter(options, sources, journal, runner, reader.reject)
+    for block, tokens in runner.blocks(tasks):
+        cutter.add(block, tokens)
+        if reader.on_progress:
+            reader.on_progress(before[block.input_index] + block.bytes_read, reader.total_bytes)
     cutter.finish()
-    inputs = manifest.inputs_of(journal.pieces)
-    files = (piece.file for piece in pieces if isinstance(piece, Piece) and not piece.start)
+    inputs = manifest.inputs_of(journal.finished_ranges)
+    files = (
+        source.file for source in sources if isinstance(source, FileRange) and not source.start
+    )
     for file, record in zip(files, inputs, strict=False):
         if file.size not in (None, record["bytes"]):
             raise changed_meanwhile(file.name)
@@ -203,22 +206,21 @@ def _nothing_to_pack(inputs: list[Record]) -> InputError:
     return InputError(f"There is nothing to pack in {where}: {cause}.")
 
 
-def _check_finished(target: Folder, job: Record, pieces: Pieces, runner: Runner) -> None:
+def _check_finished(target: Folder, job: Record, sources: Sequence[Input], runner: Runner) -> None:
     """Passes if the folder holds what this job would write."""
     old = manifest.read(target)
     check_same_job(target, old, job, old["skipped"])
-    records = [identity(piece) | dict.fromkeys(COUNTS, 0) for piece in pieces]
+    records = [describe_input(source) | dict.fromkeys(COUNTS, 0) for source in sources]
     if not all(record["again"] for record in records):
         raise other_job(target, "it is finished, and a stream cannot be compared with its input")
-    if [each["name"] for each in records if not each["start"]] != [
-        each["name"] for each in old["inputs"]
-    ]:
+    names = [each["name"] for each in records if not each["start"]]
+    if names != [each["name"] for each in old["inputs"]]:
         raise other_job(target, "it read other files")
     sizes = target.sizes()
     for name, record in manifest.files_of(old).items():
         if sizes.get(name) != record["bytes"]:
             raise other_job(target, f"it is finished, but {name} is missing or cut short")
-    for record, checksum in zip(records, runner.map(Checksum.of_piece, pieces), strict=True):
+    for record, checksum in zip(records, runner.map(Checksum.of_range, sources), strict=True):
         record.update(checksum.record)
     for before, now in zip(old["inputs"], manifest.inputs_of(records), strict=True):
         if (before["bytes"], before["crc32"]) != (now["bytes"], now["crc32"]):

@@ -14,13 +14,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tokenry.base.checks import place_among
-from tokenry.base.errors import FormatError, InputError, InputTypeError, NotFoundError, StorageError
+from tokenry.base.checks import place_among, whole_number
+from tokenry.base.errors import FormatError, InputError, NotFoundError, StorageError
 from tokenry.base.files import StrPath, storage_errors
-from tokenry.engine import engine_of
+from tokenry.engine import Engine, engine_of
 from tokenry.shards import manifest
 from tokenry.shards.checksums import Checksum
-from tokenry.shards.folders import LocalFolder, RemoteFolder, folder_at
+from tokenry.shards.folders import Folder
 from tokenry.shards.options import MAX_ROW_LENGTH
 from tokenry.tokenizer import Tokenizer
 
@@ -36,12 +36,12 @@ class Shards:
     """
 
     def __init__(self, folder: StrPath, tokenizer: Tokenizer | None = None) -> None:
-        self._folder = folder_at(folder)
+        self._folder = Folder(folder)
         # In this order, a pack that arrives in between has other stamps than those noted.
         self._stamps = self._folder.stamps()
         self.manifest: dict[str, Any] = manifest.read(self._folder)
         if tokenizer is not None:
-            self._check_tokenizer(tokenizer)
+            self._check_tokenizer(engine_of(tokenizer))
         shards, self._options = self.manifest["shards"], self.manifest["options"]
         self._sizes = [shard["tokens"] + shard["padding"] for shard in shards]
         self._first_tokens = list(accumulate(self._sizes, initial=0))
@@ -66,13 +66,13 @@ class Shards:
         return map(self.__getitem__, range(len(self)))
 
     def __getitem__(self, document: int) -> NDArray[np.int64]:
-        return self._between("shard", *self._span(document))
+        return self._between("shard", *self._extent(document))
 
     def assistant_mask(self, document: int) -> NDArray[np.int64]:
         """1 for each token of a conversation's replies, and 0 for the rest."""
         if self._options["layout"] != "chat":
             raise InputError(f"{self._folder.name} has no masks. Pack with --layout chat.")
-        return self._between("mask", *self._span(document))
+        return self._between("mask", *self._extent(document))
 
     def windows(
         self, length: int | None = None, *, stride: int | None = None, allow_loss: bool = False
@@ -87,12 +87,9 @@ class Shards:
         length = self._options["row_length"] if length is None else length
         if length is None:
             raise InputError(f"{self._folder.name} has no rows, so give the windows' length.")
-        stride = length if stride is None else stride
-        if not all(isinstance(each, int | np.integer) and each > 0 for each in (length, stride)):
-            raise InputError(f"length and stride must be above 0, not {length!r} and {stride!r}.")
-        if length > MAX_ROW_LENGTH:
-            raise InputError(f"A window may have {MAX_ROW_LENGTH:,} tokens, not {length:,}.")
-        return Windows(self, int(length), int(stride), padded=not allow_loss)
+        length = whole_number("length", length, least=1, most=MAX_ROW_LENGTH)
+        stride = length if stride is None else whole_number("stride", stride, least=1)
+        return Windows(self, length, stride, padded=not allow_loss)
 
     def verify(self) -> None:
         """Read every file, and raise if one differs from its size or checksum in the manifest."""
@@ -103,10 +100,8 @@ class Shards:
             raise self._damaged(", ".join(damaged[:10]) + more)
 
     def _is_sound(self, name: str, record: dict[str, Any]) -> bool:
-        if self._folder.size(name) != record["bytes"]:
-            return False
-        with self._folder.open(name) as file:
-            return Checksum.of_file(file) == Checksum.of_record(record)
+        has_size = self._folder.size(name) == record["bytes"]
+        return has_size and Checksum.of_stored(self._folder, name) == Checksum.of_record(record)
 
     def _check_same_pack(self) -> None:
         with suppress(NotFoundError):
@@ -120,12 +115,11 @@ class Shards:
         """Some numbers of one file. Reading a mapped file that has shrunk would end the process."""
         name = manifest.file_name(kind, shard, self._options["layout"])
         # At a URL each look is a request, and the one after the read is enough.
-        stamp = None if isinstance(self._folder, LocalFolder) else self._stamps.get(name)
+        stamp = None if self._folder.is_local else self._stamps.get(name)
         while True:
             stamp = stamp or self._checked_stamp(name, shard)
-            numbers: NDArray[np.int64] = self._array(kind, shard, stamp)[start:stop].astype(
-                np.int64
-            )
+            array = self._array(kind, shard, stamp)
+            numbers: NDArray[np.int64] = array[start:stop].astype(np.int64)
             if self._folder.stamp(name) == stamp:
                 return numbers
             stamp = None
@@ -141,15 +135,13 @@ class Shards:
             self._stamps[name] = stamp
         return stamp
 
-    def _check_tokenizer(self, tokenizer: Tokenizer) -> None:
-        if not isinstance(tokenizer, Tokenizer):
-            raise InputTypeError(f"tokenizer must be a Tokenizer, not {type(tokenizer).__name__}.")
+    def _check_tokenizer(self, engine: Engine) -> None:
         packed = self.manifest["tokenizer"]
-        if tokenizer.fingerprint != packed["fingerprint"]:
+        if engine.fingerprint != packed["fingerprint"]:
             raise FormatError(
                 f"{self._folder.name} was packed with {packed.get('name')} "
-                f"({packed['fingerprint']}), and {engine_of(tokenizer).name} "
-                f"({tokenizer.fingerprint}) may give other IDs. Use the first, or pack again."
+                f"({packed['fingerprint']}), and {engine.name} "
+                f"({engine.fingerprint}) may give other IDs. Use the first, or pack again."
             )
 
     def _damaged(self, names: str) -> FormatError:
@@ -157,20 +149,20 @@ class Shards:
             f"{self._folder.name} has missing or damaged files: {names}. Copy or pack them again."
         )
 
-    def _span(self, document: int) -> tuple[int, int]:
+    def _extent(self, document: int) -> tuple[int, int]:
         document = place_among(len(self), document, "document")
         return self._end_of(document - 1) if document else 0, self._end_of(document)
 
     def _end_of(self, document: int) -> int:
         shard = bisect_right(self._first_documents, document) - 1
         at = document - self._first_documents[shard] + 1
-        if self._options["layout"] != "megatron":
-            end = int(self._read("bounds", shard, at, at + 1)[0])
-        elif at < self.manifest["shards"][shard]["documents"]:
-            offset = int(self._read("bounds", shard, at, at + 1)[0])
-            end = offset // np.dtype(self._options["dtype"]).itemsize
+        is_megatron = self._options["layout"] == "megatron"
+        if is_megatron and at == self.manifest["shards"][shard]["documents"]:
+            end = self._sizes[shard]  # Megatron's index has only the starts.
         else:
-            end = self._sizes[shard]
+            end = int(self._read("bounds", shard, at, at + 1)[0])
+            if is_megatron:  # It counts bytes, and not tokens.
+                end //= np.dtype(self._options["dtype"]).itemsize
         if not 0 <= end <= self._sizes[shard]:
             raise self._damaged(manifest.file_name("bounds", shard, self._options["layout"]))
         return self._first_tokens[shard] + end
@@ -200,10 +192,10 @@ class Shards:
         if self._folder.size(name) != size or (offset := size - count * dtype.itemsize) < 0:
             self._check_same_pack()
             raise self._damaged(name)
-        if not isinstance(self._folder, LocalFolder):
+        if not self._folder.is_local:
             return _RemoteArray(self._folder, name, dtype, offset)
-        with storage_errors("read", self._folder.path / name):
-            return np.memmap(self._folder.path / name, dtype, "r", offset).view(np.ndarray)
+        with storage_errors("read", path := self._folder.path_of(name)):
+            return np.memmap(path, dtype, "r", offset).view(np.ndarray)
 
 
 class Windows:
@@ -238,13 +230,12 @@ class Windows:
 
 
 class _RemoteArray:
-    """Fetches each slice with one request."""
+    """Stands in for a memory map at a URL, and fetches each slice with one request."""
 
-    def __init__(self, folder: RemoteFolder, name: str, dtype: np.dtype[Any], offset: int) -> None:
+    def __init__(self, folder: Folder, name: str, dtype: np.dtype[Any], offset: int) -> None:
         self._folder, self._name, self._dtype, self._offset = folder, name, dtype, offset
 
-    def __getitem__(self, span: slice) -> NDArray[Any]:
-        start, stop = (self._offset + at * self._dtype.itemsize for at in (span.start, span.stop))
-        with self._folder.reach("read", self._name) as (system, path):
-            data = system.cat_file(path, start=start, end=stop)
+    def __getitem__(self, part: slice) -> NDArray[Any]:
+        start, stop = (self._offset + at * self._dtype.itemsize for at in (part.start, part.stop))
+        data = self._folder.read(self._name, start, stop)
         return np.frombuffer(data, self._dtype, len(data) // self._dtype.itemsize)

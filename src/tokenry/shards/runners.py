@@ -15,21 +15,21 @@ from numpy.typing import NDArray
 
 from tokenry.base.errors import StorageError, TokenryError
 from tokenry.corpus.cluster import Cluster
-from tokenry.corpus.ranges import Piece, group
-from tokenry.shards.encoding import Chunk, Encoder, Task, Tokens
+from tokenry.corpus.ranges import FileRange, group
+from tokenry.shards.encoding import EncodedBlock, InputEncoder, PackedIds, Task
 from tokenry.shards.folders import Folder
 from tokenry.shards.manifest import JOB, Record
-from tokenry.shards.options import Options
+from tokenry.shards.options import PackOptions
 from tokenry.shards.writing import ShardWriter
 
 BUNDLE_BYTES = 32 << 20
-_BUNDLE_CHUNKS = 4096
+_BUNDLE_BLOCKS = 4096
 
-Done = Callable[[Record], None]
+OnWritten = Callable[[Record], None]
 
 
 class LocalRunner(ExitStack):
-    def __init__(self, encoder: Encoder, folder: Folder) -> None:
+    def __init__(self, encoder: InputEncoder, folder: Folder) -> None:
         super().__init__()
         self._encoder, self._folder = encoder, folder
         self._writer: ShardWriter | None = None
@@ -37,13 +37,13 @@ class LocalRunner(ExitStack):
     def map(self, function: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
         return map(function, items)
 
-    def chunks(self, tasks: Sequence[Task]) -> Iterator[tuple[Chunk, Any]]:
+    def blocks(self, tasks: Sequence[Task]) -> Iterator[tuple[EncodedBlock, Any]]:
         return self._encoder(tasks)
 
     def add(self, shard: int, tokens: Any, start: int, stop: int) -> None:
         self._writing(shard).add(tokens.part(start, stop))
 
-    def end_shard(self, shard: int, bounds: NDArray[np.int64], done: Done) -> None:
+    def end_shard(self, shard: int, bounds: NDArray[np.int64], done: OnWritten) -> None:
         record = self._writing(shard).finish(bounds)
         self._writer = None
         self.close()
@@ -59,7 +59,7 @@ class LocalRunner(ExitStack):
         return self._writer
 
 
-class _Stored(NamedTuple):
+class _InBundle(NamedTuple):
     """A chunk's tokens, which start at `start` of a bundle in the object store."""
 
     bundle: Any
@@ -67,37 +67,37 @@ class _Stored(NamedTuple):
 
 
 class RayRunner(ExitStack):
-    def __init__(self, encoder: Encoder, folder: Folder, cluster: Cluster) -> None:
+    def __init__(self, encoder: InputEncoder, folder: Folder, cluster: Cluster) -> None:
         super().__init__()
         self._cluster, self.map = cluster, cluster.map
         self._encode = cluster.remote(partial(_bundles, encoder, BUNDLE_BYTES), yields=True)
         self._write = cluster.remote(partial(_write_shard, folder, encoder.options))
         self._bundles: list[Any] = []
-        self._spans: list[list[int]] = []  # The open shard's part of each.
-        self._writing: deque[tuple[Any, Done]] = deque()
+        self._slices: list[list[int]] = []  # The open shard's part of each.
+        self._writing: deque[tuple[Any, OnWritten]] = deque()
         self.push(self._keep_written)
 
-    def chunks(self, tasks: Sequence[Task]) -> Iterator[tuple[Chunk, Any]]:
-        runs = group([task.piece for task in tasks if isinstance(task.piece, Piece)])
+    def blocks(self, tasks: Sequence[Task]) -> Iterator[tuple[EncodedBlock, Any]]:
+        runs = group([task.input for task in tasks if isinstance(task.input, FileRange)])
         batches = (tasks[run.start : run.stop] for run in runs)
         for results in self._cluster.in_order(self._encode, batches):
             for bundle in results:
                 start = 0
                 # After a failure the stream ends with one result, which raises.
-                for chunk in self._cluster.get(next(results, bundle)):
-                    yield chunk, _Stored(bundle, start)
-                    start += int(chunk.ends[-1]) if len(chunk.ends) else 0
+                for block in self._cluster.get(next(results, bundle)):
+                    yield block, _InBundle(bundle, start)
+                    start += int(block.ends[-1]) if len(block.ends) else 0
                 self._collect(most=self._cluster.cores)
 
     def add(self, shard: int, tokens: Any, start: int, stop: int) -> None:
         if not self._bundles or self._bundles[-1] != tokens.bundle:
             self._bundles.append(tokens.bundle)
-            self._spans.append([tokens.start + start, 0])
-        self._spans[-1][1] = tokens.start + stop
+            self._slices.append([tokens.start + start, 0])
+        self._slices[-1][1] = tokens.start + stop
 
-    def end_shard(self, shard: int, bounds: NDArray[np.int64], done: Done) -> None:
-        self._writing.append((self._write(shard, bounds, self._spans, *self._bundles), done))
-        self._bundles, self._spans = [], []
+    def end_shard(self, shard: int, bounds: NDArray[np.int64], done: OnWritten) -> None:
+        self._writing.append((self._write(shard, bounds, self._slices, *self._bundles), done))
+        self._bundles, self._slices = [], []
 
     def wait(self) -> None:
         self._collect(most=0)
@@ -120,29 +120,29 @@ class RayRunner(ExitStack):
 Runner = LocalRunner | RayRunner
 
 
-def _bundles(encoder: Encoder, size: int, tasks: Sequence[Task]) -> Iterator[Any]:
+def _bundles(encoder: InputEncoder, size: int, tasks: Sequence[Task]) -> Iterator[Any]:
     """By turns, the tokens of some chunks and those chunks. A retry gives the same again."""
-    chunks: list[Chunk] = []
-    parts: list[Tokens] = []
+    blocks: list[EncodedBlock] = []
+    parts: list[PackedIds] = []
     filled = 0
-    for chunk, tokens in encoder(tasks):
-        chunks.append(chunk)
+    for block, tokens in encoder(tasks):
+        blocks.append(block)
         parts.append(tokens)
-        filled += tokens.ids.nbytes + chunk.ends.nbytes + 256 * len(chunk.bad_rows)
-        is_last = chunk.ending and chunk.piece == tasks[-1].number
-        if filled >= size or len(chunks) == _BUNDLE_CHUNKS or is_last:
+        filled += tokens.ids.nbytes + block.ends.nbytes + 256 * len(block.bad_rows)
+        is_last = block.summary and block.input_index == tasks[-1].input_index
+        if filled >= size or len(blocks) == _BUNDLE_BLOCKS or is_last:
             yield encoder.joined(parts)
-            yield chunks
-            chunks, parts, filled = [], [], 0
+            yield blocks
+            blocks, parts, filled = [], [], 0
 
 
 def _write_shard(
     folder: Folder,
-    options: Options,
+    options: PackOptions,
     shard: int,
     bounds: NDArray[np.int64],
-    spans: list[list[int]],
-    *bundles: Tokens,
+    slices: list[list[int]],
+    *bundles: PackedIds,
 ) -> Record:
     if folder.size(JOB) is None:
         raise StorageError(
@@ -150,6 +150,6 @@ def _write_shard(
             "Write to storage that every machine shares, or to a URL."
         )
     with ShardWriter(folder, options, shard) as writer:
-        for bundle, span in zip(bundles, spans, strict=True):
-            writer.add(bundle.part(*span))
+        for bundle, edges in zip(bundles, slices, strict=True):
+            writer.add(bundle.part(*edges))
         return writer.finish(bounds)

@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 
 from tokenry.base import files
 from tokenry.shards.checksums import Checksum
-from tokenry.shards.encoding import Tokens
+from tokenry.shards.encoding import PackedIds
 from tokenry.shards.folders import Folder
 from tokenry.shards.manifest import Record, file_name
-from tokenry.shards.options import Options
+from tokenry.shards.options import PackOptions
 
 _MEGATRON_TYPES = {"int32": 4, "uint16": 8}
 _SYNC_BYTES = 16 << 20
@@ -22,12 +22,12 @@ _SYNC_BYTES = 16 << 20
 class ShardWriter(ExitStack):
     """The files take their names when the block ends without an error."""
 
-    def __init__(self, folder: Folder, options: Options, index: int) -> None:
+    def __init__(self, folder: Folder, options: PackOptions, index: int) -> None:
         super().__init__()
         self._folder, self._options, self._index = folder, options, index
         self._arrays: dict[str, _Array] = {}
 
-    def add(self, tokens: Tokens) -> None:
+    def add(self, tokens: PackedIds) -> None:
         self._array("shard", self._options.dtype).add(tokens.ids)
         if tokens.mask is not None:
             self._array("mask", "bool").add(tokens.mask)
@@ -38,7 +38,7 @@ class ShardWriter(ExitStack):
         count = self._array("shard", options.dtype).count
         padding = -count % (options.row_length or 1)
         mask = np.zeros(padding, np.bool_) if options.layout == "chat" else None
-        self.add(Tokens(np.full(padding, options.pad_id or 0, options.dtype), mask))
+        self.add(PackedIds(np.full(padding, options.pad_id or 0, options.dtype), mask))
         if options.layout == "megatron":
             self._write_index(bounds)
         else:

@@ -11,31 +11,33 @@ import msgspec
 
 from tokenry import _kernel
 from tokenry.base.errors import InputError
-from tokenry.corpus.documents import Block, Origin, Unreadable
+from tokenry.corpus.documents import Block, Origin, Undecodable, Unreadable
 from tokenry.corpus.readers import streams
 from tokenry.corpus.readers.columns import Columns
 from tokenry.corpus.readers.streams import File
 
 _NOT_SPACE = re.compile(r"[^ \t\r\n]")
 _SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
-_LONGEST_ATOM = 16  # An error this near the end of what is read may only mean "read more".
+# What follows an error that may only mean "read more": so few characters that they could begin a
+# literal or an escape, or a string that is still open where the window ends.
+_CUT_SHORT = re.compile(r'.{0,15}\Z|"[^"\\]*+(?:\\.[^"\\]*+)*+\\?\Z', re.DOTALL)
 
 
 def read_jsonl(stream: io.BufferedReader, file: File, columns: Columns) -> Iterator[Block]:
-    origin, after = Origin(file.name), file.first_line
-    blocks = streams.byte_blocks(stream, lambda: origin.at(after))
+    origin, next_line = Origin(file.name), file.first_line
+    blocks = streams.byte_blocks(stream, lambda: origin.at(next_line))
     for block in blocks:
         rows = _plain_texts(block, columns)
-        numbers = list(range(after, after + len(rows or ())))
+        numbers = list(range(next_line, next_line + len(rows or ())))
         if rows is None or None in rows:
             lines = streams.split_lines(block)
-            numbers = [number for number, line in enumerate(lines, after) if not line.isspace()]
+            numbers = [number for number, line in enumerate(lines, next_line) if not line.isspace()]
             known = rows or [None] * len(lines)
-            rows = [known[n - after] or _parse(lines[n - after]) for n in numbers]
-            after += len(lines)
+            rows = [known[n - next_line] or _parse(lines[n - next_line]) for n in numbers]
+            next_line += len(lines)
         else:
-            after += len(rows)
-        yield Block(origin, numbers, rows, after - 1)
+            next_line += len(rows)
+        yield Block(origin, numbers, rows, next_line - 1)
 
 
 def _plain_texts(block: bytes, columns: Columns) -> list[Any] | None:
@@ -53,17 +55,17 @@ def _parse(line: bytes) -> Any:
     # Python's own parser takes the NaN that it writes, and explains a failure better.
     try:
         text = line.decode("utf-8-sig")
-        return _whole_characters(json.loads(text), text)
+        return _check_surrogates(json.loads(text), text)
     except UnicodeDecodeError as error:
-        return Unreadable(streams.undecodable(error))
+        return Undecodable.of(error)
     except (ValueError, RecursionError) as error:
         remedy = "Mend the row."
         if line.strip() in (b"[", b"{", b"[{") or line.rstrip().endswith(b"},"):
             remedy = "JSON Lines has one value a line; for other JSON, use --input-format json."
-        return Unreadable(f"{_invalid(error)} {remedy}")
+        return Unreadable(f"{_explain(error)} {remedy}")
 
 
-def _invalid(error: Exception) -> str:
+def _explain(error: Exception) -> str:
     if isinstance(error, json.JSONDecodeError):
         return f"this is not valid JSON ({error.msg}: column {error.colno})."
     if isinstance(error, RecursionError):
@@ -71,7 +73,7 @@ def _invalid(error: Exception) -> str:
     return "a number has too many digits."
 
 
-def _whole_characters(row: Any, source: str) -> Any:
+def _check_surrogates(row: Any, source: str) -> Any:
     if _SURROGATE_ESCAPE.search(source):
         try:
             json.dumps(row, ensure_ascii=False).encode()
@@ -90,24 +92,17 @@ def read_json(stream: io.BufferedReader, file: File, columns: Columns) -> Iterat
         if not isinstance(_parse(first), Unreadable):
             yield from read_jsonl(stream, file, columns)
             return
-    origin, values = Origin(file.name), _Scanner(stream, file).rows()
+    origin, values = Origin(file.name), _ValueReader(stream, file).rows()
     if (opening := next(values, None)) is None:
         return
     line, row, _ = opening
     if columns.is_message(row) and head.startswith(b"["):  # The whole array is one conversation.
         yield Block(origin, [line], [[row, *(message for _, message, _ in values)]])
-        return
-    block, size = Block(origin, [], []), 0
-    for line, row, length in chain([opening], values):
-        block.lines.append(line)
-        block.rows.append(row)
-        if (size := size + length) > streams.BLOCK_BYTES:
-            yield block
-            block, size = Block(origin, [], []), 0
-    yield block
+    else:
+        yield from streams.in_blocks(origin, chain([opening], values))
 
 
-class _Scanner:
+class _ValueReader:
     """Parses one value at a time from a sliding window, so that an array need not fit in memory."""
 
     def __init__(self, stream: io.BufferedReader, file: File) -> None:
@@ -145,17 +140,16 @@ class _Scanner:
             try:
                 value, end = self._decode(self._window, self._at)
             except json.JSONDecodeError as error:
-                near_end = error.pos > len(self._window) - _LONGEST_ATOM
-                if (near_end or error.msg.startswith("Unterminated")) and self._read_more():
+                if _CUT_SHORT.match(self._window, error.pos) and self._read_more():
                     continue
                 self._advance(error.pos)
                 raise self._error(f"this is not valid JSON ({error.msg}).") from error
             except (ValueError, RecursionError) as error:
-                raise self._error(_invalid(error)) from error
+                raise self._error(_explain(error)) from error
             if end < len(self._window) or not self._read_more():
                 line, source = self._line, self._window[self._at : end]
                 self._advance(end)
-                return line, _whole_characters(value, source), len(source)
+                return line, _check_surrogates(value, source), len(source)
 
     def _advance(self, to: int) -> None:
         self._line += self._window.count("\n", self._at, to)

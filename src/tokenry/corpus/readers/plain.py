@@ -4,7 +4,7 @@ import codecs
 import io
 from collections.abc import Iterator
 
-from tokenry.corpus.documents import Block, Origin, Unreadable
+from tokenry.corpus.documents import Block, Origin, Undecodable, Unreadable
 from tokenry.corpus.passages import last_cut
 from tokenry.corpus.readers import streams
 from tokenry.corpus.readers.streams import File
@@ -16,14 +16,13 @@ def read_whole(stream: io.BufferedReader, file: File) -> Iterator[Block]:
         content += more
         if len(content) > streams.MAX_ROW_BYTES:
             raise streams.too_long(file.name, "Read it as one document a line, with --lines.")
+    text: str | Unreadable
     try:
         line, text = 0, content.decode()
     except UnicodeDecodeError as error:
-        line = file.first_line + content.count(b"\n", 0, error.start)
-        yield Block(Origin(file.name), [line], [Unreadable(streams.undecodable(error))])
-    else:
-        del content
-        yield Block(Origin(file.name), [line], [text])
+        line, text = file.first_line + content.count(b"\n", 0, error.start), Undecodable.of(error)
+    del content  # Otherwise the file would stay in memory twice while it is encoded.
+    yield Block(Origin(file.name), [line], [text])
 
 
 def read_lines(stream: io.BufferedReader, file: File) -> Iterator[Block]:
@@ -51,7 +50,7 @@ def read_parts(stream: io.BufferedReader, file: File) -> Iterator[Block]:
             text = decoder.decode(data, last)
         except UnicodeDecodeError as error:
             line += "".join(held).count("\n") + error.object.count(b"\n", 0, error.start)
-            yield Block(origin, [line], [Unreadable(streams.undecodable(error))])
+            yield Block(origin, [line], [Undecodable.of(error)])
             return
         if last:
             yield Block(origin, [line], ["".join([*held, text])])
@@ -74,4 +73,4 @@ def _decode(line: bytes) -> str | Unreadable:
     try:
         return line.decode()
     except UnicodeDecodeError as error:
-        return Unreadable(streams.undecodable(error))
+        return Undecodable.of(error)

@@ -5,12 +5,13 @@ import importlib
 import io
 import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Any, BinaryIO, Literal
 
 from tokenry.base.errors import InputError, TokenryError
+from tokenry.corpus.documents import Block, Origin
 
 MAX_ROW_BYTES = 512 << 20
 """The longest line, row or whole-file document, after decompression."""
@@ -91,15 +92,15 @@ def _stream(fill: Callable[[Any], int]) -> io.BufferedReader:
     return io.BufferedReader(_Stream(fill))
 
 
-def counted(file: BinaryIO, report: Callable[[int], None]) -> io.BufferedReader:
-    """A view of `file` that reports the size of each read."""
+def watched(file: BinaryIO, on_read: Callable[[memoryview], object]) -> io.BufferedReader:
+    """A buffered view of `file`, which shows `on_read` all the bytes that it takes from it."""
 
     def fill(buffer: Any) -> int:
-        if hasattr(file, "readinto"):
+        if hasattr(file, "readinto"):  # It spares a copy, but a user's object may only have `read`.
             count: int = file.readinto(buffer)
         else:
             count = io.BytesIO(file.read(len(buffer))).readinto(buffer)
-        report(count)
+        on_read(memoryview(buffer)[:count])
         return count
 
     return _stream(fill)
@@ -146,9 +147,13 @@ def decompressed(stream: io.BufferedReader, name: str) -> io.BufferedReader:
     return _stream(fill)
 
 
+def is_utf8(encoding: str) -> bool:
+    return codecs.lookup(encoding).name in ("utf-8", "utf-8-sig")
+
+
 def as_utf8(stream: io.BufferedReader, encoding: str) -> io.BufferedReader:
     """The stream's text as UTF-8, without a byte-order mark."""
-    if codecs.lookup(encoding).name not in ("utf-8", "utf-8-sig"):
+    if not is_utf8(encoding):
         text, ready = io.TextIOWrapper(stream, encoding, newline=""), io.BytesIO()
 
         def fill(buffer: Any) -> int:
@@ -164,21 +169,11 @@ def as_utf8(stream: io.BufferedReader, encoding: str) -> io.BufferedReader:
     return stream
 
 
-def undecodable(error: UnicodeError, encoding: str = "UTF-8") -> str:
-    detail = ""
-    if isinstance(error, UnicodeDecodeError):
-        detail = f" (byte 0x{error.object[error.start]:02x})"
-    return (
-        f"the bytes are not {encoding} text{detail}. If the file has another encoding, "
-        "name it with --encoding (encoding=), such as cp1252 or utf-16."
-    )
-
-
 def too_long(place: str, remedy: str = "Split it into shorter rows.") -> InputError:
     return TooLongError(f"{place} is longer than the limit of {MAX_ROW_BYTES >> 20} MiB. {remedy}")
 
 
-def byte_blocks(stream: io.BufferedReader, place: Callable[[], str]) -> Iterator[bytes]:
+def byte_blocks(stream: BinaryIO, place: Callable[[], str]) -> Iterator[bytes]:
     """Blocks of whole lines, which end with LF, CR LF or CR. `place` names the next line."""
     rest = b""
     # The read doubles while one line goes on, so a long line costs linear time.
@@ -202,11 +197,23 @@ def split_lines(block: bytes) -> list[bytes]:
     return io.BytesIO(block).readlines()  # Several times as fast as splitlines.
 
 
-def line_blocks(stream: io.BufferedReader, file: File) -> Iterator[tuple[int, list[bytes]]]:
+def line_blocks(stream: BinaryIO, file: File) -> Iterator[tuple[int, list[bytes]]]:
     """Whole lines with their ends, a block at a time, and the first's number."""
     number = file.first_line
-    blocks = byte_blocks(stream, lambda: f"{file.name}, line {number}")
+    blocks = byte_blocks(stream, lambda: Origin(file.name).at(number))
     for block in blocks:
         lines = split_lines(block)
         yield number, lines
         number += len(lines)
+
+
+def in_blocks(origin: Origin, rows: Iterable[tuple[int, Any, int]]) -> Iterator[Block]:
+    """Blocks of about BLOCK_BYTES, from the line, the value and the size of each row."""
+    block, filled = Block(origin, [], []), 0
+    for line, row, size in rows:
+        block.lines.append(line)
+        block.rows.append(row)
+        if (filled := filled + size) > BLOCK_BYTES:
+            yield block
+            block, filled = Block(origin, [], []), 0
+    yield block

@@ -11,7 +11,7 @@ from itertools import chain, islice
 from typing import Any
 
 from tokenry.base.errors import InputError
-from tokenry.corpus.documents import Block, Origin, Unreadable
+from tokenry.corpus.documents import Block, Origin, Undecodable, Unreadable
 from tokenry.corpus.readers import streams
 from tokenry.corpus.readers.columns import Columns, no_column, same_name
 from tokenry.corpus.readers.streams import File, Format
@@ -20,9 +20,10 @@ HEADER_ROWS = 100
 """The header must be among this many first rows."""
 
 _SEPARATORS = ",;\t|"
+_CELL_COST = 64  # About the bytes that a cell takes in memory beside its text.
 
 Cell = str | Unreadable
-Record = tuple[int, Sequence[Cell] | Unreadable]
+NumberedCells = tuple[int, Sequence[Cell] | Unreadable]
 
 
 def read_csv(
@@ -60,19 +61,21 @@ def _dialect(head: list[bytes], origin: Origin, columns: Columns, format: Format
     if not found:
         raise no_header(origin, columns, tables)
     *_, index, header = min(found)
-    # In `id, text` the spaces are layout, so they are in the rows too.
+    # In `id, text` the spaces are padding, so they are in the rows too.
     padded = len(header) > 1 and all(name.startswith(" ") for name in header[1:])
     return trials[index] | ({"skipinitialspace": True} if padded else {})
 
 
-def _records(lines: Iterable[bytes], first_line: int, dialect: dict[str, Any]) -> Iterator[Record]:
+def _records(
+    lines: Iterable[bytes], first_line: int, dialect: dict[str, Any]
+) -> Iterator[NumberedCells]:
     undecodable: list[Unreadable] = []
 
     def decode(line: bytes) -> str:
         try:
             return line.decode()
         except UnicodeDecodeError as error:
-            undecodable.append(Unreadable(streams.undecodable(error)))
+            undecodable.append(Undecodable.of(error))
             return line.decode(errors="replace")
 
     reader = csv.reader(map(decode, lines), strict=True, **dialect)
@@ -85,10 +88,10 @@ def _records(lines: Iterable[bytes], first_line: int, dialect: dict[str, Any]) -
             return
         except csv.Error as error:
             last = first_line + reader.line_num - 1
-            span = f", which runs on to line {last}," if last > line else ""
+            extent = f", which runs on to line {last}," if last > line else ""
             plain = ", or use --input-format tsv-unquoted" if dialect["delimiter"] == "\t" else ""
             cells = Unreadable(
-                f"the row{span} has a stray or unclosed quote ({error!r}). "
+                f"the row{extent} has a stray or unclosed quote ({error!r}). "
                 f"Put the cell in quotes and double those inside it{plain}."
             )
         yield line, undecodable[0] if undecodable else cells
@@ -99,12 +102,14 @@ def names_column(cells: Sequence[Cell], field: str) -> bool:
     return any(same_name(cell, field) for cell in cells)
 
 
-def no_header(origin: Origin, columns: Columns, tables: Iterable[Iterable[Record]]) -> InputError:
+def no_header(
+    origin: Origin, columns: Columns, tables: Iterable[Iterable[NumberedCells]]
+) -> InputError:
     """Offers the earliest row with several cells as the header, or else the first row."""
     rows = []
     for line, cells in chain.from_iterable(tables):
         if isinstance(cells, Unreadable):
-            if "--encoding" in cells.reason:
+            if isinstance(cells, Undecodable):
                 return InputError(f"{origin.at(line)}: {cells.reason}")
         elif filled := list(filter(None, map(_name, cells))):
             rows.append((len(filled) == 1, line, -len(filled), filled))
@@ -118,7 +123,7 @@ def _name(cell: Cell) -> str:
 
 
 def below_header(
-    records: Iterator[Record], origin: Origin, columns: Columns, *, ragged: bool = False
+    records: Iterator[NumberedCells], origin: Origin, columns: Columns, *, ragged: bool = False
 ) -> Iterator[Block]:
     """`ragged` rows end at their last cell with a value, and cannot be split wrongly."""
     field = columns.text_field
@@ -133,33 +138,33 @@ def below_header(
     if len(places) > 1:
         raise InputError(f"{origin.at(line)}: several columns are called {field!r}. Rename one.")
     names[places[0]] = field
-    width, block, size = len(names), Block(origin, [], []), 0
-    has_rows = has_text = False
-    for line, cells in records:
-        row: Any = cells
-        if not isinstance(cells, Unreadable):
-            joined = "".join(map(str, cells) if ragged else cells)  # type: ignore[arg-type]
-            if not joined.strip() or (width > 1 and cells == header):
-                continue
-            size += len(joined) + 64 * width
-            if not ragged and (len(cells) <= places[0] or any(map(_name, cells[width:]))):
-                row = Unreadable(
-                    f"the number of cells is {len(cells)}, but {width} in the header. "
-                    "A cell that holds a separator or a line break must be in quotes."
-                )
+    width = len(names)
+
+    def rows() -> Iterator[tuple[int, Any, int]]:
+        has_rows = has_text = False
+        for line, cells in records:
+            row: Any = cells
+            if isinstance(cells, Unreadable):
+                size = len(cells.reason)
             else:
-                row = dict(zip(names, [*cells, *[""] * (width - len(cells))], strict=False))
-        else:
-            size += len(cells.reason)
-        has_rows, has_text = True, has_text or isinstance(row, Unreadable) or bool(row[field])
-        block.lines.append(line)
-        block.rows.append(row)
-        if size > streams.BLOCK_BYTES:
-            yield block
-            block, size = Block(origin, [], []), 0
-    if has_rows and not has_text:
-        raise InputError(
-            f"{origin.name}: the column {field!r} is empty in every row. Name the one that has "
-            f"the text with {columns.option}."
-        )
-    yield block
+                joined = "".join(map(str, cells) if ragged else cells)  # type: ignore[arg-type]
+                # Exports that were joined end to end repeat their header.
+                if not joined.strip() or (width > 1 and cells == header):
+                    continue
+                size = len(joined) + _CELL_COST * width
+                if not ragged and (len(cells) <= places[0] or any(map(_name, cells[width:]))):
+                    row = Unreadable(
+                        f"the number of cells is {len(cells)}, but {width} in the header. "
+                        "A cell that holds a separator or a line break must be in quotes."
+                    )
+                else:
+                    row = dict(zip(names, [*cells, *[""] * (width - len(cells))], strict=False))
+            has_rows, has_text = True, has_text or isinstance(row, Unreadable) or bool(row[field])
+            yield line, row, size
+        if has_rows and not has_text:
+            raise InputError(
+                f"{origin.name}: the column {field!r} is empty in every row. Name the one that has "
+                f"the text with {columns.option}."
+            )
+
+    return streams.in_blocks(origin, rows())

@@ -92,16 +92,16 @@ def _rows(sheet: Any, formulas: Callable[[], Any], field: str) -> Iterator[tuple
             text_at = next((at for at, cell in enumerate(cells) if same_name(cell, field)), None)
         # A program that writes a formula without computing it stores nothing, or 0, which is no
         # text. A formula that gave an empty text has the type "str".
-        doubted = [
+        maybe_formulas = [
             at
             for at, cell in enumerate(row)
             if cell is not EMPTY_CELL and cell.data_type == "n"
             if cell.value is None or (cell.value == 0 and at == text_at)
         ]
-        if doubted:
+        if maybe_formulas:
             sources = sources or cells_of(formulas())
             source = next(found for at, found in sources if at == number)
-            for at in doubted:
+            for at in maybe_formulas:
                 if source[at].data_type == "f":
                     cells[at] = _NOT_COMPUTED
         yield number, cells

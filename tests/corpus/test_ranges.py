@@ -1,4 +1,4 @@
-"""Pieces give what the whole file gives, and the kernel's JSON what Python's does."""
+"""Ranges give what the whole file gives, and the kernel's JSON what Python's does."""
 
 import gzip
 import json
@@ -14,7 +14,7 @@ from tests.support import texts
 from tokenry import _kernel
 from tokenry.base.errors import InputError, NotFoundError, StorageError
 from tokenry.corpus import Reader, map_parts
-from tokenry.corpus.ranges import Piece, divide, group
+from tokenry.corpus.ranges import FileRange, divide, group
 from tokenry.corpus.readers import json_rows
 
 
@@ -24,20 +24,20 @@ def found(corpus):
     return [(each.line, each.text) for each in corpus], [(each.line, each.reason) for each in bad]
 
 
-def in_pieces(corpus, size):
+def in_ranges(corpus, size):
     documents, bad, content, line = [], [], b"", 1
-    pieces = divide(corpus, corpus.files, size)
-    for piece in pieces:
-        part = Reader.part([piece.to_read(line)], corpus.options)
+    ranges = divide(corpus, corpus.files, size)
+    for file_range in ranges:
+        part = Reader.part([file_range.to_read(line)], corpus.options)
         more = found(part)
         documents, bad = documents + more[0], bad + more[1]
-        if piece.is_lines:
-            assert part.last_line == line + piece.count_lines() - 1
+        if file_range.is_lines:
+            assert part.last_line == line + file_range.count_lines() - 1
             line = part.last_line + 1
-        with piece.open() as file:
+        with file_range.open() as file:
             content += file.read()
     assert content == Path(corpus.files[0].path).read_bytes()
-    return (documents, bad), len(pieces)
+    return (documents, bad), len(ranges)
 
 
 @pytest.mark.parametrize(("name", "options"), [("a.jsonl", {}), ("a.txt", {"lines": True})])
@@ -56,7 +56,7 @@ def test_ranges_of_lines(write, name, options):
     for _ in range(150):
         start = rng.choice([b"", b"\xef\xbb\xbf"]) + b'"first"\n'
         corpus = Reader(write(name, start + b"".join(rng.choices(bits, k=30))), **options)
-        result, count = in_pieces(corpus, rng.randint(1, 30))
+        result, count = in_ranges(corpus, rng.randint(1, 30))
         assert (result, count > 1) == (found(corpus), True)
 
 
@@ -64,7 +64,7 @@ def test_row_groups(tmp_path):
     rows = [None if index == 77 else f"row {index}" for index in range(100)]
     pyarrow.parquet.write_table(pyarrow.table({"text": rows}), tmp_path / "a.parquet", 7)
     corpus = Reader(tmp_path / "a.parquet")
-    result, count = in_pieces(corpus, 300)
+    result, count = in_ranges(corpus, 300)
     assert result == found(corpus)
     assert 3 < count < 15 and result[1][0][0] == 78
 
@@ -78,7 +78,7 @@ def test_what_cannot_be_split_stays_whole(write):
         (write("a.txt", rows), {}),
     ]:
         corpus = Reader(file, **options)
-        assert divide(corpus, corpus.files, 50) == [Piece(corpus.files[0])]
+        assert divide(corpus, corpus.files, 50) == [FileRange(corpus.files[0])]
 
 
 def test_small_files_share_a_task(write):
