@@ -1,4 +1,9 @@
-"""Files named by an fsspec URL, such as s3://bucket/key."""
+"""Reaches files that are named by an fsspec URL, such as s3://bucket/key.
+
+Each store's client has error classes of its own, which a user of tokenry should not have to know.
+So whatever goes through this module fails with one of tokenry's errors, which names the URL. fsspec
+is imported only when it is used.
+"""
 
 import io
 import os
@@ -10,12 +15,17 @@ from typing import Any
 from tokenry.base.errors import MissingExtraError, NotFoundError, StorageError, TokenryError
 from tokenry.base.extras import require
 
+# The scheme has at least two characters, so that a Windows drive such as C:/ is not one.
 _URL = re.compile(r"([a-zA-Z][a-zA-Z0-9+]+):/(/?)(.*)", re.DOTALL)
 REQUEST_BYTES = 8 << 20  # Moved at a time, so that the delay of a request matters little.
 
 
 def as_url(path: str) -> str | None:
-    """The URL that `path` spells, if any. pathlib leaves only one slash after the scheme."""
+    """The URL that `path` spells, or None if it is a local path.
+
+    pathlib turns "s3://bucket" into "s3:/bucket", so one slash after the scheme is enough, unless a
+    local folder really has the name "s3:".
+    """
     found = _URL.fullmatch(path)
     if not found or os.path.exists(f"{found[1]}:"):
         return None
@@ -47,20 +57,21 @@ def filesystem(url: str) -> tuple[Any, str]:
             system, path = fsspec.url_to_fs(url)
         except ImportError as error:
             raise MissingExtraError(f"Cannot use {url}: {error}") from error
-    system.invalidate_cache()
+    system.invalidate_cache()  # fsspec remembers listings, which another job may have outdated.
     return system, path
 
 
 def stamp(details: dict[str, Any]) -> str | None:
-    """What changes, in a listing's entry, whenever the file's content does."""
+    """The field of a listing's entry that changes whenever the file does, if the store has one."""
     keys = ("ETag", "etag", "generation", "blob_id", "mtime", "LastModified", "last_modified")
     return next((str(details[key]) for key in keys if details.get(key)), None)
 
 
 class RemoteFile(io.RawIOBase):
-    """A file to read, whose every failure is one of our errors."""
+    """A file at a URL, open for reading. Its every failure is one of tokenry's errors."""
 
     def __init__(self, url: str) -> None:
+        # The empty file gives `close` something to close if opening fails.
         self._url, self._file = url, io.BytesIO()
         system, path = filesystem(url)
         with remote_errors("read", url):

@@ -1,4 +1,19 @@
-"""The one streaming reader of documents, from files, folders, streams and iterables."""
+"""Reads documents from files, folders, URLs, streams and iterables, for every feature.
+
+Memory stays bounded however large the corpus is, and no row is lost in silence: each one becomes a
+document, is counted as empty, or is reported as a bad row with its file and line.
+
+A corpus passes through these modules in order:
+
+- `public` has `Corpus`, which users make, and `reader_of`, which turns any corpus into a Reader.
+- `sources` checks what was given, `finding` lists the files of a folder or URL, and `non_data`
+  leaves out those that only describe the data.
+- `reader` has the Reader, which has `readers/` parse each file and gives the types in `documents`.
+
+The rest serve particular features. `passages` cuts long documents, and `holdout` keeps some text
+out of training. `ranges` divides large files, `parts` maps a function over them, and `cluster` runs
+that on Ray.
+"""
 
 from tokenry.corpus.documents import BadRow as BadRow
 from tokenry.corpus.documents import Batch as Batch

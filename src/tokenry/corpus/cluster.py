@@ -1,4 +1,9 @@
-"""Runs functions on an existing Ray cluster. Ray schedules the tasks, and retries lost ones."""
+"""Runs functions on an existing Ray cluster. Ray schedules the tasks, and retries lost ones.
+
+`pack`, `stats` and `train` share this module, and nothing else imports Ray. Results come back in
+the order of their inputs, so that a cluster gives what one machine gives. Ray's errors leave
+`connect` as tokenry's own.
+"""
 
 import hashlib
 import logging
@@ -15,7 +20,7 @@ from tokenry.base.extras import require
 _RETRIES = 10  # Of a task whose worker or machine is lost.
 _START = "Start one with `ray start --head`, and give the address that it prints."
 
-_unpickled: dict[str, Any] = {}
+_unpickled: dict[str, Any] = {}  # In a worker: the functions that it was sent, by their hash.
 
 
 @contextmanager
@@ -36,7 +41,7 @@ def connect(address: str) -> Iterator["Cluster"]:
         yield Cluster(ray)
     except ray.exceptions.RayError as error:
         cause = getattr(error, "cause", error)
-        if isinstance(cause, TokenryError):
+        if isinstance(cause, TokenryError):  # A task raised it, and Ray wrapped it.
             raise cause from None
         if isinstance(cause, ImportError):
             raise MissingExtraError(
@@ -49,7 +54,7 @@ def connect(address: str) -> Iterator["Cluster"]:
 
 
 def _check_reachable(address: str) -> None:
-    """Ray itself would try for many minutes."""
+    """Refuse an address at which nothing listens. Ray itself would try for many minutes."""
     if address == "auto":
         return
     host, _, port = str(address).rpartition(":")
@@ -62,13 +67,15 @@ def _check_reachable(address: str) -> None:
 
 
 class Cluster:
+    """A Ray cluster that has been joined. `get` waits for a task and gives its result."""
+
     def __init__(self, ray: Any) -> None:
         self._ray = ray
         self.get: Callable[[Any], Any] = ray.get
 
     @property
     def cores(self) -> int:
-        """Asked anew each time, since machines come and go."""
+        """The number of cores. It is asked anew each time, since machines come and go."""
         return max(int(self._ray.cluster_resources().get("CPU", 1)), 1)
 
     def is_done(self, task: Any) -> bool:
@@ -86,12 +93,17 @@ class Cluster:
         return lambda *arguments: task.remote(key, stored, *arguments)
 
     def in_order(self, start: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
-        """The handle of each item's task. Two tasks a core are under way ahead of the caller."""
+        """The handle of each item's task, in order. `start` begins the task of one item.
+
+        Two tasks for each core are under way ahead of the caller. That keeps the cores busy, and
+        bounds the results that wait in memory. If the caller stops early, they are cancelled.
+        """
         started: deque[Any] = deque()
         room = 2 * self.cores
         try:
             for index, item in enumerate(items, 1):
                 started.append(start(item))
+                # The cluster may grow or shrink, but asking is too slow to do for every task.
                 room = room if index % 16 else 2 * self.cores
                 while len(started) > room:
                     yield started.popleft()
@@ -102,16 +114,19 @@ class Cluster:
                 self._ray.cancel(task)
 
     def map(self, function: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
+        """Like the built-in `map`, with each call made as a task."""
         return map(self.get, self.in_order(self.remote(function), items))
 
 
 def _call(key: str, pickled: bytes, *arguments: Any) -> Any:
+    """Call a pickled function in a worker, which unpickles it only the first time."""
     if key not in _unpickled:
-        if len(_unpickled) > 3:
+        if len(_unpickled) > 3:  # A worker outlives its jobs, and each may hold a tokenizer.
             _unpickled.clear()
         _unpickled[key] = pickle.loads(pickled)
     return _unpickled[key](*arguments)
 
 
 def _stream(key: str, pickled: bytes, *arguments: Any) -> Iterator[Any]:
+    """`_call` for a generator. Ray streams results only from a function that itself yields."""
     yield from _call(key, pickled, *arguments)

@@ -1,4 +1,10 @@
-"""What the reader gives: documents, batches of them, and rows that could not be read."""
+"""The types that carry a corpus from its files to a feature.
+
+A parser yields Blocks of rows, as the file has them. The Reader takes a Document out of each row,
+and gathers those into Batches. A row that gives none is an Unreadable inside its block, and becomes
+a BadRow when it is reported. All of them keep the row's place, so that any later error can name the
+file and the line.
+"""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -14,17 +20,21 @@ class Origin(NamedTuple):
     unit: str = "line"
 
     def at(self, line: int) -> str:
-        """A place, for a message. Line 0 is the whole file."""
+        """A place as messages give it, such as "a.jsonl, line 3". Line 0 is the whole file."""
         return f"{self.name}, {self.unit} {line}" if line else self.name
 
 
 class Conversation(NamedTuple):
+    """A row that holds chat messages in place of a text."""
+
     messages: list[dict[str, Any]]
     tools: list[Any] | None = None
     unread: tuple[str, ...] = ()  # The request's settings that add to what a model reads.
 
 
 class Document(NamedTuple):
+    """One text or conversation, and where it came from."""
+
     text: str  # Empty for a conversation.
     origin: Origin
     line: int  # Where its row starts, from 1; 0 for a whole file.
@@ -37,6 +47,8 @@ class Document(NamedTuple):
 
 
 class BadRow(NamedTuple):
+    """A row that gives no document, with its place and a reason that ends in a full stop."""
+
     origin: Origin
     line: int
     reason: str
@@ -57,6 +69,7 @@ class Batch:
 
     @classmethod
     def of_texts(cls, texts: list[str], origin: Origin, lines: list[int]) -> "Batch":
+        """A batch of plain texts from one origin, with no other columns."""
         count = len(texts)
         return cls(texts, [origin] * count, lines, [None] * count, [None] * count)
 
@@ -71,16 +84,18 @@ class Batch:
             values.append(value)
 
     def extend(self, other: "Batch", start: int, stop: int) -> None:
+        """Append the documents `start:stop` of another batch."""
         for values, more in zip(self._lists(), other._lists(), strict=True):
             values += more[start:stop]
 
     def _lists(self) -> tuple[list[Any], ...]:
+        """The lists, in the order of Document's fields."""
         return self.texts, self.origins, self.lines, self.rows, self.conversations
 
 
 @dataclass(frozen=True, slots=True)
 class Unreadable:
-    """Stands in a block for a row that could not be parsed."""
+    """Stands in for a row that could not be parsed, or for one such cell of a row."""
 
     reason: str
 
@@ -105,4 +120,5 @@ class Block(NamedTuple):
     origin: Origin
     lines: list[int]
     rows: list[Any]
-    last_line: int = 0  # From formats that can be read in ranges. Empty lines count.
+    # The last line read, even an empty one. Only formats with a row on each line give it.
+    last_line: int = 0

@@ -1,4 +1,9 @@
-"""Finds the files that a path or URL names."""
+"""Finds the files that a path or URL names.
+
+A folder gives its files in the same order on a disk and in an object store: by name at each level,
+so "a/z.py" comes before "a.txt". The order decides the bytes of a pack, so it must not depend on
+where the corpus is kept. Nothing is opened here.
+"""
 
 import os
 import stat
@@ -17,7 +22,8 @@ from tokenry.corpus.readers.streams import File
 def find_files(path: str, include: Sequence[str] = ()) -> tuple[list[File], bool]:
     """The file at `path`, or those below it that are not hidden and match, in order of name.
 
-    It also gives whether they were found by a search, and not named.
+    The second result is True if they were found in a folder or by a pattern, and False if `path`
+    named the file itself.
     """
     url = urls.as_url(path)
     files = _remote_files(url, include) if url else _local_files(path, include)
@@ -28,6 +34,7 @@ def find_files(path: str, include: Sequence[str] = ()) -> tuple[list[File], bool
 
 
 def _is_left_out(name: str) -> bool:
+    # "~$" begins the lock file of an open Office document.
     is_hidden = name.startswith((".", "~$")) or name in ("__pycache__", "__MACOSX")
     return is_hidden or bool(MARKER.fullmatch(name))
 
@@ -53,11 +60,13 @@ def _local_file(name: str) -> File:
     opener: Any = partial(open, path, "rb")  # Unlike a lambda, it can be pickled.
     if not stat.S_ISREG(status.st_mode):  # A pipe or a device has no size, and is read only once.
         return File(name, opener)
+    # A copy can keep the time of modification, but cannot set the time of the last change.
     stamp = f"{status.st_mtime_ns} {status.st_ctime_ns}"
     return File(name, opener, status.st_size, path=path, stamp=stamp)
 
 
 def _walk(folder: str, include: Sequence[str], seen: set[str]) -> Iterator[str]:
+    """The paths of the files below a folder. `seen` has the real folders visited so far."""
     if (real := os.path.realpath(folder)) in seen:  # Links can form a loop.
         return
     seen.add(real)
@@ -73,7 +82,7 @@ def _walk(folder: str, include: Sequence[str], seen: set[str]) -> Iterator[str]:
 
 
 def _remote_files(url: str, include: Sequence[str]) -> list[File]:
-    """No shell expands a URL, so it may hold `*`."""
+    """The files at a URL. No shell expands a URL, so a `*` in it is expanded here."""
     system, root = urls.filesystem(url)
     with urls.remote_errors("read", url):
         if "*" in root:
@@ -85,6 +94,7 @@ def _remote_files(url: str, include: Sequence[str]) -> list[File]:
             return [_remote_file(url, details)]
         else:
             found = system.find(root, detail=True)
+    # Each file's path below the root, as a list of names, which sorts as `_walk` goes.
     steps = {name: name.removeprefix(root).lstrip("/").split("/") for name in found}
     return [
         _remote_file(system.unstrip_protocol(name), found[name])

@@ -17,12 +17,14 @@ _PASSAGE = 1 << 12  # Characters.
 
 
 class Holdout:
-    """Iterating gives the texts to train on, and `batches` gives both sides.
+    """A corpus split into text to train on and text that is held out, about `share` of it.
 
-    `replay` is for a caller that reads it more than once, and holds a stream in memory. A caller
-    that reads it once cannot try again if a small corpus falls all on one side. It gives `first`:
-    the passage with that number is held out, and none before it. No more is held out after `most`
-    characters.
+    Iterating gives the texts to train on, and `batches` gives both sides.
+
+    - `replay` is for a caller that reads it more than once. A stream is then kept in memory.
+    - `first` is for a caller that reads it once, and so cannot try again if a small corpus falls
+      all on one side. The passage with that number is held out, and none before it.
+    - `most` is the number of characters after which no more is held out.
     """
 
     def __init__(

@@ -35,13 +35,14 @@ _CARD_OPENING = re.compile(
     rb"(\xef\xbb\xbf)?---\r?\n(?:(?!---).*\n)*?"
     rb"(annotations_creators|configs|dataset_info|language|license|pretty_name|\w+_categories):"
 )
+# The files of a tokenizer that was saved as a folder.
 _SAVED = (
     "tokenizer.json",
     "tokenizer_config.json",
     "chat_template.jinja",
     "generation_config.json",
 )
-_SHOWN = 5
+_SHOWN = 5  # The most names that a message lists.
 
 
 def data_among(
@@ -61,6 +62,7 @@ def data_among(
         )
     rest = [file for file in files if not _is_card(file)]
     tables = [file for file in rest if (format or file.format or "text") != "text"]
+    # Among plain texts a README may be a document too, unless it shows the folder to be a data set.
     if not tables:
         return rest if rest and any(map(_opens_as_card, files)) else list(files)
     if format is None and (others := [file for file in rest if not file.format]):
@@ -97,7 +99,7 @@ def check_named(files: Sequence[File], format: Format | None) -> None:
 
 
 def _without_tokenizers(files: Sequence[File]) -> Sequence[File]:
-    """A tokenizer is often saved inside the folder that it was trained on."""
+    """The files without any saved tokenizer, which often lies in the folder it was trained on."""
     saved = {os.path.dirname(f.name) for f in files if f.name.endswith("/tokenizer_config.json")}
     rest = [
         file
@@ -109,10 +111,12 @@ def _without_tokenizers(files: Sequence[File]) -> Sequence[File]:
 
 
 def _folder_of(file: File) -> str:
+    """The file's folder with a slash at its end, so that `startswith` finds those below it."""
     return os.path.join(os.path.dirname(os.path.abspath(file.path or "")), "")
 
 
 def _glob(file: File) -> str:
+    """A pattern for files like this one, to suggest in a message."""
     name = os.path.basename(file.name)
     return f"*{os.path.splitext(name)[1] or name}"
 
@@ -128,10 +132,12 @@ def _pack_file(file: File) -> re.Match[str] | None:
 
 
 def _is_card(file: File) -> bool:
+    """Whether the file is named like a description of a data set, such as a README or a licence."""
     return bool(_CARD.fullmatch(os.path.basename(file.name)))
 
 
 def _opens_as_card(file: File) -> bool:
+    """Whether the file is a README that begins with a data set's metadata."""
     if os.path.basename(file.name).lower() != "readme.md" or not file.path:
         return False
     with storage_errors("read", file.name), file.open() as content:

@@ -1,4 +1,12 @@
-"""Maps a function over the parts of a corpus, here or on a cluster."""
+"""Maps a function over the parts of a corpus, here or on a cluster.
+
+A part is a Reader of some ranges of the corpus's files: about one task's worth. The caller adds up
+the results, and must get the same total however the corpus was divided.
+
+A worker that starts in the middle of a file cannot know its line number. So it counts from 1, and
+sends its bad rows back with the number of lines that it read. Since results arrive in order, the
+true lines are worked out here.
+"""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -56,7 +64,7 @@ def map_parts(
 
 
 def shared_files(corpus: Reader) -> list[File]:
-    """The corpus's files, if other machines can open them all."""
+    """The corpus's files. It is an error if another machine could not open them all."""
     if corpus.files is None or not all(file.path for file in corpus.files):
         raise InputError(
             "A cluster reads files and URLs, not standard input or texts in memory. "
@@ -67,7 +75,10 @@ def shared_files(corpus: Reader) -> list[File]:
 
 @contextmanager
 def explaining_line_numbers(file_range: FileRange | None, first_line: int = 1) -> Iterator[None]:
-    """Keeps the line in an error true, where the lines before the piece were not counted."""
+    """Add to the error for an overlong row where its line number was counted from.
+
+    Such a row ends the work at once, so its line cannot be corrected as a bad row's is.
+    """
     try:
         yield
     except TooLongError as error:
@@ -79,7 +90,7 @@ def explaining_line_numbers(file_range: FileRange | None, first_line: int = 1) -
 
 
 class _StopError(Exception):
-    pass
+    """Ends a worker's task at its first bad row, which the caller then reports."""
 
 
 def _run(
@@ -88,7 +99,11 @@ def _run(
     strict: bool,
     task: tuple[Sequence[FileRange], int],
 ) -> tuple[list[Any], list[BadRow], int, int]:
-    """The result, unless a bad row ends the work; the bad rows; the last line; the empty rows."""
+    """Do one task in a worker. If `strict`, the first bad row ends it.
+
+    It returns a list with the result (or without, after such an end), the bad rows, the number of
+    the last line and the count of empty rows.
+    """
     ranges, first_line = task
     bad_rows: list[BadRow] = []
 
@@ -108,6 +123,7 @@ def _run(
 
 
 def _first_lines(cluster: "Cluster", runs: list[list[FileRange]]) -> list[int]:
+    """The true number of each task's first line, for which the cluster counts all the lines."""
     counts = cluster.map(FileRange.count_lines, [run[0] for run in runs if run[0].is_lines])
     firsts, line = [], 1
     for file_range, *_ in runs:

@@ -16,6 +16,7 @@ from tokenry.corpus.reader import Reader
 from tokenry.corpus.readers.streams import Format
 from tokenry.corpus.sources import CorpusSource
 
+# The options that a Corpus hands to its Readers, in the order of its parameters.
 _DEFAULTS = {
     "field": None,
     "lines": False,
@@ -73,6 +74,7 @@ class Corpus:
         return f"<Corpus {' '.join([f'{self._source!r:.60}', *changed])}>"
 
     def _skip(self, bad: BadRow) -> None:
+        """Note a bad row, and warn of the first few."""
         if str(bad) not in self._skipped:
             self._skipped[str(bad)] = None
             if len(self._skipped) < _MOST_WARNINGS:
@@ -111,6 +113,7 @@ def _changed(options: dict[str, Any]) -> dict[str, Any]:
 
 
 def _as_corpus(item: Any) -> CorpusSource:
+    """One item of a list as a corpus of its own. A string stays a document, and not a path."""
     return item if isinstance(item, Corpus) else [item]
 
 

@@ -1,4 +1,15 @@
-"""Divides files into pieces that can be read apart, and that together give the same documents."""
+"""Divides files into ranges that can be read apart, and that together give the same documents.
+
+A file of lines is divided at round byte positions, without being read. A line belongs to the range
+in which it starts, so whoever opens a range moves both its ends forward to the start of a line:
+
+    file      one⏎three⏎five⏎
+    0:6       one⏎three⏎
+    6:        five⏎
+
+Parquet is divided between its row groups. Any other file stays whole, since it can be read only
+from its start: it is compressed, is not UTF-8, or has rows that may run over several lines.
+"""
 
 import io
 from collections.abc import Iterator, Sequence
@@ -14,20 +25,20 @@ from tokenry.corpus.readers import streams
 from tokenry.corpus.readers.parquet import row_groups
 from tokenry.corpus.readers.streams import File
 
-RANGE_BYTES = 128 << 20
+RANGE_BYTES = 128 << 20  # Long enough that starting a task costs little beside it.
 _FILE_COST = 16 << 10  # Opening a file takes about as long as reading this much.
-_PROBE_BYTES = 64 << 10
+_PROBE_BYTES = 64 << 10  # Read at a time in the search for a line's start.
 
 
 @dataclass(frozen=True)
 class FileRange:
-    """A file, or the rows that start in its bytes `start:stop`."""
+    """The rows that start in a file's bytes `start:stop`. By default it is the whole file."""
 
     file: File
     start: int = 0
     stop: int | None = None
     groups: range | None = None  # Parquet's row groups, which the bytes hold exactly.
-    first_row: int = 1  # Of those.
+    first_row: int = 1  # The number of the first row in those groups.
 
     @property
     def size(self) -> int:
@@ -35,7 +46,7 @@ class FileRange:
 
     @property
     def is_lines(self) -> bool:
-        """Whether it is some of a file's lines, which are then numbered from 1."""
+        """Whether it holds only some of the lines of a file."""
         return self.groups is None and bool(self.start or self.stop)
 
     @property
@@ -44,6 +55,7 @@ class FileRange:
         return self.groups is None and self.start > 0
 
     def to_read(self, first_line: int = 1) -> File:
+        """A File that gives only this range's rows, with lines counted from `first_line`."""
         if self.groups is not None:
             return replace(self.file, size=self.size, first_line=self.first_row, groups=self.groups)
         if not self.is_lines:
@@ -54,7 +66,7 @@ class FileRange:
 
     @contextmanager
     def open(self) -> Iterator[BinaryIO]:
-        """Its bytes. Those of a file's pieces join to the file."""
+        """The range's bytes as they are stored. Those of a file's ranges join to the file."""
         with self.file.open() as raw:
             if not (self.start or self.stop):
                 yield raw
@@ -62,6 +74,7 @@ class FileRange:
             start, stop = self.start, self.stop
             if self.is_lines:
                 start = _line_start(raw, start, stop)
+                # If no line starts in the range, it is empty.
                 stop = stop and (_line_start(raw, stop, None) if start < stop else start)
             raw.seek(start)
             yield raw if stop is None else streams.limited(raw, stop - start)
@@ -73,7 +86,10 @@ class FileRange:
 
 
 def _line_start(raw: BinaryIO, at: int, limit: int | None) -> int:
-    """The first place from `at` that follows a line feed; else `limit`, or the file's end."""
+    """The first position from `at` that follows a line feed.
+
+    If there is none, it is where the search ended: at the file's end, or at or past `limit`.
+    """
     if at == 0:
         return 0
     position = raw.seek(at - 1)
@@ -85,7 +101,7 @@ def _line_start(raw: BinaryIO, at: int, limit: int | None) -> int:
 
 
 def divide(reader: Reader, files: Sequence[File], size: int | None = None) -> list[FileRange]:
-    """Each file, in pieces of about `size` bytes if its format allows that."""
+    """The ranges of all the files, in order. Each has about `size` bytes, if its format allows."""
     from concurrent.futures import ThreadPoolExecutor
 
     size = size or RANGE_BYTES
@@ -96,6 +112,7 @@ def divide(reader: Reader, files: Sequence[File], size: int | None = None) -> li
 
 
 def _split(reader: Reader, size: int, file: File) -> list[FileRange]:
+    """The ranges of one large file, or an empty list if it must be read whole."""
     format, options = reader.format_of(file), reader.options
     has_lines = format == "jsonl" or (format == "text" and options["lines"])
     has_lines = has_lines and streams.is_utf8(options["encoding"]) and not file.named_compressed
@@ -113,7 +130,8 @@ def _split(reader: Reader, size: int, file: File) -> list[FileRange]:
 
 
 def _split_groups(file: File, groups: list[tuple[int, int]], size: int) -> list[FileRange]:
-    """`groups` has the first byte and the number of rows of each."""
+    """The ranges of a Parquet file. `groups` has each row group's first byte and number of rows."""
+    # Groups that are stored out of order have no ranges of bytes that join to the file.
     if any(before[0] > after[0] for before, after in pairwise(groups)):
         return []
     ranges, start, first, row, next_row = [], 0, 0, 1, 1
@@ -126,7 +144,11 @@ def _split_groups(file: File, groups: list[tuple[int, int]], size: int) -> list[
 
 
 def group(ranges: Sequence[FileRange], size: int | None = None) -> list[range]:
-    """Runs of pieces that each make a task of about `size` bytes. Lines of a file stand alone."""
+    """The indexes of the ranges that make up each task, of about `size` bytes.
+
+    Small files share a task. A range of lines has one to itself, so that the task's line numbers
+    can be corrected by a single amount.
+    """
     runs, first, filled = [], 0, 0
     for index, file_range in enumerate(ranges):
         if index and (

@@ -1,4 +1,11 @@
-"""The Reader: reads its sources in order, in bounded memory, and loses no row in silence."""
+"""The Reader reads a corpus in order and in bounded memory, and loses no row in silence.
+
+Everything starts from `_blocks`, which gives the parsed rows of each file, and gathers the items
+that were given in memory into blocks too. There are two ways on from there:
+
+- `batches`, `each` and iteration give Documents. A bad row goes to `reject`, which raises or skips.
+- `rows` leaves each bad row in its place. `pack` needs that, since it resumes by counting rows.
+"""
 
 import io
 import os
@@ -23,10 +30,10 @@ from tokenry.corpus.sources import CorpusSource, is_binary_file, items_of
 
 Result = TypeVar("Result")
 
-BATCH_SIZE = 16 << 20
+BATCH_SIZE = 16 << 20  # Characters: enough to keep all cores busy in one call of the kernel.
 _DOCUMENT_COST = 64  # Counted for each document beside its text, so that tiny ones fill a batch.
 _ROW_COST = 4096  # The same for one that carries columns or a conversation.
-_GIVEN = Origin("the texts", "item")
+_GIVEN = Origin("the texts", "item")  # Of the documents that were given in memory.
 
 
 class Reader:
@@ -92,6 +99,7 @@ class Reader:
         self.left_out: list[File] = []  # What folders hold beside their data.
         self.last_line = 0  # Of the latest file, if its format can be read in ranges.
         self.files: list[File] | None = None  # If the corpus is a list of nothing else.
+        # The files that were named one by one, and not found in a folder.
         self._named: list[File] = []
         self._items = self._find(source) if isinstance(source, str) else items_of(source)
         if isinstance(self._items, list | tuple):  # A missing file is named before any work.
@@ -111,7 +119,7 @@ class Reader:
 
     @classmethod
     def part(cls, files: list[File], options: dict[str, Any]) -> "Reader":
-        """Some files of a corpus that was checked as a whole."""
+        """A Reader of some files of a corpus. They are not checked again, as the whole was."""
         part = cls([], **options)
         part._items = part.files = files
         part.total_bytes = sum(file.size or 0 for file in files)
@@ -121,11 +129,12 @@ class Reader:
         return chain.from_iterable(self._small_batches())
 
     def batches(self, size: int = BATCH_SIZE) -> Iterator[Batch]:
-        """Each batch ends with the document that brings it to about `size` characters."""
+        """The documents in batches. Each ends with the one that brings it to `size` characters."""
         batch, room = Batch(), size
         for small in self._small_batches():
             heavy = any(small.conversations) or self._columns.whole_rows
             cost = _ROW_COST if heavy else _DOCUMENT_COST
+            # With running totals, one bisection finds how many documents fit.
             ends = list(accumulate([len(text) + cost for text in small.texts], initial=0))
             start = 0
             while start < len(small):
@@ -149,6 +158,7 @@ class Reader:
     def _attempt(
         self, batch: Batch, work: Callable[[Batch], Result]
     ) -> Iterator[tuple[Batch, Result]]:
+        """Do `work` on a batch. If it is refused, halve it until the document at fault is alone."""
         try:
             result = work(batch)
         except (InputError, InputTypeError) as error:
@@ -164,7 +174,7 @@ class Reader:
             yield from self._attempt(half, work)
 
     def rows(self) -> Iterator[Block]:
-        """Every row in its place: a text as `str` or UTF-8, a Conversation, or an Unreadable.
+        """Blocks with each row in its place: a `str` or UTF-8, a Conversation, or an Unreadable.
 
         Without `keep_empty`, no text is empty, whether it came from a file or not.
         """
@@ -172,6 +182,7 @@ class Reader:
         as_bytes = replace(self._columns, as_bytes=True)
         for block in self._blocks(as_bytes):
             origin, lines, rows, _ = block
+            # Bytes from a parser are known to be UTF-8. Those that a user gave are a bad row.
             columns = self._columns if origin is _GIVEN else as_bytes
             found: list[Any] | None = columns.plain_texts(rows)
             if found is None:
@@ -184,6 +195,7 @@ class Reader:
             yield block._replace(lines=lines, rows=found)
 
     def _without_empty(self, lines: list[int], rows: list[Any]) -> tuple[list[int], list[Any]]:
+        """The lines and the rows that have a text. The others are counted in `empty`."""
         if all(rows):
             return lines, rows
         kept = list(filter(None, rows))
@@ -191,13 +203,14 @@ class Reader:
         return list(compress(lines, rows)), kept
 
     def reject(self, bad: BadRow) -> None:
-        """Raise for a bad row, or skip it. Also for one that only the caller finds to be bad."""
+        """Raise for a bad row, or skip it. A feature calls this for rows that it cannot use."""
         if self.on_bad_row is None:
             raise InputError(str(bad))
         self.skipped += 1
         self.on_bad_row(bad)
 
     def _small_batches(self) -> Iterator[Batch]:
+        """The documents of each block as one batch. Bad rows and progress are reported here."""
         self.bytes_read = self.skipped = self.empty = 0
         for origin, lines, rows, _ in self._blocks(self._columns):
             # A text that was given by itself, or is a whole file, was meant as a document.
@@ -220,6 +233,7 @@ class Reader:
             yield batch
 
     def _blocks(self, columns: Columns) -> Iterator[Block]:
+        """The rows of all the items in order, whether they are in files or were given in memory."""
         given, size, number = Block(_GIVEN, [], []), 0, 0
         for item in self._with_files(self._items):
             if not isinstance(item, File):
@@ -279,7 +293,10 @@ class Reader:
         self.bytes_read += size
 
     def format_of(self, file: File) -> Format:
-        """A stream has no ending to go by, so there a `field` means JSON Lines."""
+        """The format in which a file is read.
+
+        A stream has no ending to go by, so there a request for any column means JSON Lines.
+        """
         rows_wanted = self._columns.field or self._columns.others
         return (
             self._format
@@ -288,6 +305,7 @@ class Reader:
         )
 
     def _check_field_is_used(self, items: list[Any]) -> None:
+        """Refuse a `field` if every file is plain text, where it would be ignored."""
         is_text = (isinstance(item, File) and self.format_of(item) == "text" for item in items)
         if self._columns.field and items and all(is_text):
             raise InputError(
@@ -297,6 +315,7 @@ class Reader:
 
 
 def _size(item: object) -> int | None:
+    """What an item adds to `total_bytes`, or None if that is not known before it is read."""
     return item.size if isinstance(item, File) else len(item) if isinstance(item, str) else None
 
 
@@ -308,6 +327,7 @@ def _check_options(field: object, encoding: str, format: object, sheet: object) 
     if format is not None:
         check_choice("format", format, get_args(Format))
     try:
+        # Unlike codecs.lookup, it refuses "hex" and "zlib".
         io.TextIOWrapper(io.BytesIO(), encoding)
     except (LookupError, TypeError, ValueError):
         raise InputError(

@@ -19,6 +19,7 @@ _LONGEST_PATH = 4096
 
 
 def items_of(source: Any) -> Iterable[Any]:
+    """The items of a corpus that is not a string: files, documents or rows. None is consumed."""
     if isinstance(source, os.PathLike | File) or is_binary_file(source):
         return [source]
     # Iterating over these gives names or numbers, which would pass for documents.
@@ -49,4 +50,5 @@ def _names_a_file(item: object) -> bool:
 
 
 def is_binary_file(item: object) -> bool:
+    """Whether the item is an open file of bytes. A file of text has an `encoding`."""
     return hasattr(item, "read") and not hasattr(item, "encoding")

@@ -1,6 +1,16 @@
 """Packs corpora into shards for training, and reads them back.
 
-`encoding` turns pieces of the input into chunks of IDs, `cutting` decides where shards end, and
-`writing` stores them. `runners` does the first and the last here or on a cluster. Only `cutting`
-and `writing` decide the bytes, so these do not depend on pieces, threads or machines.
+`packing` has `pack`, which checks its `options` and then drives three steps:
+
+- `encoding` reads each input, such as a range of a file, and gives its rows as blocks of IDs.
+- `cutting` decides where shards end, from the rows' lengths alone.
+- `writing` stores the files of one shard.
+
+`runners` does the first and the last in this process or on a cluster. The bytes of a pack depend
+only on the documents and the options, and never on ranges, blocks, threads or machines.
+
+A job may be killed at any moment, and the same command then ends with the same bytes. `journal`
+records each finished shard, `locks` keeps a second job out, `ownership` protects the user's own
+files, and `replacement` swaps a new pack for an old one. The `manifest` is written last, and
+`reading` opens a pack by it. All of them reach storage through `folders`, and use `checksums`.
 """

@@ -1,4 +1,9 @@
-"""CRC-32 of files. Those of ranges combine into the whole file's, wherever each was read."""
+"""The size and CRC-32 of files, by which a pack notices damage and changed input.
+
+A CRC is used because two of them combine: `of(a) + of(b) == of(a + b)`. So the ranges of a file can
+be read on different machines, and a shard's header can be written after its numbers, and the
+checksum is still that of the whole file.
+"""
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -15,6 +20,8 @@ from tokenry.shards.folders import Folder
 
 @dataclass
 class Checksum:
+    """The size and the CRC-32 of the bytes seen so far. `record` is its form in JSON."""
+
     size: int = 0
     crc: int = 0
 
@@ -53,7 +60,10 @@ class Checksum:
 
     @contextmanager
     def reading(self, opening: AbstractContextManager[BinaryIO]) -> Iterator[BinaryIO]:
-        """The file, whose bytes are added as they are read. What is left is read at the end."""
+        """Open a file, and add its bytes to this checksum as they are read.
+
+        Whatever the caller leaves unread is added at the end, so the sum is the whole file's.
+        """
         with opening as file:
             stream = streams.watched(file, self.update)
             yield stream

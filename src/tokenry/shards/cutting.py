@@ -1,7 +1,14 @@
-"""Cuts the stream of chunks into shards, and accounts for every row.
+"""Cuts the stream of encoded blocks into shards, and accounts for every row of the input.
 
-A shard ends once it is full and another token follows: after a document, or with rows at the exact
-token. Where the chunks themselves end therefore decides nothing.
+A shard ends once it is full and another token follows. So no shard is empty, and where the blocks
+themselves end decides nothing. Without `row_length` a shard runs on to the end of its last
+document, and with it the cut is at the exact token. Three documents, with `shard_tokens=4`:
+
+    documents        aaa bbb cc
+    flat             aaabbb | cc
+    row_length=2     aaab | bbcc
+
+Only the lengths of the documents are needed here. On a cluster, their IDs never reach this process.
 """
 
 import json
@@ -28,7 +35,10 @@ _IN_MEMORY = 8 << 20  # Bytes. A longer list of bad rows goes to a temporary fil
 
 
 class ShardCutter:
-    """Goes on from the journal's last entry. `on_bad_row` may raise, to stop the job."""
+    """Hands tokens to the runner shard by shard, going on from the journal's last entry.
+
+    `on_bad_row` is told of each bad row in order, and may raise to stop the job.
+    """
 
     def __init__(
         self,
@@ -41,23 +51,29 @@ class ShardCutter:
         self._options, self._sources, self._journal = options, sources, journal
         self._runner, self._on_bad_row = runner, on_bad_row
         place = journal.place
-        self._tally = {key: place.get(key, 0) for key in COUNTS}  # Of the piece being read.
-        self._lines_before: int = place.get("lines_before", 0)  # In the same file.
+        self._tally = {key: place.get(key, 0) for key in COUNTS}  # Of the input being read.
+        # Lines in the earlier ranges of its file.
+        self._lines_before: int = place.get("lines_before", 0)
         self._packed: int = place.get("offset", 0)  # Tokens of the next row that a shard has.
         self._shard = len(journal.entries)
         self._open_shard()
 
     def _open_shard(self) -> None:
+        """Reset what is gathered for one shard: its bounds, its bad rows and the inputs it ends."""
         self._filled = self._skipped = 0
         self._bounds: list[NDArray[np.int64]] = [np.zeros(1, np.int64)]
         self._finished: list[Record] = []
         self._bad_rows = SpooledTemporaryFile(_IN_MEMORY)  # noqa: SIM115 (the journal closes it)
 
     def add(self, block: EncodedBlock, tokens: Any) -> None:
+        """Take the next block, which may end several shards. `tokens` is only passed on."""
         ends = block.ends
         total, row = int(ends[-1]) if len(ends) else 0, 0
+        # `at` is the block's next token, and `row` its next row. A resumed job may start inside a
+        # row, whose first tokens are in a finished shard.
         at, self._packed = self._packed, 0
         while True:
+            # Take what fits in the shard, and in a layout without rows the rest of that document.
             stop = min(at + max(self._options.shard_tokens - self._filled, 0), total)
             if stop > at and not self._options.row_length:
                 stop = int(ends[ends.searchsorted(stop)])
@@ -69,6 +85,7 @@ class ShardCutter:
                 self._tally["tokens"] += stop - at
             if stop == total:
                 break
+            # Tokens are left, so the shard is full. Note the place from which a job would resume.
             row, at = next_row, stop
             place = {
                 "piece": block.input_index,
@@ -82,11 +99,15 @@ class ShardCutter:
             self._end_input(self._sources[block.input_index], block.summary)
 
     def finish(self) -> None:
+        """End the last shard, and wait until all are written."""
         self._end_shard(None)
         self._runner.wait()
 
     def _take_rows(self, block: EncodedBlock, start: int, stop: int, at: int) -> None:
-        """Rows `start:stop` end in this shard, which goes on with the chunk's token `at`."""
+        """Count the block's rows `start:stop`, which end in this shard, and note their bounds.
+
+        `at` is the first of the block's tokens that the shard does not have yet.
+        """
         first, last = (bisect_left(block.bad_rows, (row,)) for row in (start, stop))
         bounds = block.ends[start:stop] + (self._filled - at)
         if bad_rows := block.bad_rows[first:last]:
@@ -105,6 +126,7 @@ class ShardCutter:
             self._tally[key] += int(count)
 
     def _end_input(self, source: Input, summary: InputSummary) -> None:
+        """Make the record of an input that is read to its end, for the shard's journal entry."""
         record: Record = describe_input(source) | self._tally | {"empty": summary.empty}
         record |= summary.checksum.record if summary.checksum else {"bytes": None, "crc32": None}
         if summary.rows != self._tally["documents"] + self._tally["skipped"]:
@@ -115,6 +137,7 @@ class ShardCutter:
         self._tally = dict.fromkeys(COUNTS, 0)
 
     def _end_shard(self, place: Record | None) -> None:
+        """Have the shard written, and then journalled. `place` is None for the last shard."""
         entry = {"pieces": self._finished, "skipped": self._skipped, "place": place}
         self._journal.keep_skipped(self._shard, self._bad_rows)
         bounds = np.concatenate(self._bounds)
@@ -126,4 +149,5 @@ class ShardCutter:
 
 
 def changed_meanwhile(name: str) -> InputError:
+    """The error for an input whose size or rows are not what they were when the job began."""
     return InputError(f"{name} changed while it was read. Run the same command again.")

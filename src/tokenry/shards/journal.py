@@ -1,8 +1,18 @@
 """The record of an unfinished job, from which the same command goes on.
 
-Each shard but the last gets an entry once its files are complete. An entry has the shard's record,
-the pieces of input that were finished meanwhile, and the place of the next token. A disk can lose
-even what it has confirmed, so resuming checks the shards against their entries.
+    .progress/job.json        the tokenizer and the options
+    .progress/00000.json      the entry of shard 0, written once its files are complete
+    .progress/00000.skipped   the bad rows that were skipped meanwhile, if any
+
+Each shard but the last gets an entry, with these keys. The stored word for an input is "piece".
+
+- "shard" is its record for the manifest, and "skipped" the number of its bad rows.
+- "pieces" describes each input that was finished meanwhile, with its counts and its checksum.
+- "place" is where the next shard starts. It has the input's index ("piece"), its description and
+  counts so far, the tokens of its next row that are packed ("offset"), and the lines in the earlier
+  ranges of its file ("lines_before").
+
+A disk can lose even what it has confirmed, so resuming checks the shards against their entries.
 """
 
 import json
@@ -29,6 +39,7 @@ Map = Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]]
 
 
 def describe_input(source: Input) -> Record:
+    """What the journal stores of an input, to tell later whether it is still the same."""
     if isinstance(source, Reader):
         return {"name": "the texts", "start": 0, "stop": None, "stamp": None, "again": False}
     file = source.file
@@ -42,6 +53,7 @@ def describe_input(source: Input) -> Record:
 
 
 def other_job(folder: Folder, difference: str) -> StorageError:
+    """The error for a folder whose shards this job would not have written."""
     return StorageError(
         f"{folder.name} holds another job's shards: {difference}. Name another folder, "
         "or start again in this one with --force (force=True)."
@@ -49,7 +61,10 @@ def other_job(folder: Folder, difference: str) -> StorageError:
 
 
 def check_same_job(folder: Folder, old: Record, new: Record, skipped: int) -> None:
-    """`on_error` may change, unless the old job has skipped rows."""
+    """Refuse a job with another tokenizer or other options than the one that wrote the folder.
+
+    `on_error` may change, unless the old job has skipped rows.
+    """
     if old["tokenizer"]["fingerprint"] != new["tokenizer"]["fingerprint"]:
         raise other_job(folder, f"the tokenizer was {old['tokenizer']['name']}, which differs")
     for key, value in new["options"].items():
@@ -58,16 +73,23 @@ def check_same_job(folder: Folder, old: Record, new: Record, skipped: int) -> No
 
 
 class Journal:
+    """The entries of one job. It starts empty, and `load` takes over those of an earlier run.
+
+    `check_lock` is called before each new entry, and raises if another job has taken the folder.
+    """
+
     def __init__(self, folder: Folder, job: Record, check_lock: Callable[[], None]) -> None:
         self._folder, self._job, self._check_lock = folder, job, check_lock
         self.entries: list[Record] = []
 
     @property
     def place(self) -> Record:
+        """The place from which the job goes on. It is empty at the start."""
         return self.entries[-1]["place"] if self.entries else {}
 
     @property
     def finished_ranges(self) -> list[Record]:
+        """The record of each input that has been packed to its end, in order."""
         return [record for entry in self.entries for record in entry["pieces"]]
 
     @property
@@ -89,7 +111,7 @@ class Journal:
         return True
 
     def load(self) -> None:
-        """Takes the entries whose shards are sound, if a job has begun here."""
+        """Take the entries whose shards are sound, if a job has begun here."""
         if (old := ownership.read_record(self._folder, JOB)) is None:
             return
         if old.get("version") == 1:  # Its places count rows that are no longer documents.
@@ -99,8 +121,9 @@ class Journal:
         if old.get("version") != _VERSION:
             raise other_job(self._folder, "a later release of tokenry began it")
         sizes = {f"{PROGRESS}/{name}": size for name, size in self._folder.sizes(PROGRESS).items()}
+        # Entries count only up to the first that is missing or damaged.
         names = takewhile(sizes.__contains__, map(_entry_file, range(len(sizes))))
-        with ThreadPoolExecutor(16) as pool:
+        with ThreadPoolExecutor(16) as pool:  # At a URL, each read waits on the network.
             found = list(pool.map(partial(ownership.read_record, self._folder), names))
         self.entries = [entry for entry in takewhile(bool, found) if entry]
         if self.entries:
@@ -108,6 +131,11 @@ class Journal:
         self._drop_damaged(sizes)
 
     def _drop_damaged(self, progress: dict[str, int]) -> None:
+        """Drop the entries from the first whose files are missing, cut short or altered.
+
+        Every size is checked, and on a disk the checksums of the newest shards too. `progress` has
+        the sizes of the journal's own files.
+        """
         sizes = self._folder.sizes()
         unchecked = _RECENT_BYTES if self._folder.is_local else 0
         for index, entry in reversed(list(enumerate(self.entries))):
@@ -121,9 +149,11 @@ class Journal:
                 del self.entries[index:]
 
     def check_inputs(self, sources: Sequence[Input], map: Map) -> None:
-        """Refuses if finished input has changed, and goes back if the piece under way may have.
+        """Refuse finished input that has changed, and go back if the input under way may have.
 
-        Input that was not reached is free to change, so that a bad row can be mended.
+        Input that was not reached is free to change, so that a bad row can be mended. A file with
+        another stamp may only have been touched or copied, so its checksum decides. `map` computes
+        those, on the cluster if there is one.
         """
         if not self.entries:
             return
@@ -135,6 +165,7 @@ class Journal:
                 raise other_job(self._folder, f"it read {old['name']} at this point of the input")
             if old["stamp"] and all(old[key] == value for key, value in new.items()):
                 continue
+            # The input under way has no checksum yet, and a stream cannot be read to get one.
             if old is self.place or not (old["again"] and new["again"]):
                 back = index
                 break
@@ -153,7 +184,7 @@ class Journal:
             )
 
     def begin(self) -> None:
-        """Removes all that lies past the entries. A kill meanwhile leaves a sound journal."""
+        """Delete all that lies past the entries. A kill meanwhile leaves a sound journal."""
         folder, count = self._folder, len(self.entries)
         folder.make(PROGRESS)
         kept = {*map(_entry_file, range(count)), *map(_skipped_file, range(count))}
@@ -164,6 +195,7 @@ class Journal:
         folder.delete([name for name in ownership.pack_files(folder) if name not in kept])
 
     def keep_skipped(self, index: int, rows: IO[bytes]) -> None:
+        """Store the bad rows of shard `index`, if any, and close the file that holds them."""
         with rows:
             if rows.tell():
                 rows.seek(0)
@@ -171,6 +203,7 @@ class Journal:
                     shutil.copyfileobj(rows, file)
 
     def add(self, entry: Record, shard: Record | None) -> None:
+        """Record a shard whose files are complete. The last is stored only in the manifest."""
         entry = entry | {"shard": shard}
         self._check_lock()
         if entry["place"]:
@@ -178,12 +211,14 @@ class Journal:
         self.entries.append(entry)
 
     def finish(self, inputs: list[Record]) -> None:
+        """Write the list of skipped rows and the manifest, and then delete the journal."""
         shards = [entry["shard"] for entry in self.entries if entry["shard"]]
         files = {SKIPPED: self._join_skipped().record} if self.skipped else {}
         manifest.write(self._folder, self._job, inputs, shards, files)
         clear(self._folder)
 
     def _join_skipped(self) -> Checksum:
+        """Join every shard's bad rows into the pack's one list of them, and give its checksum."""
         checksum = Checksum()
         with self._folder.new_file(SKIPPED) as joined:
             for index, entry in enumerate(self.entries):
@@ -216,6 +251,6 @@ def discard(folder: Folder) -> None:
 
 
 def _delete_drafts(folder: Folder) -> None:
-    """The job holds the folder's lock, so these are a killed job's, on whatever machine it ran."""
+    """Delete half-written files. This job holds the lock, so whichever job wrote them is dead."""
     folder.delete([name for name in folder.sizes() if is_draft(name)])
     folder.delete([f"{PROGRESS}/{name}" for name in folder.sizes(PROGRESS) if is_draft(name)])

@@ -3,6 +3,11 @@
 On a disk that is the system's file lock. An object store has none, so there a job holds a lease: a
 numbered file that it keeps rewriting. Whoever first creates the next number, after seeing the last
 one stand still, takes over.
+
+    job A   creates .lease-0, rewrites it every 5 seconds, and is killed
+    job B   sees no change for 30 seconds, creates .lease-1, and deletes .lease-0
+
+A job that was only stalled may wake after that. So it checks its lease before it records a shard.
 """
 
 import os
@@ -18,15 +23,16 @@ from tokenry.shards.folders import Folder
 from tokenry.shards.ownership import foreign_file
 
 RENEW_SECONDS = 5.0
-_MISSED_RENEWALS = 6
+_MISSED_RENEWALS = 6  # After this many, the holder is taken for dead.
 _LEASE = re.compile(r"\.lease-(\d+)")
+# A lease holds its owner's random name, and after a renewal a random ending, so that it changes.
 _OWNER = re.compile(rb"[0-9a-f]{32,48}")
 
 LockCheck = Callable[[], None]
 
 
 def locked(folder: Folder) -> AbstractContextManager[LockCheck]:
-    """Gives a function that raises if the folder is no longer this job's."""
+    """Hold the folder for a block, which gets a function that raises if the hold is lost."""
     folder.make()
     return _file_lock(folder) if folder.is_local else _lease(folder)
 
@@ -51,13 +57,14 @@ def _file_lock(folder: Folder) -> Iterator[LockCheck]:
         except filelock.Timeout:
             raise _busy(folder) from None
     try:
-        yield lambda: None
+        yield lambda: None  # A file lock cannot be lost while its process lives.
     finally:
         lock.release()
 
 
 @contextmanager
 def _lease(folder: Folder) -> Iterator[LockCheck]:
+    """Take the next lease, and renew it on a thread until the block ends."""
     taken = sorted(int(found[1]) for name in folder.sizes() if (found := _LEASE.fullmatch(name)))
     for old in (f".lease-{number}" for number in taken):
         if (content := _content(folder, old)) is not None and not _OWNER.fullmatch(content):
@@ -68,6 +75,7 @@ def _lease(folder: Folder) -> Iterator[LockCheck]:
     name, owner, ended = f".lease-{number}", os.urandom(16).hex().encode(), threading.Event()
     with folder.access("lock", name) as (system, path):
         try:
+            # The store refuses this if the file exists, so only one of two rivals succeeds.
             system.pipe_file(path, owner, mode="create")
         except FileExistsError:
             raise _busy(folder) from None
@@ -103,6 +111,7 @@ def _content(folder: Folder, name: str) -> bytes | None:
 
 
 def _is_renewed(folder: Folder, name: str) -> bool:
+    """Whether the lease's holder is alive. To find that it is not takes the whole waiting time."""
     first = _content(folder, name)
     for _ in range(_MISSED_RENEWALS):
         time.sleep(RENEW_SECONDS)

@@ -1,4 +1,9 @@
-"""The names of a pack's files, and its manifest, which is written last."""
+"""The names of a pack's files, and its manifest.
+
+The manifest is written last, so a folder that has one is complete. It holds no dates or times, so
+the same job gives the same bytes. It is checked as it is read, since a pack may be copied from
+anywhere and its numbers become offsets into files. docs/scaling.md lists its keys.
+"""
 
 import json
 from collections.abc import Iterable
@@ -18,18 +23,18 @@ STAGE = ".tokenry-new"  # The subfolder in which a pack's replacement is made.
 _REQUIRED = ("rows", "documents", "skipped", "tokens")
 COUNTS = (*_REQUIRED, "empty", "characters", "lost_characters", "unknown")
 
-Record = dict[str, Any]
+Record = dict[str, Any]  # A JSON object, as the manifest and the journal store it.
 
 
 def file_name(kind: str, index: int, layout: str) -> str:
-    """Of a shard's "shard", "bounds" or "mask"."""
+    """The name of one of a shard's files. `kind` is "shard", "bounds" or "mask"."""
     if layout == "megatron":
         return f"shard-{index:05}.{'bin' if kind == 'shard' else 'idx'}"
     return f"{kind}-{index:05}.npy"
 
 
 def inputs_of(ranges: Iterable[Record]) -> list[Record]:
-    """One record for each file, from those of its pieces."""
+    """One record for each input file, from the records of its ranges in order."""
     inputs: list[Record] = []
     for part in ranges:
         if not part["start"]:
@@ -50,6 +55,7 @@ def files_of(manifest: Record) -> Record:
 def write(
     folder: Folder, job: Record, inputs: list[Record], shards: list[Record], files: Record
 ) -> None:
+    """Write the manifest, which completes the pack. `files` are those beside the shards."""
     totals = {key: sum(each[key] for each in inputs) for key in COUNTS}
     for key in ("documents", "tokens"):
         if totals[key] != sum(shard[key] for shard in shards):
@@ -60,6 +66,7 @@ def write(
 
 
 def read(folder: Folder) -> Record:
+    """The folder's manifest, checked. If there is none, the error tells of an unfinished job."""
     place = f"{folder.name}/{MANIFEST}"
     if folder.size(MANIFEST) is None:
         if folder.size(JOB) is not None or folder.subfolder(STAGE).size(MANIFEST) is not None:
@@ -84,6 +91,7 @@ def read(folder: Folder) -> Record:
 
 
 def _check(manifest: Record) -> None:
+    """Raise a built-in error, which `read` words, if the manifest could mislead a reader."""
     options, shards = manifest["options"], manifest["shards"]
     if options["dtype"] not in ("uint8", "uint16", "uint32", "int32"):
         raise ValueError("the type of the IDs is unknown")

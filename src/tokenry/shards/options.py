@@ -1,4 +1,9 @@
-"""The options that decide a pack's bytes, checked, with each token resolved to its ID."""
+"""The options that decide a pack's bytes, checked, with each token resolved to its ID.
+
+They are stored in the journal and the manifest, where they tell whether a later command is the same
+job. So defaults are filled in here: naming EOS as the end token is the same as naming none. Options
+that change no byte, such as `threads`, are not among them.
+"""
 
 import hashlib
 from dataclasses import asdict, dataclass
@@ -18,6 +23,8 @@ _MEGATRON_NARROW = 65500  # Its own threshold. Data sets of different types cann
 
 @dataclass(frozen=True)
 class PackOptions:
+    """The result of `resolve`. The names and the order of its fields are those in the manifest."""
+
     layout: Layout
     dtype: str
     shard_tokens: int  # A whole number of rows, if there are rows.
@@ -29,7 +36,10 @@ class PackOptions:
     template: str | None
 
     def described(self, tok: Tokenizer) -> dict[str, Any]:
-        """For the manifest. A fingerprint leaves chat templates out, so they are hashed here."""
+        """The options as the manifest has them.
+
+        A fingerprint leaves chat templates out, so those that may be used are hashed here.
+        """
         digest = None
         if self.layout == "chat":
             known = engine_of(tok).chat_templates
@@ -53,6 +63,7 @@ def resolve(
     special: Special,
     template: str | None,
 ) -> PackOptions:
+    """Check the arguments of `pack` against each other and the tokenizer, before any work."""
     layout = layout or ("flat" if row_length is None else "rows")
     _check_layout(layout, row_length, template)
     shard_tokens = _count("--shard-tokens (shard_tokens=)", shard_tokens, 1 << 60)
@@ -81,6 +92,7 @@ def resolve(
 
 
 def _check_layout(layout: Layout, row_length: int | None, template: str | None) -> None:
+    """Refuse an unknown layout, and options that do not go with the layout."""
     check_choice("layout", layout, get_args(Layout))
     if layout == "rows" and row_length is None:
         raise InputError("The layout rows needs --row-length (row_length=).")
@@ -98,10 +110,15 @@ def _count(option: str, value: object, most: int) -> int:
 
 
 def _end_id(tok: Tokenizer, token: Any, layout: Layout, add_special_tokens: bool) -> int | None:
+    """The ID to add after each document, or None for none. `token` is `pack`'s `end_token`.
+
+    A document never ends twice, so nothing is added if the tokenizer ends it with that ID itself.
+    """
     if token is None or token is False:
         return None
     closing = engine_of(tok).closing if add_special_tokens and layout != "chat" else ()
     if token is True:
+        # A chat template ends its turns, and a tokenizer such as BERT's closes texts without EOS.
         if layout == "chat" or (closing and tok.eos_id is None):
             return None
         if (id := tok.eos_id) is None:
@@ -120,6 +137,7 @@ def _end_id(tok: Tokenizer, token: Any, layout: Layout, add_special_tokens: bool
 
 
 def _dtype(vocab_size: int, layout: Layout) -> str:
+    """The type of the stored IDs: the narrowest that holds them all, or Megatron's own choice."""
     if layout == "megatron":
         return "uint16" if vocab_size < _MEGATRON_NARROW else "int32"
     return "uint8" if vocab_size <= 1 << 8 else "uint16" if vocab_size <= 1 << 16 else "uint32"

@@ -23,7 +23,10 @@ def pack_files(folder: Folder) -> list[str]:
 
 
 def journal_files(folder: Folder) -> list[str]:
-    """The same for a journal. The job's own file comes last, since it vouches for the others."""
+    """The files that are named as a journal's are.
+
+    job.json sorts last, so it is deleted after the files that it vouches for.
+    """
     names = sorted(filter(_JOURNAL_FILE.fullmatch, folder.sizes(PROGRESS)))
     return [f"{PROGRESS}/{name}" for name in names]
 
@@ -45,6 +48,7 @@ def refuse_foreign_files(folder: Folder) -> None:
 
 
 def foreign_file(folder: Folder, name: str) -> StorageError:
+    """The error for a user's file that is in the way."""
     return StorageError(
         f"{folder.name}/{name} has a name that pack needs, and there is no record that tokenry "
         "wrote it. Move it away, or name another folder."
@@ -61,15 +65,20 @@ def read_record(folder: Folder, name: str) -> Record | None:
 
 
 def has_journal(folder: Folder) -> bool:
+    """Whether the folder has a job.json that tokenry wrote."""
     return {"version", "tokenizer", "options"} <= (read_record(folder, JOB) or {}).keys()
 
 
 def has_manifest(folder: Folder) -> bool:
+    """Whether the folder has a manifest that tokenry wrote, even a damaged one."""
     return bool(_listed(folder))
 
 
 def _listed(folder: Folder) -> set[str]:
-    """The manifest and its files. It is not parsed, so that a damaged pack can be replaced."""
+    """The names of the manifest and of the files that it lists.
+
+    They are found by a pattern and not by parsing, so that a damaged pack can be replaced.
+    """
     if folder.size(MANIFEST) is None:
         return set()
     text = folder.read(MANIFEST).decode(errors="replace")

@@ -1,4 +1,13 @@
-"""`pack`: takes a folder, finds out what is left to do in it, and does that."""
+"""`pack` takes a folder, finds out what is left to do in it, and does that.
+
+Running the same command again is always safe. What happens depends on what the folder holds:
+
+- No pack: the job starts.
+- This job's journal: it resumes after the last sound shard.
+- This job's finished pack: the inputs are compared with the manifest, and nothing is written.
+- Another job's shards: it is an error. With `force`, the new pack is built in a subfolder, and
+  replaces the old one once it is whole.
+"""
 
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
@@ -29,6 +38,7 @@ from tokenry.shards.reading import Shards
 from tokenry.shards.runners import LocalRunner, RayRunner, Runner
 from tokenry.tokenizer import Tokenizer
 
+# The Reader's options that the manifest records, because they decide which documents a file gives.
 _READING = ("field", "lines", "format", "encoding", "sheet")
 
 
@@ -95,7 +105,7 @@ def pack(
     )
     target = Folder(folder)
     if ray is not None:
-        shared_files(reader)
+        shared_files(reader)  # It refuses a corpus that other machines cannot read.
     sources: Sequence[Input] = [reader] if reader.files is None else divide(reader, reader.files)
     job = {
         "tokenizer": {
@@ -107,6 +117,7 @@ def pack(
         | {key: reader.options[key] for key in _READING}
         | {"on_error": on_error},
     }
+    # On a cluster, each task has one core.
     encoder = InputEncoder(tokenizer, options, reader.options, threads if ray is None else 1)
     for each in (target, target.subfolder(STAGE)):
         ownership.refuse_inputs(each)
@@ -114,6 +125,8 @@ def pack(
         cluster = None if ray is None else stack.enter_context(connect(ray))
         check_lock = stack.enter_context(locked(target))
         replacement.swap(target)
+        # Any replacement that a kill interrupted is now finished, so the folder holds one pack at
+        # most.
         place = _place_to_write(target, job, sources, check_lock, force)
         runner = RayRunner(encoder, place, cluster) if cluster else LocalRunner(encoder, place)
         if place is target and not force and ownership.has_manifest(target):
@@ -143,6 +156,7 @@ def pack(
 
 
 def _warn_of_loss(packed: Record) -> None:
+    """Warn if the shards lack some of the text, because the tokenizer cannot represent it."""
     if lost := packed["lost_characters"]:
         count = packed["unknown"]
         unknown = f", and {count:,} tokens stand for unknown text" if count else ""
@@ -169,10 +183,12 @@ def _place_to_write(
 def _run(
     reader: Reader, sources: Sequence[Input], options: PackOptions, journal: Journal, runner: Runner
 ) -> None:
+    """Pack all that the journal lacks, check that the inputs held still, and write the manifest."""
     journal.begin()
     first, done_rows = journal.place.get("piece", 0), journal.place.get("rows", 0)
     tasks = [Task(index, sources[index]) for index in range(first, len(sources))]
     tasks[:1] = [task._replace(done_rows=done_rows) for task in tasks[:1]]
+    # The bytes before each input, for reports of progress.
     before = list(
         accumulate((p.size if isinstance(p, FileRange) else 0 for p in sources), initial=0)
     )
@@ -195,6 +211,7 @@ def _run(
 
 
 def _nothing_to_pack(inputs: list[Record]) -> InputError:
+    """The error for a corpus with no document, which says why it has none."""
     skipped, empty = (sum(each[key] for each in inputs) for key in ("skipped", "empty"))
     if skipped:
         return InputError(
@@ -207,7 +224,10 @@ def _nothing_to_pack(inputs: list[Record]) -> InputError:
 
 
 def _check_finished(target: Folder, job: Record, sources: Sequence[Input], runner: Runner) -> None:
-    """Passes if the folder holds what this job would write."""
+    """Raise unless the folder's finished pack is what this job would write.
+
+    The cheap comparisons come first. The last reads every input, for its checksum.
+    """
     old = manifest.read(target)
     check_same_job(target, old, job, old["skipped"])
     records = [describe_input(source) | dict.fromkeys(COUNTS, 0) for source in sources]

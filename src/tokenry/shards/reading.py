@@ -2,6 +2,10 @@
 
 A folder can be packed again or copied over while it is being read. So each file's stamp is noted
 when the pack is opened and compared at every read, and two packs are never mixed.
+
+The tokens of all shards are numbered as one sequence. A document or a window is a stretch of it,
+which may run across shards, and is copied out as int64. At a URL nothing can be mapped, so each
+read is a request for a range of bytes.
 """
 
 from bisect import bisect_right
@@ -24,7 +28,7 @@ from tokenry.shards.folders import Folder
 from tokenry.shards.options import MAX_ROW_LENGTH
 from tokenry.tokenizer import Tokenizer
 
-_OPEN_FILES = 128
+_OPEN_FILES = 128  # Each memory map holds a file descriptor, of which a process has few.
 _IGNORED = -100  # The label that PyTorch's losses pass over.
 
 
@@ -44,11 +48,13 @@ class Shards:
             self._check_tokenizer(engine_of(tokenizer))
         shards, self._options = self.manifest["shards"], self.manifest["options"]
         self._sizes = [shard["tokens"] + shard["padding"] for shard in shards]
+        # Where each shard starts in the whole pack. The last item of each list is the total.
         self._first_tokens = list(accumulate(self._sizes, initial=0))
         self._first_documents = list(accumulate((s["documents"] for s in shards), initial=0))
         self._array = lru_cache(_OPEN_FILES)(self._open)
 
     def __getstate__(self) -> dict[str, Any]:
+        """The state without the open files, which each process maps for itself."""
         return {key: value for key, value in vars(self).items() if key != "_array"}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -100,10 +106,12 @@ class Shards:
             raise self._damaged(", ".join(damaged[:10]) + more)
 
     def _is_sound(self, name: str, record: dict[str, Any]) -> bool:
+        """Whether a file has the size and the checksum in its record. It is read to its end."""
         has_size = self._folder.size(name) == record["bytes"]
         return has_size and Checksum.of_stored(self._folder, name) == Checksum.of_record(record)
 
     def _check_same_pack(self) -> None:
+        """Raise if the folder no longer holds the pack that was opened."""
         with suppress(NotFoundError):
             if manifest.files_of(manifest.read(self._folder)) == manifest.files_of(self.manifest):
                 return
@@ -112,7 +120,11 @@ class Shards:
         )
 
     def _read(self, kind: str, shard: int, start: int, stop: int) -> NDArray[np.int64]:
-        """Some numbers of one file. Reading a mapped file that has shrunk would end the process."""
+        """The numbers `start:stop` of one file, read again if the file changed meanwhile.
+
+        A local file's stamp is also checked first, because reading a mapped file that has shrunk
+        would end the process.
+        """
         name = manifest.file_name(kind, shard, self._options["layout"])
         # At a URL each look is a request, and the one after the read is enough.
         stamp = None if self._folder.is_local else self._stamps.get(name)
@@ -125,7 +137,10 @@ class Shards:
             stamp = None
 
     def _checked_stamp(self, name: str, shard: int) -> str:
-        """A file that was only touched, copied or written again alike passes by its checksum."""
+        """The file's present stamp, once it is known to hold what the manifest says.
+
+        A file that was only touched, copied or written again alike passes by its checksum.
+        """
         stamp = self._folder.stamp(name)
         if stamp is None or stamp != self._stamps.get(name):
             self._check_same_pack()
@@ -150,24 +165,27 @@ class Shards:
         )
 
     def _extent(self, document: int) -> tuple[int, int]:
+        """Where a document starts and ends among the tokens of the whole pack."""
         document = place_among(len(self), document, "document")
         return self._end_of(document - 1) if document else 0, self._end_of(document)
 
     def _end_of(self, document: int) -> int:
+        """Where a document ends. Its bound is stored with the shard in which it does."""
         shard = bisect_right(self._first_documents, document) - 1
-        at = document - self._first_documents[shard] + 1
+        at = document - self._first_documents[shard] + 1  # Bounds begin with a 0.
         is_megatron = self._options["layout"] == "megatron"
         if is_megatron and at == self.manifest["shards"][shard]["documents"]:
             end = self._sizes[shard]  # Megatron's index has only the starts.
         else:
             end = int(self._read("bounds", shard, at, at + 1)[0])
             if is_megatron:  # It counts bytes, and not tokens.
-                end //= np.dtype(self._options["dtype"]).itemsize
+                end //= int(np.dtype(self._options["dtype"]).itemsize)
         if not 0 <= end <= self._sizes[shard]:
             raise self._damaged(manifest.file_name("bounds", shard, self._options["layout"]))
         return self._first_tokens[shard] + end
 
     def _between(self, kind: str, start: int, stop: int) -> NDArray[np.int64]:
+        """The IDs ("shard") or the mask ("mask") of the pack's tokens `start:stop`."""
         parts = [np.empty(0, np.int64)]
         while start < stop:
             shard = bisect_right(self._first_tokens, start) - 1
@@ -177,7 +195,11 @@ class Shards:
         return np.concatenate(parts, dtype=np.int64)
 
     def _open(self, kind: str, shard: int, stamp: str) -> Any:
-        """The numbers of one file, which end it. Of Megatron's index, the byte offsets.
+        """The numbers of one file, as an array or as a stand-in that can be sliced.
+
+        They end the file, so their count tells where they start, and no header is parsed.
+        Megatron's index ends with each document's byte offset and then a list of the documents,
+        which is one longer.
 
         `stamp` is there to key the cache, so that a file that was replaced is opened anew.
         """
@@ -199,7 +221,10 @@ class Shards:
 
 
 class Windows:
-    """What `Shards.windows` gives."""
+    """What `Shards.windows` gives.
+
+    It is a sequence of dicts with `input_ids` and `labels`, and serves as a PyTorch dataset.
+    """
 
     def __init__(self, shards: Shards, length: int, stride: int, *, padded: bool) -> None:
         self._shards, self._length, self._stride = shards, length, stride

@@ -1,8 +1,8 @@
 """Replaces a pack only once its successor is complete.
 
-The new job runs as an ordinary one in a hidden subfolder, so a failure leaves the old pack as it
-was. Its manifest there is the point of no return. From then on, the files change places by steps
-that can each be repeated, and the next job finishes whatever a kill has left undone.
+The new job runs as an ordinary one in a hidden subfolder, the stage, so a failure leaves the old
+pack as it was. Its manifest there is the point of no return. From then on, the files change places
+by steps that can each be repeated, and the next job finishes whatever a kill has left undone.
 """
 
 import json

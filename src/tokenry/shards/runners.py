@@ -1,7 +1,10 @@
-"""Runs the two units of work, encoding and writing, in this process or as tasks on Ray.
+"""Runs the encoding and the writing of a pack, in this process or as tasks on Ray.
 
-On Ray the tokens go from task to task through its object store. This process sees only the rows'
-lengths, and from them decides each shard just as it does alone.
+Both runners answer the same calls. `blocks` gives each encoded block with a handle on its IDs. The
+cutter passes stretches of those to `add`, calls `end_shard` at each cut, and at last `wait`.
+
+On Ray the IDs go from task to task through its object store, in bundles of many blocks. This
+process sees only the rows' lengths, and from them decides each shard just as it does alone.
 """
 
 from collections import deque
@@ -22,13 +25,15 @@ from tokenry.shards.manifest import JOB, Record
 from tokenry.shards.options import PackOptions
 from tokenry.shards.writing import ShardWriter
 
-BUNDLE_BYTES = 32 << 20
-_BUNDLE_BLOCKS = 4096
+BUNDLE_BYTES = 32 << 20  # Each object in Ray's store has a cost, so blocks travel together.
+_BUNDLE_BLOCKS = 4096  # Bounds a bundle of tiny files, each of which is a block.
 
-OnWritten = Callable[[Record], None]
+OnWritten = Callable[[Record], None]  # It is given a shard's record, once its files are complete.
 
 
 class LocalRunner(ExitStack):
+    """Encodes and writes in this process. An error discards the files of the open shard."""
+
     def __init__(self, encoder: InputEncoder, folder: Folder) -> None:
         super().__init__()
         self._encoder, self._folder = encoder, folder
@@ -41,16 +46,17 @@ class LocalRunner(ExitStack):
         return self._encoder(tasks)
 
     def add(self, shard: int, tokens: Any, start: int, stop: int) -> None:
+        """Append a block's tokens `start:stop` to a shard."""
         self._writing(shard).add(tokens.part(start, stop))
 
     def end_shard(self, shard: int, bounds: NDArray[np.int64], done: OnWritten) -> None:
         record = self._writing(shard).finish(bounds)
         self._writer = None
-        self.close()
+        self.close()  # This gives the shard's files their names.
         done(record)
 
     def wait(self) -> None:
-        """Each shard is complete when it is ended."""
+        """There is nothing to wait for, since `end_shard` completes its shard."""
 
     def _writing(self, shard: int) -> ShardWriter:
         if self._writer is None:
@@ -60,24 +66,27 @@ class LocalRunner(ExitStack):
 
 
 class _InBundle(NamedTuple):
-    """A chunk's tokens, which start at `start` of a bundle in the object store."""
+    """The handle on a block's IDs: they begin at `start` of a bundle in the object store."""
 
     bundle: Any
     start: int
 
 
 class RayRunner(ExitStack):
+    """Encodes and writes in tasks. Shards may finish in any order, but are reported in order."""
+
     def __init__(self, encoder: InputEncoder, folder: Folder, cluster: Cluster) -> None:
         super().__init__()
         self._cluster, self.map = cluster, cluster.map
         self._encode = cluster.remote(partial(_bundles, encoder, BUNDLE_BYTES), yields=True)
         self._write = cluster.remote(partial(_write_shard, folder, encoder.options))
-        self._bundles: list[Any] = []
+        self._bundles: list[Any] = []  # Those that hold the open shard's tokens.
         self._slices: list[list[int]] = []  # The open shard's part of each.
         self._writing: deque[tuple[Any, OnWritten]] = deque()
         self.push(self._keep_written)
 
     def blocks(self, tasks: Sequence[Task]) -> Iterator[tuple[EncodedBlock, Any]]:
+        """Each block with the place of its IDs. Only the blocks are fetched to this process."""
         runs = group([task.input for task in tasks if isinstance(task.input, FileRange)])
         batches = (tasks[run.start : run.stop] for run in runs)
         for results in self._cluster.in_order(self._encode, batches):
@@ -90,12 +99,15 @@ class RayRunner(ExitStack):
                 self._collect(most=self._cluster.cores)
 
     def add(self, shard: int, tokens: Any, start: int, stop: int) -> None:
+        """Note that a block's tokens `start:stop` belong to the open shard. Nothing is sent yet."""
         if not self._bundles or self._bundles[-1] != tokens.bundle:
             self._bundles.append(tokens.bundle)
             self._slices.append([tokens.start + start, 0])
         self._slices[-1][1] = tokens.start + stop
 
     def end_shard(self, shard: int, bounds: NDArray[np.int64], done: OnWritten) -> None:
+        """Start the task that writes the shard."""
+        # Ray fetches an object for a task only if it is an argument by itself, and not in a list.
         self._writing.append((self._write(shard, bounds, self._slices, *self._bundles), done))
         self._bundles, self._slices = [], []
 
@@ -103,7 +115,7 @@ class RayRunner(ExitStack):
         self._collect(most=0)
 
     def _collect(self, most: int) -> None:
-        """Reports finished shards in order, and waits until at most `most` are under way."""
+        """Report finished shards in order, and wait until at most `most` are under way."""
         writing = self._writing
         while len(writing) > most or (writing and self._cluster.is_done(writing[0][0])):
             task, done = writing[0]
@@ -111,7 +123,7 @@ class RayRunner(ExitStack):
             writing.popleft()
 
     def _keep_written(self, kind: type[BaseException] | None, *_: object) -> None:
-        """The shards before a bad row count, as they do on one machine."""
+        """After an error such as a bad row, let the earlier shards finish, as on one machine."""
         if kind and issubclass(kind, TokenryError):
             with suppress(Exception):  # The first error is the one to report.
                 self.wait()
@@ -121,13 +133,18 @@ Runner = LocalRunner | RayRunner
 
 
 def _bundles(encoder: InputEncoder, size: int, tasks: Sequence[Task]) -> Iterator[Any]:
-    """By turns, the tokens of some chunks and those chunks. A retry gives the same again."""
+    """The encoding task. It yields the IDs of some blocks, then those blocks, and so on by turns.
+
+    They are two objects so that the blocks can be fetched without the IDs. Only sizes decide where
+    a bundle ends, so a task that Ray retries yields the same again.
+    """
     blocks: list[EncodedBlock] = []
     parts: list[PackedIds] = []
     filled = 0
     for block, tokens in encoder(tasks):
         blocks.append(block)
         parts.append(tokens)
+        # A bad row is counted as 256 bytes, about the size of its message.
         filled += tokens.ids.nbytes + block.ends.nbytes + 256 * len(block.bad_rows)
         is_last = block.summary and block.input_index == tasks[-1].input_index
         if filled >= size or len(blocks) == _BUNDLE_BLOCKS or is_last:
@@ -144,6 +161,7 @@ def _write_shard(
     slices: list[list[int]],
     *bundles: PackedIds,
 ) -> Record:
+    """The writing task. The shard's tokens are one of the `slices` from each of the `bundles`."""
     if folder.size(JOB) is None:
         raise StorageError(
             f"A worker does not see this job's folder at {folder.name}. "

@@ -1,4 +1,9 @@
-"""The second unit of work: streams tokens into the files of one shard."""
+"""The last step of packing: streams tokens into the files of one shard.
+
+A shard is never held in memory. Its IDs go to the file as they come, and the header, which has
+their number, is filled in at the end. The checksums are computed on the way, so no file is read
+back. Numbers are little-endian on every machine.
+"""
 
 import io
 import struct
@@ -15,12 +20,12 @@ from tokenry.shards.folders import Folder
 from tokenry.shards.manifest import Record, file_name
 from tokenry.shards.options import PackOptions
 
-_MEGATRON_TYPES = {"int32": 4, "uint16": 8}
-_SYNC_BYTES = 16 << 20
+_MEGATRON_TYPES = {"int32": 4, "uint16": 8}  # Its codes for the types of IDs.
+_SYNC_BYTES = 16 << 20  # The disk is set to work each time this much more is written.
 
 
 class ShardWriter(ExitStack):
-    """The files take their names when the block ends without an error."""
+    """Writes one shard. Its files take their names when the `with` block ends without an error."""
 
     def __init__(self, folder: Folder, options: PackOptions, index: int) -> None:
         super().__init__()
@@ -33,7 +38,10 @@ class ShardWriter(ExitStack):
             self._array("mask", "bool").add(tokens.mask)
 
     def finish(self, bounds: NDArray[np.int64]) -> Record:
-        """`bounds` is 0, and then the end of each document that ends in the shard."""
+        """Pad the last row, write the bounds, and give the shard's record for the manifest.
+
+        `bounds` is 0, and then the end of each document that ends in the shard.
+        """
         options = self._options
         count = self._array("shard", options.dtype).count
         padding = -count % (options.row_length or 1)
@@ -50,7 +58,11 @@ class ShardWriter(ExitStack):
         return {"documents": len(bounds) - 1, "tokens": count, "padding": padding, "files": records}
 
     def _write_index(self, bounds: NDArray[np.int64]) -> None:
-        """Megatron's: each document is one sequence, with a length and a byte offset."""
+        """Write Megatron's .idx file, in which each document is one sequence.
+
+        The header has a signature, the version 1, the IDs' type and two counts. Then come each
+        sequence's length, its byte offset, and the sequence with which each document starts.
+        """
         dtype, count, index = self._options.dtype, len(bounds) - 1, self._array("bounds", "uint8")
         index.write(
             b"MMIDIDX\0\0" + struct.pack("<QBQQ", 1, _MEGATRON_TYPES[dtype], count, count + 1)
@@ -60,6 +72,7 @@ class ShardWriter(ExitStack):
         index.write(np.arange(count + 1, dtype="<i8"))
 
     def _array(self, kind: str, dtype: str) -> "_Array":
+        """The shard's file of this kind, which is opened on first use."""
         if kind not in self._arrays:
             options = self._options
             name = file_name(kind, self._index, options.layout)
@@ -70,7 +83,10 @@ class ShardWriter(ExitStack):
 
 
 class _Array:
-    """A file of numbers. NumPy pads a header so that the number of rows can be filled in last."""
+    """A file of numbers that grows: a .npy file if `headed`, in rows if `width` is given.
+
+    NumPy pads a header to leave room for any number of rows, so it can be rewritten in place.
+    """
 
     def __init__(self, file: BinaryIO, dtype: str, width: int | None, *, headed: bool) -> None:
         self._file, self._width, self._headed = file, width, headed
@@ -83,6 +99,7 @@ class _Array:
         self.count += len(values)
 
     def write(self, data: Any) -> None:
+        """Append bytes as they are, without counting them as values."""
         before = self._checksum.size
         self._checksum.update(data)
         self._file.write(data)
@@ -90,6 +107,7 @@ class _Array:
             files.start_syncing(self._file)
 
     def finish(self) -> Checksum:
+        """Fill in the header, and give the checksum of the whole file."""
         header = self._header()
         assert self._file.tell() == len(header) + self._checksum.size
         self._file.seek(0)

@@ -1,4 +1,16 @@
-"""Takes the text, or the conversation, and the wanted columns out of a parsed row."""
+"""Takes the text, or the conversation, and the wanted columns out of a parsed row.
+
+Every format's rows come through here, so a column is found in the same way in all of them: by its
+exact name, else in another letter case, else as a dotted path. Each of these rows gives "Hi":
+
+    "Hi"
+    {"text": "Hi"}
+    {"Text": "Hi", "id": 7}
+    {"post": {"body": "Hi"}}      with field="post.body"
+
+A list of objects in the text's place is a conversation. Its row may be a logged request to a chat
+API, whose system prompt and tools are then taken too.
+"""
 
 import json
 from collections.abc import Iterable, Mapping
@@ -7,6 +19,7 @@ from typing import Any
 
 from tokenry.corpus.documents import Conversation, Document, Origin, Row, Unreadable
 
+# Where data sets, batch files and logs of requests keep their messages.
 _CONVERSATION_FIELDS = (
     "messages",
     "conversation",
@@ -16,18 +29,22 @@ _CONVERSATION_FIELDS = (
     "request.messages",
 )
 _SYSTEM_FIELDS = ("system", "instructions")  # Where requests keep what opens the conversation.
+# Settings of a request that add to what the model reads, but are not part of the Conversation.
 _UNREAD_FIELDS = ("response_format", "text.format", "output_config.format", "previous_response_id")
+# The columns that a conversation may need, for a format that reads only those that are named.
 BESIDE_MESSAGES = ("tools", "functions", *_SYSTEM_FIELDS, "response_format", "previous_response_id")
 FIELD_OPTION = "--field (field=)"
-_ABSENT: Any = object()
-_NO_SETTING = (_ABSENT, None, {"type": "text"})
+_ABSENT: Any = object()  # A column that the row lacks, as opposed to one that is null.
+_NO_SETTING = (_ABSENT, None, {"type": "text"})  # Values of _UNREAD_FIELDS that add nothing.
 
 
 def same_name(name: object, wanted: str) -> bool:
+    """Whether a column has the wanted name, apart from letter case and surrounding spaces."""
     return isinstance(name, str) and name.strip().casefold() == wanted.strip().casefold()
 
 
 def no_column(field: str, names: Iterable[object], option: str) -> str:
+    """The message for a missing column, which offers the `names` that there are."""
     shown = [repr(str(name)[:40]) for name in names]
     listed = ", ".join(shown[:20]) + (", ..." if len(shown) > 20 else "")
     choices = f" Name one of {listed} with {option}." if shown else ""
@@ -35,12 +52,12 @@ def no_column(field: str, names: Iterable[object], option: str) -> str:
 
 
 class _BadRowError(Exception):
-    pass
+    """Carries the reason why a row is bad up to `pick`, which returns it as an Unreadable."""
 
 
 @dataclass(frozen=True)
 class Columns:
-    """Which parts of a row are wanted."""
+    """The parts of each row that are wanted: the text's `field`, and `others` to keep beside it."""
 
     field: str | None = None
     others: tuple[str, ...] = ()
@@ -55,7 +72,7 @@ class Columns:
 
     @property
     def fields(self) -> tuple[str, ...]:
-        """Where the document may be, best first."""
+        """The columns in which the document may be, best first."""
         return (self.field,) if self.field else ("text", *_CONVERSATION_FIELDS)
 
     def is_message(self, row: object) -> bool:
@@ -67,7 +84,10 @@ class Columns:
         )
 
     def plain_texts(self, rows: list[Any]) -> list[str] | None:
-        """The texts, if every row has one in the plainest way. It spares `pick` for each."""
+        """The rows' texts, if each row is a string or has one under the field's exact name.
+
+        This is the usual case, and far quicker than `pick` on each row. Otherwise it is None.
+        """
         if self.others or self.whole_rows:
             return None
         kinds, field = set(map(type, rows)), self.text_field
@@ -79,6 +99,7 @@ class Columns:
         return rows if kinds == {str} else None
 
     def pick(self, row: Any, origin: Origin, line: int) -> Document | Unreadable:
+        """The document in one row, or the reason why it has none."""
         if isinstance(row, Unreadable):
             return row
         if self.as_bytes and isinstance(row, bytes):
@@ -110,6 +131,7 @@ class Columns:
         raise _BadRowError(no_column(self.text_field, row, self.option))
 
     def _conversation(self, messages: list[Any], request: Row) -> Conversation:
+        """The messages with the request's tools. Older requests list those as "functions"."""
         if not self.conversations:
             raise _BadRowError("the row is a conversation, and only plain text can be used here.")
         tools, older = _look_up(request, "tools"), _look_up(request, "functions")
@@ -126,6 +148,7 @@ class Columns:
         return Conversation(messages, None if tools is _ABSENT else tools, unread)
 
     def _kept(self, row: Any) -> Row | None:
+        """The columns that go into the document's `row`, or None if none was asked for."""
         if not (self.others or self.whole_rows):
             return None
         row = row if isinstance(row, Mapping) else {}
@@ -139,10 +162,12 @@ class Columns:
 
 
 def _is_objects(value: object) -> bool:
+    """Whether the value is a list of objects, as messages are. Only the first is looked at."""
     return isinstance(value, list) and bool(value) and isinstance(value[0], Mapping)
 
 
 def _with_system(messages: list[Any], request: Row) -> list[Any]:
+    """The messages, opened by the system prompt if the request keeps one apart from them."""
     for name in _SYSTEM_FIELDS:
         content = _look_up(request, name)
         opening = {"role": "system", "content": content}
@@ -169,12 +194,13 @@ def _look_up(row: Row, name: str) -> Any:
 
 
 def _readable(value: Any, name: str) -> Any:
-    """A cell that could not be read spoils its row only if it is asked for."""
+    """The cell's value. One that could not be read spoils its row only here, when it is needed."""
     if isinstance(value, Unreadable):
         raise _BadRowError(f"{name!r} {value.reason}")
     return value
 
 
 def _kind(value: object) -> str:
+    """A value's type in JSON's words, for a message."""
     kinds = {type(None): "null", int: "a number", float: "a number", dict: "an object"}
     return kinds.get(type(value), f"of type {type(value).__name__}")

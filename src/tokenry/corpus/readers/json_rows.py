@@ -1,4 +1,14 @@
-"""JSON Lines, and JSON files that hold an array, one value or several in a row."""
+"""Reads JSON Lines, and JSON files that hold an array, one value or several in a row.
+
+A row means what Python's `json` module makes of it, so NaN and very large integers are read. The
+one exception is half of a surrogate pair, which is no text, and makes a bad row.
+
+JSON Lines has two quicker ways, each of which leaves to the next whatever it is not sure of. The
+kernel takes the text out of plain rows, msgspec parses most others, and `json` has the last word.
+
+In JSON Lines a broken row costs one line. In an array nothing shows where the next row begins, so a
+fault of syntax ends the reading.
+"""
 
 import io
 import json
@@ -24,12 +34,13 @@ _CUT_SHORT = re.compile(r'.{0,15}\Z|"[^"\\]*+(?:\\.[^"\\]*+)*+\\?\Z', re.DOTALL)
 
 
 def read_jsonl(stream: io.BufferedReader, file: File, columns: Columns) -> Iterator[Block]:
+    """The value on each line that is not blank."""
     origin, next_line = Origin(file.name), file.first_line
     blocks = streams.byte_blocks(stream, lambda: origin.at(next_line))
     for block in blocks:
         rows = _plain_texts(block, columns)
         numbers = list(range(next_line, next_line + len(rows or ())))
-        if rows is None or None in rows:
+        if rows is None or None in rows:  # Some lines are left for Python to parse.
             lines = streams.split_lines(block)
             numbers = [number for number, line in enumerate(lines, next_line) if not line.isspace()]
             known = rows or [None] * len(lines)
@@ -41,13 +52,17 @@ def read_jsonl(stream: io.BufferedReader, file: File, columns: Columns) -> Itera
 
 
 def _plain_texts(block: bytes, columns: Columns) -> list[Any] | None:
-    """Each line's text, or None for a line in any doubt. The kernel parses without the GIL."""
+    """Each line's text as the kernel finds it, without the GIL, or None for a line it leaves.
+
+    The whole result is None if more than the text is wanted, or the field's name is unusual.
+    """
     if columns.others or columns.whole_rows or not columns.text_field.isprintable():
         return None
     return _kernel.json_strings(block, columns.text_field, columns.as_bytes)
 
 
 def _parse(line: bytes) -> Any:
+    """The value on one line, or an Unreadable that says what is wrong with it."""
     try:
         return msgspec.json.decode(line)
     except (ValueError, RecursionError):
@@ -66,6 +81,7 @@ def _parse(line: bytes) -> Any:
 
 
 def _explain(error: Exception) -> str:
+    """The reason for a failure of `json`. Its only plain ValueError is the limit on digits."""
     if isinstance(error, json.JSONDecodeError):
         return f"this is not valid JSON ({error.msg}: column {error.colno})."
     if isinstance(error, RecursionError):
@@ -74,6 +90,7 @@ def _explain(error: Exception) -> str:
 
 
 def _check_surrogates(row: Any, source: str) -> Any:
+    """The row, or an Unreadable if an escape in its `source` left half of a surrogate pair."""
     if _SURROGATE_ESCAPE.search(source):
         try:
             json.dumps(row, ensure_ascii=False).encode()
@@ -84,7 +101,10 @@ def _check_surrogates(row: Any, source: str) -> Any:
 
 
 def read_json(stream: io.BufferedReader, file: File, columns: Columns) -> Iterator[Block]:
-    """Many data sets call their JSON Lines `.json`; a first line that is a whole object tells."""
+    """The rows of a `.json` file: the items of its arrays, and its other values.
+
+    Many data sets call their JSON Lines `.json`. A first line that is a whole object shows it.
+    """
     head = stream.peek(1).lstrip()
     if head.startswith(b"{"):
         first = stream.readline(streams.BLOCK_BYTES)
@@ -103,7 +123,13 @@ def read_json(stream: io.BufferedReader, file: File, columns: Columns) -> Iterat
 
 
 class _ValueReader:
-    """Parses one value at a time from a sliding window, so that an array need not fit in memory."""
+    """Feeds `json` one row at a time from a sliding window, so an array need not fit in memory.
+
+    `json` parses every value. Only the brackets and commas of the outermost array are read here. A
+    streaming parser would not do: ijson's C parser turns half of a surrogate pair into another
+    character without an error, and neither of its parsers takes NaN or a comma after the last item,
+    or tells a row's line.
+    """
 
     def __init__(self, stream: io.BufferedReader, file: File) -> None:
         self._source = io.TextIOWrapper(stream, "utf-8", newline="")
@@ -136,6 +162,7 @@ class _ValueReader:
         return found.group()
 
     def _value(self) -> tuple[int, Any, int]:
+        """The line, the value and the length of the row that starts here. It reads on as needed."""
         while True:
             try:
                 value, end = self._decode(self._window, self._at)
@@ -146,6 +173,7 @@ class _ValueReader:
                 raise self._error(f"this is not valid JSON ({error.msg}).") from error
             except (ValueError, RecursionError) as error:
                 raise self._error(_explain(error)) from error
+            # A number that ends with the window may have more digits.
             if end < len(self._window) or not self._read_more():
                 line, source = self._line, self._window[self._at : end]
                 self._advance(end)
@@ -156,9 +184,11 @@ class _ValueReader:
         self._at = to
 
     def _read_more(self) -> bool:
+        """Drop what is parsed from the window, and add to it. It is False at the file's end."""
         held = len(self._window) - self._at
         if held > streams.MAX_ROW_BYTES:
             raise streams.too_long(self._origin.at(self._line))
+        # The window doubles while one row goes on, so that parsing it again costs linear time.
         wanted = min(max(streams.BLOCK_BYTES, held), streams.MAX_ROW_BYTES + 1 - held)
         if more := self._source.read(wanted):
             self._window, self._at = self._window[self._at :] + more, 0

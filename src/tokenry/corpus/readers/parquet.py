@@ -1,4 +1,8 @@
-"""Parquet, a few rows at a time and only the wanted columns."""
+"""Reads Parquet through pyarrow, a few rows at a time and only the wanted columns.
+
+A row group may hold gigabytes, so it is never loaded whole. Rows are numbered through the file,
+even when only some of its groups are read.
+"""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -16,6 +20,7 @@ _MOST_ROWS = 1024  # A dictionary-encoded column is far larger in memory than it
 
 @contextmanager
 def _opened(content: BinaryIO, file: File) -> Iterator[Any]:
+    """The file as pyarrow's ParquetFile. Arrow's errors inside the block come to name the file."""
     arrow = require("pyarrow", extra="parquet", purpose="Reading Parquet")
     parquet = require("pyarrow.parquet", extra="parquet", purpose="Reading Parquet")
     try:
@@ -31,6 +36,7 @@ def _opened(content: BinaryIO, file: File) -> Iterator[Any]:
 def read_parquet(
     content: BinaryIO, file: File, columns: Columns, report: Callable[[int], None]
 ) -> Iterator[Block]:
+    """The rows as dicts. `report` is told each block's share of the file's size, for progress."""
     with _opened(content, file) as table:
         names = _wanted(table.schema_arrow.names, columns, file)
         origin, line = Origin(file.name, "row"), file.first_line
@@ -55,12 +61,15 @@ def row_groups(content: BinaryIO, file: File) -> list[tuple[int, int]]:
 
 
 def _wanted(names: list[str], columns: Columns, file: File) -> Any:
+    """The names of the columns to read, or None for all of them."""
+
     def holding(fields: tuple[str, ...]) -> list[str]:
         paths = [*fields, *(field.partition(".")[0] for field in fields)]
         return [name for name in names if any(same_name(name, path) for path in paths)]
 
     if not holding(columns.fields):
         raise InputError(f"{file.name}: {no_column(columns.text_field, names, columns.option)}")
+    # If a column is missing all are read, so that the error can list those that there are.
     if columns.whole_rows or not all(holding((other,)) for other in columns.others):
         return None
     return holding((*columns.fields, *columns.others, *(BESIDE_MESSAGES * columns.conversations)))

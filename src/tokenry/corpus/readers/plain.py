@@ -1,4 +1,8 @@
-"""Plain text: a file as one document, as one a line, or in parts."""
+"""Reads plain text: a file as one document, as one document a line, or in parts.
+
+The text is not altered. Line endings stay as they are, except that a line loses its own. Bytes that
+are not UTF-8 are never replaced: they make a bad row, which names their line.
+"""
 
 import codecs
 import io
@@ -11,6 +15,7 @@ from tokenry.corpus.readers.streams import File
 
 
 def read_whole(stream: io.BufferedReader, file: File) -> Iterator[Block]:
+    """The file as one document, whose line is 0."""
     content = bytearray()
     while more := stream.read(streams.BLOCK_BYTES):
         content += more
@@ -31,7 +36,7 @@ def read_lines(stream: io.BufferedReader, file: File) -> Iterator[Block]:
         texts: list[str | Unreadable]
         try:
             texts = [line.decode().rstrip("\r\n") for line in lines]
-        except UnicodeDecodeError:
+        except UnicodeDecodeError:  # Only such a block pays for a call on each line.
             texts = [_decode(line.rstrip(b"\r\n")) for line in lines]
         numbers = [number for number, text in enumerate(texts, first) if text]
         yield Block(Origin(file.name), numbers, list(filter(None, texts)), first + len(lines) - 1)
@@ -41,6 +46,7 @@ def read_parts(stream: io.BufferedReader, file: File) -> Iterator[Block]:
     """Parts of about a block each, cut at the start of a word, that join to the file's text."""
     origin, line = Origin(file.name), file.first_line
     decoder = codecs.getincrementaldecoder("utf-8")()
+    # The text since the last cut, and in `size` the bytes of the blocks that had no place to cut.
     held: list[str] = []
     size = 0
     while True:

@@ -12,10 +12,11 @@ from tokenry.base.errors import InputError
 from tokenry.corpus.readers import streams
 from tokenry.corpus.readers.columns import Columns, same_name
 
-_LINES = 8
+_LINES = 8  # How many lines are tried as JSON.
 _JSON_START = re.compile(rb'\s*(\[\s*)?\{\s*"')
 # No name starts with a space, as a phrase after a comma would.
 _NAME = rb'"?[\w.#\x80-\xff][\w.#()/ \x80-\xff-]{0,60}"?'
+# A line of names with one separator between them. An index in the first column may have no name.
 _HEADER = re.compile(rb'(?:%b|"")?([,;\t|])%b(\1%b)*\r?\n' % (_NAME, _NAME, _NAME))
 
 
@@ -37,6 +38,7 @@ def as_plain_text(stream: io.BufferedReader, name: str, columns: Columns) -> io.
 
 
 def _format_of(head: bytes, columns: Columns) -> str | None:
+    """The format that a file which starts with `head` seems to have, or None for plain text."""
     if header := _HEADER.match(head):
         cells = header[0].split(header[1])
         names = [cell.strip(b'"\r\n').decode(errors="replace") for cell in cells]
@@ -45,17 +47,17 @@ def _format_of(head: bytes, columns: Columns) -> str | None:
         return None
     keys = b"|".join(re.escape(field.rpartition(".")[2].encode()) for field in columns.fields)
     has_column = re.search(rb'(?i)"(%b)"\s*:\s*["\[]' % keys, head)
-    if start[1]:
+    if start[1]:  # It opens an array.
         return "json" if has_column else None
     lines = list(filter(bytes.strip, head.split(b"\n", 4 * _LINES)[: 4 * _LINES]))[:_LINES]
     objects = list(map(_object, lines))
     # Half will do, since some rows may be broken. One object alone is a row only by its column.
     if 2 * sum(row is not None for row in objects) >= max(len(lines), 3):
         return "jsonl"
-    if (
-        len(lines) == 2 and objects[0] and _JSON_START.match(lines[1])
-    ):  # Long rows; the next is cut.
+    # Rows may be so long that the second is cut off.
+    if len(lines) == 2 and objects[0] and _JSON_START.match(lines[1]):
         return "jsonl"
+    # What is left is a single row, which may be longer than `head`.
     is_cut = len(lines) == 1 and len(head) == streams.BLOCK_BYTES
     names = [field.partition(".")[0] for field in columns.fields]
     is_row = any(same_name(key, name) for key in objects[0] or () for name in names)
@@ -63,6 +65,7 @@ def _format_of(head: bytes, columns: Columns) -> str | None:
 
 
 def _object(line: bytes) -> dict[str, object] | None:
+    """The JSON object on a line, or None if the line holds anything else."""
     try:
         row = json.loads(line)
     except (ValueError, RecursionError):

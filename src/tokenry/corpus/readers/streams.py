@@ -1,4 +1,12 @@
-"""Turns a file into a stream of UTF-8 lines, whatever its compression."""
+"""Turns a file into blocks of UTF-8 lines, whatever its compression and its encoding.
+
+Each step wraps a binary stream in another, and reads only as much as it is asked for:
+
+    the file -> watched -> decompressed -> as_utf8 -> byte_blocks or line_blocks
+
+Compression is known by a file's first bytes, since a pipe has no name. A row may have MAX_ROW_BYTES
+at most, so that a file with no line ends cannot fill the memory.
+"""
 
 import codecs
 import importlib
@@ -16,7 +24,7 @@ from tokenry.corpus.documents import Block, Origin
 MAX_ROW_BYTES = 512 << 20
 """The longest line, row or whole-file document, after decompression."""
 
-BLOCK_BYTES = 1 << 20
+BLOCK_BYTES = 1 << 20  # About how much is read, and handed on, at a time.
 
 Format = Literal["text", "jsonl", "json", "csv", "tsv", "tsv-unquoted", "parquet", "xlsx"]
 
@@ -33,6 +41,7 @@ _FORMATS: dict[str, Format] = {
 _ZSTD = "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd"
 _COMPRESSED = (".gz", ".gzip", ".zst", ".zstd", ".xz")
 # No UTF-8 text starts with one of these.
+# Each compression's first bytes, and the module whose `open` reads it.
 _SIGNATURES = {b"\x1f\x8b": "zlib_ng.gzip_ng", b"\x28\xb5\x2f\xfd": _ZSTD, b"\xfd7zXZ\0": "lzma"}
 
 
@@ -52,7 +61,7 @@ class File:
 
     @classmethod
     def of_stream(cls, stream: BinaryIO, name: str | None = None) -> "File":
-        """A binary file object, which stays open."""
+        """The File for a binary file object, which is left open after it is read."""
         known = name or getattr(stream, "name", None) or getattr(stream, "path", None)
         try:
             descriptor = stream.fileno()
@@ -67,6 +76,7 @@ class File:
 
     @property
     def format(self) -> Format | None:
+        """The format that the name's ending tells, as in "a.jsonl" or "a.jsonl.gz", if any."""
         stem, ending = os.path.splitext(self.name.lower())
         return _FORMATS.get(os.path.splitext(stem)[1] if ending in _COMPRESSED else ending)
 
@@ -125,11 +135,12 @@ def limited(file: BinaryIO, size: int) -> io.BufferedReader:
 
 
 def compression(start: bytes) -> str | None:
-    """The module that reads a file which starts so."""
+    """The name of the module that decompresses a file with this start, or None if it is plain."""
     return next((m for signature, m in _SIGNATURES.items() if start.startswith(signature)), None)
 
 
 def decompressed(stream: io.BufferedReader, name: str) -> io.BufferedReader:
+    """The stream's content, decompressed if it is gzip, Zstandard or xz. Errors call it `name`."""
     if (module := compression(stream.peek(6))) is None:
         return stream
     inner: io.BufferedIOBase = importlib.import_module(module).open(stream)
@@ -138,6 +149,7 @@ def decompressed(stream: io.BufferedReader, name: str) -> io.BufferedReader:
         try:
             return inner.readinto(buffer)
         except Exception as error:  # Each library has error classes of its own.
+            # A failure to read the file is no damage. gzip's own OSError has no errno.
             if isinstance(error, TokenryError) or (isinstance(error, OSError) and error.errno):
                 raise
             raise InputError(
@@ -170,6 +182,7 @@ def as_utf8(stream: io.BufferedReader, encoding: str) -> io.BufferedReader:
 
 
 def too_long(place: str, remedy: str = "Split it into shorter rows.") -> InputError:
+    """The error for a row at `place` that is over MAX_ROW_BYTES."""
     return TooLongError(f"{place} is longer than the limit of {MAX_ROW_BYTES >> 20} MiB. {remedy}")
 
 
@@ -192,13 +205,14 @@ def byte_blocks(stream: BinaryIO, place: Callable[[], str]) -> Iterator[bytes]:
 
 
 def split_lines(block: bytes) -> list[bytes]:
+    """The lines of a block, with their ends."""
     if b"\r" in block:
         return block.splitlines(keepends=True)
     return io.BytesIO(block).readlines()  # Several times as fast as splitlines.
 
 
 def line_blocks(stream: BinaryIO, file: File) -> Iterator[tuple[int, list[bytes]]]:
-    """Whole lines with their ends, a block at a time, and the first's number."""
+    """For each block, the number of its first line, and its whole lines with their ends."""
     number = file.first_line
     blocks = byte_blocks(stream, lambda: Origin(file.name).at(number))
     for block in blocks:

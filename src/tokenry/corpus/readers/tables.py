@@ -2,6 +2,13 @@
 
 The header is the first row that names the text's column. Rows above it are titles, and empty rows
 are nothing. Any other row gives a document or is reported.
+
+The separator is not guessed from how often it occurs, since prose is full of commas. Each one is
+tried, and the one that reveals the header wins. This table is read with ";", from line 2:
+
+    Tickets, May
+    id;text
+    1;a, b, c
 """
 
 import csv
@@ -23,12 +30,16 @@ _SEPARATORS = ",;\t|"
 _CELL_COST = 64  # About the bytes that a cell takes in memory beside its text.
 
 Cell = str | Unreadable
+# The line on which a row starts, and its cells.
 NumberedCells = tuple[int, Sequence[Cell] | Unreadable]
 
 
 def read_csv(
     stream: io.BufferedReader, file: File, columns: Columns, format: Format
 ) -> Iterator[Block]:
+    """The rows of a CSV or TSV file, as dicts. A file of nothing but white space has none."""
+    # The default limit on a cell is only 128 KiB. The setting is the process's, so it is never
+    # lowered.
     csv.field_size_limit(max(csv.field_size_limit(), streams.MAX_ROW_BYTES))
     origin = Origin(file.name)
     lines = chain.from_iterable(block for _, block in streams.line_blocks(stream, file))
@@ -43,7 +54,10 @@ def read_csv(
 
 
 def _dialect(head: list[bytes], origin: Origin, columns: Columns, format: Format) -> dict[str, Any]:
-    """The separator under which the header comes first. With one column, the format's own."""
+    """The options for `csv.reader` under which the header comes earliest, with the most cells.
+
+    In a tie, as with a single column, the format's own separator wins.
+    """
     quoting = csv.QUOTE_NONE if format == "tsv-unquoted" else csv.QUOTE_MINIMAL
     separators = _SEPARATORS if format == "csv" else f"\t{_SEPARATORS}"
     trials = [
@@ -69,6 +83,8 @@ def _dialect(head: list[bytes], origin: Origin, columns: Columns, format: Format
 def _records(
     lines: Iterable[bytes], first_line: int, dialect: dict[str, Any]
 ) -> Iterator[NumberedCells]:
+    """Each row's line and cells. One with a bad quote or bad bytes is an Unreadable."""
+    # `csv` pulls as many lines as a row has, so bad bytes are noted here until the row ends.
     undecodable: list[Unreadable] = []
 
     def decode(line: bytes) -> str:
@@ -99,13 +115,18 @@ def _records(
 
 
 def names_column(cells: Sequence[Cell], field: str) -> bool:
+    """Whether a row could be the header: one of its cells is the field's name."""
     return any(same_name(cell, field) for cell in cells)
 
 
 def no_header(
     origin: Origin, columns: Columns, tables: Iterable[Iterable[NumberedCells]]
 ) -> InputError:
-    """Offers the earliest row with several cells as the header, or else the first row."""
+    """The error for a table in which no row names the text's column.
+
+    `tables` are the ways to read it. The message offers the names in the likeliest header: the
+    earliest row with several cells, or else the first row.
+    """
     rows = []
     for line, cells in chain.from_iterable(tables):
         if isinstance(cells, Unreadable):
@@ -125,7 +146,11 @@ def _name(cell: Cell) -> str:
 def below_header(
     records: Iterator[NumberedCells], origin: Origin, columns: Columns, *, ragged: bool = False
 ) -> Iterator[Block]:
-    """`ragged` rows end at their last cell with a value, and cannot be split wrongly."""
+    """The rows after the header, as dicts. The caller has made sure that there is a header.
+
+    `ragged` is for workbooks. Their rows end at the last cell with a value, and cannot have been
+    split wrongly, so the number of cells is not checked.
+    """
     field = columns.text_field
     line, header = next(
         (n, c) for n, c in records if isinstance(c, list) and names_column(c, field)

@@ -1,4 +1,9 @@
-"""Excel workbooks. A cell whose value is not in the file is unreadable, and not empty."""
+"""Reads one sheet of an Excel workbook through openpyxl, and finds its header as in a CSV file.
+
+A workbook stores each formula with its last value, but programs that write workbooks often leave
+the value out. openpyxl shows such a cell as empty, which would lose a document in silence. Here it
+is unreadable, as is a cell that holds an error such as #REF!.
+"""
 
 import warnings
 from collections.abc import Callable, Iterator
@@ -21,11 +26,12 @@ _NOT_COMPUTED = Unreadable(
 def read_xlsx(
     content: BinaryIO, file: File, columns: Columns, sheet: str | None
 ) -> Iterator[Block]:
+    """The rows of the sheet called `sheet`, or else of the only one that has the text's column."""
     openpyxl = require("openpyxl", extra="xlsx", purpose="Reading xlsx files")
 
     @cache
     def book(*, values: bool) -> Any:
-        """openpyxl gives either the values of formulas or their source, never both."""
+        """The workbook with its formulas' values or their source. openpyxl never gives both."""
         with warnings.catch_warnings(action="ignore"):  # They concern styles and the like.
             return openpyxl.load_workbook(content, read_only=True, data_only=values)
 
@@ -53,6 +59,7 @@ def _choose_sheet(
     columns: Columns,
     wanted: str | None,
 ) -> str:
+    """The title of the one sheet to read. It is an error if none fits, or several do."""
     field = columns.text_field
     allowed = [title for title in titles if wanted is None or same_name(title, wanted)]
     if not allowed:
@@ -70,7 +77,11 @@ def _choose_sheet(
 
 
 def _rows(sheet: Any, formulas: Callable[[], Any], field: str) -> Iterator[tuple[int, list[Cell]]]:
-    """Each row's number and cells. `formulas` is read only as far as a cell in doubt."""
+    """Each row's number and cells.
+
+    `formulas` opens the same sheet with the formulas' source. That is a second pass over the file,
+    so it goes only as far as the last cell that may be a formula without a value.
+    """
     from openpyxl.cell.read_only import EMPTY_CELL
     from openpyxl.utils.escape import unescape
 
@@ -84,7 +95,7 @@ def _rows(sheet: Any, formulas: Callable[[], Any], field: str) -> Iterator[tuple
         found = "" if cell.value is None else cell.value
         return unescape(found) if isinstance(found, str) else str(found)
 
-    text_at = None
+    text_at = None  # The index of the text's column, once the header has passed.
     sources: Iterator[tuple[int, Any]] | None = None
     for number, row in cells_of(sheet):
         cells = list(map(value, row))
