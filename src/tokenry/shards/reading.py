@@ -47,9 +47,9 @@ class Shards:
         if tokenizer is not None:
             self._check_tokenizer(engine_of(tokenizer))
         shards, self._options = self.manifest["shards"], self.manifest["options"]
-        self._sizes = [shard["tokens"] + shard["padding"] for shard in shards]
+        self._sizes: list[int] = [shard["tokens"] + shard["padding"] for shard in shards]
         # Where each shard starts in the whole pack. The last item of each list is the total.
-        self._first_tokens = list(accumulate(self._sizes, initial=0))
+        self._first_tokens: list[int] = list(accumulate(self._sizes, initial=0))
         self._first_documents = list(accumulate((s["documents"] for s in shards), initial=0))
         self._array = lru_cache(_OPEN_FILES)(self._open)
 
@@ -179,7 +179,7 @@ class Shards:
         else:
             end = int(self._read("bounds", shard, at, at + 1)[0])
             if is_megatron:  # It counts bytes, and not tokens.
-                end //= int(np.dtype(self._options["dtype"]).itemsize)
+                end //= np.dtype(self._options["dtype"]).itemsize
         if not 0 <= end <= self._sizes[shard]:
             raise self._damaged(manifest.file_name("bounds", shard, self._options["layout"]))
         return self._first_tokens[shard] + end
