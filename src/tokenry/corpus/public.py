@@ -12,9 +12,11 @@ from typing import Any, Literal
 from tokenry.base.checks import check_choice, names_in
 from tokenry.base.errors import InputError, warn
 from tokenry.corpus.documents import BadRow
-from tokenry.corpus.reader import CorpusSource, Reader
+from tokenry.corpus.reader import Reader
 from tokenry.corpus.readers.streams import Format
+from tokenry.corpus.sources import CorpusSource
 
+# The options that a Corpus hands to its Readers, in the order of its parameters.
 _DEFAULTS = {
     "field": None,
     "lines": False,
@@ -72,6 +74,7 @@ class Corpus:
         return f"<Corpus {' '.join([f'{self._source!r:.60}', *changed])}>"
 
     def _skip(self, bad: BadRow) -> None:
+        """Note a bad row, and warn of the first few."""
         if str(bad) not in self._skipped:
             self._skipped[str(bad)] = None
             if len(self._skipped) < _MOST_WARNINGS:
@@ -110,6 +113,7 @@ def _changed(options: dict[str, Any]) -> dict[str, Any]:
 
 
 def _as_corpus(item: Any) -> CorpusSource:
+    """One item of a list as a corpus of its own. A string stays a document, and not a path."""
     return item if isinstance(item, Corpus) else [item]
 
 

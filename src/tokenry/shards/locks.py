@@ -3,6 +3,11 @@
 On a disk that is the system's file lock. An object store has none, so there a job holds a lease: a
 numbered file that it keeps rewriting. Whoever first creates the next number, after seeing the last
 one stand still, takes over.
+
+    job A   creates .lease-0, rewrites it every 5 seconds, and is killed
+    job B   sees no change for 30 seconds, creates .lease-1, and deletes .lease-0
+
+A job that was only stalled may wake after that. So it checks its lease before it records a shard.
 """
 
 import os
@@ -14,21 +19,22 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 
 from tokenry.base.errors import StorageError
 from tokenry.base.files import storage_errors
-from tokenry.shards.folders import Folder, LocalFolder, RemoteFolder
-from tokenry.shards.ownership import stranger
+from tokenry.shards.folders import Folder
+from tokenry.shards.ownership import foreign_file
 
 RENEW_SECONDS = 5.0
-_MISSED_RENEWALS = 6
+_MISSED_RENEWALS = 6  # After this many, the holder is taken for dead.
 _LEASE = re.compile(r"\.lease-(\d+)")
+# A lease holds its owner's random name, and after a renewal a random ending, so that it changes.
 _OWNER = re.compile(rb"[0-9a-f]{32,48}")
 
-Check = Callable[[], None]
+LockCheck = Callable[[], None]
 
 
-def locked(folder: Folder) -> AbstractContextManager[Check]:
-    """Gives a function that raises if the folder is no longer this job's."""
+def locked(folder: Folder) -> AbstractContextManager[LockCheck]:
+    """Hold the folder for a block, which gets a function that raises if the hold is lost."""
     folder.make()
-    return _file_lock(folder) if isinstance(folder, LocalFolder) else _lease(folder)
+    return _file_lock(folder) if folder.is_local else _lease(folder)
 
 
 def _busy(folder: Folder) -> StorageError:
@@ -38,36 +44,38 @@ def _busy(folder: Folder) -> StorageError:
 
 
 @contextmanager
-def _file_lock(folder: LocalFolder) -> Iterator[Check]:
+def _file_lock(folder: Folder) -> Iterator[LockCheck]:
     import filelock
 
     # Locking may empty the file, and ours never has content.
     if folder.size(".lock"):
-        raise stranger(folder, ".lock")
-    lock = filelock.FileLock(folder.path / ".lock")
+        raise foreign_file(folder, ".lock")
+    lock = filelock.FileLock(folder.path_of(".lock"))
     with storage_errors("lock", folder.name):
         try:
             lock.acquire(blocking=False)
         except filelock.Timeout:
             raise _busy(folder) from None
     try:
-        yield lambda: None
+        yield lambda: None  # A file lock cannot be lost while its process lives.
     finally:
         lock.release()
 
 
 @contextmanager
-def _lease(folder: RemoteFolder) -> Iterator[Check]:
+def _lease(folder: Folder) -> Iterator[LockCheck]:
+    """Take the next lease, and renew it on a thread until the block ends."""
     taken = sorted(int(found[1]) for name in folder.sizes() if (found := _LEASE.fullmatch(name)))
     for old in (f".lease-{number}" for number in taken):
         if (content := _content(folder, old)) is not None and not _OWNER.fullmatch(content):
-            raise stranger(folder, old)
+            raise foreign_file(folder, old)
     if taken and _is_renewed(folder, f".lease-{taken[-1]}"):
         raise _busy(folder)
     number = taken[-1] + 1 if taken else 0
     name, owner, ended = f".lease-{number}", os.urandom(16).hex().encode(), threading.Event()
-    with folder.reach("lock", name) as (system, path):
+    with folder.access("lock", name) as (system, path):
         try:
+            # The store refuses this if the file exists, so only one of two rivals succeeds.
             system.pipe_file(path, owner, mode="create")
         except FileExistsError:
             raise _busy(folder) from None
@@ -80,7 +88,7 @@ def _lease(folder: RemoteFolder) -> Iterator[Check]:
 
     def renew() -> None:
         while not ended.wait(RENEW_SECONDS):
-            with suppress(StorageError), folder.reach("lock", name) as (system, path):
+            with suppress(StorageError), folder.access("lock", name) as (system, path):
                 check()
                 system.pipe_file(path, owner + os.urandom(8).hex().encode())
 
@@ -96,13 +104,14 @@ def _lease(folder: RemoteFolder) -> Iterator[Check]:
             folder.delete([name])
 
 
-def _content(folder: RemoteFolder, name: str) -> bytes | None:
-    with folder.reach("lock", name) as (system, path), suppress(FileNotFoundError):
-        return bytes(system.cat_file(path))
+def _content(folder: Folder, name: str) -> bytes | None:
+    with suppress(FileNotFoundError):
+        return folder.read(name)
     return None
 
 
-def _is_renewed(folder: RemoteFolder, name: str) -> bool:
+def _is_renewed(folder: Folder, name: str) -> bool:
+    """Whether the lease's holder is alive. To find that it is not takes the whole waiting time."""
     first = _content(folder, name)
     for _ in range(_MISSED_RENEWALS):
         time.sleep(RENEW_SECONDS)

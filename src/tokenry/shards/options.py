@@ -1,10 +1,16 @@
-"""The options that decide a pack's bytes, checked, with each token resolved to its ID."""
+"""The options that decide a pack's bytes, checked, with each token resolved to its ID.
+
+They are stored in the journal and the manifest, where they tell whether a later command is the same
+job. So defaults are filled in here: naming EOS as the end token is the same as naming none. Options
+that change no byte, such as `threads`, are not among them.
+"""
 
 import hashlib
 from dataclasses import asdict, dataclass
 from numbers import Integral
 from typing import Any, Literal, get_args
 
+from tokenry.base.checks import check_choice, whole_number
 from tokenry.base.errors import InputError
 from tokenry.engine import Special, engine_of
 from tokenry.tokenizer import Tokenizer
@@ -16,7 +22,9 @@ _MEGATRON_NARROW = 65500  # Its own threshold. Data sets of different types cann
 
 
 @dataclass(frozen=True)
-class Options:
+class PackOptions:
+    """The result of `resolve`. The names and the order of its fields are those in the manifest."""
+
     layout: Layout
     dtype: str
     shard_tokens: int  # A whole number of rows, if there are rows.
@@ -28,7 +36,10 @@ class Options:
     template: str | None
 
     def described(self, tok: Tokenizer) -> dict[str, Any]:
-        """For the manifest. A fingerprint leaves chat templates out, so they are hashed here."""
+        """The options as the manifest has them.
+
+        A fingerprint leaves chat templates out, so those that may be used are hashed here.
+        """
         digest = None
         if self.layout == "chat":
             known = engine_of(tok).chat_templates
@@ -51,7 +62,8 @@ def resolve(
     add_special_tokens: bool,
     special: Special,
     template: str | None,
-) -> Options:
+) -> PackOptions:
+    """Check the arguments of `pack` against each other and the tokenizer, before any work."""
     layout = layout or ("flat" if row_length is None else "rows")
     _check_layout(layout, row_length, template)
     shard_tokens = _count("--shard-tokens (shard_tokens=)", shard_tokens, 1 << 60)
@@ -61,10 +73,12 @@ def resolve(
     # A mistake in these would otherwise pass for a fault of every row.
     tok.encode("", special=special)
     if layout == "chat":
-        _check_template(tok, template)
+        from tokenry.chat.template import ChatTemplate
+
+        ChatTemplate(engine_of(tok), template, None, None, {})
     end_id = _end_id(tok, end_token, layout, add_special_tokens)
     fillers = (id for id in (tok.pad_id, end_id, tok.eos_id, 0) if id is not None)
-    return Options(
+    return PackOptions(
         layout,
         _dtype(tok.vocab_size, layout),
         shard_tokens,
@@ -78,8 +92,8 @@ def resolve(
 
 
 def _check_layout(layout: Layout, row_length: int | None, template: str | None) -> None:
-    if layout not in get_args(Layout):
-        raise InputError(f"There is no layout {layout!r}. Use {', '.join(get_args(Layout))}.")
+    """Refuse an unknown layout, and options that do not go with the layout."""
+    check_choice("layout", layout, get_args(Layout))
     if layout == "rows" and row_length is None:
         raise InputError("The layout rows needs --row-length (row_length=).")
     if layout in ("flat", "megatron") and row_length is not None:
@@ -88,25 +102,23 @@ def _check_layout(layout: Layout, row_length: int | None, template: str | None) 
         raise InputError("A template is for conversations. Add --layout chat (layout=).")
 
 
-def _count(option: str, value: Any, most: int) -> int:
-    if isinstance(value, float) and value.is_integer():  # As in 1e8.
+def _count(option: str, value: object, most: int) -> int:
+    """A positive whole number, which may be written as a float such as 1e8."""
+    if isinstance(value, float) and value.is_integer():
         value = int(value)
-    if isinstance(value, bool) or not isinstance(value, Integral) or not 0 < int(value) <= most:
-        raise InputError(f"{option} must be a whole number from 1 to {most:,}, not {value!r}.")
-    return int(value)
+    return whole_number(option, value, least=1, most=most)
 
 
-def _check_template(tok: Tokenizer, template: str | None) -> None:
-    from tokenry.chat.template import ChatTemplate
+def _end_id(tok: Tokenizer, token: Any, layout: Layout, add_special_tokens: bool) -> int | None:
+    """The ID to add after each document, or None for none. `token` is `pack`'s `end_token`.
 
-    ChatTemplate(engine_of(tok), template, None, None, {})
-
-
-def _end_id(tok: Tokenizer, token: Any, layout: Layout, framed: bool) -> int | None:
+    A document never ends twice, so nothing is added if the tokenizer ends it with that ID itself.
+    """
     if token is None or token is False:
         return None
-    closing = engine_of(tok).closing if framed and layout != "chat" else ()
+    closing = engine_of(tok).closing if add_special_tokens and layout != "chat" else ()
     if token is True:
+        # A chat template ends its turns, and a tokenizer such as BERT's closes texts without EOS.
         if layout == "chat" or (closing and tok.eos_id is None):
             return None
         if (id := tok.eos_id) is None:
@@ -125,6 +137,7 @@ def _end_id(tok: Tokenizer, token: Any, layout: Layout, framed: bool) -> int | N
 
 
 def _dtype(vocab_size: int, layout: Layout) -> str:
+    """The type of the stored IDs: the narrowest that holds them all, or Megatron's own choice."""
     if layout == "megatron":
         return "uint16" if vocab_size < _MEGATRON_NARROW else "int32"
     return "uint8" if vocab_size <= 1 << 8 else "uint16" if vocab_size <= 1 << 16 else "uint32"

@@ -2,6 +2,10 @@
 
 A folder can be packed again or copied over while it is being read. So each file's stamp is noted
 when the pack is opened and compared at every read, and two packs are never mixed.
+
+The tokens of all shards are numbered as one sequence. A document or a window is a stretch of it,
+which may run across shards, and is copied out as int64. At a URL nothing can be mapped, so each
+read is a request for a range of bytes.
 """
 
 from bisect import bisect_right
@@ -14,17 +18,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tokenry.base.checks import place_among
-from tokenry.base.errors import FormatError, InputError, InputTypeError, NotFoundError, StorageError
+from tokenry.base.checks import place_among, whole_number
+from tokenry.base.errors import FormatError, InputError, NotFoundError, StorageError
 from tokenry.base.files import StrPath, storage_errors
-from tokenry.engine import engine_of
+from tokenry.engine import Engine, engine_of
 from tokenry.shards import manifest
 from tokenry.shards.checksums import Checksum
-from tokenry.shards.folders import LocalFolder, RemoteFolder, folder_at
+from tokenry.shards.folders import Folder
 from tokenry.shards.options import MAX_ROW_LENGTH
 from tokenry.tokenizer import Tokenizer
 
-_OPEN_FILES = 128
+_OPEN_FILES = 128  # Each memory map holds a file descriptor, of which a process has few.
 _IGNORED = -100  # The label that PyTorch's losses pass over.
 
 
@@ -36,19 +40,21 @@ class Shards:
     """
 
     def __init__(self, folder: StrPath, tokenizer: Tokenizer | None = None) -> None:
-        self._folder = folder_at(folder)
+        self._folder = Folder(folder)
         # In this order, a pack that arrives in between has other stamps than those noted.
         self._stamps = self._folder.stamps()
         self.manifest: dict[str, Any] = manifest.read(self._folder)
         if tokenizer is not None:
-            self._check_tokenizer(tokenizer)
+            self._check_tokenizer(engine_of(tokenizer))
         shards, self._options = self.manifest["shards"], self.manifest["options"]
-        self._sizes = [shard["tokens"] + shard["padding"] for shard in shards]
-        self._first_tokens = list(accumulate(self._sizes, initial=0))
+        self._sizes: list[int] = [shard["tokens"] + shard["padding"] for shard in shards]
+        # Where each shard starts in the whole pack. The last item of each list is the total.
+        self._first_tokens: list[int] = list(accumulate(self._sizes, initial=0))
         self._first_documents = list(accumulate((s["documents"] for s in shards), initial=0))
         self._array = lru_cache(_OPEN_FILES)(self._open)
 
     def __getstate__(self) -> dict[str, Any]:
+        """The state without the open files, which each process maps for itself."""
         return {key: value for key, value in vars(self).items() if key != "_array"}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -66,13 +72,13 @@ class Shards:
         return map(self.__getitem__, range(len(self)))
 
     def __getitem__(self, document: int) -> NDArray[np.int64]:
-        return self._between("shard", *self._span(document))
+        return self._between("shard", *self._extent(document))
 
     def assistant_mask(self, document: int) -> NDArray[np.int64]:
         """1 for each token of a conversation's replies, and 0 for the rest."""
         if self._options["layout"] != "chat":
             raise InputError(f"{self._folder.name} has no masks. Pack with --layout chat.")
-        return self._between("mask", *self._span(document))
+        return self._between("mask", *self._extent(document))
 
     def windows(
         self, length: int | None = None, *, stride: int | None = None, allow_loss: bool = False
@@ -87,12 +93,9 @@ class Shards:
         length = self._options["row_length"] if length is None else length
         if length is None:
             raise InputError(f"{self._folder.name} has no rows, so give the windows' length.")
-        stride = length if stride is None else stride
-        if not all(isinstance(each, int | np.integer) and each > 0 for each in (length, stride)):
-            raise InputError(f"length and stride must be above 0, not {length!r} and {stride!r}.")
-        if length > MAX_ROW_LENGTH:
-            raise InputError(f"A window may have {MAX_ROW_LENGTH:,} tokens, not {length:,}.")
-        return Windows(self, int(length), int(stride), padded=not allow_loss)
+        length = whole_number("length", length, least=1, most=MAX_ROW_LENGTH)
+        stride = length if stride is None else whole_number("stride", stride, least=1)
+        return Windows(self, length, stride, padded=not allow_loss)
 
     def verify(self) -> None:
         """Read every file, and raise if one differs from its size or checksum in the manifest."""
@@ -103,12 +106,12 @@ class Shards:
             raise self._damaged(", ".join(damaged[:10]) + more)
 
     def _is_sound(self, name: str, record: dict[str, Any]) -> bool:
-        if self._folder.size(name) != record["bytes"]:
-            return False
-        with self._folder.open(name) as file:
-            return Checksum.of_file(file) == Checksum.of_record(record)
+        """Whether a file has the size and the checksum in its record. It is read to its end."""
+        has_size = self._folder.size(name) == record["bytes"]
+        return has_size and Checksum.of_stored(self._folder, name) == Checksum.of_record(record)
 
     def _check_same_pack(self) -> None:
+        """Raise if the folder no longer holds the pack that was opened."""
         with suppress(NotFoundError):
             if manifest.files_of(manifest.read(self._folder)) == manifest.files_of(self.manifest):
                 return
@@ -117,21 +120,27 @@ class Shards:
         )
 
     def _read(self, kind: str, shard: int, start: int, stop: int) -> NDArray[np.int64]:
-        """Some numbers of one file. Reading a mapped file that has shrunk would end the process."""
+        """The numbers `start:stop` of one file, read again if the file changed meanwhile.
+
+        A local file's stamp is also checked first, because reading a mapped file that has shrunk
+        would end the process.
+        """
         name = manifest.file_name(kind, shard, self._options["layout"])
         # At a URL each look is a request, and the one after the read is enough.
-        stamp = None if isinstance(self._folder, LocalFolder) else self._stamps.get(name)
+        stamp = None if self._folder.is_local else self._stamps.get(name)
         while True:
             stamp = stamp or self._checked_stamp(name, shard)
-            numbers: NDArray[np.int64] = self._array(kind, shard, stamp)[start:stop].astype(
-                np.int64
-            )
+            array = self._array(kind, shard, stamp)
+            numbers: NDArray[np.int64] = array[start:stop].astype(np.int64)
             if self._folder.stamp(name) == stamp:
                 return numbers
             stamp = None
 
     def _checked_stamp(self, name: str, shard: int) -> str:
-        """A file that was only touched, copied or written again alike passes by its checksum."""
+        """The file's present stamp, once it is known to hold what the manifest says.
+
+        A file that was only touched, copied or written again alike passes by its checksum.
+        """
         stamp = self._folder.stamp(name)
         if stamp is None or stamp != self._stamps.get(name):
             self._check_same_pack()
@@ -141,15 +150,13 @@ class Shards:
             self._stamps[name] = stamp
         return stamp
 
-    def _check_tokenizer(self, tokenizer: Tokenizer) -> None:
-        if not isinstance(tokenizer, Tokenizer):
-            raise InputTypeError(f"tokenizer must be a Tokenizer, not {type(tokenizer).__name__}.")
+    def _check_tokenizer(self, engine: Engine) -> None:
         packed = self.manifest["tokenizer"]
-        if tokenizer.fingerprint != packed["fingerprint"]:
+        if engine.fingerprint != packed["fingerprint"]:
             raise FormatError(
                 f"{self._folder.name} was packed with {packed.get('name')} "
-                f"({packed['fingerprint']}), and {engine_of(tokenizer).name} "
-                f"({tokenizer.fingerprint}) may give other IDs. Use the first, or pack again."
+                f"({packed['fingerprint']}), and {engine.name} "
+                f"({engine.fingerprint}) may give other IDs. Use the first, or pack again."
             )
 
     def _damaged(self, names: str) -> FormatError:
@@ -157,25 +164,28 @@ class Shards:
             f"{self._folder.name} has missing or damaged files: {names}. Copy or pack them again."
         )
 
-    def _span(self, document: int) -> tuple[int, int]:
+    def _extent(self, document: int) -> tuple[int, int]:
+        """Where a document starts and ends among the tokens of the whole pack."""
         document = place_among(len(self), document, "document")
         return self._end_of(document - 1) if document else 0, self._end_of(document)
 
     def _end_of(self, document: int) -> int:
+        """Where a document ends. Its bound is stored with the shard in which it does."""
         shard = bisect_right(self._first_documents, document) - 1
-        at = document - self._first_documents[shard] + 1
-        if self._options["layout"] != "megatron":
-            end = int(self._read("bounds", shard, at, at + 1)[0])
-        elif at < self.manifest["shards"][shard]["documents"]:
-            offset = int(self._read("bounds", shard, at, at + 1)[0])
-            end = offset // np.dtype(self._options["dtype"]).itemsize
+        at = document - self._first_documents[shard] + 1  # Bounds begin with a 0.
+        is_megatron = self._options["layout"] == "megatron"
+        if is_megatron and at == self.manifest["shards"][shard]["documents"]:
+            end = self._sizes[shard]  # Megatron's index has only the starts.
         else:
-            end = self._sizes[shard]
+            end = int(self._read("bounds", shard, at, at + 1)[0])
+            if is_megatron:  # It counts bytes, and not tokens.
+                end //= np.dtype(self._options["dtype"]).itemsize
         if not 0 <= end <= self._sizes[shard]:
             raise self._damaged(manifest.file_name("bounds", shard, self._options["layout"]))
         return self._first_tokens[shard] + end
 
     def _between(self, kind: str, start: int, stop: int) -> NDArray[np.int64]:
+        """The IDs ("shard") or the mask ("mask") of the pack's tokens `start:stop`."""
         parts = [np.empty(0, np.int64)]
         while start < stop:
             shard = bisect_right(self._first_tokens, start) - 1
@@ -185,7 +195,11 @@ class Shards:
         return np.concatenate(parts, dtype=np.int64)
 
     def _open(self, kind: str, shard: int, stamp: str) -> Any:
-        """The numbers of one file, which end it. Of Megatron's index, the byte offsets.
+        """The numbers of one file, as an array or as a stand-in that can be sliced.
+
+        They end the file, so their count tells where they start, and no header is parsed.
+        Megatron's index ends with each document's byte offset and then a list of the documents,
+        which is one longer.
 
         `stamp` is there to key the cache, so that a file that was replaced is opened anew.
         """
@@ -200,14 +214,17 @@ class Shards:
         if self._folder.size(name) != size or (offset := size - count * dtype.itemsize) < 0:
             self._check_same_pack()
             raise self._damaged(name)
-        if not isinstance(self._folder, LocalFolder):
+        if not self._folder.is_local:
             return _RemoteArray(self._folder, name, dtype, offset)
-        with storage_errors("read", self._folder.path / name):
-            return np.memmap(self._folder.path / name, dtype, "r", offset).view(np.ndarray)
+        with storage_errors("read", path := self._folder.path_of(name)):
+            return np.memmap(path, dtype, "r", offset).view(np.ndarray)
 
 
 class Windows:
-    """What `Shards.windows` gives."""
+    """What `Shards.windows` gives.
+
+    It is a sequence of dicts with `input_ids` and `labels`, and serves as a PyTorch dataset.
+    """
 
     def __init__(self, shards: Shards, length: int, stride: int, *, padded: bool) -> None:
         self._shards, self._length, self._stride = shards, length, stride
@@ -238,13 +255,12 @@ class Windows:
 
 
 class _RemoteArray:
-    """Fetches each slice with one request."""
+    """Stands in for a memory map at a URL, and fetches each slice with one request."""
 
-    def __init__(self, folder: RemoteFolder, name: str, dtype: np.dtype[Any], offset: int) -> None:
+    def __init__(self, folder: Folder, name: str, dtype: np.dtype[Any], offset: int) -> None:
         self._folder, self._name, self._dtype, self._offset = folder, name, dtype, offset
 
-    def __getitem__(self, span: slice) -> NDArray[Any]:
-        start, stop = (self._offset + at * self._dtype.itemsize for at in (span.start, span.stop))
-        with self._folder.reach("read", self._name) as (system, path):
-            data = system.cat_file(path, start=start, end=stop)
+    def __getitem__(self, part: slice) -> NDArray[Any]:
+        start, stop = (self._offset + at * self._dtype.itemsize for at in (part.start, part.stop))
+        data = self._folder.read(self._name, start, stop)
         return np.frombuffer(data, self._dtype, len(data) // self._dtype.itemsize)

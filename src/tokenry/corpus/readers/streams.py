@@ -1,21 +1,30 @@
-"""Turns a file into a stream of UTF-8 lines, whatever its compression."""
+"""Turns a file into blocks of UTF-8 lines, whatever its compression and its encoding.
+
+Each step wraps a binary stream in another, and reads only as much as it is asked for:
+
+    the file -> watched -> decompressed -> as_utf8 -> byte_blocks or line_blocks
+
+Compression is known by a file's first bytes, since a pipe has no name. A row may have MAX_ROW_BYTES
+at most, so that a file with no line ends cannot fill the memory.
+"""
 
 import codecs
 import importlib
 import io
 import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Any, BinaryIO, Literal
 
 from tokenry.base.errors import InputError, TokenryError
+from tokenry.corpus.documents import Block, Origin
 
 MAX_ROW_BYTES = 512 << 20
 """The longest line, row or whole-file document, after decompression."""
 
-BLOCK_BYTES = 1 << 20
+BLOCK_BYTES = 1 << 20  # About how much is read, and handed on, at a time.
 
 Format = Literal["text", "jsonl", "json", "csv", "tsv", "tsv-unquoted", "parquet", "xlsx"]
 
@@ -32,6 +41,7 @@ _FORMATS: dict[str, Format] = {
 _ZSTD = "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd"
 _COMPRESSED = (".gz", ".gzip", ".zst", ".zstd", ".xz")
 # No UTF-8 text starts with one of these.
+# Each compression's first bytes, and the module whose `open` reads it.
 _SIGNATURES = {b"\x1f\x8b": "zlib_ng.gzip_ng", b"\x28\xb5\x2f\xfd": _ZSTD, b"\xfd7zXZ\0": "lzma"}
 
 
@@ -51,7 +61,7 @@ class File:
 
     @classmethod
     def of_stream(cls, stream: BinaryIO, name: str | None = None) -> "File":
-        """A binary file object, which stays open."""
+        """The File for a binary file object, which is left open after it is read."""
         known = name or getattr(stream, "name", None) or getattr(stream, "path", None)
         try:
             descriptor = stream.fileno()
@@ -66,6 +76,7 @@ class File:
 
     @property
     def format(self) -> Format | None:
+        """The format that the name's ending tells, as in "a.jsonl" or "a.jsonl.gz", if any."""
         stem, ending = os.path.splitext(self.name.lower())
         return _FORMATS.get(os.path.splitext(stem)[1] if ending in _COMPRESSED else ending)
 
@@ -91,15 +102,15 @@ def _stream(fill: Callable[[Any], int]) -> io.BufferedReader:
     return io.BufferedReader(_Stream(fill))
 
 
-def counted(file: BinaryIO, report: Callable[[int], None]) -> io.BufferedReader:
-    """A view of `file` that reports the size of each read."""
+def watched(file: BinaryIO, on_read: Callable[[memoryview], object]) -> io.BufferedReader:
+    """A buffered view of `file`, which shows `on_read` all the bytes that it takes from it."""
 
     def fill(buffer: Any) -> int:
-        if hasattr(file, "readinto"):
+        if hasattr(file, "readinto"):  # It spares a copy, but a user's object may only have `read`.
             count: int = file.readinto(buffer)
         else:
             count = io.BytesIO(file.read(len(buffer))).readinto(buffer)
-        report(count)
+        on_read(memoryview(buffer)[:count])
         return count
 
     return _stream(fill)
@@ -124,11 +135,12 @@ def limited(file: BinaryIO, size: int) -> io.BufferedReader:
 
 
 def compression(start: bytes) -> str | None:
-    """The module that reads a file which starts so."""
+    """The name of the module that decompresses a file with this start, or None if it is plain."""
     return next((m for signature, m in _SIGNATURES.items() if start.startswith(signature)), None)
 
 
 def decompressed(stream: io.BufferedReader, name: str) -> io.BufferedReader:
+    """The stream's content, decompressed if it is gzip, Zstandard or xz. Errors call it `name`."""
     if (module := compression(stream.peek(6))) is None:
         return stream
     inner: io.BufferedIOBase = importlib.import_module(module).open(stream)
@@ -137,6 +149,7 @@ def decompressed(stream: io.BufferedReader, name: str) -> io.BufferedReader:
         try:
             return inner.readinto(buffer)
         except Exception as error:  # Each library has error classes of its own.
+            # A failure to read the file is no damage. gzip's own OSError has no errno.
             if isinstance(error, TokenryError) or (isinstance(error, OSError) and error.errno):
                 raise
             raise InputError(
@@ -146,9 +159,13 @@ def decompressed(stream: io.BufferedReader, name: str) -> io.BufferedReader:
     return _stream(fill)
 
 
+def is_utf8(encoding: str) -> bool:
+    return codecs.lookup(encoding).name in ("utf-8", "utf-8-sig")
+
+
 def as_utf8(stream: io.BufferedReader, encoding: str) -> io.BufferedReader:
     """The stream's text as UTF-8, without a byte-order mark."""
-    if codecs.lookup(encoding).name not in ("utf-8", "utf-8-sig"):
+    if not is_utf8(encoding):
         text, ready = io.TextIOWrapper(stream, encoding, newline=""), io.BytesIO()
 
         def fill(buffer: Any) -> int:
@@ -164,21 +181,12 @@ def as_utf8(stream: io.BufferedReader, encoding: str) -> io.BufferedReader:
     return stream
 
 
-def undecodable(error: UnicodeError, encoding: str = "UTF-8") -> str:
-    detail = ""
-    if isinstance(error, UnicodeDecodeError):
-        detail = f" (byte 0x{error.object[error.start]:02x})"
-    return (
-        f"the bytes are not {encoding} text{detail}. If the file has another encoding, "
-        "name it with --encoding (encoding=), such as cp1252 or utf-16."
-    )
-
-
 def too_long(place: str, remedy: str = "Split it into shorter rows.") -> InputError:
+    """The error for a row at `place` that is over MAX_ROW_BYTES."""
     return TooLongError(f"{place} is longer than the limit of {MAX_ROW_BYTES >> 20} MiB. {remedy}")
 
 
-def byte_blocks(stream: io.BufferedReader, place: Callable[[], str]) -> Iterator[bytes]:
+def byte_blocks(stream: BinaryIO, place: Callable[[], str]) -> Iterator[bytes]:
     """Blocks of whole lines, which end with LF, CR LF or CR. `place` names the next line."""
     rest = b""
     # The read doubles while one line goes on, so a long line costs linear time.
@@ -197,16 +205,29 @@ def byte_blocks(stream: io.BufferedReader, place: Callable[[], str]) -> Iterator
 
 
 def split_lines(block: bytes) -> list[bytes]:
+    """The lines of a block, with their ends."""
     if b"\r" in block:
         return block.splitlines(keepends=True)
     return io.BytesIO(block).readlines()  # Several times as fast as splitlines.
 
 
-def line_blocks(stream: io.BufferedReader, file: File) -> Iterator[tuple[int, list[bytes]]]:
-    """Whole lines with their ends, a block at a time, and the first's number."""
+def line_blocks(stream: BinaryIO, file: File) -> Iterator[tuple[int, list[bytes]]]:
+    """For each block, the number of its first line, and its whole lines with their ends."""
     number = file.first_line
-    blocks = byte_blocks(stream, lambda: f"{file.name}, line {number}")
+    blocks = byte_blocks(stream, lambda: Origin(file.name).at(number))
     for block in blocks:
         lines = split_lines(block)
         yield number, lines
         number += len(lines)
+
+
+def in_blocks(origin: Origin, rows: Iterable[tuple[int, Any, int]]) -> Iterator[Block]:
+    """Blocks of about BLOCK_BYTES, from the line, the value and the size of each row."""
+    block, filled = Block(origin, [], []), 0
+    for line, row, size in rows:
+        block.lines.append(line)
+        block.rows.append(row)
+        if (filled := filled + size) > BLOCK_BYTES:
+            yield block
+            block, filled = Block(origin, [], []), 0
+    yield block

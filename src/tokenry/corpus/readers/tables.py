@@ -2,6 +2,13 @@
 
 The header is the first row that names the text's column. Rows above it are titles, and empty rows
 are nothing. Any other row gives a document or is reported.
+
+The separator is not guessed from how often it occurs, since prose is full of commas. Each one is
+tried, and the one that reveals the header wins. This table is read with ";", from line 2:
+
+    Tickets, May
+    id;text
+    1;a, b, c
 """
 
 import csv
@@ -11,7 +18,7 @@ from itertools import chain, islice
 from typing import Any
 
 from tokenry.base.errors import InputError
-from tokenry.corpus.documents import Block, Origin, Unreadable
+from tokenry.corpus.documents import Block, Origin, Undecodable, Unreadable
 from tokenry.corpus.readers import streams
 from tokenry.corpus.readers.columns import Columns, no_column, same_name
 from tokenry.corpus.readers.streams import File, Format
@@ -20,14 +27,19 @@ HEADER_ROWS = 100
 """The header must be among this many first rows."""
 
 _SEPARATORS = ",;\t|"
+_CELL_COST = 64  # About the bytes that a cell takes in memory beside its text.
 
 Cell = str | Unreadable
-Record = tuple[int, Sequence[Cell] | Unreadable]
+# The line on which a row starts, and its cells.
+NumberedCells = tuple[int, Sequence[Cell] | Unreadable]
 
 
 def read_csv(
     stream: io.BufferedReader, file: File, columns: Columns, format: Format
 ) -> Iterator[Block]:
+    """The rows of a CSV or TSV file, as dicts. A file of nothing but white space has none."""
+    # The default limit on a cell is only 128 KiB. The setting is the process's, so it is never
+    # lowered.
     csv.field_size_limit(max(csv.field_size_limit(), streams.MAX_ROW_BYTES))
     origin = Origin(file.name)
     lines = chain.from_iterable(block for _, block in streams.line_blocks(stream, file))
@@ -42,7 +54,10 @@ def read_csv(
 
 
 def _dialect(head: list[bytes], origin: Origin, columns: Columns, format: Format) -> dict[str, Any]:
-    """The separator under which the header comes first. With one column, the format's own."""
+    """The options for `csv.reader` under which the header comes earliest, with the most cells.
+
+    In a tie, as with a single column, the format's own separator wins.
+    """
     quoting = csv.QUOTE_NONE if format == "tsv-unquoted" else csv.QUOTE_MINIMAL
     separators = _SEPARATORS if format == "csv" else f"\t{_SEPARATORS}"
     trials = [
@@ -60,19 +75,23 @@ def _dialect(head: list[bytes], origin: Origin, columns: Columns, format: Format
     if not found:
         raise no_header(origin, columns, tables)
     *_, index, header = min(found)
-    # In `id, text` the spaces are layout, so they are in the rows too.
+    # In `id, text` the spaces are padding, so they are in the rows too.
     padded = len(header) > 1 and all(name.startswith(" ") for name in header[1:])
     return trials[index] | ({"skipinitialspace": True} if padded else {})
 
 
-def _records(lines: Iterable[bytes], first_line: int, dialect: dict[str, Any]) -> Iterator[Record]:
+def _records(
+    lines: Iterable[bytes], first_line: int, dialect: dict[str, Any]
+) -> Iterator[NumberedCells]:
+    """Each row's line and cells. One with a bad quote or bad bytes is an Unreadable."""
+    # `csv` pulls as many lines as a row has, so bad bytes are noted here until the row ends.
     undecodable: list[Unreadable] = []
 
     def decode(line: bytes) -> str:
         try:
             return line.decode()
         except UnicodeDecodeError as error:
-            undecodable.append(Unreadable(streams.undecodable(error)))
+            undecodable.append(Undecodable.of(error))
             return line.decode(errors="replace")
 
     reader = csv.reader(map(decode, lines), strict=True, **dialect)
@@ -85,10 +104,10 @@ def _records(lines: Iterable[bytes], first_line: int, dialect: dict[str, Any]) -
             return
         except csv.Error as error:
             last = first_line + reader.line_num - 1
-            span = f", which runs on to line {last}," if last > line else ""
+            extent = f", which runs on to line {last}," if last > line else ""
             plain = ", or use --input-format tsv-unquoted" if dialect["delimiter"] == "\t" else ""
             cells = Unreadable(
-                f"the row{span} has a stray or unclosed quote ({error!r}). "
+                f"the row{extent} has a stray or unclosed quote ({error!r}). "
                 f"Put the cell in quotes and double those inside it{plain}."
             )
         yield line, undecodable[0] if undecodable else cells
@@ -96,15 +115,22 @@ def _records(lines: Iterable[bytes], first_line: int, dialect: dict[str, Any]) -
 
 
 def names_column(cells: Sequence[Cell], field: str) -> bool:
+    """Whether a row could be the header: one of its cells is the field's name."""
     return any(same_name(cell, field) for cell in cells)
 
 
-def no_header(origin: Origin, columns: Columns, tables: Iterable[Iterable[Record]]) -> InputError:
-    """Offers the earliest row with several cells as the header, or else the first row."""
+def no_header(
+    origin: Origin, columns: Columns, tables: Iterable[Iterable[NumberedCells]]
+) -> InputError:
+    """The error for a table in which no row names the text's column.
+
+    `tables` are the ways to read it. The message offers the names in the likeliest header: the
+    earliest row with several cells, or else the first row.
+    """
     rows = []
     for line, cells in chain.from_iterable(tables):
         if isinstance(cells, Unreadable):
-            if "--encoding" in cells.reason:
+            if isinstance(cells, Undecodable):
                 return InputError(f"{origin.at(line)}: {cells.reason}")
         elif filled := list(filter(None, map(_name, cells))):
             rows.append((len(filled) == 1, line, -len(filled), filled))
@@ -118,9 +144,13 @@ def _name(cell: Cell) -> str:
 
 
 def below_header(
-    records: Iterator[Record], origin: Origin, columns: Columns, *, ragged: bool = False
+    records: Iterator[NumberedCells], origin: Origin, columns: Columns, *, ragged: bool = False
 ) -> Iterator[Block]:
-    """`ragged` rows end at their last cell with a value, and cannot be split wrongly."""
+    """The rows after the header, as dicts. The caller has made sure that there is a header.
+
+    `ragged` is for workbooks. Their rows end at the last cell with a value, and cannot have been
+    split wrongly, so the number of cells is not checked.
+    """
     field = columns.text_field
     line, header = next(
         (n, c) for n, c in records if isinstance(c, list) and names_column(c, field)
@@ -133,33 +163,33 @@ def below_header(
     if len(places) > 1:
         raise InputError(f"{origin.at(line)}: several columns are called {field!r}. Rename one.")
     names[places[0]] = field
-    width, block, size = len(names), Block(origin, [], []), 0
-    has_rows = has_text = False
-    for line, cells in records:
-        row: Any = cells
-        if not isinstance(cells, Unreadable):
-            joined = "".join(map(str, cells) if ragged else cells)  # type: ignore[arg-type]
-            if not joined.strip() or (width > 1 and cells == header):
-                continue
-            size += len(joined) + 64 * width
-            if not ragged and (len(cells) <= places[0] or any(map(_name, cells[width:]))):
-                row = Unreadable(
-                    f"the number of cells is {len(cells)}, but {width} in the header. "
-                    "A cell that holds a separator or a line break must be in quotes."
-                )
+    width = len(names)
+
+    def rows() -> Iterator[tuple[int, Any, int]]:
+        has_rows = has_text = False
+        for line, cells in records:
+            row: Any = cells
+            if isinstance(cells, Unreadable):
+                size = len(cells.reason)
             else:
-                row = dict(zip(names, [*cells, *[""] * (width - len(cells))], strict=False))
-        else:
-            size += len(cells.reason)
-        has_rows, has_text = True, has_text or isinstance(row, Unreadable) or bool(row[field])
-        block.lines.append(line)
-        block.rows.append(row)
-        if size > streams.BLOCK_BYTES:
-            yield block
-            block, size = Block(origin, [], []), 0
-    if has_rows and not has_text:
-        raise InputError(
-            f"{origin.name}: the column {field!r} is empty in every row. Name the one that has "
-            f"the text with {columns.option}."
-        )
-    yield block
+                joined = "".join(map(str, cells) if ragged else cells)  # type: ignore[arg-type]
+                # Exports that were joined end to end repeat their header.
+                if not joined.strip() or (width > 1 and cells == header):
+                    continue
+                size = len(joined) + _CELL_COST * width
+                if not ragged and (len(cells) <= places[0] or any(map(_name, cells[width:]))):
+                    row = Unreadable(
+                        f"the number of cells is {len(cells)}, but {width} in the header. "
+                        "A cell that holds a separator or a line break must be in quotes."
+                    )
+                else:
+                    row = dict(zip(names, [*cells, *[""] * (width - len(cells))], strict=False))
+            has_rows, has_text = True, has_text or isinstance(row, Unreadable) or bool(row[field])
+            yield line, row, size
+        if has_rows and not has_text:
+            raise InputError(
+                f"{origin.name}: the column {field!r} is empty in every row. Name the one that has "
+                f"the text with {columns.option}."
+            )
+
+    return streams.in_blocks(origin, rows())
