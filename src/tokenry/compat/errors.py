@@ -1,4 +1,7 @@
-"""Errors of the built-in types that code written for the other libraries catches."""
+"""Errors of the built-in types that code written for the other libraries catches.
+
+Each is a TokenryError too, so `except KeyError` and `except TokenryError` both work.
+"""
 
 import operator
 from collections.abc import Iterable
@@ -20,6 +23,10 @@ class MismatchError(TokenryError, AssertionError):
 
 
 def refuse_overflow(ids: Iterable[SupportsIndex]) -> None:
+    """Raise an OverflowError for an ID that is no unsigned 32-bit integer, as both libraries do.
+
+    It is called once a look-up has failed, to choose the error, so good IDs never pay for it.
+    """
     for id in map(operator.index, ids):
         if not 0 <= id < 1 << 32:
             raise IdOverflowError(

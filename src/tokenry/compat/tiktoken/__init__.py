@@ -1,4 +1,10 @@
-"""tiktoken's interface, on tokenry's kernel: `from tokenry.compat import tiktoken`."""
+"""tiktoken's interface, on tokenry's kernel: `from tokenry.compat import tiktoken`.
+
+Four modules have the names of tiktoken's, because programs import from them: `core` has the
+Encoding, `registry` finds one by its name, `model` by a model's name, and `load` reads and writes
+ranks. The other two serve `core`: `specials` decides what becomes of special tokens in a text, and
+`unstable` works out how an unfinished text may end.
+"""
 
 from tokenry.compat.tiktoken import core, load, model, registry
 from tokenry.compat.tiktoken.core import Encoding

@@ -1,4 +1,10 @@
-"""tiktoken's Encoding, over a Tokenizer."""
+"""tiktoken's Encoding, over a Tokenizer.
+
+Nearly every text holds no special token, so each `encode` method first makes one plain call, in
+which the kernel raises if it meets one that needs a decision. Only then does `_with_specials`
+search the text in Python (see `specials`). Those steps are written out in each method, because a
+short text takes so little time that one more call would show.
+"""
 
 import operator
 import os
@@ -20,15 +26,15 @@ from tokenry.compat.tiktoken.specials import (
 )
 from tokenry.compat.tiktoken.unstable import Endings
 from tokenry.engine import engine_of
-from tokenry.formats.ranks import reader as ranks
+from tokenry.formats.ranks import reader
 from tokenry.formats.vocabulary import by_id
 from tokenry.spec import Split
 from tokenry.tokenizer import Tokenizer
 
 __all__ = ["Encoding", "raise_disallowed_special_token"]
 
-_NONE: frozenset[str] = frozenset()
-_MOST_POLICIES = 64
+_NONE: frozenset[str] = frozenset()  # The default of `allowed_special`, known by its identity.
+_MOST_POLICIES = 64  # A program uses a few. The limit is for one that makes new sets without end.
 
 
 class Encoding:
@@ -56,18 +62,20 @@ class Encoding:
             )
         where = f"{name}: mergeable_ranks"
         tokens = by_id(list(map(spell, mergeable_ranks)), list(mergeable_ranks.values()), where)
-        ranks.check_tokens(tokens, where)
-        self._adopt(name, Tokenizer(ranks.build(tokens, pat_str, special_tokens)))
+        reader.check_tokens(tokens, where)
+        self._adopt(name, Tokenizer(reader.build(tokens, pat_str, special_tokens)))
         self._pat_str, self._mergeable_ranks = pat_str, mergeable_ranks
         self._special_tokens = special_tokens
 
     @classmethod
     def _over(cls, name: str, tokenizer: Tokenizer) -> Self:
+        """An Encoding of a Tokenizer that is already loaded, so that no ranks need be parsed."""
         encoding = cls.__new__(cls)
         encoding._adopt(name, tokenizer)
         return encoding
 
     def _adopt(self, name: str, tokenizer: Tokenizer) -> None:
+        """Set up what both ways of making an Encoding share."""
         self.name, self._tokenizer = name, tokenizer
         self.max_token_value = tokenizer.vocab_size - 1
         self._special_tokens = {
@@ -89,15 +97,18 @@ class Encoding:
     def encode(
         self, text: str, *, allowed_special: Allowed = _NONE, disallowed_special: Disallowed = "all"
     ) -> list[int]:
-        """The IDs of `text`. An allowed special token gives its ID, a disallowed one is a
-        ValueError, and any other is ordinary text."""
+        """The IDs of `text`.
+
+        An allowed special token gives its ID, a disallowed one is a ValueError, and any other is
+        ordinary text.
+        """
         if not isinstance(text, str):
             raise _not_text(text)
         policy = self._policy(allowed_special, disallowed_special)
-        if policy.bans_other_text:
+        if policy.disallows_other_text:
             policy.check([text])
         try:
-            return self._tokenizer.encode(text, special=policy.first)
+            return self._tokenizer.encode(text, special=policy.mode)
         except InputError:
             pass
         return self._with_specials([text], policy, None)[0]
@@ -108,7 +119,7 @@ class Encoding:
         policy = self._policy(allowed_special, disallowed_special)
         texts = _checked([text], policy)
         try:
-            return self._tokenizer.encode_batch(texts, special=policy.first).ids
+            return self._tokenizer.encode_batch(texts, special=policy.mode).ids
         except InputError:
             pass
         return np.array(self._with_specials(texts, policy, None)[0], np.uint32)
@@ -129,7 +140,7 @@ class Encoding:
         policy, threads = self._policy(allowed_special, disallowed_special), _threads(num_threads)
         texts = _checked(text, policy)
         try:
-            batch = self._tokenizer.encode_batch(texts, special=policy.first, threads=threads)
+            batch = self._tokenizer.encode_batch(texts, special=policy.mode, threads=threads)
             return batch.tolist()
         except InputError:
             pass
@@ -142,6 +153,7 @@ class Encoding:
         ids = self.encode(
             text, allowed_special=allowed_special, disallowed_special=disallowed_special
         )
+        # Only the segment after the last special token can still change.
         last = self._policy(allowed_special, disallowed_special).cut(text)[0][-1]
         stable, end = self._endings.divide(last)
         before = ids[: len(ids) - self._tokenizer.count(last)]
@@ -183,6 +195,8 @@ class Encoding:
         """The text, and for each token the first character that it holds a part of."""
         parts = self.decode_tokens_bytes(tokens)
         data = b"".join(parts)
+        # The character of each byte. In UTF-8, every byte but 10xxxxxx starts one. The NUL gives
+        # an empty token at the very end a place.
         characters = np.cumsum(np.frombuffer(data + b"\0", np.uint8) >> 6 != 0b10) - 1
         starts = np.cumsum([0, *map(len, parts)])[:-1]
         return data.decode(), characters[starts].tolist()
@@ -231,6 +245,7 @@ class Encoding:
         return {unspell(token) or b"": id for id, token in tokens if token is not None}
 
     def _encode_single_piece(self, text_or_bytes: str | bytes) -> list[int]:
+        """The IDs that the merges give, without the split pattern."""
         return self._endings.unsplit.encode(text_or_bytes)
 
     def _encode_only_native_bpe(self, text: str) -> list[int]:
@@ -245,16 +260,14 @@ class Encoding:
             return stable + self._encode_single_piece(end + text[error.start :])
 
     def __getstate__(self) -> object:
-        from tokenry.compat.tiktoken.registry import ENCODINGS
+        """The constructor's arguments. `registry` has its own encodings pickled by name."""
+        return self._arguments()
 
-        return self.name if ENCODINGS.get(self.name) is self else self._arguments()
-
-    def __setstate__(self, state: str | dict[str, Any]) -> None:
-        from tokenry.compat.tiktoken.registry import get_encoding
-
-        self.__dict__ = vars(get_encoding(state) if isinstance(state, str) else Encoding(**state))
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__ = vars(Encoding(**state))
 
     def _arguments(self) -> dict[str, Any]:
+        """The constructor's arguments for an equal Encoding."""
         return {
             "name": self.name,
             "pat_str": self._pat_str,
@@ -267,8 +280,10 @@ class Encoding:
         return Endings(self._tokenizer, self._mergeable_ranks)
 
     def _policy(self, allowed: Allowed, disallowed: Disallowed) -> Policy:
+        """The Policy for a call's two options. It is kept, since callers repeat them."""
         if allowed is _NONE and disallowed == "all":
             return self._default
+        # With the type in the key, a list is refused even after an equal set has been seen.
         key = (_frozen(allowed), _frozen(disallowed), type(allowed))
         if (policy := self._policies.get(key)) is None:
             if len(self._policies) >= _MOST_POLICIES:
@@ -279,14 +294,16 @@ class Encoding:
     def _with_specials(
         self, texts: list[str], policy: Policy, threads: int | None
     ) -> list[list[int]]:
-        """Encodes texts of which at least one holds a special token."""
+        """The IDs of texts of which at least one holds a special token."""
         policy.check(texts)
         encode = self._tokenizer.encode_batch
         if policy.leaves_none_as_text:
             return encode(texts, special="parse", threads=threads).tolist()
+        # Some are parsed and some stay text, which no mode of the kernel does. So the texts are
+        # cut at the allowed ones here, and the segments between are encoded as ordinary text.
         cuts = list(map(policy.cut, texts))
-        stretches = [stretch for around, _ in cuts for stretch in around]
-        encoded = iter(encode(stretches, threads=threads).tolist())
+        segments = [segment for around, _ in cuts for segment in around]
+        encoded = iter(encode(segments, threads=threads).tolist())
         rows = []
         for _, between in cuts:
             rows.append(next(encoded))
@@ -296,6 +313,7 @@ class Encoding:
 
 
 def _frozen(tokens: Allowed | Disallowed) -> Disallowed:
+    """An option in a form that can be the key of a dict."""
     return tokens if isinstance(tokens, str) else frozenset(tokens or ())
 
 
@@ -304,17 +322,19 @@ def _not_text(text: object) -> InputTypeError:
 
 
 def _checked(given: Iterable[str], policy: Policy) -> list[str]:
+    """The texts as a list, once all that the kernel would not notice has been refused."""
     texts = list(given)
-    if set(map(type, texts)) != {str}:
+    if set(map(type, texts)) != {str}:  # A quick test. Subclasses of str take the loop.
         for text in texts:
             if not isinstance(text, str):
                 raise _not_text(text)
-    if policy.bans_other_text:
+    if policy.disallows_other_text:
         policy.check(texts)
     return texts
 
 
 def _threads(num_threads: int | None) -> int | None:
+    """tiktoken's `num_threads` as tokenry's `threads`, where None is one for each core."""
     if num_threads is not None and num_threads < 1:
         raise InputError(f"num_threads must be at least 1, not {num_threads}.")
     return num_threads if num_threads and num_threads < (os.cpu_count() or 1) else None

@@ -1,4 +1,9 @@
-"""Reads and writes the dictionaries of ranks that an Encoding is made from."""
+"""Reads and writes the dictionaries of ranks that an Encoding is made from.
+
+A rank file has a line for each token: its bytes in base64, a space and its rank, as in `IHRoZQ==
+262` for " the". A download is kept under the name that tiktoken would give it, so a
+TIKTOKEN_CACHE_DIR that tiktoken has filled works here too.
+"""
 
 import base64
 import codecs
@@ -23,7 +28,7 @@ __all__ = [
     "read_file_cached",
 ]
 
-_TIMEOUT = 30
+_TIMEOUT = 30  # Seconds.
 
 
 def read_file(blobpath: files.StrPath) -> bytes:
@@ -72,6 +77,7 @@ def read_file_cached(blobpath: files.StrPath, expected_hash: str | None = None) 
 def load_tiktoken_bpe(
     tiktoken_bpe_file: files.StrPath, expected_hash: str | None = None
 ) -> dict[bytes, int]:
+    """The rank of each token in a rank file."""
     data = read_file_cached(tiktoken_bpe_file, expected_hash).removeprefix(codecs.BOM_UTF8)
     ranks = {}
     for number, line in enumerate(data.splitlines(), 1):
@@ -88,6 +94,7 @@ def load_tiktoken_bpe(
 
 
 def dump_tiktoken_bpe(bpe_ranks: dict[bytes, int], tiktoken_bpe_file: files.StrPath) -> None:
+    """Write a rank file, in place of any that is there."""
     if "://" in os.fspath(tiktoken_bpe_file):
         raise StorageError(f"Cannot write {tiktoken_bpe_file}. Write a local file, and upload it.")
     tokens = sorted(bpe_ranks, key=bpe_ranks.__getitem__)
@@ -106,6 +113,7 @@ def data_gym_to_mergeable_bpe_ranks(
 
     With `clobber_one_byte_tokens`, the single bytes may have any IDs.
     """
+    # The first line of the merges gives the version of their format.
     merges = read_file_cached(vocab_bpe_file, vocab_bpe_hash).decode().splitlines()[1:]
     vocab: dict[str, int] = json.loads(read_file_cached(encoder_json_file, encoder_json_hash))
     for special in ("<|endoftext|>", "<|startoftext|>"):

@@ -13,10 +13,12 @@ __all__ = [
 
 
 def _table(**names: str) -> dict[str, str]:
+    """The encoding of each model, from each encoding's models between spaces."""
     return {name: encoding for encoding, listed in names.items() for name in listed.split()}
 
 
 def _sized(pattern: str) -> str:
+    """The pattern filled in with each of GPT-3's four sizes."""
     return " ".join(map(pattern.format, ("ada", "babbage", "curie", "davinci")))
 
 

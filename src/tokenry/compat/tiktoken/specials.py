@@ -1,4 +1,8 @@
-"""What `allowed_special` and `disallowed_special` make of the special tokens in a text."""
+"""What `allowed_special` and `disallowed_special` make of the special tokens in a text.
+
+An allowed token gives its ID, a disallowed one is an error, and any other is ordinary text. By
+default none is allowed, and all that are not allowed are disallowed.
+"""
 
 import re
 from collections.abc import Collection, Mapping, Sequence, Set
@@ -21,14 +25,15 @@ def raise_disallowed_special_token(token: str) -> NoReturn:
 
 @lru_cache(maxsize=64)
 def _finder(tokens: frozenset[str]) -> re.Pattern[str]:
+    """A regex for any of the tokens, the longest first. Its group makes `split` keep them."""
     return re.compile(f"({'|'.join(map(re.escape, sorted(tokens, key=len, reverse=True)))})")
 
 
 class Policy:
     """One call's choice among an encoding's special tokens.
 
-    The kernel treats all of them alike. So a call first runs in the mode `first`, which is "error"
-    unless all are allowed or all are text, and only a text that holds one is searched here.
+    The kernel treats all of them alike. So a call first runs in `mode`, which is "error" unless all
+    are allowed or all are text, and only a text that holds one is searched here.
     """
 
     def __init__(self, ids: Mapping[str, int], allowed: Allowed, disallowed: Disallowed) -> None:
@@ -39,18 +44,20 @@ class Policy:
         self._allowed = known if allowed == "all" else known.intersection(allowed)
         is_rest = disallowed == "all"
         self._disallowed = known - self._allowed if is_rest else frozenset(disallowed or ())
-        self.bans_other_text = not self._disallowed <= known
+        # A caller may disallow any string, and the kernel finds only special tokens.
+        self.disallows_other_text = not self._disallowed <= known
         self.leaves_none_as_text = known <= self._allowed | self._disallowed
-        self.first: Special = "error"
+        self.mode: Special = "error"
         if not self._disallowed & known and self._allowed in (known, frozenset()):
-            self.first = "parse" if self._allowed else "text"
+            self.mode = "parse" if self._allowed else "text"
 
     def check(self, texts: Sequence[str]) -> None:
-        for match in map(_finder(self._disallowed).search, texts) if self._disallowed else ():
-            if match:
+        """Raise if a text holds anything that is disallowed."""
+        if self._disallowed:
+            for match in filter(None, map(_finder(self._disallowed).search, texts)):
                 raise_disallowed_special_token(match[0])
 
     def cut(self, text: str) -> tuple[list[str], list[int]]:
-        """The stretches of text around the allowed tokens, and the IDs of those between them."""
+        """The segments around the allowed tokens, and the IDs of those between them."""
         parts = _finder(self._allowed).split(text) if self._allowed else [text]
         return parts[::2], [self._ids[token] for token in parts[1::2]]

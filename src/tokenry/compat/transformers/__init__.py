@@ -3,6 +3,11 @@
 >>> from tokenry.compat.transformers import AutoTokenizer
 >>> AutoTokenizer.from_pretrained("openai-community/gpt2")("Hello world")["input_ids"]
 [15496, 995]
+
+`tokenizer` has a subclass of transformers' own fast tokenizer, so all that is built on that class
+works. Under it, `backend` stands in for the tokenizers library's Tokenizer, and `rows` for its
+Encodings. `loading` finds the files and the default settings, and `options` applies the options
+that change the pipeline. Importing this package does not import transformers; the first call does.
 """
 
 from typing import TYPE_CHECKING, Any
@@ -22,7 +27,7 @@ def from_pretrained(pretrained_model_name_or_path: "Origin", **options: Any) -> 
     The options are those of transformers' `AutoTokenizer.from_pretrained`.
     """
     require("transformers.tokenization_utils_tokenizers", extra="transformers", purpose=__name__)
-    from tokenry.compat.transformers.loading import load
+    from tokenry.compat.transformers.tokenizer import load
 
     return load(pretrained_model_name_or_path, options)
 

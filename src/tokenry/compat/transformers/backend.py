@@ -18,8 +18,7 @@ from tokenry.base.errors import InputError, InputTypeError
 from tokenry.compat.errors import refuse_overflow
 from tokenry.engine import engine_of
 from tokenry.formats.fields import parse
-from tokenry.formats.hf import components
-from tokenry.formats.hf import writer as hf_writer
+from tokenry.formats.hf import components, writer
 from tokenry.spec import AddedToken, SentencePieceNormalizer, Spec, Template
 from tokenry.tokenizer import Tokenizer
 
@@ -32,35 +31,41 @@ _COMPONENTS = {
     "post_processor": ("template", components.template),
     "decoder": ("decoders", components.decoders),
 }
-_FROM_TWIN = {*_COMPONENTS, "model", "encode", "encode_batch", "decode_batch", "post_process"}
-_DERIVED = ("tokenizer", "twin", "_file", "_size")
+# What is looked up on the copy in the tokenizers library.
+_FROM_LIBRARY = {*_COMPONENTS, "model", "encode", "encode_batch", "decode_batch", "post_process"}
+# The cached properties that an edit makes stale.
+_DERIVED = ("tokenizer", "library_copy", "_file", "_size")
 
 
 class Backend:
+    """A Tokenizer with the edits made to it so far, under the tokenizers library's names."""
+
     def __init__(self, base: Tokenizer) -> None:
-        self._base = base
+        self._base = base  # As it was loaded.
         self._added = {token.content: token for token in engine_of(base).added_tokens}
         self._edits: dict[str, Any] = {}  # Fields of the Spec.
 
     def __getstate__(self) -> dict[str, Any]:
-        """Nothing that use leaves behind, because datasets hashes this to find its cache."""
+        """The state without what use leaves behind, since datasets hashes it to find its cache."""
         return {"_base": self._base, "_added": self._added, "_edits": self._edits}
 
     def __deepcopy__(self, memo: object) -> Self:
+        """A copy that is edited apart, but shares the compiled Tokenizer, which never changes."""
         other = type(self)(self._base)
         vars(other).update(vars(self), _added=dict(self._added), _edits=dict(self._edits))
         return other
 
     def __getattr__(self, name: str) -> Any:
-        if name not in _FROM_TWIN:
+        if name not in _FROM_LIBRARY:
             raise AttributeError(
                 f"tokenry's backend has no {name!r}. Options go to each call of the tokenizer."
             )
-        return getattr(self.twin, name)
+        return getattr(self.library_copy, name)
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name in _COMPONENTS:
             field, read = _COMPONENTS[name]
+            # A component of the tokenizers library pickles as its part of a tokenizer.json.
             state = b"null" if value is None else value.__getstate__()
             self.edit(**{field: read(parse(b'{"%b": %b}' % (name.encode(), state), name))})
         elif name.startswith("_"):
@@ -69,6 +74,7 @@ class Backend:
             raise InputError(f"{name} cannot be set on tokenry's backend.")
 
     def edit(self, **fields: Any) -> None:
+        """Replace fields of the Spec, and forget all that was worked out from the old ones."""
         self._edits |= fields
         for name in _DERIVED:
             vars(self).pop(name, None)
@@ -84,21 +90,24 @@ class Backend:
 
     @cached_property
     def tokenizer(self) -> Tokenizer:
+        """The Tokenizer with every edit so far."""
         is_edited = self._edits or tuple(self._added.values()) != engine_of(self._base).added_tokens
         return Tokenizer(self.spec) if is_edited else self._base
 
     @cached_property
-    def twin(self) -> tokenizers.Tokenizer:
+    def library_copy(self) -> tokenizers.Tokenizer:
         """A copy in the tokenizers library, for code that looks inside or accepts nothing else."""
-        return tokenizers.Tokenizer.from_buffer(hf_writer.write(self.spec)["tokenizer.json"])
+        return tokenizers.Tokenizer.from_buffer(writer.write(self.spec)["tokenizer.json"])
 
     def to_str(self, pretty: bool = False) -> str:
-        return self.twin.to_str(pretty=pretty)
+        return self.library_copy.to_str(pretty=pretty)
 
     @cached_property
     def _file(self) -> bytes:
+        """The content of tokenizer.json."""
+        # These formats mean what a tokenizer.json does, so there is nothing to prove.
         if self._base.spec.stored.get("format") in ("tokenizer.json", "vocab.txt", "vocab.json"):
-            return hf_writer.write(self.spec)["tokenizer.json"]
+            return writer.write(self.spec)["tokenizer.json"]
         # A conversion, which `save` proves. A loss only warns, so that a checkpoint is not lost.
         with tempfile.TemporaryDirectory() as folder:
             self.tokenizer.save(folder, "hf", allow_loss=True)
@@ -109,11 +118,13 @@ class Backend:
 
     @cached_property
     def _vocabulary(self) -> dict[str, int]:
+        """The ID of each of the model's tokens, without the added ones."""
         tokens = enumerate(self._base.spec.model.tokens)
         return {token: id for id, token in tokens if token is not None}
 
     @cached_property
     def _size(self) -> int:
+        """The number of tokens. An added token that the model has too counts once."""
         return len(self._vocabulary) + sum(token not in self._vocabulary for token in self._added)
 
     def get_vocab(self, with_added_tokens: bool = True) -> dict[str, int]:
@@ -152,7 +163,7 @@ class Backend:
         }
 
     def add_tokens(self, tokens: Iterable[str | tokenizers.AddedToken]) -> int:
-        """Numbers new tokens on from the last ID, and counts those that are new or changed."""
+        """Give new tokens the IDs after the last, and count those that are new or changed."""
         return self._add(tokens, special=False)
 
     def add_special_tokens(self, tokens: Iterable[str | tokenizers.AddedToken]) -> int:
@@ -187,6 +198,7 @@ def _flags(token: AddedToken | tokenizers.AddedToken) -> dict[str, bool]:
 
 
 def _as_added(token: object, special: bool) -> tokenizers.AddedToken:
+    """A token to add, as the tokenizers library's AddedToken."""
     if isinstance(token, str):
         return tokenizers.AddedToken(token, special=special)
     if not isinstance(token, tokenizers.AddedToken):

@@ -8,63 +8,72 @@ import inspect
 import os
 from itertools import count, takewhile
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from transformers import TokenizersBackend
 from transformers.models.auto import tokenization_auto as auto
 
-import tokenry.tokenizer
 from tokenry.base.errors import InputError, warn
 from tokenry.compat.transformers.backend import Backend
 from tokenry.compat.transformers.options import PIPELINE_OPTIONS, edits
-from tokenry.compat.transformers.tokenizer import TokenryTokenizer
 from tokenry.engine import engine_of
 from tokenry.formats import hub
 from tokenry.formats.hf.side_files import ROLES, SideFiles
 from tokenry.formats.ranks import openai
-from tokenry.tokenizer import Tokenizer
+from tokenry.tokenizer import Tokenizer, load
 
 Origin = str | os.PathLike[str] | Tokenizer
 
 _HUB_OPTIONS = ("cache_dir", "local_files_only", "force_download")
+# Options that make no difference here, and options that ask for what cannot be done.
 _UNUSED = ("use_fast", "trust_remote_code", "code_revision", "config", "_from_pipeline")
 _REFUSED = ("gguf_file", "tokenizer_type", "mistral_format", "proxies", "from_slow")
 # A class with one of these does more than its files say.
 _BEHAVIOUR = ("__call__", "_encode_plus", "encode", "decode", "_decode", "_switch_to_target_mode")
+# Classes that serve many models, and so have no model's defaults to give.
+_WITHOUT_DEFAULTS = ("MistralCommonBackend", "PythonBackend", "PreTrainedTokenizer")
+# Names that are not looked for on the hub. "gpt2" is a repository too, and transformers means that.
+_ENCODINGS = {*openai.FILES, "bytes"} - {"gpt2"}
 
 
-def load(origin: Origin, given: dict[str, Any]) -> TokenryTokenizer:
+class Found(NamedTuple):
+    """All that a transformers tokenizer is made from."""
+
+    backend: Backend
+    folder: str | None  # Where transformers may read more settings.
+    defaults: dict[str, Any]  # The folder's settings override these.
+    options: dict[str, Any]  # The caller's, which override both.
+    changes_template: bool  # Whether `add_bos_token` or `add_eos_token` was given, and applies.
+
+
+def find(origin: Origin, given: dict[str, Any]) -> Found:
+    """Load the tokenizer at `origin`, and sort out the options of `from_pretrained`."""
     options = {key: value for key, value in given.items() if key not in _UNUSED}
     for key in _REFUSED:
         if options.pop(key, None):
             raise InputError(f"{key} is not supported. Name the tokenizer's own file or folder.")
     place = _fetch(origin, options)
-    tokenizer = place if isinstance(place, Tokenizer) else tokenry.tokenizer.load(place)
-    is_folder = isinstance(place, str) and os.path.isdir(place)
-    model_class = _model_class(str(place)) if is_folder else TokenizersBackend
+    tokenizer = place if isinstance(place, Tokenizer) else load(place)
+    folder = place if isinstance(place, str) and os.path.isdir(place) else None
+    model_class = _model_class(folder) if folder else TokenizersBackend
     _check_class(model_class, options)
 
     backend = Backend(tokenizer)
     if options.keys() & PIPELINE_OPTIONS:
         backend.edit(**edits(tokenizer.spec, options))
-    is_described = is_folder and os.path.isfile(os.path.join(str(place), "tokenizer.json"))
-    defaults = _file_defaults(tokenizer, is_described) | _class_defaults(model_class, backend)
-    if is_folder:
-        made = TokenryTokenizer._with_settings(str(place), backend, defaults, options)
-    else:
-        made = TokenryTokenizer(backend, defaults, added_tokens_decoder={}, **options)
-    made.name_or_path = made.init_kwargs["name_or_path"] = (
-        "" if isinstance(origin, Tokenizer) else os.fspath(origin)
-    )
-    # The classes of encoders, whose templates end with a token, take no notice of these.
+    has_json = folder is not None and os.path.isfile(os.path.join(folder, "tokenizer.json"))
+    defaults = _file_defaults(tokenizer, has_json) | _class_defaults(model_class, backend)
+    # The classes of encoders, whose templates end with a token, take no notice of these options.
     is_fixed = model_class is not TokenizersBackend and backend.template.single[-1].content != "A"
-    if options.keys() & {"add_bos_token", "add_eos_token"} and not is_fixed:
-        made.update_post_processor()  # type: ignore[no-untyped-call]
-    return made
+    changes_template = bool(options.keys() & {"add_bos_token", "add_eos_token"}) and not is_fixed
+    return Found(backend, folder, defaults, options, changes_template)
 
 
 def _fetch(origin: Origin, options: dict[str, Any]) -> str | Tokenizer:
-    """A path, an encoding's name or a Tokenizer. Takes the hub's options out of `options`."""
+    """A local path, or a Tokenizer if `origin` is one or names an encoding.
+
+    The hub's options are taken out of `options`.
+    """
     subfolder = options.pop("subfolder", None) or ""
     access = {key: options.pop(key, None) for key in ("revision", "token")}
     access |= {key: options.pop(key) for key in _HUB_OPTIONS if key in options}
@@ -73,23 +82,25 @@ def _fetch(origin: Origin, options: dict[str, Any]) -> str | Tokenizer:
     name = os.fspath(origin)
     if os.path.exists(name) or os.path.isabs(name) or not isinstance(origin, str):
         return os.path.abspath(os.path.join(name, subfolder))
-    if name != "gpt2" and (name in openai.FILES or name == "bytes"):
-        return tokenry.tokenizer.load(name)
+    if name in _ENCODINGS:
+        return load(name)
     return hub.download(name, subfolder=subfolder, **access)
 
 
 def _model_class(folder: str) -> Any:
+    """The class that AutoTokenizer would choose for a folder."""
     paths = (Path(folder, "tokenizer_config.json"), Path(folder, "config.json"))
     side = SideFiles({path.name: path.read_bytes() for path in paths if path.is_file()}, folder)
     by_type = auto.TOKENIZER_MAPPING_NAMES.get(side.model_type or "")
     is_misnamed = side.model_type in auto.MODELS_WITH_INCORRECT_HUB_TOKENIZER_CLASS
     name = by_type if is_misnamed else side.tokenizer_class or by_type
-    if not name or name in ("MistralCommonBackend", "PythonBackend", "PreTrainedTokenizer"):
+    if not name or name in _WITHOUT_DEFAULTS:
         return TokenizersBackend
     return auto.tokenizer_class_from_name(name) or TokenizersBackend
 
 
 def _check_class(model_class: Any, options: dict[str, Any]) -> None:
+    """Refuse an option that only that class knows, and warn if the class has code of its own."""
     name = model_class.__name__
     for key in inspect.signature(model_class.__init__).parameters.keys() & options.keys():
         if not (
@@ -105,16 +116,20 @@ def _check_class(model_class: Any, options: dict[str, Any]) -> None:
         )
 
 
-def _file_defaults(tokenizer: Tokenizer, is_described: bool) -> dict[str, Any]:
-    """What tokenry found. Beside a tokenizer.json, transformers names only the padding token."""
+def _file_defaults(tokenizer: Tokenizer, has_json: bool) -> dict[str, Any]:
+    """The settings that tokenry found in the files.
+
+    Beside a tokenizer.json, transformers reads the rest itself, and of the roles names only
+    padding.
+    """
     engine = engine_of(tokenizer)
     contents = {token.id: token.content for token in engine.added_tokens}
-    roles = {role: engine.roles.get(role) for role in (["pad"] if is_described else ROLES)}
+    roles = {role: engine.roles.get(role) for role in (["pad"] if has_json else ROLES)}
     defaults: dict[str, Any] = {
         f"{role}_token": contents[id] for role, id in roles.items() if id in contents
     }
     defaults |= {"padding_side": engine.padding_side, "truncation_side": engine.truncation_side}
-    if not is_described:
+    if not has_json:
         templates = dict(engine.chat_templates)
         defaults["model_max_length"] = engine.max_length
         defaults["chat_template"] = templates.get("default") if len(templates) < 2 else templates
@@ -124,6 +139,7 @@ def _file_defaults(tokenizer: Tokenizer, is_described: bool) -> dict[str, Any]:
 
 
 def _class_defaults(model_class: Any, backend: Backend) -> dict[str, Any]:
+    """The settings that the class would supply where the files are silent, such as BERT's [CLS]."""
     if model_class is TokenizersBackend:
         return {}
     parameters = inspect.signature(model_class.__init__).parameters

@@ -6,11 +6,14 @@ says what the model was trained with.
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, assert_never
 
 from tokenry import spec as s
 from tokenry.spec.patterns import PATTERNS
 
+Step = s.Normalizer | s.PreTokenizer | s.Decoder
+
+# Each of BERT's options, and the field of its normalizer that it sets.
 _BERT = {
     "do_lower_case": "lowercase",
     "strip_accents": "strip_accents",
@@ -41,12 +44,13 @@ def edits(spec: s.Spec, options: Mapping[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in fields.items() if value != getattr(spec, name)}
 
 
-def _changed(steps: tuple[Any, ...], given: Mapping[str, Any]) -> tuple[Any, ...]:
+def _changed(steps: tuple[Step, ...], given: Mapping[str, Any]) -> tuple[Step, ...]:
     changed = (_step(step, given) for step in steps)
     return tuple(step for step in changed if step is not None)
 
 
-def _step(step: Any, given: Mapping[str, Any]) -> Any:
+def _step(step: Step, given: Mapping[str, Any]) -> Step | None:
+    """The step as the options change it, or None if they remove it."""
     prefix = given.get("add_prefix_space")
     match step:
         case s.BertNormalizer():
@@ -56,12 +60,48 @@ def _step(step: Any, given: Mapping[str, Any]) -> Any:
             return replace(step, add_prefix_space=prefix)
         case s.SentencePieceNormalizer() | s.SentencePieceDecoder() if prefix is not None:
             return replace(step, add_dummy_prefix=prefix)
-        case s.Prepend(prefix="▁") | s.StripDecoder(content=" ", start=1) if prefix is False:
+        # Older Llama files add the space, and take it off again, in steps of their own.
+        case s.Prepend(prefix=s.MARKER) | s.StripDecoder(content=" ", start=1) if prefix is False:
             return None
         case s.Metaspace() if prefix is False:
             return replace(step, prepend_scheme="never")
         case s.Metaspace() if step.prepend_scheme == "never" and not prefix:
             return step
+        # With `legacy`, the text after each added token gets a space too.
         case s.Metaspace() if "legacy" in given or step.prepend_scheme == "never":
             return replace(step, prepend_scheme="always" if given.get("legacy") else "first")
-    return step
+        case (
+            s.UnicodeForm()
+            | s.Lowercase()
+            | s.Strip()
+            | s.StripAccents()
+            | s.Replace()
+            | s.Prepend()
+            | s.Nmt()
+            | s.ByteMap()
+            | s.Precompiled()
+            | s.SentencePieceNormalizer()
+            | s.CharMap()
+            | s.ByteLevel()
+            | s.Split()
+            | s.Metaspace()
+            | s.Whitespace()
+            | s.WhitespaceSplit()
+            | s.BertPreTokenizer()
+            | s.Punctuation()
+            | s.Digits()
+            | s.CharDelimiterSplit()
+            | s.UnicodeScripts()
+            | s.FixedLength()
+            | s.ByteLevelDecoder()
+            | s.ByteFallback()
+            | s.Fuse()
+            | s.StripDecoder()
+            | s.WordPieceDecoder()
+            | s.SuffixDecoder()
+            | s.CTCDecoder()
+            | s.SentencePieceDecoder()
+        ):
+            return step
+        case _:
+            assert_never(step)

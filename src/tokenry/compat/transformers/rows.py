@@ -1,4 +1,9 @@
-"""The `encodings` of a BatchEncoding. Nothing is computed until one is looked at."""
+"""The `encodings` of a BatchEncoding. Nothing is computed until one is looked at.
+
+transformers keeps an Encoding for each row, to answer `word_ids`, `char_to_token` and their like.
+Most callers want only the IDs, so `Rows` just remembers the call, and works out offsets and words
+for the rows that are asked about.
+"""
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -28,10 +33,12 @@ class Rows(Sequence["Row"]):
 
     @cached_property
     def inputs(self) -> ModelInputs:
+        """The result of the call, padded and truncated."""
         return self._tokenizer(self._samples, **self._options)
 
     @cached_property
     def _windows(self) -> "Rows":
+        """The same call, with what truncation cut off kept in further rows."""
         options = {**self._options, "return_overflowing_tokens": True, "return_tensors": None}
         return Rows(self._tokenizer, self._samples, options, self.n_sequences == 2)
 
@@ -98,6 +105,7 @@ class Row:
         return list(found) if isinstance(found, list) else found  # The caller's to change.
 
     def __getstate__(self) -> dict[str, Any]:
+        """All that the look-ups need, worked out now, so that the tokenizer is left behind."""
         kept = ("_encoding", "n_sequences", "word_ids", "sequence_ids")
         state = {name: getattr(self, name) for name in kept}
         with suppress(InputError):  # The options allow no windows, which the call did not ask for.

@@ -5,6 +5,7 @@ they are arguments of the call, so that no thread sees another's.
 """
 
 import json
+import os
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
@@ -17,6 +18,7 @@ from transformers.utils.generic import PaddingStrategy
 from tokenry.base import files
 from tokenry.base.errors import InputError, InputTypeError
 from tokenry.compat.transformers.backend import Backend
+from tokenry.compat.transformers.loading import Origin, find
 from tokenry.compat.transformers.rows import Rows
 from tokenry.engine import engine_of
 from tokenry.tokenizer import Tokenizer
@@ -25,7 +27,7 @@ _EXTRA_KEYS = ("return_special_tokens_mask", "return_offsets_mapping", "return_l
 
 
 class TokenryTokenizer(TokenizersBackend):
-    """Comes from `from_pretrained`."""
+    """A `PreTrainedTokenizerFast` that runs on tokenry. `from_pretrained` makes one."""
 
     _tokenizer: Any  # A Backend.
 
@@ -35,6 +37,7 @@ class TokenryTokenizer(TokenizersBackend):
         self._add_bos_token = settings.get("add_bos_token", False)
         self._add_eos_token = settings.get("add_eos_token", False)
         self.add_prefix_space = settings.get("add_prefix_space", False)
+        # TokenizersBackend's own __init__ is passed over, since it would build another backend.
         PreTrainedTokenizerBase.__init__(self, **settings)  # type: ignore[no-untyped-call]
         backend.add_tokens(token for _, token in sorted(settings["added_tokens_decoder"].items()))
         added = self.get_added_vocab()
@@ -43,20 +46,19 @@ class TokenryTokenizer(TokenizersBackend):
 
     @classmethod
     def from_pretrained(cls, pretrained_model_name_or_path: Any, **options: Any) -> Any:  # type: ignore[override]
-        from tokenry.compat.transformers import from_pretrained
-
-        return from_pretrained(pretrained_model_name_or_path, **options)
+        return load(pretrained_model_name_or_path, options)
 
     @classmethod
     def _with_settings(
         cls, folder: str, backend: Backend, defaults: dict[str, Any], options: dict[str, Any]
     ) -> Self:
-        """Has transformers read the folder's settings, and pass them to `__init__`."""
+        """Have transformers read the folder's settings, and pass them to `__init__`."""
         made: Self = super().from_pretrained(folder, backend, defaults, **options)
         return made
 
     @classmethod
     def convert_to_native_format(cls, trust_remote_code: bool = False, **settings: Any) -> Any:
+        """Keep transformers from parsing the vocabulary files, which the Backend has read."""
         return {key: value for key, value in settings.items() if not key.endswith("_file")}
 
     def _encode_plus(  # type: ignore[override]
@@ -73,17 +75,20 @@ class TokenryTokenizer(TokenizersBackend):
         return_overflowing_tokens: bool = False,
         **given: Any,
     ) -> BatchEncoding:
+        """Turn transformers' options into those of `Tokenizer.__call__`. Every call ends here."""
         samples, is_batch = _samples(text, text_pair, is_split_into_words)
         pads = padding_strategy != PaddingStrategy.DO_NOT_PAD
-        cuts = truncation_strategy != TruncationStrategy.DO_NOT_TRUNCATE
+        truncates = truncation_strategy != TruncationStrategy.DO_NOT_TRUNCATE
         padding: dict[str, Any] = {
             "padding": padding_strategy.value if pads else False,
-            "max_length": max_length if pads or cuts else None,
+            "max_length": max_length if pads or truncates else None,
             "padding_side": given.get("padding_side") or self.padding_side,
             "pad_to_multiple_of": given.get("pad_to_multiple_of"),
         }
         if given.get("sanitize_control_tokens"):
-            rows: Any = self._sanitized(samples, add_special_tokens, max_length if cuts else None)
+            rows: Any = self._sanitized(
+                samples, add_special_tokens, max_length if truncates else None
+            )
             return self.pad(
                 {"input_ids": rows if is_batch or return_tensors else rows[0]},
                 return_attention_mask=given.get("return_attention_mask"),
@@ -92,14 +97,16 @@ class TokenryTokenizer(TokenizersBackend):
             )
 
         # With a fixed length and no truncation, rows may be ragged, which BatchEncoding settles.
-        kinds = () if padding_strategy == PaddingStrategy.MAX_LENGTH and not cuts else ("np", "pt")
+        kinds = (
+            () if padding_strategy == PaddingStrategy.MAX_LENGTH and not truncates else ("np", "pt")
+        )
         as_text = _or(given.get("split_special_tokens"), self.split_special_tokens)
         options = {
             **padding,
             "add_special_tokens": add_special_tokens,
             "special": "text" if as_text else "parse",
             "pad_token": self.pad_token_id if pads else None,
-            "truncation": cuts and truncation_strategy.value,
+            "truncation": truncates and truncation_strategy.value,
             "truncation_side": self.truncation_side,
             "stride": given.get("stride") or 0,
             "is_split_into_words": is_split_into_words,
@@ -116,23 +123,29 @@ class TokenryTokenizer(TokenizersBackend):
         encodings: Any = Rows(tokenizer, samples, options, pairs)
         is_plain = not (pads or pairs or is_split_into_words or return_overflowing_tokens)
         data = (is_plain and _ids_alone(tokenizer, samples, options)) or dict(encodings.inputs)
+        # transformers warns, once, of a row that is longer than the model takes.
         if max_length is None and samples:
             longest = max(data["input_ids"], key=len) if not pads else data["input_ids"][0]
             self._eventual_warn_about_too_long_sequence(longest, None, given.get("verbose", True))
+        # A single text gives its one row, and not a list of rows.
         if not (is_batch or return_tensors or return_overflowing_tokens):
             data = {key: rows if key == "length" else rows[0] for key, rows in data.items()}
         return BatchEncoding(data, encodings, return_tensors, n_sequences=encodings.n_sequences)
 
-    def _sanitized(self, chats: list[str], framed: bool, limit: int | None) -> list[list[int]]:
+    def _sanitized(
+        self, chats: list[str], add_special_tokens: bool, limit: int | None
+    ) -> list[list[int]]:
+        """The IDs of rendered conversations, in which special tokens that users wrote stay text."""
         from transformers.utils.chat_template_utils import encode_marked_chat
 
-        if framed and self.num_special_tokens_to_add():
+        if add_special_tokens and self.num_special_tokens_to_add():
             raise InputError("sanitize_control_tokens=True is for apply_chat_template alone.")
         rows = [encode_marked_chat(self, chat) for chat in chats]
         kept = slice(-limit, None) if limit and self.truncation_side == "left" else slice(limit)
         return [row[kept] for row in rows]
 
     def _encode_without_added_tokens(self, text: str) -> list[int]:
+        """The IDs of a text in which no added token is matched, for `encode_marked_chat`."""
         rows = engine_of(self._tokenizer.tokenizer).rows(
             [text], add_special_tokens=False, special="parse", protected=[[(0, len(text))]]
         )
@@ -147,6 +160,7 @@ class TokenryTokenizer(TokenizersBackend):
         return [tokens[id] for id in self.encode(text, add_special_tokens=add_special_tokens)]
 
     def convert_tokens_to_string(self, tokens: list[str]) -> str:
+        """Decode by ID where each token has one, and otherwise leave it to transformers' way."""
         backend = self._tokenizer
         ids = list(map(backend.token_to_id, tokens))
         if None in ids or list(map(backend.id_to_token, ids)) != tokens:
@@ -154,7 +168,7 @@ class TokenryTokenizer(TokenizersBackend):
         return str(backend.decode(ids, skip_special_tokens=False))
 
     def _save_pretrained(self, save_directory: Any, file_names: Any, *args: Any, **kw: Any) -> Any:
-        """Declares the generic class: it needs no tokenry, and loads tokenizer.json as it is."""
+        """Declare the generic class: it needs no tokenry, and loads tokenizer.json as it is."""
         config = json.loads(Path(file_names[0]).read_bytes())
         config["tokenizer_class"] = TokenizersBackend.__name__
         text = json.dumps(config, indent=2, ensure_ascii=False) + "\n"
@@ -164,33 +178,51 @@ class TokenryTokenizer(TokenizersBackend):
     # These hand the backend to compiled code that takes nothing but a tokenizers.Tokenizer.
 
     def parse_response(self, *args: Any, **options: Any) -> Any:
-        return self._twin().parse_response(*args, **options)
+        return self._with_library_backend().parse_response(*args, **options)
 
     def get_response_parser(self, *args: Any, **options: Any) -> Any:
-        return self._twin().get_response_parser(*args, **options)
+        return self._with_library_backend().get_response_parser(*args, **options)
 
     def train_new_from_iterator(self, *args: Any, **options: Any) -> Any:
-        twin = self._twin()
-        twin.init_kwargs = {
+        stock = self._with_library_backend()
+        stock.init_kwargs = {
             k: v for k, v in self.init_kwargs.items() if k != "added_tokens_decoder"
         }
         with tempfile.TemporaryDirectory() as folder:
-            twin.train_new_from_iterator(*args, **options).save_pretrained(folder)
+            stock.train_new_from_iterator(*args, **options).save_pretrained(folder)
             trained = self.from_pretrained(folder)
         trained.name_or_path = self.name_or_path
         return trained
 
-    def _twin(self) -> Any:
-        twin = TokenizersBackend.__new__(TokenizersBackend)
-        vars(twin).update(vars(self), _tokenizer=self._tokenizer.twin)
-        return twin
+    def _with_library_backend(self) -> Any:
+        """A plain TokenizersBackend with the same settings, over the tokenizers library."""
+        stock = TokenizersBackend.__new__(TokenizersBackend)
+        vars(stock).update(vars(self), _tokenizer=self._tokenizer.library_copy)
+        return stock
+
+
+def load(origin: Origin, options: dict[str, Any]) -> TokenryTokenizer:
+    """The tokenizer at `origin`, with the options of `from_pretrained`."""
+    backend, folder, defaults, options, changes_template = find(origin, options)
+    if folder:
+        made = TokenryTokenizer._with_settings(folder, backend, defaults, options)
+    else:
+        made = TokenryTokenizer(backend, defaults, added_tokens_decoder={}, **options)
+    made.name_or_path = made.init_kwargs["name_or_path"] = (
+        "" if isinstance(origin, Tokenizer) else os.fspath(origin)
+    )
+    if changes_template:
+        made.update_post_processor()  # type: ignore[no-untyped-call]
+    return made
 
 
 def _or(given: object, default: bool) -> bool:
+    """A call's option, or the tokenizer's setting if the call left it out."""
     return default if given is None else bool(given)
 
 
 def _is_pair(sample: object, split: bool) -> bool:
+    """Whether a sample is two texts. With `split`, two strings are the words of one text."""
     if not isinstance(sample, list | tuple) or len(sample) != 2:
         return False
     return not split or not isinstance(sample[0], str)
@@ -223,7 +255,10 @@ def _samples(text: Any, pair: Any, split: bool) -> tuple[list[Any], bool]:
 def _ids_alone(
     tokenizer: Tokenizer, texts: Sequence[str], options: dict[str, Any]
 ) -> dict[str, Any] | None:
-    """The result of the commonest call, with no layout, or None if the options need one."""
+    """The result of the commonest call, straight from `encode`, or None if the options need more.
+
+    It is a shortcut past `Rows.inputs`, and gives the same.
+    """
     if options["return_tensors"] or any(options[key] for key in _EXTRA_KEYS):
         return None
     if any(slot.type_id for slot in engine_of(tokenizer).template.single):
