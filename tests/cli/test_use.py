@@ -215,14 +215,14 @@ def test_show_sets_tokenizers_one_under_another():
 @pytest.mark.parametrize("folder", [GPT2, BERT, T5, zoo.path("roberta-base")], ids=lambda p: p.name)
 def test_show_loses_no_text(folder):
     from tokenry import load
-    from tokenry.reports.colouring import pieces_of_text
+    from tokenry.reports.stretches import of_text
 
     tok = load(folder)
     for text in texts.awkward(5, 200):
-        spans = tok.tokenize(text).offsets
-        pieces = pieces_of_text(text, spans, ["token"] * len(spans), [""] * len(spans))
-        assert "".join(piece.text for piece in pieces) == text
-        assert sum(piece.tokens for piece in pieces) == len(spans)
+        offsets = tok.tokenize(text).offsets
+        stretches = of_text(text, offsets, ["token"] * len(offsets), [""] * len(offsets))
+        assert "".join(stretch.text for stretch in stretches) == text
+        assert sum(stretch.tokens for stretch in stretches) == len(offsets)
 
 
 def test_show_draws_a_lone_space_marker_as_a_token():

@@ -100,7 +100,7 @@ def test_markup_stays_text_in_every_view(page):
     first, second = typed(page, MARKUP + "\u202e")
     assert second.locator("h2").inner_text() == "<img src=x>"
     assert first.locator(".tokens").text_content() == MARKUP + "‹202E›"
-    second.locator(".piece").nth(1).click()
+    second.locator(".stretch").nth(1).click()
     assert "“<”" in page.inner_text("#inspector")
     page.get_by_label("Chat", exact=True).check()
     typed(page, MARKUP, "#messages li:nth-child(2) textarea")
@@ -119,7 +119,7 @@ def test_the_chat_view(page):
     page.keyboard.type("Yes <|im_end|>")
     page.get_by_label("Open a reply").uncheck()
     first, second = settled(page)
-    learned = "".join(first.locator(".piece.learned").all_text_contents())
+    learned = "".join(first.locator(".stretch.learned").all_text_contents())
     assert learned == "No, 7 is odd.<|im_end|>Yes <|im_end|><|im_end|>"
     assert first.locator(".special.learned").count() == 2
     assert "no chat template" in second.locator(".problem").inner_text()
@@ -170,7 +170,7 @@ def test_100_kb_is_counted_whole_and_drawn_only_where_it_is_seen(page):
     expect(second.locator(".linked").first).to_be_in_viewport()
     first.locator(".tokens").evaluate("box => box.scrollTop = box.scrollHeight / 2")
     expect(first.locator(".tokens")).to_contain_text("Line 1350 ")
-    assert page.locator(".piece").count() < count / 8
+    assert page.locator(".stretch").count() < count / 8
 
 
 @pytest.mark.parametrize("dark", [False, True])
@@ -178,7 +178,7 @@ def test_it_follows_the_colour_scheme_and_fits_a_phone(chromium, url, dark):
     with browser.visit(chromium, url, width=340, dark=dark) as page:
         expect(page.locator(".panel[aria-busy=false]")).to_have_count(2)
         pairs = page.eval_on_selector_all(
-            "body, .piece:not(.dropped)",
+            "body, .stretch:not(.dropped)",
             "all => all.map(getComputedStyle).map(style => [style.color, style.backgroundColor])",
         )
         assert (luminance(pairs[0][1]) < 0.1) == dark
@@ -258,7 +258,7 @@ def test_a_port_that_is_taken_and_a_missing_extra(monkeypatch):
 
 
 @pytest.mark.parametrize("name", ["roberta-base", "t5-small", "bert-base-uncased", "mistral-v1"])
-def test_the_pieces_hold_every_token_and_every_character(name):
+def test_the_stretches_hold_every_token_and_every_character(name):
     tok = tokenry.load(zoo.path(name))
     views = Views(name, tok)
     chosen = ["", " ", "[CLS] a  b ", "<s> 1 😀\n\n x", "e\u0301 ﬁ 中文\x00", "ﷺ한 a"]
@@ -266,4 +266,4 @@ def test_the_pieces_hold_every_token_and_every_character(name):
         view = views.text(text, add_special_tokens=True, special="text")
         assert view["ids"] == tok.encode(text) and sum(view["counts"]) == len(view["ids"])
         spans = zip(view["texts"], [0, *view["ends"]], view["ends"], strict=False)
-        assert "".join(piece for piece, start, end in spans if start < end) == text
+        assert "".join(stretch for stretch, start, end in spans if start < end) == text

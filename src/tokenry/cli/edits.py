@@ -1,8 +1,9 @@
-"""What add, extend and prune share: the held-out text, the files to write, and the summary."""
+"""What `add`, `extend` and `prune` share: the held-out text, the files to write, and the summary.
 
-import json
-from collections.abc import Iterator
-from contextlib import contextmanager
+Each of them calls `Results.check`, makes its Edit, and hands that to `Results.finish`.
+"""
+
+from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -11,17 +12,16 @@ from typer import BadParameter, Option
 
 from tokenry.base import files
 from tokenry.cli import output
-from tokenry.cli.options import Force, Inputs, Json, Output, Reading
+from tokenry.cli.options import FORMAT_HELP, Force, Inputs, Json, Output, Reading
 from tokenry.corpus import Reader
-from tokenry.formats.folder import SIDE_FILES, companion
 from tokenry.saving import Format
+from tokenry.tokenizer import Tokenizer
 
 if TYPE_CHECKING:
     from tokenry.editing.effect import Effect
     from tokenry.editing.result import Edit
-    from tokenry.tokenizer import Tokenizer
 
-_SHOWN = 8
+_SHOWN = 8  # Tokens that the summary lists.
 
 HeldOut = Annotated[
     list[str] | None,
@@ -38,39 +38,37 @@ class Sample:
 
 
 def sample_of(reading: Reading, paths: list[str] | None) -> Sample | None:
+    """The files of `--held-out`, if any were named."""
     return Sample(reading.corpus_of(paths, parts=True)) if paths else None
 
 
-@contextmanager
-def learning(inputs: Inputs, held_out: list[str] | None) -> Iterator[tuple[Reader, list[Sample]]]:
-    """The text to learn from, and a list that holds the Sample once that text is read."""
+def learn(
+    make: Callable[[Reader], "Edit"], inputs: Inputs, held_out: list[str] | None
+) -> tuple["Edit", Sample]:
+    """The edit that `make` learns from the inputs, and the text to measure it on.
+
+    Without `held_out`, that text is set aside from the inputs as they are read.
+    """
     from tokenry.editing.effect import Trial
 
     sample = sample_of(inputs, held_out)
-    samples = [sample] if sample else []
     with inputs.read(parts=True) as corpus:
         if sample:
-            yield corpus, samples
-            return
+            return make(corpus), sample
         split = Trial(corpus)
-        yield Reader(split), samples
+        edit = make(Reader(split))
     label = "held-out text" if split.held else "the corpus itself (too short to hold any out)"
-    samples.append(Sample(Reader(iter(split.held or split.opening)), label))
+    return edit, Sample(Reader(iter(split.held or split.opening)), label)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Results:
-    """Where an edit goes."""
+    """The options that say where an edit goes."""
 
     path: Output
     format: Annotated[
         Format | None,
-        Option(
-            "--format",
-            metavar="FORMAT",
-            help="hf, tiktoken, sentencepiece or tokenry. By default the endings .tiktoken, .model "
-            "and .tokenry decide, and any other name is an hf folder.",
-        ),
+        Option("--format", metavar="FORMAT", help=FORMAT_HELP),
     ] = None
     model: Annotated[
         Path | None,
@@ -83,12 +81,16 @@ class Results:
     force: Force = False
     as_json: Json = False
 
-    def check(self, tok: "Tokenizer", *, needs: Format | None = None) -> None:
-        """Refuses now what would otherwise be refused after the work."""
-        from tokenry.editing.models.folder import ModelFolder
-        from tokenry.saving.conversion import _format
+    def check(self, tok: Tokenizer, *, needs: Format | None = None) -> None:
+        """Refuse now what would otherwise be refused after the work.
 
-        format = _format(self.path, self.format)
+        `needs` is the format that alone can hold the edit, if there is one.
+        """
+        from tokenry.editing.destination import may_write
+        from tokenry.editing.models.folder import ModelFolder
+        from tokenry.saving.preflight import main_file
+
+        file, format = main_file(self.path, self.format)
         if needs not in (None, format) or (needs and self.model):
             raise BadParameter(
                 f"only the {needs} format can hold this edit, and the model needs no change. "
@@ -99,53 +101,35 @@ class Results:
             raise BadParameter("with --model it must name a folder.", param_hint="-o")
         if self.model:
             ModelFolder(self.model, tok).check_target(self.path, force=self.force)
-        file = self.path / "tokenizer.json" if format == "hf" else self.path
-        taken = [file, self.path, Path(companion(str(self.path)))]
-        taken += [self.path / name for name in (*SIDE_FILES, "model.safetensors")]
-        if self.id_map and self.id_map.resolve() in map(Path.resolve, taken):
+        if self.id_map and may_write(self.path, self.id_map):
             raise BadParameter("the tokenizer goes there. Name another.", param_hint="--id-map")
         files.check_outputs(filter(None, [file, self.id_map]), force=self.force)
 
     def finish(self, edit: "Edit", sample: Sample | None) -> None:
-        effect = sample and edit.effect(sample.corpus)
-        for note in edit.report.notes:
-            output.warn(note)
-        if self.model:
-            edit.save_model(self.model, self.path, force=self.force)
-        else:
-            edit.tokenizer.save(self.path, self.format, force=self.force)
-        if self.id_map:
-            ids = {"version": 1, "id_map": edit.id_map.tolist()}
-            text = json.dumps(ids | {"masked_ids": edit.masked_ids.tolist()}) + "\n"
-            files.write_file(self.id_map, text.encode(), force=self.force)
+        """Measure the edit on the sample, write it, and print what changed."""
+        from tokenry.editing.destination import training_advice, write_edit
+
+        effect, advice = sample and edit.effect(sample.corpus), training_advice(edit)
+        output.warn(*edit.report.notes)
+        write_edit(
+            edit, self.path, self.format, model=self.model, id_map=self.id_map, force=self.force
+        )
         if self.as_json:
             measured = None
             if sample and effect:
                 measured = asdict(effect) | {"changed_share": effect.changed_share}
                 measured["text"] = sample.label
             report = {"output": str(self.path), **asdict(edit.report), "effect": measured}
-            output.print_json(report | {"masked_ids": edit.masked_ids, "training": _training(edit)})
+            output.print_json(report | {"masked_ids": edit.masked_ids, "training": advice})
             return
         _print_changes(edit)
         if sample and effect:
             _print_effect(effect, sample.label)
         else:
             output.note("To see the effect on your text, name it with --held-out FILE.")
-        for path in filter(None, [self.path, self.id_map]):
-            print("Wrote", output.printable(str(path)))
-        if self.model and (advice := _training(edit)):
+        output.print_written(*filter(None, [self.path, self.id_map]))
+        if self.model and advice:
             print(advice)
-
-
-def _training(edit: "Edit") -> str | None:
-    """Why the model must be trained after this edit, if it must."""
-    if edit.report.removed:
-        cause = "it has never seen the removed tokens' text spelled with the rest"
-    elif edit.report.added:
-        cause = "the new tokens' embeddings are only averages of old ones"
-    else:
-        return None
-    return f"The model must be trained before use: {cause}."
 
 
 def _print_changes(edit: "Edit") -> None:

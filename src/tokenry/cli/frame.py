@@ -1,4 +1,15 @@
-"""Finds the commands, builds each on first use, and turns what goes wrong into exit codes."""
+"""Finds the commands, builds each on first use, and turns what goes wrong into exit codes.
+
+A command is imported only when it runs or help lists it, so a short one starts quickly. It runs
+inside the guard, which keeps any output from replacing an input. Commands just raise, and the user
+gets a message with one of these codes:
+
+    1    a TokenryError, a lack of memory, or a failed write
+    2    bad usage
+    130  Ctrl-C
+    141  the reader of standard output has gone, as `head` does
+    143  a plain `kill`
+"""
 
 import copy
 import dataclasses
@@ -20,11 +31,16 @@ from typer.core import TyperCommand, TyperGroup
 
 from tokenry.base import guard
 from tokenry.base.errors import TokenryError
-from tokenry.cli import amounts, commands, output
+from tokenry.cli import commands, output, values
 
 _SECTIONS = ("Use", "Judge", "Make")
 _CLOSED_PIPE = 141  # As if ended by SIGPIPE.
-_SETTINGS = {"help_option_names": ["-h", "--help"], "max_content_width": 100}
+_SETTINGS = {"help_option_names": ["-h", "--help"], "max_content_width": output.WIDEST}
+# What reads each of Typer's types of number, by the type's name.
+_NUMBERS: dict[str, Callable[[str], object]] = {
+    **dict.fromkeys(("int", "integer"), lambda text: values.amount(text, least=None)),
+    "float": values.decimal,
+}
 
 
 class _Commands(Mapping[str, Any]):
@@ -56,12 +72,9 @@ class _Commands(Mapping[str, Any]):
 
 def _read_numbers_as_typed(parameter: Any) -> None:
     """Let a number's option take 32K or $2.50. Typer still checks the range."""
-    spellings: dict[str, Callable[[str], object]] = {
-        "int": lambda text: amounts.amount(text, least=None),
-        "float": amounts.decimal,
-    }
     kind = parameter.type
-    if read := spellings.get(kind.name.split()[0].removesuffix("eger")):
+    if read := _NUMBERS.get(kind.name.removesuffix(" range")):
+        # Typer's plain number types are shared by every program in the process.
         parameter.type = copy.copy(kind)
         parameter.type.convert = lambda value, *where, **named: kind.convert(
             read(value) if isinstance(value, str) else value, *where, **named
@@ -79,13 +92,14 @@ def _flatten(command: Callable[..., None]) -> Callable[..., None]:
         else:
             flat.append(parameter)
 
-    def call(**values: Any) -> None:
+    def call(**given: Any) -> None:
         grouped = {
-            name: kind(**{each.name: values.pop(each.name) for each in dataclasses.fields(kind)})
+            name: kind(**{each.name: given.pop(each.name) for each in dataclasses.fields(kind)})
             for name, kind in groups.items()
         }
-        command(**values, **grouped)
+        command(**given, **grouped)
 
+    # Typer reads the options from these three.
     signature = inspect.Signature([each.replace(kind=each.KEYWORD_ONLY) for each in flat])
     call.__signature__ = signature  # type: ignore[attr-defined]
     call.__annotations__ = {each.name: each.annotation for each in flat}
@@ -94,8 +108,10 @@ def _flatten(command: Callable[..., None]) -> Callable[..., None]:
 
 
 class _Command(TyperCommand):
+    """A command that takes no option twice, unless the option may repeat."""
+
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        """Refuses two values for an option that takes one, of which Typer would keep the last."""
+        """Refuse two values for an option that takes one, of which Typer would keep the last."""
         *_, given = self.make_parser(ctx).parse_args(list(args))
         for option in given:
             takes_one = not (option.multiple or getattr(option, "is_flag", True))
@@ -105,10 +121,13 @@ class _Command(TyperCommand):
 
 
 class _Group(TyperGroup):
+    """The `tokenry` program, whose commands are built when they are looked up."""
+
     def __init__(self, **settings: Any) -> None:
         super().__init__(**{**settings, "commands": _Commands()})
 
     def format_commands(self, ctx: Any, formatter: Any) -> None:
+        """List the commands under their sections."""
         built: dict[str, Any] = dict(self.commands)
         for section in _SECTIONS:
             rows = [
@@ -121,6 +140,7 @@ class _Group(TyperGroup):
                     formatter.write_dl(rows)
 
     def invoke(self, ctx: Any) -> None:
+        """Run the chosen command, and turn its errors into messages and exit codes."""
         try:
             try:
                 with guard.guarded(), _unwinding_on_termination():
@@ -155,7 +175,7 @@ def _guard_standard_output() -> None:
 @contextmanager
 def _unwinding_on_termination() -> Iterator[None]:
     """Make a plain `kill` end the command as Ctrl-C does, which deletes unfinished files."""
-    if threading.current_thread() is not threading.main_thread():
+    if threading.current_thread() is not threading.main_thread():  # Only that may set a handler.
         yield
         return
     before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
@@ -166,7 +186,7 @@ def _unwinding_on_termination() -> Iterator[None]:
 
 
 def _drop_output() -> None:
-    """Python flushes standard output again when it ends, and would complain."""
+    """Send standard output nowhere. Python flushes it again at the end, and would complain."""
     os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 

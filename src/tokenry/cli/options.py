@@ -1,26 +1,37 @@
-"""The options that commands share. The frame spreads a dataclass's fields into a command."""
+"""The options that commands share, and what turns them into tokenizers and corpora.
 
+A single option is an annotated type, such as `Threads`. A group is a dataclass: a command that has
+the parameter `inputs: Inputs` gets each field of Inputs as an option, and receives them as one
+object (see `frame._flatten`). So an option has the same flag and help wherever it appears.
+"""
+
+import os
+import re
 import sys
 from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal
 
 from typer import Argument, BadParameter, Option
 
 from tokenry.base.errors import InputError
 from tokenry.base.progress import progress
 from tokenry.cli import output
+from tokenry.cli.values import is_id, pairs
 from tokenry.corpus import BadRow, File, Format, Reader
+from tokenry.corpus.id_rows import id_rows
 from tokenry.corpus.non_data import listed
-
-if TYPE_CHECKING:
-    from tokenry.tokenizer import Tokenizer
+from tokenry.tokenizer import Tokenizer, load
 
 _ESCAPE = "surrogateescape"
 _SOURCE = 'A hub ID, an encoding such as o200k_base, a model such as gpt-4o, "bytes", or a path.'
+FORMAT_HELP = (
+    "hf, tiktoken, sentencepiece or tokenry. By default the endings .tiktoken, .model and "
+    ".tokenry decide, and any other name is an hf folder."
+)
 
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Force = Annotated[bool, Option("--force", help="Replace files that exist.")]
@@ -31,11 +42,19 @@ Encoding = Annotated[
 Threads = Annotated[
     int | None, Option("--threads", min=1, metavar="N", help="Use N cores, not all of them.")
 ]
+Ray = Annotated[
+    str | None,
+    Option(
+        "--ray",
+        metavar="ADDRESS",
+        help='Run on the Ray cluster at HOST:PORT, or "auto" for the one that runs here.',
+    ),
+]
 
 
 @dataclass(frozen=True)
 class Tokenizers:
-    """`-t`, and what some sources need beside it."""
+    """The option `-t`, and what some sources need beside it."""
 
     sources: Annotated[list[str], Option("--tokenizer", "-t", metavar="SOURCE", help=_SOURCE)]
     revision: Annotated[
@@ -50,32 +69,34 @@ class Tokenizers:
         Option("--special-token", metavar="TEXT=ID", help="A special token of a rank file."),
     ] = None
 
-    def one(self) -> "Tokenizer":
+    def one(self) -> Tokenizer:
+        """The tokenizer of a command that takes only one."""
         if len(self.sources) > 1:
             raise BadParameter("this command takes one tokenizer.", param_hint="-t")
         return self.load(self.sources[0])
 
-    def all(self) -> dict[str, "Tokenizer"]:
+    def all(self) -> dict[str, Tokenizer]:
         """Each tokenizer, by what the user called it."""
         return {source: self.load(source) for source in self.sources}
 
-    def load(self, source: str) -> "Tokenizer":
-        import tokenry
+    def with_hosted(self) -> dict[str, Tokenizer | str]:
+        """Each tokenizer, and the name of each hosted model. One named twice stays twice."""
+        from tokenry.analysis.statistics.meters import is_hosted, named
 
-        return tokenry.load(
-            source, revision=self.revision, pattern=self.pattern, special_tokens=self._special_ids()
+        sources = {name: str(source) for name, source in named(self.sources).items()}
+        return {name: s if is_hosted(s) else self.load(s) for name, s in sources.items()}
+
+    def load(self, source: str) -> Tokenizer:
+        given = pairs(
+            self.special_tokens, "--special-token", "<|end|>=100256", from_right=True, accepts=is_id
         )
-
-    def _special_ids(self) -> dict[str, int] | None:
-        pairs = [entry.rpartition("=") for entry in self.special_tokens or ()]
-        if not all(text and id.isdecimal() and len(id) < 20 for text, _, id in pairs):
-            raise BadParameter("write it as in '<|end|>=100256'.", param_hint="--special-token")
-        return {text: int(id) for text, _, id in pairs} or None
+        ids = {text: int(id) for text, id in given} or None
+        return load(source, revision=self.revision, pattern=self.pattern, special_tokens=ids)
 
 
 @dataclass(frozen=True)
 class Specials:
-    """What every command that encodes plain text takes."""
+    """The options on special tokens, for every command that encodes plain text."""
 
     special: Annotated[
         Literal["text", "parse", "error"],
@@ -92,12 +113,13 @@ class Specials:
 
     @property
     def keywords(self) -> dict[str, Any]:
+        """These options as the keywords of `encode` and its like."""
         return {"special": self.special, "add_special_tokens": self.add_special_tokens}
 
 
 @dataclass(frozen=True, kw_only=True)
 class Reading:
-    """How to read files, for a command that names them in its own way."""
+    """The options on how to read files, for a command that names the files in its own way."""
 
     field: Annotated[
         str | None, Option(metavar="NAME", help='The column with the text, if not "text".')
@@ -128,10 +150,15 @@ class Reading:
         """The documents of `texts` and `paths`, where "-" is standard input."""
         # In an ASCII locale, Python escapes the bytes of each other character in an argument.
         items: list[Any] = [text.encode(errors=_ESCAPE).decode(errors=_ESCAPE) for text in texts]
-        items += [standard_input() if path == "-" else _Typed(path) for path in paths]
+        items += [
+            File.of_stream(sys.stdin.buffer, "standard input") if path == "-" else _Typed(path)
+            for path in paths
+        ]
         on_bad_row = _warn_of if self.on_error == "skip" else _stop_at
+        # The Reader refuses a list of strings that all name files, as a likely mistake. From
+        # `--text` they are meant, so those go in a deque.
         corpus = Reader(
-            items if paths else deque(items),  # Not a list, which may not name files.
+            items if paths else deque(items),
             field=self.field,
             lines=self.lines,
             format=self.input_format,
@@ -147,6 +174,8 @@ class Reading:
 
 @dataclass(frozen=True, kw_only=True)
 class _Named:
+    """The inputs themselves. As a base class of their own, they come first in the help."""
+
     paths: Annotated[
         list[str] | None,
         Argument(metavar="[FILE]...", help="Files and folders; - or none for standard input."),
@@ -161,14 +190,18 @@ class Inputs(Reading, _Named):
     """Files, folders, standard input or `--text`, and how to read them."""
 
     def corpus(self, **more: Any) -> Reader:
-        """`more` holds other options of Reader, such as `columns` or `parts`."""
+        """The corpus that was named. `more` has other options of Reader, such as `columns`."""
         if not self.paths and not self.texts and sys.stdin.isatty():
             raise BadParameter("name files, use --text, or pipe text in.", param_hint="the input")
         return self.corpus_of(self.paths or ([] if self.texts else ["-"]), self.texts or (), **more)
 
     @contextmanager
     def read(self, *, streaming: bool = False, **more: Any) -> Iterator[Reader]:
-        """The corpus, with a progress bar. `streaming` says that results appear meanwhile."""
+        """The corpus, with a progress bar, and afterwards a count of the rows that were left out.
+
+        `streaming` says that results are printed meanwhile, which a bar in the same terminal would
+        break up.
+        """
         with progress("Reading", wanted=not (streaming and sys.stdout.isatty())) as report:
             corpus = self.corpus(on_progress=report, **more)
             yield corpus
@@ -183,8 +216,27 @@ def report_rows(skipped: int, empty: int) -> None:
         output.note(f"Rows with no text, and so no document: {empty:,}.")
 
 
-def standard_input() -> File:
-    return File.of_stream(sys.stdin.buffer, "standard input")
+def read_text(path: str | Path, encoding: str = "utf-8") -> str:
+    """The whole of a file that an option names, such as a chat template."""
+    return "".join(document.text for document in Reader(path, format="text", encoding=encoding))
+
+
+def read_ids(given: str, encoding: str) -> dict[str, list[int]]:
+    """The rows of IDs in the value of `--ids`, or in the file that it names.
+
+    There is at least one, and each is under the name of its place.
+    """
+    in_place = re.match(r"\s*([\[{]|-?\d+([\s,;]|$))", given) and not os.path.isfile(given)
+    reading = Reading(lines=True, input_format="text", encoding=encoding)
+    paths, texts = ([], [given]) if in_place else ([given], [])
+    rows: dict[str, list[int]] = {}
+    for row in id_rows(reading.corpus_of(paths, texts)):
+        where = row.start.where
+        rows[where if where not in rows else f"{where}, row {len(rows) + 1}"] = row.ids
+    if not rows:
+        name = "Standard input" if given == "-" else given
+        raise InputError(f"{name} holds no IDs. Give numbers between spaces or commas.")
+    return rows
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,11 @@
-"""What `count`, `stats`, `compare` and `sweep` share: their options, and printing a report."""
+"""What `stats`, `compare` and `sweep` share: their options, and where their report goes.
 
-import math
-import shutil
+Each calls `Reporting.prepare`, gets its data from `analysis`, and hands that to `Reporting.finish`.
+"""
+
 import sys
-import textwrap
-from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -13,14 +13,11 @@ from typer import Option
 
 from tokenry.base import files
 from tokenry.cli import output
-from tokenry.cli.conversations import Chats
-from tokenry.cli.options import Force, Json, Specials, Tokenizers
+from tokenry.cli.options import Force, Json
 
 if TYPE_CHECKING:
-    from tokenry.analysis.statistics.meters import Source
-    from tokenry.reports.parts import Items, Part, Report
+    from tokenry.reports.parts import Report
 
-_WIDEST = 100
 
 By = Annotated[
     str | None,
@@ -34,6 +31,8 @@ Context = Annotated[
 
 @dataclass(frozen=True)
 class Billing:
+    """The options on prices, by their names in `analysis.stats` and `analysis.compare`."""
+
     price: Annotated[
         list[float] | None,
         Option(
@@ -66,26 +65,11 @@ class Billing:
         Option(metavar="N", help="Assume that each document's first N tokens are cached."),
     ] = None
 
-    @property
-    def keywords(self) -> dict[str, Any]:
-        return asdict(self)
-
-
-def sources_of(tokenizers: Tokenizers) -> dict[str, "Source"]:
-    """Each tokenizer, and the name of each hosted model. One that is named twice stays twice."""
-    from tokenry.analysis.statistics.meters import is_hosted, named
-
-    sources = {name: str(source) for name, source in named(tokenizers.sources).items()}
-    return {name: s if is_hosted(s) else tokenizers.load(s) for name, s in sources.items()}
-
-
-def encoding_options(specials: Specials, chats: Chats) -> dict[str, Any]:
-    layout = {"template": chats._template, "add_generation_prompt": chats.generation_prompt}
-    return specials.keywords | layout
-
 
 @dataclass(frozen=True)
 class Reporting:
+    """The options that say where a report goes."""
+
     html: Annotated[
         Path | None, Option(metavar="FILE", help="Also write the report as a page with charts.")
     ] = None
@@ -93,15 +77,20 @@ class Reporting:
     as_json: Json = False
 
     def prepare(self, *others: Path | None) -> None:
-        """Refuses now what would fail after the work. `others` are more files to be written."""
+        """Refuse now what would fail after the work. `others` are more files to be written."""
         files.check_outputs(filter(None, (self.html, *others)), force=self.force)
         if self.html:
             from tokenry.reports.page import charting_library
 
             charting_library()
 
-    def finish(self, data: dict[str, Any], lay_out: Callable[[dict[str, Any]], "Report"]) -> None:
-        report = lay_out(data)
+    def finish(
+        self, data: dict[str, Any], make_report: Callable[[dict[str, Any]], "Report"]
+    ) -> None:
+        """Print the data as JSON or as a report, and write the page if one was asked for."""
+        from tokenry.cli.report_text import print_report
+
+        report = make_report(data)
         if self.html:
             from tokenry.reports.page import render
 
@@ -109,64 +98,7 @@ class Reporting:
         if self.as_json:
             output.print_json(data)
         else:
-            _print(report)
+            print_report(report)
         if self.html:
             sys.stdout.flush()
             output.note(f"Wrote {self.html}")
-
-
-def _print(report: "Report") -> None:
-    from tokenry.reports.parts import Chart, Table
-
-    print(output.printable(report.subtitle))
-    for title, parts in report.sections:
-        shown = [part for part in parts if not isinstance(part, Chart)]
-        if shown:
-            print()
-        if shown and title:
-            print(output.styled(output.printable(title), "1;36", sys.stdout))
-        for before, part in zip([None, *shown], shown, strict=False):
-            if before is not None and Table in (type(before), type(part)):
-                print()
-            _print_part(part)
-
-
-def _print_part(part: "Part") -> None:
-    from tokenry.reports.parts import Items, Table
-
-    width = min(shutil.get_terminal_size((_WIDEST, 0)).columns, _WIDEST)
-    if isinstance(part, Table):
-        header, rows = [*map(output.printable, part.header)], part.rows[: part.brief]
-        for number, band in enumerate(_bands([header, *rows])):
-            print(end="\n" * bool(number))
-            output.print_table([header[at] for at in band], [[r[at] for at in band] for r in rows])
-        if (rest := len(part.rows) - part.brief) > 0:
-            print(output.styled(f"and {rest:,} more; see --json or --html", "2", sys.stdout))
-    elif isinstance(part, Items):
-        print(_fitted(part, width))
-    elif isinstance(part, str):
-        text = output.printable(part)
-        print(textwrap.fill(text, width, break_long_words=False, break_on_hyphens=False))
-
-
-def _bands(rows: Sequence[Sequence[object]]) -> list[list[int]]:
-    """The columns, in runs that fit a terminal. Each run starts with the first column."""
-    room = shutil.get_terminal_size().columns if sys.stdout.isatty() else math.inf
-    widths = [
-        max(map(output.width, map(output.cell, column))) for column in zip(*rows, strict=True)
-    ]
-    bands = [[0]]
-    for at in range(1, len(widths)):
-        if len(bands[-1]) > 1 and sum(widths[each] + 2 for each in bands[-1]) + widths[at] > room:
-            bands.append([0])
-        bands[-1].append(at)
-    return bands
-
-
-def _fitted(part: "Items", width: int) -> str:
-    line = output.printable(f"{part.label}:")
-    for number, item in enumerate(map(output.printable, part.items)):
-        if number and output.width(f"{line}  {item}  …") > width:
-            return f"{line}  …"
-        line += f"  {item}"
-    return line

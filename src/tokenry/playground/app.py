@@ -1,4 +1,9 @@
-"""The playground's routes. It knows only the tokenizers that it was made with, by their number."""
+"""The playground's routes. It knows only the tokenizers that it was made with, by their number.
+
+So no request can name a file or a URL to load. Any site that the user has open may send requests to
+a local port, which is why the host and the origin of each are checked. An error is answered as
+`{"error": message}`, for the page to show.
+"""
 
 from collections.abc import Awaitable, Callable, Sequence
 from pathlib import Path
@@ -25,17 +30,19 @@ _HEADERS = {
 _NO_TELEMETRY: Any = dict.fromkeys(("tracing", "metrics", "logs", "auto_configure"), False)
 
 
-class _Asked(BaseModel):
+class _Request(BaseModel):
+    """What every request names: a tokenizer, and what becomes of special tokens in its text."""
+
     tokenizer: int
     special: Literal["text", "parse"] = "text"
 
 
-class _Text(_Asked):
+class _Text(_Request):
     text: str
     add_special_tokens: bool = True
 
 
-class _Chat(_Asked):
+class _Chat(_Request):
     messages: list[dict[str, Any]]
     tools: list[dict[str, Any]] | None = None
     add_generation_prompt: bool = False
@@ -54,7 +61,7 @@ def _error(message: str, status: int = 400) -> Response:
 
 
 def _refusal(request: Request) -> Response | None:
-    """Why a request's body must not be read, if so."""
+    """The answer to a request whose body must not be read, or None if it may be."""
     headers = request.headers
     if headers.get("origin", own := f"http://{headers.get('host')}") != own:
         return _error("Only the playground's own page may use it.", 403)
@@ -69,9 +76,10 @@ def _refusal(request: Request) -> Response | None:
 
 
 def make_app(offered: Sequence[Views]) -> FastAPI:
+    """The app that serves the page, and the views of the offered tokenizers."""
     app = FastAPI(openapi_url=None, telemetry=_NO_TELEMETRY)
 
-    def views(asked: _Asked) -> Views:
+    def views(asked: _Request) -> Views:
         if not 0 <= asked.tokenizer < len(offered):
             raise InputError(f"There is no tokenizer {asked.tokenizer}. Reload the page.")
         return offered[asked.tokenizer]

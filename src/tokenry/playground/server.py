@@ -1,25 +1,25 @@
-"""Serves the playground on the loopback address, and on no other."""
+"""Serves the playground on the loopback address, and on no other.
+
+FastAPI and uvicorn are an extra, so they are imported only when a Playground is made.
+"""
 
 import mimetypes
 import os
 import socket
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
 
 from tokenry.base.errors import StorageError
 from tokenry.base.extras import require
-
-if TYPE_CHECKING:
-    from tokenry.tokenizer import Tokenizer
+from tokenry.tokenizer import Tokenizer
 
 _LOOPBACK = "127.0.0.1"
 
 
 class Playground:
-    """It listens from the moment that it is made, so `url` can be opened before `serve` runs."""
+    """The server. It listens once it is made, so `url` can be opened before `serve` runs."""
 
     def __init__(
-        self, tokenizers: Mapping[str, "Tokenizer"], port: int, template: str | None = None
+        self, tokenizers: Mapping[str, Tokenizer], port: int, template: str | None = None
     ) -> None:
         require("fastapi", extra="playground", purpose="The playground")
         uvicorn = require("uvicorn", extra="playground", purpose="The playground")
@@ -41,7 +41,7 @@ class Playground:
         self.url = f"http://{_LOOPBACK}:{self._socket.getsockname()[1]}/"
 
     def serve(self) -> None:
-        """Returns after `stop`. Ctrl-C raises KeyboardInterrupt, once requests have ended."""
+        """Answer requests until `stop`. Ctrl-C raises KeyboardInterrupt, once they have ended."""
         with self._socket:
             self._server.run([self._socket])
 

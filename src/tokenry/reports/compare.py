@@ -1,4 +1,8 @@
-"""The layout of `compare`."""
+"""The report of `compare`: what changes from the old tokenizer to the new.
+
+Each function gives the parts of one section, from the data of `tokenry.analysis.compare`. The
+sections on a corpus, a logit bias and stored IDs appear only if those were given.
+"""
 
 import json
 from collections import Counter
@@ -20,7 +24,7 @@ def report(data: Json) -> Report:
         subtitle += f" ({write.size(corpus['bytes'])})"
     notes = [write.note_lines(data[side], corpus["notes"][side]) for side in _SIDES if corpus]
     sections = [
-        Section("", ["They give the same IDs for every text."] * data["identical"]),
+        Section("", ["They give the same IDs for every text."] if data["identical"] else []),
         Section("", list(_counts(data, corpus)) if corpus else []),
         Section("Context window", list(_limit(corpus["limit"])) if corpus.get("limit") else []),
         Section("Vocabulary", list(_vocabulary(data))),
@@ -34,6 +38,7 @@ def report(data: Json) -> Report:
 
 
 def _counts(data: Json, corpus: Json) -> Iterator[Part]:
+    """The tokens, loss and cost of the corpus and of each group, before and after."""
     groups = corpus["groups"]
     named: list[Json] = [corpus | {"group": "All"}, *groups]
     shares = {"Text lost": "lost_rate"}
@@ -74,6 +79,7 @@ def _counts(data: Json, corpus: Json) -> Iterator[Part]:
 
 
 def _limit(limit: Json) -> Iterator[Part]:
+    """The documents that cross the context window, in either direction."""
     old, new = (f"{limit[side]:,} tokens" if limit[side] else "none" for side in _SIDES)
     over, within = limit["now_over"], limit["now_within"]
     yield (
@@ -89,12 +95,11 @@ def _limit(limit: Json) -> Iterator[Part]:
 
 
 def _vocabulary(data: Json) -> Iterator[Part]:
+    """How many tokens are kept, lost and new, with examples."""
     found = data["vocabulary"]
-    yield (
-        f"IDs that keep their meaning: {found['same_id']:,} of {found['old_size']:,}."
-        + " Stored IDs and logit biases must be translated."
-        * (found["same_id"] < found["old_size"])
-    )
+    same, size = found["same_id"], found["old_size"]
+    advice = " Stored IDs and logit biases must be translated." if same < size else ""
+    yield f"IDs that keep their meaning: {same:,} of {size:,}.{advice}"
     kinds = ("kept", "lost", "new")
     rows: list[list[Cell]] = [[kind.capitalize(), write.whole(found[kind])] for kind in kinds]
     header = ["", "Tokens"]
@@ -114,6 +119,7 @@ def _vocabulary(data: Json) -> Iterator[Part]:
 
 
 def _special_tokens(data: Json) -> Iterator[Part]:
+    """The special tokens and the settings that change."""
     tokens, order = data["special_tokens"], ["moved", "lost", "new", "kept"]
     counts = Counter(token["change"] for token in tokens)
     yield ", ".join(f"{counts[kind]:,} {kind}" for kind in order) + "."
@@ -131,6 +137,7 @@ def _special_tokens(data: Json) -> Iterator[Part]:
 
 
 def _digits(digits: Json) -> Iterator[Part]:
+    """How each tokenizer splits numbers."""
     old, new = digits["old_longest"], digits["new_longest"]
     if not digits["changed"] and old == new:
         example = "|".join(digits["numbers"][0]["new"])
@@ -142,21 +149,24 @@ def _digits(digits: Json) -> Iterator[Part]:
 
 
 def _bias(bias: Json) -> Iterator[Part]:
+    """The translated logit bias. Entries with no counterpart come first."""
     rows = [
         [write.quoted(e["text"]), write.bare(e["id"]), write.bare(e.get("new_id")), _problem(e)]
         for e in [*bias["missing"], *bias["translated"]]
     ]
     yield f"Translated: {len(bias['translated']):,}. With no counterpart: {len(bias['missing']):,}."
-    yield Table(["Token", "Old ID", "New ID", "Problem" * bool(bias["missing"])], rows)
+    yield Table(["Token", "Old ID", "New ID", "Problem" if bias["missing"] else ""], rows)
     yield "The new map: " + json.dumps(bias["bias"], default=float)
 
 
 def _problem(entry: Json) -> str:
-    pieces = " ".join(map(write.quoted, entry.get("pieces", ())))
-    return ": ".join(filter(None, [entry.get("reason"), pieces]))
+    """Why an entry of a logit bias has no counterpart, or "" if it has one."""
+    tokens = " ".join(map(write.quoted, entry.get("pieces", ())))
+    return ": ".join(filter(None, [entry.get("reason"), tokens]))
 
 
 def _ids(stored: Json) -> Iterator[Part]:
+    """What became of the stored IDs."""
     yield (
         f"{counted(stored['rows'], 'row')} of {stored['old_tokens']:,} IDs in all, which "
         f"become {stored['new_tokens']:,}. With no counterpart: {stored['missing_count']:,}."

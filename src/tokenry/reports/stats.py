@@ -1,4 +1,8 @@
-"""The layout of `stats`."""
+"""The report of `stats`: an overview with a column for each tokenizer, charts, and the groups.
+
+It is made from the data of `tokenry.analysis.stats`, in which an "entry" has one tokenizer's
+figures. A measure that no entry has, such as the cost where no price was given, is left out.
+"""
 
 from collections.abc import Iterator
 from typing import Any
@@ -31,19 +35,21 @@ def report(data: Json) -> Report:
     sections = [
         Section("", [_overview(entries), *_charts(data)]),
         *_groups(data),
-        Section("Commonest text with no token of its own", list(_offenders(entries))),
+        Section("Commonest text with no token of its own", list(_without_token(entries))),
         Section("Notes", notes),
     ]
     return Report("Tokenizer statistics", ", ".join(sizes), sections)
 
 
 def _get(entry: Any, key: str) -> Any:
+    """The value at a dotted key, such as "cost.total", or None if a part of it is missing."""
     for part in key.split("."):
         entry = entry and entry.get(part)
     return entry
 
 
 def _measures(entries: list[Json]) -> Iterator[Measure]:
+    """The rows that the overview may have. An indented label belongs to the row above."""
     money = write.money(_get(entry, "cost.total") for entry in entries)
     yield "Tokens", "tokens", write.whole
     if any(entry["text_tokens"] != entry["tokens"] for entry in entries):
@@ -53,10 +59,10 @@ def _measures(entries: list[Json]) -> Iterator[Measure]:
     yield "Text lost", "lost_rate", write.percent
     yield "Tokens of replies", "reply_tokens", write.whole
     yield "Cost", "cost.total", money
-    if any(_get(entry, f"cost.{kind}_tokens") for entry in entries for kind in ("cached", "reply")):
-        for kind, label in (("input", "input"), ("cached", "cached input"), ("reply", "replies")):
-            if any(_get(entry, f"cost.{kind}_tokens") for entry in entries):
-                yield f"  {label}", f"cost.{kind}", money
+    labels = {"input": "input", "cached": "cached input", "reply": "replies"}
+    billed = [kind for kind in labels if any(_get(e, f"cost.{kind}_tokens") for e in entries)]
+    if billed != ["input"]:  # That alone would repeat the total.
+        yield from ((f"  {labels[kind]}", f"cost.{kind}", money) for kind in billed)
     yield "Bytes per token", "bytes_per_token", write.decimal
     yield "Characters per token", "characters_per_token", write.decimal
     yield "Tokens per word", "fertility", write.decimal
@@ -76,6 +82,7 @@ def _measures(entries: list[Json]) -> Iterator[Measure]:
 
 
 def _overview(entries: list[Json]) -> Table:
+    """The table of all tokenizers. The rows on loss stay even where it is not known."""
     rows: list[list[Cell]] = [
         [label, *(spell(_get(entry, key)) for entry in entries)]
         for label, key, spell in _measures(entries)
@@ -91,6 +98,7 @@ def _name(entry: Json) -> str:
 
 
 def _charts(data: Json) -> Iterator[Chart]:
+    """The charts of each tokenizer's total, and of the documents' lengths."""
     entries = data["tokenizers"]
     if not data["documents"]:
         return
@@ -110,6 +118,7 @@ def _charts(data: Json) -> Iterator[Chart]:
 
 
 def _groups(data: Json) -> Iterator[Section]:
+    """A chart of the groups, and then a table of them for each tokenizer."""
     entries, base = data["tokenizers"], data.get("parallel")
     if not entries[0]["groups"]:
         return
@@ -141,13 +150,14 @@ def _groups(data: Json) -> Iterator[Section]:
         ]
         columns = [c for c in columns if any(_get(each, c[1]) is not None for each in groups)]
         if not any(each["unknown"] for each in groups):  # "Lost" then says all, in less room.
-            columns = [column for column in columns if column[0] != "Unknown"]
+            columns = [column for column in columns if column[1] != "unknown_rate"]
         rows = [[g["group"], *(spell(_get(g, k)) for _, k, spell in columns)] for g in groups]
         table = Table([label, *(name for name, _, _ in columns)], rows)
         yield Section(f"{entry['tokenizer']}, by {data['by'].removeprefix('column:')}", [table])
 
 
-def _offenders(entries: list[Json]) -> Iterator[Part]:
+def _without_token(entries: list[Json]) -> Iterator[Part]:
+    """For each tokenizer, the commonest text that is unknown or is spelled in bytes."""
     for entry in entries:
         for key, kind in (("unknown_texts", "unknown"), ("fallback_texts", "as bytes")):
             if entry[key]:

@@ -1,4 +1,8 @@
-"""The layout of `sweep`."""
+"""The report of `sweep`: what each vocabulary size gains and costs, and which to choose.
+
+It is made from the data of `tokenry.analysis.sweep`, in which a "point" has the figures of one
+size.
+"""
 
 from collections.abc import Iterator
 
@@ -22,6 +26,7 @@ def report(data: Json) -> Report:
 
 
 def _overview(data: Json) -> Iterator[Part]:
+    """A row for each size, and what the figures assume."""
     header = ["Size", "Bytes/token", "Text lost", "Rare", "Embeddings", "Of model", "GFLOPs/byte"]
     rows = [
         [
@@ -49,6 +54,7 @@ def _gigaflops(point: Json) -> float | None:
 
 
 def _charts(data: Json) -> Iterator[Chart]:
+    """Each measure against the size, with a mark at the scaling law's choice."""
     points = data["sizes"]
     sizes = [point["vocab_size"] for point in points]
     marks = {"scaling law": data["scaling_law"]["loss"]}
@@ -64,6 +70,7 @@ def _charts(data: Json) -> Iterator[Chart]:
 
 
 def _groups(data: Json) -> Iterator[Part]:
+    """The bytes per token of each group at each size, if the text was grouped."""
     points = data["sizes"]
     sizes = [point["vocab_size"] for point in points]
     if not (groups := list(zip(*(point["groups"] for point in points), strict=True))):
@@ -82,14 +89,15 @@ def _groups(data: Json) -> Iterator[Part]:
 
 
 def _advice(data: Json) -> Iterator[Part]:
+    """The size that measured best, and those that the scaling law gives."""
     law, largest = data["scaling_law"], data["sizes"][-1]["vocab_size"]
+    caveat = " It was fitted on 33M to 3B parameters, so this is extrapolated."
     yield f"Of these sizes, {data['least_compute']:,} takes the least compute for a byte of text."
     yield (
         f"The scaling law of Tao et al. gives {write.short(law['loss'])} for this model, trained "
         f"with {data['model']['flops']:.1e} FLOPs. Its other two fits give "
         f"{write.short(law['isoflop'])} and {write.short(law['derivative'])}."
-        + " It was fitted on 33M to 3B parameters, so this is extrapolated."
-        * law["extrapolated"]
+        + (caveat if law["extrapolated"] else "")
     )
     if data["not_reached"]:
         yield f"The text fills no more than {largest:,} tokens. A larger size needs more of it."

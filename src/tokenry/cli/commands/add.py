@@ -1,3 +1,5 @@
+"""`tokenry add` gathers tokens, roles and templates from arguments and files, for `add_tokens`."""
+
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
@@ -6,8 +8,8 @@ from typer import Argument, BadParameter, Option
 
 from tokenry.base.errors import InputError
 from tokenry.cli.edits import HeldOut, Results, sample_of
-from tokenry.cli.options import Reading, Tokenizers
-from tokenry.corpus import Reader
+from tokenry.cli.options import Reading, Tokenizers, read_text
+from tokenry.cli.values import pairs
 
 SECTION = "Make"
 EXAMPLES = [
@@ -65,7 +67,10 @@ def command(
 
     if not any([tokens, lists, role, rename, template, pair_template, chat_template]):
         raise BadParameter("name something to add or change.", param_hint="TOKEN")
-    roles, names = _pairs(role, "--role", "pad=<pad>"), _pairs(rename, "--rename", "<old>=<new>")
+    roles, names = (
+        _mapping(role, "--role", "pad=<pad>"),
+        _mapping(rename, "--rename", "<old>=<new>"),
+    )
     tok = tokenizers.one()
     results.check(tok)
     sample = sample_of(reading, held_out)
@@ -74,10 +79,10 @@ def command(
     listed = [token for row in rows if (token := row.text.strip())]
     if lists and not listed:
         raise InputError(f"There are no tokens in {', '.join(lists)}. List one a line.")
-    jinja = None
-    if chat_template:
-        file = Reader(chat_template, format="text", encoding=reading.encoding)
-        jinja = "".join(part.text for part in file).replace("\r\n", "\n")  # As Jinja reads it.
+    # Line ends become "\n", as Jinja reads them.
+    jinja = (
+        read_text(chat_template, reading.encoding).replace("\r\n", "\n") if chat_template else None
+    )
     edit = add_tokens(
         tok,
         [*(tokens or ()), *listed],
@@ -92,12 +97,10 @@ def command(
     results.finish(edit, sample)
 
 
-def _pairs(entries: list[str] | None, option: str, example: str) -> dict[str, str]:
-    pairs = [entry.partition("=") for entry in entries or ()]
-    if not all(key and sign for key, sign, _ in pairs):
-        raise BadParameter(f"write it as in '{example}'.", param_hint=option)
+def _mapping(entries: list[str] | None, option: str, example: str) -> dict[str, str]:
+    """The KEY=VALUE entries as a dict. A value may be empty, which takes a role away."""
     found: dict[str, str] = {}
-    for key, _, value in pairs:
+    for key, value in pairs(entries, option, example, accepts=lambda value: True):
         if found.setdefault(key, value) != value:
             raise BadParameter(f"{key!r} is given twice. Keep one.", param_hint=option)
     return found

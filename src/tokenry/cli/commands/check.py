@@ -1,4 +1,8 @@
-import sys
+"""`tokenry check` prints the findings of `analysis.check`, and fails if one is an error.
+
+Unlike the function, it takes any number of prompts, and names each by where it came from.
+"""
+
 from collections import Counter
 from contextlib import nullcontext
 from dataclasses import asdict, dataclass
@@ -8,14 +12,12 @@ import typer
 from typer import Option
 
 from tokenry.cli import output
-from tokenry.cli.conversations import Chats
-from tokenry.cli.given_ids import read_ids
-from tokenry.cli.options import Inputs, Json, Reading, Specials, Tokenizers
-from tokenry.cli.paragraphs import print_paragraph
+from tokenry.cli.conversations import template_of
+from tokenry.cli.options import Inputs, Json, Reading, Specials, Tokenizers, read_ids
+from tokenry.tokenizer import Tokenizer, load
 
 if TYPE_CHECKING:
     from tokenry.analysis.checking.findings import Check
-    from tokenry.tokenizer import Tokenizer
 
 SECTION = "Judge"
 EXAMPLES = [
@@ -25,12 +27,14 @@ EXAMPLES = [
     "tokenry check -t trained-model --against served-model.gguf",
 ]
 
-_MOST_ALIKE = 5
-_STYLES = {"error": "1;31", "warning": "1;33", "note": "1;36"}
+_MOST_ALIKE = 5  # Findings with one code that are printed.
+_STYLES = {"error": output.RED, "warning": output.YELLOW, "note": output.CYAN}
 
 
 @dataclass(frozen=True)
 class Prompts:
+    """The options that give prompts to check."""
+
     prompt: Annotated[
         str | None,
         Option(metavar="TEXT", help="A prompt to check, with its special tokens written out."),
@@ -51,7 +55,7 @@ class Prompts:
         ),
     ] = True
 
-    def read(self, tok: "Tokenizer", encoding: str) -> dict[str, list[int]]:
+    def read(self, tok: Tokenizer, encoding: str) -> dict[str, list[int]]:
         """The IDs of each prompt, by what findings should call it."""
         texts = {} if self.prompt is None else {"The prompt": self.prompt}
         if self.prompt_file is not None:
@@ -90,16 +94,15 @@ def command(
     Each finding has a severity, an example and a remedy, and an error makes the exit code 1. Each
     FILE is a corpus to try the tokenizer on. Standard input is read only if you give - as a FILE.
     """
-    import tokenry
     from tokenry.analysis.checking.check import run
 
     tok = tokenizers.one()
-    other = None if against is None else tokenry.load(against)
+    other = None if against is None else load(against)
     given = prompts.read(tok, inputs.encoding)
     codes = [code for each in ignore or () for code in each.split(",") if code.strip()]
     named = inputs.paths or inputs.texts
     with inputs.read(conversations=True) if named else nullcontext() as corpus:
-        found = run(tok, corpus, weights, given, other, Chats(template)._template, codes)
+        found = run(tok, corpus, weights, given, other, template_of(template), codes)
     failing = ("error", "warning") if strict else ("error",)
     ok = not any(finding.severity in failing for finding in found.findings)
     if as_json:
@@ -111,16 +114,17 @@ def command(
 
 
 def _print(found: "Check", against: str | None) -> None:
+    """Print the findings, and a last line that counts them."""
     times: Counter[str] = Counter()
     for finding in found.findings:
         times[finding.code] += 1
         if times[finding.code] > _MOST_ALIKE:
             continue
-        severity = output.styled(finding.severity, _STYLES[finding.severity], sys.stdout)
-        print(severity, output.styled(finding.code, "1", sys.stdout))
-        print_paragraph(finding.message)
-        print_paragraph(finding.example, "Example: ")
-        print_paragraph(finding.remedy, "Remedy:  ")
+        severity = output.styled(finding.severity, _STYLES[finding.severity])
+        print(severity, output.styled(finding.code, output.BOLD))
+        output.print_paragraph(finding.message)
+        output.print_paragraph(finding.example, "Example: ")
+        output.print_paragraph(finding.remedy, "Remedy:  ")
         print()
     for code, count in times.items():
         if count > _MOST_ALIKE:

@@ -1,22 +1,25 @@
+"""`tokenry compare` prints the report of `analysis.compare`, and translates stored IDs.
+
+The corpus is optional, so standard input is read only if there is something in it, and if no logit
+bias or IDs were given.
+"""
+
 import json
 import os
 import sys
 from contextlib import nullcontext
+from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import BadParameter, Option
 
 from tokenry.base import files
 from tokenry.base.errors import InputError
 from tokenry.cli.conversations import Chats
-from tokenry.cli.id_rows import id_rows
-from tokenry.cli.options import Inputs, Specials, Threads, Tokenizers
-from tokenry.cli.reporting import Billing, By, Context, Reporting, encoding_options
-from tokenry.corpus import Reader
-
-if TYPE_CHECKING:
-    from tokenry.tokenizer import Tokenizer
+from tokenry.cli.options import Inputs, Specials, Threads, Tokenizers, read_text
+from tokenry.cli.reporting import Billing, By, Context, Reporting
+from tokenry.corpus.id_rows import id_rows
 
 SECTION = "Judge"
 EXAMPLES = [
@@ -26,7 +29,8 @@ EXAMPLES = [
     "tokenry compare -t gpt-4 -t gpt-4o --ids old.jsonl --save-ids new.jsonl",
 ]
 
-_LISTED = 1000
+
+_BIAS = '{"9906": -100}'  # An example, for messages.
 
 
 def command(
@@ -59,6 +63,7 @@ def command(
     the special tokens and the splitting of digits.
     """
     from tokenry.analysis import compare
+    from tokenry.analysis.comparing.stored_ids import translate_rows
     from tokenry.analysis.statistics.survey import columns_of
     from tokenry.reports.compare import report
 
@@ -84,13 +89,16 @@ def command(
             context=context,
             logit_bias=bias,
             threads=threads,
-            **billing.keywords,
-            **encoding_options(specials, chats),
+            **asdict(billing),
+            **specials.keywords,
+            **chats.keywords,
         )
     if ids is not None:
         stored = Inputs(paths=[ids], lines=True, input_format="text", encoding=inputs.encoding)
         with stored.read(on_bad_row=None, keep_empty=True) as lines:
-            data["stored_ids"] = _translate(old, new, lines, save_ids, reporting.force)
+            data["stored_ids"] = translate_rows(
+                old, new, id_rows(lines), save_ids, force=reporting.force
+            )
     if save_logit_bias:
         content = json.dumps(data["logit_bias"]["bias"]) + "\n"
         files.write_file(save_logit_bias, content.encode(), force=reporting.force)
@@ -104,41 +112,14 @@ def _is_piped() -> bool:
 
 
 def _read_bias(given: str, encoding: str) -> Any:
-    """A map, or a whole request that holds one."""
+    """The logit bias in some JSON or in its file. That may be a whole request that holds one."""
     name, text = "--logit-bias", given
     if os.path.exists(given) or not given.lstrip().startswith("{"):
-        name = given
-        text = "".join(each.text for each in Reader(given, format="text", encoding=encoding))
+        name, text = given, read_text(given, encoding)
     try:
         found = json.loads(text)
     except (ValueError, RecursionError) as error:
-        example = '{"9906": -100}'
-        raise InputError(f"{name} is not valid JSON ({error}). Write it as {example}.") from None
+        raise InputError(f"{name} is not valid JSON ({error}). Write it as {_BIAS}.") from None
     if not isinstance(found, dict):
-        raise InputError(f'{name} must be a JSON object of IDs and biases, as {{"9906": -100}}.')
-    return found.get("logit_bias") or {} if "logit_bias" in found else found
-
-
-def _translate(
-    old: "Tokenizer", new: "Tokenizer", lines: Reader, path: Path | None, force: bool
-) -> dict[str, Any]:
-    from tokenry.analysis import translate_ids
-
-    found: dict[str, Any] = dict.fromkeys(("rows", "old_tokens", "new_tokens", "missing_count"), 0)
-    found |= {"missing": [], "first": [], "saved": path and str(path)}
-    with files.new_file(path, force=force) if path else nullcontext() as file:
-        for row in id_rows(lines):
-            try:
-                result = translate_ids(old, new, row.ids)
-            except InputError as error:
-                raise InputError(f"{row.start.where}: {error}") from error
-            if file:
-                file.write(json.dumps(result).encode() + b"\n")
-            found["first"] = found["first"] if found["rows"] else result["ids"]
-            found["rows"] += 1
-            found["old_tokens"] += len(row.ids)
-            found["new_tokens"] += len(result["ids"])
-            found["missing_count"] += len(result["missing"])
-            listed = result["missing"][: _LISTED - len(found["missing"])]
-            found["missing"] += [{"where": row.start.where, **each} for each in listed]
-    return found
+        raise InputError(f"{name} must be a JSON object of IDs and biases, as {_BIAS}.")
+    return (found["logit_bias"] or {}) if "logit_bias" in found else found

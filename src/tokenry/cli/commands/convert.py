@@ -1,3 +1,5 @@
+"""`tokenry convert` saves a tokenizer through `saving.conversion`, and says what was compared."""
+
 from contextlib import nullcontext
 from dataclasses import asdict
 from typing import Annotated
@@ -5,7 +7,7 @@ from typing import Annotated
 from typer import Option
 
 from tokenry.cli import output
-from tokenry.cli.options import Force, Inputs, Json, Output, Tokenizers
+from tokenry.cli.options import FORMAT_HELP, Force, Inputs, Json, Output, Tokenizers
 from tokenry.engine import engine_of
 from tokenry.saving import Format
 
@@ -23,13 +25,7 @@ def command(
     inputs: Inputs,
     format: Annotated[
         Format | None,
-        Option(
-            "--format",
-            "--to",
-            metavar="FORMAT",
-            help="hf, tiktoken, sentencepiece or tokenry. By default the endings .tiktoken, .model "
-            "and .tokenry decide, and any other name is an hf folder.",
-        ),
+        Option("--format", "--to", metavar="FORMAT", help=FORMAT_HELP),
     ] = None,
     allow_loss: Annotated[
         bool, Option("--allow-loss", help="Write the result even if it gives other IDs.")
@@ -52,8 +48,7 @@ def command(
         done = convert(
             engine_of(tok), path, format, documents=texts, allow_loss=allow_loss, force=force
         )
-    for message in done.warnings:
-        output.warn(message)
+    output.warn(*done.warnings)
     if as_json:
         report = {
             "format": done.format,
@@ -67,8 +62,7 @@ def command(
         }
         output.print_json(report)
         return
-    for file in done.paths:
-        print("Wrote", output.printable(str(file)))
+    output.print_written(*done.paths)
     if done.difference is None:
         yours = f" and {done.documents:,} of your texts" if done.documents else ""
         print(f"The IDs are the same on {done.probes:,} probes{yours}.")

@@ -1,3 +1,9 @@
+"""`tokenry decode` streams rows of IDs back into text.
+
+A file or a pipe gets exactly what was decoded, so that `encode | decode` adds nothing to a
+document. Only a terminal gets control characters spelled out.
+"""
+
 import os
 import re
 import sys
@@ -7,8 +13,8 @@ from typer import Argument, Option
 
 from tokenry.base.errors import InputError
 from tokenry.cli import output
-from tokenry.cli.id_rows import every_line, id_rows
 from tokenry.cli.options import Encoding, Inputs, Tokenizers
+from tokenry.corpus.id_rows import every_line, id_rows
 
 SECTION = "Use"
 EXAMPLES = [
@@ -43,6 +49,8 @@ def command(
     `encode --json`. A list of lists is several. One document is written exactly as it decodes;
     several each end a line.
     """
+    # The arguments are one row of IDs if some are numbers and none of the others is a file. A
+    # mistyped ID is then reported as that, and not as a missing file.
     words = [word for word in given or () if not _NUMBERS.fullmatch(word)]
     if given and len(words) < len(given) and not any(map(os.path.exists, words)):
         texts, given = [*(texts or ()), " ".join(given)], None
@@ -65,6 +73,7 @@ def command(
             if terminal:
                 text = data.decode(errors="backslashreplace").replace("\r\n", "\n")
                 data = output.printable(text, keep="\n\t").encode()
-            output.write_bytes(b"\n" * (count > 1) + data)
+            # A line end goes before the next document, since a lone one must get none.
+            output.write_bytes(b"\n" + data if count > 1 else data)
     if not as_json and (count > 1 or (terminal and not data.endswith(b"\n"))):
         output.write_bytes(b"\n")

@@ -1,3 +1,9 @@
+"""`tokenry encode` streams a corpus into lines of IDs, a batch at a time.
+
+Writing the numbers could easily cost more than encoding the text, so msgspec does it, and each
+batch is written in one call.
+"""
+
 from collections.abc import Sequence
 from itertools import pairwise
 from typing import Annotated
@@ -20,9 +26,9 @@ EXAMPLES = [
     "tokenry encode -t google-bert/bert-base-uncased --lines sentences.txt --json --offsets",
 ]
 
-Row = tuple[list[int], NDArray[np.int32] | None]
+Row = tuple[list[int], NDArray[np.int32] | None]  # A document's IDs, and perhaps their offsets.
 
-_SPANS_AT_ONCE = 1 << 14
+_PAIRS_AT_ONCE = 1 << 14
 
 
 def command(
@@ -45,27 +51,31 @@ def command(
 
     def work(batch: Batch) -> Sequence[Row]:
         flat = tok.encode_batch(batch.texts, offsets=offsets, threads=threads, **specials.keywords)
-        spans, edges = flat.offsets, pairwise(flat.bounds.tolist())
+        pairs, edges = flat.offsets, pairwise(flat.bounds.tolist())
         rows: list[Row] = [
-            (ids, None if spans is None else spans[start:stop])
+            (ids, None if pairs is None else pairs[start:stop])
             for ids, (start, stop) in zip(flat.tolist(), edges, strict=True)
         ]
-        for index, ids in chats.ids_in(tok, batch, specials):
-            if offsets:
-                raise InputError("a conversation has no offsets. Leave out --offsets.")
-            rows[index] = list(ids), None
+        if not any(batch.conversations):
+            return rows
+        # A conversation has an empty text, so its row is replaced here.
+        for index, conversation in enumerate(batch.conversations):
+            if conversation:
+                rows[index] = list(chats.render(tok, conversation, specials).ids), None
+                if offsets:
+                    raise InputError("a conversation has no offsets. Leave out --offsets.")
         return rows
 
-    origin, line = None, 0
+    origin, line = None, 0  # Where the last document was, for `--lines`.
     with inputs.read(streaming=True, conversations=True, keep_empty=True) as corpus:
         for batch, rows in corpus.each(work):
             chats.warn_if_unused(batch.conversations)
             lines = []
-            for document, (ids, spans) in zip(batch, rows, strict=True):
+            for document, (ids, pairs) in zip(batch, rows, strict=True):
                 if as_json:
                     place = {"file": output.printable(document.origin.name), "line": document.line}
                     found = (
-                        {"ids": ids} if spans is None else {"ids": ids, "offsets": _pairs(spans)}
+                        {"ids": ids} if pairs is None else {"ids": ids, "offsets": _as_json(pairs)}
                     )
                     lines.append(json.encode({**place, **found}))
                     continue
@@ -73,14 +83,15 @@ def command(
                     before = line if document.origin == origin and line < document.line else 0
                     lines += [b""] * (document.line - before - 1)
                     origin, line = document.origin, document.line
+                # Editing a JSON list is much quicker than writing each number in Python.
                 lines.append(json.encode(ids)[1:-1].replace(b",", b" "))
             output.write_bytes(b"\n".join([*lines, b""]))
-        if inputs.lines and not as_json and corpus.files:
+        if inputs.lines and not as_json and corpus.files:  # The empty lines at the very end.
             before = line if origin and origin.name == corpus.files[-1].name else 0
             output.write_bytes(b"\n" * (corpus.last_line - before))
 
 
-def _pairs(spans: NDArray[np.int32]) -> Raw:
-    """As JSON, a part at a time, because a list of pairs takes ten times the memory."""
-    parts = (spans[at : at + _SPANS_AT_ONCE] for at in range(0, len(spans), _SPANS_AT_ONCE))
+def _as_json(pairs: NDArray[np.int32]) -> Raw:
+    """Offsets as JSON, made a part at a time, since a list of pairs takes ten times the memory."""
+    parts = (pairs[at : at + _PAIRS_AT_ONCE] for at in range(0, len(pairs), _PAIRS_AT_ONCE))
     return Raw(b"[%b]" % b",".join(json.encode(part.tolist())[1:-1] for part in parts))

@@ -1,8 +1,11 @@
+"""`tokenry extend` runs `tokenry.extend` on a corpus, and measures the result on held-out text."""
+
+from functools import partial
 from typing import Annotated
 
 from typer import Option
 
-from tokenry.cli.edits import HeldOut, Results, learning
+from tokenry.cli.edits import HeldOut, Results, learn
 from tokenry.cli.options import Inputs, Threads, Tokenizers
 
 SECTION = "Make"
@@ -31,8 +34,5 @@ def command(
 
     tok = tokenizers.one()
     results.check(tok)
-    with learning(inputs, held_out) as (corpus, samples):
-        edit = extend(
-            tok, corpus, new_tokens=new_tokens, min_frequency=min_frequency, threads=threads
-        )
-    results.finish(edit, *samples)
+    make = partial(extend, tok, new_tokens=new_tokens, min_frequency=min_frequency, threads=threads)
+    results.finish(*learn(make, inputs, held_out))

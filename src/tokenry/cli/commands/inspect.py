@@ -1,3 +1,8 @@
+"""`tokenry inspect` prints a description, a search or a trace from `analysis.inspecting`.
+
+The tables are made from the very data that `--json` prints.
+"""
+
 import shutil
 import sys
 import textwrap
@@ -43,28 +48,30 @@ def command(
     It lists each stage of the pipeline, the sizes, the special tokens and their roles, the
     fingerprint, and the file that each fact came from.
     """
-    from tokenry.analysis.inspecting import inspect as inspection
+    from tokenry.analysis.inspecting import inspect
 
     tok = tokenizers.one()
     data: Data = {}
     if search is not None:
-        data["matches"] = inspection.search(tok, search)
+        data["matches"] = inspect.search(tok, search)
     if text is not None:
-        data["trace"] = inspection.trace(tok, text, **specials.keywords)
+        data["trace"] = inspect.trace(tok, text, **specials.keywords)
     limit = None if every else _SHOWN
     if as_json:
-        output.print_json(data or inspection.describe(tok))
+        output.print_json(data or inspect.describe(tok))
     elif not data:
-        _print_description(inspection.describe(tok), limit)
+        _print_description(inspect.describe(tok), limit)
     else:
         if search is not None:
             _print_matches(data["matches"], search, limit)
+        if len(data) > 1:
+            print()
         if text is not None:
-            print("\n" * (search is not None), end="")
             _print_trace(data["trace"])
 
 
 def _print_description(data: Data, limit: int | None) -> None:
+    """Print the tables of facts, roles and added tokens. `limit` cuts the last short."""
     origins = data["origins"]
     facts = [(label, origins.get(key, ""), lines) for label, key, lines in _facts(data)]
     margin = sum(max(len(fact[column]) for fact in facts) + 2 for column in (0, 1))
@@ -96,7 +103,7 @@ def _print_description(data: Data, limit: int | None) -> None:
 
 
 def _fitted(lines: list[str], margin: int) -> list[str]:
-    """Wraps long lines within their column, on a terminal only."""
+    """The lines, wrapped to the room that is right of `margin`, in a terminal only."""
     width = shutil.get_terminal_size().columns - margin
     if not sys.stdout.isatty() or width < 16:
         return lines
@@ -135,6 +142,7 @@ def _facts(data: Data) -> Iterator[tuple[str, str, list[str]]]:
 
 
 def _steps(steps: list[Data]) -> list[str]:
+    """A line for each step with the settings that it uses, and another for a step's pattern."""
     lines = []
     for step in steps:
         if step["type"] == "Replace" and step["dialect"] == "literal":
@@ -154,6 +162,7 @@ def _steps(steps: list[Data]) -> list[str]:
 
 
 def _slots(slots: list[Data]) -> str:
+    """A template as `add --template` takes it, such as "[CLS] $A [SEP] $B:1"."""
     names = (f"${s['text']}" if "text" in s else str(s["token"] or s["id"]) for s in slots)
     types = (f":{slot['type_id']}" if slot["type_id"] else "" for slot in slots)
     return " ".join(map(str.__add__, names, types))
@@ -174,6 +183,7 @@ def _print_rest(count: int, limit: int | None) -> None:
 
 
 def _print_trace(trace: Data) -> None:
+    """Print the pieces after each step, the merges of each piece, and the tokens."""
     steps = [(step["step"], _quoted(step["pieces"])) for step in trace["steps"]]
     output.print_table(["Step", "Pieces"], [("Text", repr(trace["text"])), *steps])
     for piece in trace["pieces"]:
@@ -195,7 +205,7 @@ def _quoted(pieces: Iterable[str]) -> str:
 
 
 class _Id(int):
-    """Aligns as a number in a table, but has no commas, so that it can be copied."""
+    """An ID, which aligns as a number in a table, but has no commas, so that it can be copied."""
 
     def __format__(self, format: str) -> str:
         return str(int(self))

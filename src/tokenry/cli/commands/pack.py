@@ -1,3 +1,8 @@
+"""`tokenry pack` runs `tokenry.pack`, and prints a summary of the manifest.
+
+The counts come from the manifest and not from this run, so a resumed pack reports the whole.
+"""
+
 import sys
 from typing import Annotated, Literal
 
@@ -5,10 +10,9 @@ from typer import BadParameter, Option
 
 from tokenry.base.progress import progress
 from tokenry.cli import output
-from tokenry.cli.amounts import amount
-from tokenry.cli.cluster import Ray
-from tokenry.cli.conversations import Chats
-from tokenry.cli.options import Inputs, Json, Specials, Threads, Tokenizers, report_rows
+from tokenry.cli.conversations import ChatTemplate, template_of
+from tokenry.cli.options import Inputs, Json, Ray, Specials, Threads, Tokenizers, report_rows
+from tokenry.cli.values import amount, is_id
 
 SECTION = "Use"
 EXAMPLES = [
@@ -47,10 +51,7 @@ def command(
     no_end_token: Annotated[
         bool, Option("--no-end-token", help="Put nothing after each document.")
     ] = False,
-    template: Annotated[
-        str | None,
-        Option(metavar="NAME", help="For conversations: a chat template's name, or its file."),
-    ] = None,
+    template: ChatTemplate = None,
     threads: Threads = None,
     ray: Ray = None,
     force: Annotated[
@@ -67,8 +68,9 @@ def command(
 
     if end_token is not None and no_end_token:
         raise BadParameter("it contradicts --no-end-token.", param_hint="--end-token")
-    end: str | int | bool = not no_end_token if end_token is None else end_token
-    if end_token and end_token.isdecimal() and len(end_token) < 20:
+    # `pack` takes a token, its ID, True for EOS, or False for none.
+    end: str | int | bool = (not no_end_token) if end_token is None else end_token
+    if end_token and is_id(end_token):
         end = int(end_token)
     tokens, tok = amount(shard_tokens, "--shard-tokens"), tokenizers.one()
     with progress("Packing") as report:
@@ -80,7 +82,7 @@ def command(
             shard_tokens=tokens,
             row_length=row_length,
             end_token=end,
-            template=Chats(template)._template,
+            template=template_of(template),
             on_error=inputs.on_error,
             threads=threads,
             ray=ray,

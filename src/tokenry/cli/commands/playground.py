@@ -1,9 +1,11 @@
+"""`tokenry playground` loads the tokenizers, prints the address, and serves until Ctrl-C."""
+
 from typing import Annotated
 
 from typer import Option
 
 from tokenry.cli import output
-from tokenry.cli.conversations import Chats
+from tokenry.cli.conversations import template_of
 from tokenry.cli.options import Tokenizers
 
 SECTION = "Use"
@@ -31,7 +33,7 @@ def command(
     """
     from tokenry.playground.server import Playground
 
-    playground = Playground(tokenizers.all(), port, Chats(template)._template)
+    playground = Playground(tokenizers.all(), port, template_of(template))
     print(playground.url, flush=True)
     output.note("The playground is running. Ctrl-C stops it.")
     if opened:

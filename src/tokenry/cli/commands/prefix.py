@@ -1,4 +1,5 @@
-import sys
+"""`tokenry prefix` reads two prompts, and prints where `analysis.prefix` finds that they part."""
+
 from dataclasses import asdict
 from itertools import islice
 from typing import TYPE_CHECKING, Annotated, Any
@@ -8,14 +9,11 @@ from typer import Option
 from tokenry.base.errors import InputError
 from tokenry.cli import output
 from tokenry.cli.conversations import Chats
-from tokenry.cli.given_ids import read_ids
-from tokenry.cli.options import Inputs, Json, Specials, Tokenizers
-from tokenry.cli.paragraphs import print_paragraph
-from tokenry.corpus import Document
+from tokenry.cli.options import Inputs, Json, Specials, Tokenizers, read_ids
+from tokenry.tokenizer import Tokenizer
 
 if TYPE_CHECKING:
     from tokenry.analysis.prefixes.prefix import Prefix
-    from tokenry.tokenizer import Tokenizer
 
 SECTION = "Judge"
 EXAMPLES = [
@@ -46,15 +44,17 @@ def command(
 
     Give two texts, conversations or rows of IDs, the earlier first. They may be two rows of a file.
     """
+    from tokenry.analysis.prefixes.documents import prompt_of
     from tokenry.analysis.prefixes.prefix import prefix
 
     tok = tokenizers.one()
-    prompts: list[tuple[str, Any]] = []
+    prompts: list[Any] = []
     for given in ids or ():
-        prompts += read_ids(given, inputs.encoding).items()
+        prompts += read_ids(given, inputs.encoding).values()
     if inputs.paths or inputs.texts or not ids:
+        # A third is enough to know that there are too many.
         documents = islice(inputs.corpus(conversations=True, whole_rows=True, keep_empty=True), 3)
-        prompts += ((document.where, _prompt(document)) for document in documents)
+        prompts += map(prompt_of, documents)
     if len(prompts) != 2:
         amount = ("none", "one")[len(prompts)] if len(prompts) < 2 else "more"
         raise InputError(
@@ -63,11 +63,11 @@ def command(
         )
     found = prefix(
         tok,
-        *(prompt for _, prompt in prompts),
+        prompts[0],
+        prompts[1],
         block_size=block_size,
         min_tokens=min_tokens,
-        template=chats._template,
-        add_generation_prompt=chats.generation_prompt,
+        **chats.keywords,
         **specials.keywords,
     )
     if as_json:
@@ -76,22 +76,16 @@ def command(
         _print(tok, found, min_tokens)
 
 
-def _prompt(document: Document) -> Any:
-    if (conversation := document.conversation) is None:
-        return document.text
-    row = document.row or {}
-    body = row["body"] if isinstance(row.get("body"), dict) else row
-    return {**conversation._asdict(), "chat_template_kwargs": body.get("chat_template_kwargs")}
-
-
-def _print(tok: "Tokenizer", found: "Prefix", min_tokens: int) -> None:
+def _print(tok: Tokenizer, found: "Prefix", min_tokens: int) -> None:
+    """Print the counts, the cause, and the two prompts at the place where they part."""
     from tokenry.analysis.wording import counted, named
+    from tokenry.reports.parts import escaped
 
     def share(count: int) -> str:
         return f"{count / found.b.tokens:.0%}" if found.b.tokens else "0%"
 
     def say(label: str, text: str) -> None:
-        print_paragraph(text, f"{label:<11}", indent=0)
+        output.print_paragraph(text, f"{label:<11}", indent=0)
 
     say("Tokens", f"{found.a.tokens:,} in the first prompt, {found.b.tokens:,} in the second")
     say("Shared", f"{found.shared:,} ({share(found.shared)} of the second)")
@@ -104,10 +98,11 @@ def _print(tok: "Tokenizer", found: "Prefix", min_tokens: int) -> None:
     if found.cause not in ("same", "extends"):
         print()
         for label, side in (("First", found.a), ("Second", found.b)):
-            before, after = (_escaped(text) for text in (side.before, side.after))
+            before, after = escaped(side.before), escaped(side.after)
             opening = "..." * (side.character > len(side.before)) + "'"
-            marked = output.styled(after, "1;33", sys.stdout)
-            print(f"{output.styled(f'{label:<11}', '2', sys.stdout)}{opening}{before}{marked}'")
+            marked = output.styled(after, output.YELLOW)
+            print(f"{output.styled(f'{label:<11}', output.DIM)}{opening}{before}{marked}'")
+        # The caret points into the second prompt, which was printed last.
         caret = " " * output.width(opening + before)
         print(f"{'':<11}{caret}^ line {found.b.line:,}")
         one, other = (named(tok, side.id or 0) for side in (found.a, found.b))
@@ -126,8 +121,3 @@ def _print(tok: "Tokenizer", found: "Prefix", min_tokens: int) -> None:
             f"{counted(found.shared_tomorrow, 'token')}. Give the template a fixed date, or take "
             "the date out of it.",
         )
-
-
-def _escaped(text: str) -> str:
-    """With all that cannot be seen spelled out."""
-    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)

@@ -1,8 +1,11 @@
+"""`tokenry prune` runs `tokenry.prune` on a corpus, and measures the result on held-out text."""
+
+from functools import partial
 from typing import Annotated, Literal
 
 from typer import BadParameter, Option
 
-from tokenry.cli.edits import HeldOut, Results, learning
+from tokenry.cli.edits import HeldOut, Results, learn
 from tokenry.cli.options import Inputs, Threads, Tokenizers
 
 SECTION = "Make"
@@ -50,16 +53,15 @@ def command(
         raise BadParameter("give either it or --method residues.", param_hint="--vocab-size")
     tok = tokenizers.one()
     results.check(tok, needs="tokenry" if method == "residues" else None)
-    with learning(inputs, held_out) as (corpus, samples):
-        edit = prune(
-            tok,
-            corpus,
-            vocab_size=vocab_size,
-            method=method,
-            max_survival=max_survival,
-            max_entropy=max_entropy,
-            min_formed=min_formed,
-            ascii_only=ascii_only,
-            threads=threads,
-        )
-    results.finish(edit, *samples)
+    make = partial(
+        prune,
+        tok,
+        vocab_size=vocab_size,
+        method=method,
+        max_survival=max_survival,
+        max_entropy=max_entropy,
+        min_formed=min_formed,
+        ascii_only=ascii_only,
+        threads=threads,
+    )
+    results.finish(*learn(make, inputs, held_out))

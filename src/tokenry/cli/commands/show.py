@@ -1,22 +1,25 @@
+"""`tokenry show` draws the first documents of a corpus under each tokenizer.
+
+A text is drawn as it was written, cut at the offsets of its tokens. A conversation has no offsets,
+so it is drawn from the bytes of its tokens.
+"""
+
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Option
 
-from tokenry.base.errors import InputError, InputTypeError, TokenryError
-from tokenry.cli import output
+from tokenry.base.errors import InputError, InputTypeError
+from tokenry.cli import colouring, output
 from tokenry.cli.conversations import Chats
 from tokenry.cli.options import Inputs, Json, Specials, Tokenizers
 from tokenry.corpus import BadRow, Document
 from tokenry.engine import engine_of
-from tokenry.reports import colouring
-from tokenry.reports.colouring import Kind, Piece
-
-if TYPE_CHECKING:
-    from tokenry.tokenizer import Tokenizer
+from tokenry.reports.stretches import Kind, Stretch, kinds_of, mask_of, of_bytes, of_text
+from tokenry.tokenizer import Tokenizer
 
 SECTION = "Use"
 EXAMPLES = [
@@ -30,7 +33,7 @@ EXAMPLES = [
 class Shown:
     """One document under one tokenizer."""
 
-    tok: "Tokenizer"
+    tok: Tokenizer
     document: Document
     ids: Sequence[int]
     offsets: Sequence[tuple[int, int]] | None = None  # A conversation has none.
@@ -46,17 +49,13 @@ class Shown:
 
     @property
     def kinds(self) -> list[Kind]:
-        unknown, special = engine_of(self.tok).unknown_id, engine_of(self.tok).special_ids
-        return [
-            "unknown" if id == unknown else "special" if id in special else "token"
-            for id in self.ids
-        ]
+        return kinds_of(engine_of(self.tok), self.ids)
 
-    def pieces(self) -> list[Piece]:
+    def stretches(self) -> list[Stretch]:
         if self.offsets is None:
             mask = self.mask or [0] * len(self.ids)
-            return list(colouring.pieces_of_bytes(self.contents, self.kinds, mask))
-        return colouring.pieces_of_text(self.document.text, self.offsets, self.kinds, self.tokens)
+            return list(of_bytes(self.contents, self.kinds, mask))
+        return of_text(self.document.text, self.offsets, self.kinds, self.tokens)
 
 
 def command(
@@ -82,7 +81,9 @@ def command(
         if not number:
             chats.warn_if_unused([document.conversation])
         try:
-            views = {name: _split(tok, document, specials, chats) for name, tok in loaded.items()}
+            views = {
+                name: _tokenize(tok, document, specials, chats) for name, tok in loaded.items()
+            }
         except (InputError, InputTypeError) as error:
             corpus.reject(BadRow(document.origin, document.line, str(error)))
             continue
@@ -92,9 +93,10 @@ def command(
         if number:
             print()
         if inputs.paths:
-            print(output.styled(output.printable(document.where), "2", sys.stdout))
+            print(output.styled(output.printable(document.where), output.DIM))
         for index, (name, shown) in enumerate(views.items()):
-            print("\n" * bool(index), end="")
+            if index:
+                print()
             _draw(name, shown)
             if listed:
                 _list(shown)
@@ -104,28 +106,26 @@ def command(
         output.note(f"More documents follow the first {limit:,}. --limit 0 shows all.")
 
 
-def _split(tok: "Tokenizer", document: Document, specials: Specials, chats: Chats) -> Shown:
+def _tokenize(tok: Tokenizer, document: Document, specials: Specials, chats: Chats) -> Shown:
     if document.conversation is None:
         encoding = tok.tokenize(document.text, **specials.keywords)
         return Shown(tok, document, encoding.ids, encoding.offsets)
-    chat = chats.lay_out(tok, document.conversation, specials)
-    try:
-        mask = list(chat.assistant_mask)
-    except TokenryError:  # There is no reply, or the template hides it. The tokens still stand.
-        mask = None
-    return Shown(tok, document, chat.ids, mask=mask)
+    chat = chats.render(tok, document.conversation, specials)
+    return Shown(tok, document, chat.ids, mask=mask_of(chat))
 
 
 def _draw(name: str, shown: Shown) -> None:
+    """Print a line of counts, and the text with its tokens set apart."""
     count, unknown = len(shown.ids), shown.kinds.count("unknown")
     facts = [f"{count:,} token{'s' * (count != 1)}"]
-    facts += [f"{unknown:,} unknown"] * bool(unknown)
+    facts += [f"{unknown:,} unknown"] if unknown else []
     facts += [f"{sum(shown.mask):,} the assistant's"] if shown.mask else []
-    print(f"{output.styled(output.printable(name), '1', sys.stdout)}: {', '.join(facts)}")
-    print(colouring.draw(shown.pieces(), colour=output.has_colour(sys.stdout)))
+    print(f"{output.styled(output.printable(name), output.BOLD)}: {', '.join(facts)}")
+    print(colouring.draw(shown.stretches(), colour=output.has_colour(sys.stdout)))
 
 
 def _list(shown: Shown) -> None:
+    """Print a table with a row for each token."""
     columns: dict[str, Sequence[object]] = {
         "ID": list(map(str, shown.ids)),
         "Token": shown.tokens,
@@ -144,6 +144,7 @@ def _list(shown: Shown) -> None:
 
 
 def _report(name: str, shown: Shown) -> dict[str, object]:
+    """What `--json` says of one document under one tokenizer."""
     return {
         "tokenizer": name,
         "file": shown.document.origin.name,

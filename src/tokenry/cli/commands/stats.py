@@ -1,13 +1,18 @@
-from dataclasses import replace
+"""`tokenry stats` prints the report of `analysis.stats`.
+
+The command opens the corpus itself, to show progress and name bad rows, so it must ask for every
+column that the options will need.
+"""
+
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
-from tokenry.cli.cluster import Ray
 from tokenry.cli.conversations import Chats
-from tokenry.cli.options import Inputs, Specials, Threads, Tokenizers
-from tokenry.cli.reporting import Billing, By, Context, Reporting, encoding_options, sources_of
+from tokenry.cli.options import Inputs, Ray, Specials, Threads, Tokenizers
+from tokenry.cli.reporting import Billing, By, Context, Reporting
 
 SECTION = "Judge"
 EXAMPLES = [
@@ -66,10 +71,11 @@ def command(
     from tokenry.reports.stats import report
 
     reporting.prepare(rows)
-    sources = sources_of(tokenizers)
+    sources = tokenizers.with_hosted()
     names = languages_of(() if languages is None else languages, by=by, field=inputs.field)
     inputs = replace(inputs, field=names[0]) if names else inputs
     columns = columns_of(by, billing.reply_field, *keep or (), *names)
+    # A row with no text still counts if it has translations or a reply, or is listed in --rows.
     keep_empty = bool(names or billing.reply_field or rows)
     with inputs.read(conversations=True, columns=columns, keep_empty=keep_empty) as corpus:
         data = stats(
@@ -87,7 +93,8 @@ def command(
             force=reporting.force,
             threads=threads,
             ray=ray,
-            **billing.keywords,
-            **encoding_options(specials, chats),
+            **asdict(billing),
+            **specials.keywords,
+            **chats.keywords,
         )
     reporting.finish(data, report)

@@ -1,12 +1,14 @@
+"""`tokenry sweep` prints the report of `analysis.sweep`, which trains a tokenizer of each size."""
+
 import re
 from pathlib import Path
 from typing import Annotated
 
 from typer import BadParameter, Option
 
-from tokenry.cli.amounts import amount
 from tokenry.cli.options import Inputs, Threads, report_rows
 from tokenry.cli.reporting import By, Reporting
+from tokenry.cli.values import amount
 
 SECTION = "Judge"
 EXAMPLES = [
@@ -66,6 +68,7 @@ def command(
     from tokenry.analysis.statistics.survey import columns_of
     from tokenry.reports.sweep import report
 
+    # "32,000" would be read as the two sizes 32 and 000.
     if re.search(r"[0-9],000\b", sizes):
         raise BadParameter("a comma parts two sizes, so write 32000 or 32K.", param_hint="--sizes")
     wanted = [amount(size, "--sizes") for size in re.findall(r"[^,;\s]+", sizes)]

@@ -1,24 +1,21 @@
+"""`tokenry train` turns its options into a Trainer, runs it, and saves the result.
+
+The target and the design are checked before any text is read (see training/destination.py).
+"""
+
 import os
-import warnings
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal
 
 from typer import BadParameter, Option
 
 from tokenry.base import files
-from tokenry.base.errors import ConversionError, InputError, StorageError
 from tokenry.cli import output
-from tokenry.cli.cluster import Ray
-from tokenry.cli.options import Force, Inputs, Json, Output, Threads, report_rows
+from tokenry.cli.options import FORMAT_HELP, Force, Inputs, Json, Output, Ray, Threads, report_rows
+from tokenry.cli.values import pairs
 from tokenry.corpus import Reader
-from tokenry.engine import engine_of
 from tokenry.saving import Format
-
-if TYPE_CHECKING:
-    from tokenry.saving.conversion import Conversion
-    from tokenry.tokenizer import Tokenizer
-    from tokenry.training import Trainer
 
 SECTION = "Make"
 EXAMPLES = [
@@ -36,6 +33,7 @@ _REASONS = {
 
 
 def _option(metavar: str, help: str, *names: str) -> Any:
+    """An option whose help states its own default, and whose choices may be in any case."""
     return Option(*names, metavar=metavar, help=help, show_default=False, case_sensitive=False)
 
 
@@ -137,11 +135,7 @@ def command(
     ] = None,
     format: Annotated[
         Format | None,
-        _option(
-            "FORMAT",
-            "hf, tiktoken, sentencepiece or tokenry. By default the endings .tiktoken, .model and "
-            ".tokenry decide, and any other name is an hf folder.",
-        ),
+        _option("FORMAT", FORMAT_HELP),
     ] = None,
     force: Force = False,
     threads: Threads = None,
@@ -153,21 +147,20 @@ def command(
     The corpus is streamed, and may be larger than memory. The same text and options always give
     the same tokenizer.
     """
-    from tokenry.saving.conversion import _format
-    from tokenry.training import reading
+    from tokenry.saving.preflight import main_file
+    from tokenry.training import destination, reading
 
     target = Path(files.path_of(path))
-    format = _format(target, format)
-    files.check_output(target / "tokenizer.json" if format == "hf" else target, force=force)
-    trainer = _trainer(design, format, threads)
-    _check_format(trainer, target, format, force)
+    file, format = main_file(target, format)
+    files.check_output(file, force=force)
+    trainer = destination.trainer_for(format, {**_options(design), "threads": threads})
+    destination.check_savable(trainer, target, format, force)
     corpora, factors = _corpora(inputs, weights)
     [tok] = trainer.run(reading.sources(corpora, factors), [design.vocab_size], ray)
     skipped = sum(corpus.skipped for corpus in corpora)
     report_rows(skipped, sum(corpus.empty for corpus in corpora))
-    saved = _save(tok, target, format, force)
-    for message in saved.warnings:
-        output.warn(message)
+    saved = destination.save_or_keep(tok, target, format, force)
+    output.warn(*saved.warnings)
 
     run = tok.training
     if as_json:
@@ -182,27 +175,15 @@ def command(
     if run.sample_bytes is not None:
         print(f"The second stage saw {run.sample_bytes:,} bytes.")
     print(f"Stopped by {run.stopped_by}: {_REASONS[run.stopped_by]}.")
-    for file in saved.paths:
-        print("Wrote", output.printable(str(file)))
-
-
-def _pairs(
-    entries: list[str] | None, option: str, example: str, *, from_left: bool
-) -> list[tuple[str, str]]:
-    parts = [
-        (str.partition if from_left else str.rpartition)(entry, "=") for entry in entries or ()
-    ]
-    if not all(key and value for key, _, value in parts):
-        raise BadParameter(f"write it as in '{example}'.", param_hint=option)
-    return [(key, value) for key, _, value in parts]
+    output.print_written(*saved.paths)
 
 
 def _corpora(inputs: Inputs, entries: list[str] | None) -> tuple[list[Reader], list[float]]:
-    """The sources and their weights."""
+    """The corpora to count, and their weights. With `--weight`, each input is one corpus."""
     if not entries:
         return [inputs.corpus(parts=True)], [1]
     paths, weights = inputs.paths or [], {}
-    for name, number in _pairs(entries, "--weight", "hindi.txt=2.5", from_left=False):
+    for name, number in pairs(entries, "--weight", "hindi.txt=2.5", from_right=True):
         if os.path.normpath(name) not in map(os.path.normpath, paths):
             raise BadParameter(f"{name} is not among the inputs.", param_hint="--weight")
         try:
@@ -218,50 +199,11 @@ def _corpora(inputs: Inputs, entries: list[str] | None) -> tuple[list[Reader], l
     return corpora, factors
 
 
-def _trainer(design: Design, format: Format, threads: int | None) -> "Trainer":
-    from tokenry.training import Trainer
-
-    roles = dict(_pairs(design.roles, "--role", "eos=</s>", from_left=True))
-    options = {**asdict(design), "roles": roles}
+def _options(design: Design) -> dict[str, Any]:
+    """The design as the keywords of a Trainer."""
+    options = {**asdict(design), "roles": dict(pairs(design.roles, "--role", "eos=</s>"))}
     if options.pop("no_special_tokens"):
         if design.special_tokens:
             raise BadParameter("it contradicts --special-token.", param_hint="--no-special-tokens")
         options["special_tokens"] = []
-    is_default = design.normalization is design.pattern is design.like is design.alphabet is None
-    if format == "sentencepiece" and is_default and design.algorithm in ("unigram", "word", "char"):
-        options["normalization"] = "sentencepiece_exact"
-    return Trainer(**options, threads=threads)
-
-
-def _check_format(trainer: "Trainer", target: Path, format: Format, force: bool) -> None:
-    """Refuses before the work what would be refused after it, by trying the design on one word."""
-    from tokenry.saving.conversion import _draft
-    from tokenry.training.words import Words
-
-    if trainer.options.algorithm == "boundless" and format != "tokenry":
-        raise InputError(
-            f"The {format} format cannot express BoundlessBPE, where only whole words may join. "
-            "Name a file that ends in .tokenry, or use --algorithm superbpe."
-        )
-    with warnings.catch_warnings(action="ignore"):
-        trial = trainer.fit(Words.of({"a": 1}), ["a"])
-    try:
-        drafts, _ = _draft(trial.spec, target, format)
-    except ConversionError as error:
-        raise ConversionError(f"This design cannot be saved as {format}: {error}") from None
-    files.check_outputs(drafts, force=force)
-
-
-def _save(tok: "Tokenizer", path: Path, format: Format, force: bool) -> "Conversion":
-    """If it cannot be saved as asked, the work is still kept."""
-    from tokenry.saving.conversion import convert
-
-    try:
-        return convert(engine_of(tok), path, format, force=force)
-    except (ConversionError, StorageError, InputError) as error:
-        spare = Path(f"{path.name or 'trained'}.{tok.fingerprint[-8:]}.tokenry")
-        spare = path.parent / spare if os.access(path.parent, os.W_OK) else spare
-        convert(engine_of(tok), spare, "tokenry", force=True)
-        raise type(error)(
-            f"{error}\nThe trained tokenizer is kept in {spare}, which `tokenry convert` takes."
-        ) from None
+    return options

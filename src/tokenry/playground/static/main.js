@@ -7,7 +7,7 @@ import { Panel, ask } from "./panel.js";
 const byId = (id) => document.getElementById(id);
 const chosen = (name) => document.querySelector(`input[name=${name}]:checked`).value;
 const panels = [];
-let selection = null; // The panel and the piece that were last chosen.
+let selection = null; // The panel and the stretch that were last chosen.
 
 const REQUESTS = {
   text() {
@@ -39,7 +39,7 @@ function refresh() {
 
 function inspect(panel, index) {
   byId("hint").hidden = Boolean(panel);
-  byId("inspector").replaceChildren(...(panel ? describe(panel, panel.tokens.piece(index)) : []));
+  byId("inspector").replaceChildren(...(panel ? describe(panel, panel.tokens.stretch(index)) : []));
 }
 
 function describe(panel, { text, kind, learned, first, span, tokens }) {
@@ -71,11 +71,11 @@ function describe(panel, { text, kind, learned, first, span, tokens }) {
 
 function addPanel(summary, index) {
   const panel = new Panel(index, summary, {
-    point: (piece) => (piece === null ? inspect(...(selection ?? [])) : inspect(panel, piece)),
-    select(piece) {
-      selection = [panel, piece];
-      inspect(panel, piece);
-      const { span } = panel.tokens.piece(piece);
+    point: (stretch) => (stretch === null ? inspect(...(selection ?? [])) : inspect(panel, stretch)),
+    select(stretch) {
+      selection = [panel, stretch];
+      inspect(panel, stretch);
+      const { span } = panel.tokens.stretch(stretch);
       for (const other of panels) if (other !== panel) other.tokens.follow(span);
     },
     open(word) {

@@ -36,7 +36,7 @@ export class Panel {
     title.textContent = title.title = summary.name;
     box.ariaLabel = `Tokens of ${summary.name}`;
     this.#part(".trace").ariaLabel = `Trace of ${summary.name}`;
-    this.tokens = new Tokens(box, `piece-${index}`, events);
+    this.tokens = new Tokens(box, `stretch-${index}`, events);
     copy.addEventListener("click", async () => {
       const copying = navigator.clipboard.writeText(`[${this.ids.join(", ")}]`);
       copy.textContent = await copying.then(() => "Copied", () => "Not allowed");

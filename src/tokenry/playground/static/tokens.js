@@ -1,13 +1,13 @@
-// Draws a tokenizer's pieces, and lets the pointer and the keyboard move among them.
-// The pieces are cut into blocks, and a block is filled only when it comes near the view.
+// Draws a tokenizer's stretches, and lets the pointer and the keyboard move among them.
+// The stretches are cut into blocks, and a block is filled only when it comes near the view.
 
 import { element, visible } from "./dom.js";
 
 const COLOURS = 5;
-const BLOCK = 300; // Pieces. A block ends at the next line's end, or else at LONGEST_BLOCK.
+const BLOCK = 300; // Stretches. A block ends at the next line's end, or else at LONGEST_BLOCK.
 const LONGEST_BLOCK = 1500;
-const UNBROKEN = 20; // Characters. A longer piece may wrap.
-const LONGEST_WORD = 16; // Pieces on each side.
+const UNBROKEN = 20; // Characters. A longer stretch may wrap.
+const LONGEST_WORD = 16; // Stretches on each side.
 
 // The first index below `length` at which `holds`, which is false up to some point and then true.
 function firstWhere(length, holds) {
@@ -27,7 +27,7 @@ export class Tokens {
   #watcher;
   #view = null;
   #form = "text";
-  #firsts = []; // For each piece, the index of its first token.
+  #firsts = []; // For each stretch, the index of its first token.
   #blocks = [];
   #marked = [];
   #at = -1;
@@ -41,8 +41,8 @@ export class Tokens {
     );
     const on = (type, act) =>
       box.addEventListener(type, ({ target }) => {
-        const piece = target.closest("[data-piece]");
-        if (piece) act(Number(piece.dataset.piece));
+        const stretch = target.closest("[data-stretch]");
+        if (stretch) act(Number(stretch.dataset.stretch));
       });
     on("mouseover", (index) => events.point(index));
     on("click", (index) => this.select(index));
@@ -69,7 +69,7 @@ export class Tokens {
     this.#box.scrollTop = scrolled;
   }
 
-  piece(index) {
+  stretch(index) {
     const { texts, kinds, counts, ids, entries, ends, learned } = this.#view;
     const first = this.#firsts[index];
     const tokens = ids.slice(first, first + counts[index]);
@@ -94,7 +94,7 @@ export class Tokens {
     this.#events.select(at);
   }
 
-  // Marks the pieces that cover a span of the text, which was chosen in another panel.
+  // Marks the stretches that cover a span of the text, which was chosen in another panel.
   follow(span) {
     const ends = this.#view?.ends;
     const found = [];
@@ -141,8 +141,8 @@ export class Tokens {
   }
 
   #draw(index) {
-    const { text, kind, learned, tokens } = this.piece(index);
-    const node = element("span", `piece ${kind} c${index % COLOURS}${learned ? " learned" : ""}`);
+    const { text, kind, learned, tokens } = this.stretch(index);
+    const node = element("span", `stretch ${kind} c${index % COLOURS}${learned ? " learned" : ""}`);
     if (this.#form === "text") {
       node.textContent = text.split("\n").map(visible).join("↵\n");
       if (text.length > UNBROKEN) node.classList.add("long");
@@ -153,7 +153,7 @@ export class Tokens {
     }
     node.id = `${this.#name}-${index}`;
     node.role = "option";
-    node.dataset.piece = index;
+    node.dataset.stretch = index;
     return node;
   }
 
@@ -198,14 +198,14 @@ export class Tokens {
     }
   }
 
-  // The next piece that has a token.
+  // The next stretch that has a token.
   #beside(index, step) {
     let next = index + step;
     while (this.#view.counts[next] === 0) next += step;
     return next in this.#view.counts ? next : index;
   }
 
-  // The piece that is below or above one, as they are drawn.
+  // The stretch that is below or above one, as they are drawn.
   #onNextLine(index, step) {
     const place = (at) => this.#node(at).getClientRects()[0];
     const from = place(index);
@@ -221,7 +221,7 @@ export class Tokens {
     return best;
   }
 
-  // The run of letters and digits that a piece is in, with the space before it.
+  // The run of letters and digits that a stretch is in, with the space before it.
   #wordAt(index) {
     const { texts, kinds } = this.#view;
     const joined = (left) =>

@@ -1,4 +1,13 @@
-"""Reads rows of token IDs as people write them: bare numbers, lists, or JSON objects."""
+"""Reads rows of token IDs as people write them: bare numbers, lists, or JSON objects.
+
+Each of these lines is the same row:
+
+    15496 995
+    [15496, 995]
+    {"ids": [15496, 995]}
+
+A list of lists is several rows. Whatever is not an ID is an error that names its line.
+"""
 
 import json
 import re
@@ -7,7 +16,8 @@ from itertools import groupby
 from typing import Any, NamedTuple
 
 from tokenry.base.errors import InputError
-from tokenry.corpus import Document, Reader
+from tokenry.corpus.documents import Document
+from tokenry.corpus.reader import Reader
 
 _SEPARATORS = str.maketrans('[],;"', "     ")
 _BETWEEN_LISTS = re.compile(r"\][\s,]*+\[")
@@ -16,6 +26,8 @@ _ID = re.compile("-?[0-9]{1,20}")
 
 
 class IdRow(NamedTuple):
+    """One document's IDs, and where they were written."""
+
     start: Document  # The line on which it begins.
     ids: list[int]
 
@@ -24,7 +36,7 @@ def every_line(corpus: Reader) -> Iterator[Document]:
     """The lines of a corpus that is read by lines, with the empty ones that it passes over."""
     seen, current = 0, None
     for origin, numbers, texts, last in corpus.rows():
-        if origin != current or 0 < last <= seen:
+        if origin != current or 0 < last <= seen:  # Another file, or the same one named again.
             seen, current = 0, origin
         found = dict(zip(numbers, texts, strict=True))
         for number in range(seen + 1, last + 1) if last else numbers:
@@ -46,14 +58,16 @@ def id_rows(lines: Iterable[Document]) -> Iterator[IdRow]:
 
 
 def _rows(lines: Iterable[Document]) -> Iterator[IdRow]:
-    held: list[Document] = []
+    """The rows of one file."""
+    held: list[Document] = []  # The lines of a row whose brackets are still open.
+    # Empty lines wait in `empty` until the next row shows whether the numbers are bare.
     depth, empty, is_bare = 0, 0, True
     for line in lines:
         if not line.text and not held:
             empty += 1
             continue
         held.append(line)
-        unquoted = _STRING.sub("", line.text)
+        unquoted = _STRING.sub("", line.text)  # A bracket within a JSON string opens nothing.
         depth += sum(map(unquoted.count, "[{")) - sum(map(unquoted.count, "]}"))
         if depth > 0:
             continue
@@ -75,6 +89,7 @@ def _rows(lines: Iterable[Document]) -> Iterator[IdRow]:
 
 
 def _parse(source: str) -> list[list[int]]:
+    """The rows in some text whose brackets are all closed."""
     if "{" not in source:
         return list(map(_numbers, _BETWEEN_LISTS.split(source)))
     try:
@@ -93,6 +108,7 @@ def _numbers(source: str) -> list[int]:
 
 
 def _field(row: Any) -> list[list[int]]:
+    """The rows in a JSON object: one, or several if it holds a batch."""
     fields = {key.lower(): value for key, value in row.items()} if isinstance(row, dict) else {}
     if not isinstance(ids := fields.get("ids", fields.get("input_ids")), list):
         raise InputError('the row has no list called "ids" or "input_ids".')

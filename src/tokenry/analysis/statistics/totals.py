@@ -1,0 +1,66 @@
+"""Counts the tokens of a corpus, in all and for each file.
+
+It uses the meters of `stats`, so the two agree, but asks them for no detail, which is quicker.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Mapping
+from itertools import groupby
+from typing import Any
+
+from tokenry.analysis.statistics.meters import Documents, Measured, Meter, batch_size
+from tokenry.corpus import Batch, Reader
+
+
+def count_corpus(
+    meters: Mapping[str, Meter],
+    corpus: Reader,
+    *,
+    by_file: bool,
+    on_batch: Callable[[Batch], object],
+) -> list[dict[str, Any]]:
+    """Each meter's totals, from one pass over the corpus. `on_batch` sees each counted batch."""
+
+    def measure(batch: Batch) -> list[Measured]:
+        documents = Documents(batch)
+        return [meter.measure(documents, detail=False) for meter in meters.values()]
+
+    tallies = [_Tally(name, is_hosted=meter.tok is None) for name, meter in meters.items()]
+    for batch, results in corpus.each(measure, batch_size(meters)):
+        on_batch(batch)
+        for tally, measured in zip(tallies, results, strict=True):
+            tally.add(batch, measured)
+    return [tally.result(by_file) for tally in tallies]
+
+
+class _Tally:
+    """One tokenizer's counts so far."""
+
+    def __init__(self, name: str, *, is_hosted: bool) -> None:
+        self._name, self._is_hosted = name, is_hosted
+        self._files: dict[str, Counter[str]] = defaultdict(Counter)
+        self._notes: Counter[str] = Counter()
+
+    def add(self, batch: Batch, measured: Measured) -> None:
+        self._notes += measured.notes
+        stop = 0
+        for origin, run in groupby(batch.origins):  # A batch may hold several files.
+            start, stop = stop, stop + len(list(run))
+            counts = self._files[origin.name]
+            counts["documents"] += stop - start
+            counts["tokens"] += int(measured.tokens[start:stop].sum())
+            counts["unknown"] += int(measured.unknown[start:stop].sum())
+
+    def result(self, by_file: bool) -> dict[str, Any]:
+        found = {"tokenizer": self._name, **self._totals(*self._files.values())}
+        if by_file:
+            found["files"] = [{"file": file, **self._totals(n)} for file, n in self._files.items()]
+        if self._notes:
+            found["notes"] = [{"note": note, "count": n} for note, n in sorted(self._notes.items())]
+        return found
+
+    def _totals(self, *files: Counter[str]) -> dict[str, Any]:
+        keys = ("documents", "tokens", "unknown")
+        totals = {key: sum(counts[key] for counts in files) for key in keys}
+        # An API says nothing of unknown text.
+        return {**totals, "unknown": None} if self._is_hosted else totals
