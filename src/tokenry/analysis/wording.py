@@ -6,7 +6,6 @@ from itertools import islice
 from typing import TYPE_CHECKING
 
 from tokenry.engine import engine_of
-from tokenry.spec import WordPiece
 
 if TYPE_CHECKING:
     from tokenry.tokenizer import Tokenizer
@@ -29,8 +28,8 @@ def some(items: Iterable[str], limit: int = 6) -> str:
 
 def token_text(tok: "Tokenizer", id: int) -> str:
     """What a token stands for, with a part of a character as its bytes; else its name."""
-    name = tok.id_to_token(id) or ""
-    if id in engine_of(tok).special_ids or isinstance(tok.spec.model, WordPiece):
+    engine, name = engine_of(tok), tok.id_to_token(id) or ""
+    if id in engine.special_ids or engine.model_kind == "wordpiece":
         return name
     return tok.token_bytes(id).decode(errors="surrogateescape") or name
 

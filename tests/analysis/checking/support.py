@@ -8,7 +8,7 @@ import tokenry
 from tests.chat.support import CHATML, tiny
 from tests.support import zoo
 from tokenry.analysis import check
-from tokenry.analysis.checking.findings import LINTS
+from tokenry.analysis.checking.registry import LINTS
 from tokenry.spec import Slot, Template
 
 BOS, EOS, PAD, START, END = range(256, 261)

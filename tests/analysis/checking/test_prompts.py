@@ -18,7 +18,7 @@ from tests.chat.support import (
 )
 from tests.support import zoo
 from tokenry.analysis.checking.check import run
-from tokenry.analysis.checking.findings import LINTS
+from tokenry.analysis.checking.registry import LINTS
 
 OTHERS = [code for code, lint in LINTS.items() if lint.needs != "prompts"]
 TURNS = [system("Be brief."), user("Hi"), reply("Hello"), user("Why?"), reply("So."), user("Oh?")]

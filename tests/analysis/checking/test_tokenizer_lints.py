@@ -27,7 +27,7 @@ from tests.chat.support import CHATML, markers, templates, tiny
 from tests.support import zoo
 from tokenry import spec as s
 from tokenry.analysis import check
-from tokenry.analysis.checking.findings import LINTS
+from tokenry.analysis.checking.registry import LINTS
 from tokenry.base.alphabet import ALPHABET
 
 MPNET = "sentence-transformers/all-mpnet-base-v2"

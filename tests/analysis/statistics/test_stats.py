@@ -18,8 +18,8 @@ from tests.analysis.support import HOSTILE, data, ids, jsonl, ours, reference, r
 from tests.support import texts, zoo
 from tests.support.command import tokenry
 from tokenry import InputError, StorageError, TokenryWarning
-from tokenry.analysis import coverage, stats
-from tokenry.analysis.statistics import meters, metrics, text_sizes
+from tokenry.analysis import stats
+from tokenry.analysis.statistics import coverage, meters, metrics, text_sizes
 from tokenry.analysis.statistics.survey import Survey
 from tokenry.corpus import Reader
 
@@ -260,7 +260,7 @@ def test_parts_add_up_exactly():
     whole, total = survey(Reader(rows(), columns=["kind"])), survey.empty()
     for part in (rows()[30:], rows()[:3], [], rows()[3:30]):
         total.add(pickle.loads(pickle.dumps(survey(Reader(part, columns=["kind"])))))
-    found, right = vars(total.findings["t5"]), vars(whole.findings["t5"])
+    found, right = vars(total.tokenizers["t5"]), vars(whole.tokenizers["t5"])
     assert (found.pop("uses") == right.pop("uses")).all()
     assert (total.sizes, found) == (whole.sizes, right)
 

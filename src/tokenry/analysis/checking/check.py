@@ -4,20 +4,11 @@ import os
 from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
 
-from tokenry.analysis.checking.findings import LINTS, SEVERITIES, Check, Finding
-from tokenry.analysis.checking.lints import (  # noqa: F401 (Importing a module registers its lints.)
-    embeddings,
-    mismatch,
-    roles,
-    settings,
-    text,
-    usage,
-    vocabulary,
-)
-from tokenry.analysis.checking.lints.prompts import Prompt
-from tokenry.analysis.checking.subject import Subject
+from tokenry.analysis.checking.findings import SEVERITIES, Check, Finding
+from tokenry.analysis.checking.registry import LINTS
+from tokenry.analysis.checking.subject import Prompt, Subject
 from tokenry.analysis.checking.weights import read_embeddings
-from tokenry.analysis.spelling import Spelled
+from tokenry.analysis.tokenized import Tokenized, naming_errors
 from tokenry.base.checks import names_in
 from tokenry.base.errors import InputError, InputTypeError
 from tokenry.corpus import CorpusSource, reader_of
@@ -46,7 +37,7 @@ def check(
     >>> [finding.code for finding in check(tokenry.load("openai-community/gpt2")).findings]
     ['no-pad-token']
     """
-    _require_tokenizer("tokenizer", tokenizer)
+    engine_of(tokenizer)  # Refuses what is no Tokenizer.
     if isinstance(prompt, str):
         prompt = tokenizer.encode(prompt, special="parse")
     prompts = {} if prompt is None else {"The prompt": prompt}
@@ -64,8 +55,10 @@ def run(
 ) -> Check:
     """`check`, for any number of prompts, each under the name that its findings call it."""
     ignored = _known_codes(ignore)
-    if against is not None:
-        _require_tokenizer("against", against)
+    if not isinstance(against, Tokenizer | None):
+        raise InputTypeError(
+            f"against must be a Tokenizer, not {type(against).__name__}. Get one from tokenry.load."
+        )
     subject = Subject(
         tok,
         template,
@@ -83,25 +76,23 @@ def run(
     # Within a severity, what the caller asked about comes first.
     due.sort(key=lambda lint: (SEVERITIES.index(lint.severity), lint.needs is None))
     findings = [
-        Finding(lint.code, lint.severity, *found[:3], dict(found.details))
+        Finding(
+            lint.code,
+            lint.severity,
+            found.message,
+            found.example,
+            found.remedy,
+            dict(found.details),
+        )
         for lint in due
         for found in lint.find(subject)
     ]
-    return Check(engine_of(tok).name, tuple(findings), tuple(lint.code for lint in due))
-
-
-def _require_tokenizer(name: str, value: object) -> None:
-    if not isinstance(value, Tokenizer):
-        raise InputTypeError(
-            f"{name} must be a Tokenizer, not {type(value).__name__}. Get one from tokenry.load."
-        )
+    return Check(subject.engine.name, tuple(findings), tuple(lint.code for lint in due))
 
 
 def _prompt(tok: Tokenizer, name: str, ids: Ids) -> Prompt:
-    try:
-        return Prompt(name, Spelled.of(tok, ids))
-    except (InputError, InputTypeError) as error:
-        raise type(error)(f"{name}: {error}") from None
+    with naming_errors(name):
+        return Prompt(name, Tokenized.of(tok, ids))
 
 
 def _known_codes(codes: Iterable[str]) -> set[str]:

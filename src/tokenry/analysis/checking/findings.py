@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 if TYPE_CHECKING:
@@ -58,14 +59,5 @@ class Lint(NamedTuple):
     find: Finder
 
 
-LINTS: dict[str, Lint] = {}
-
-
-def lint(code: str, severity: Severity, *, needs: Need | None = None) -> Callable[[Finder], Finder]:
-    """Registers a lint. It runs only if the check was given what it `needs`."""
-
-    def register(find: Finder) -> Finder:
-        LINTS[code] = Lint(code, severity, needs, find)
-        return find
-
-    return register
+def lint(code: str, severity: Severity, *, needs: Need | None = None) -> Callable[[Finder], Lint]:
+    return partial(Lint, code, severity, needs)

@@ -9,13 +9,13 @@ import numpy as np
 from tokenry.analysis.comparing.translate import Lexicon, lexicon, translate_logit_bias
 from tokenry.analysis.statistics import meters
 from tokenry.analysis.statistics.metrics import ratio
-from tokenry.analysis.statistics.pricing import Each, Prices
-from tokenry.analysis.statistics.stats import VERSION, Json, judges_of, summarise
-from tokenry.analysis.statistics.survey import Rows, Survey, Tally, columns_of
+from tokenry.analysis.statistics.pricing import PerTokenizer, Prices
+from tokenry.analysis.statistics.summary import VERSION, Json, facts_of, summarise
+from tokenry.analysis.statistics.survey import MeasuredBatch, Survey, Tally, columns_of
 from tokenry.base.errors import InputError
 from tokenry.base.ragged import Ints
 from tokenry.corpus import CorpusSource, reader_of
-from tokenry.engine import Special, engine_of
+from tokenry.engine import Engine, Special, engine_of
 from tokenry.tokenizer import Tokenizer
 
 _LISTED = 20
@@ -33,11 +33,11 @@ def compare(
     corpus: CorpusSource | None = None,
     *,
     by: str | None = None,
-    context: Each = None,
+    context: PerTokenizer = None,
     logit_bias: Mapping[Any, float] | None = None,
-    price: Each = None,
-    reply_price: Each = None,
-    cached_price: Each = None,
+    price: PerTokenizer = None,
+    reply_price: PerTokenizer = None,
+    cached_price: PerTokenizer = None,
     reply_field: str | None = None,
     reply_tokens: float | None = None,
     cached_share: float | None = None,
@@ -68,7 +68,7 @@ def compare(
         cached_share=cached_share,
         cached_tokens=cached_tokens,
     )
-    judges = judges_of(names, prices, context, {})
+    facts = facts_of(names, prices, context, {})
     if corpus is None and any(option is not None for option in (by, context, price, reply_field)):
         raise InputError("Groups, prices and a context window need text. Give a corpus too.")
     old, new = meters.tokenizer_of(old), meters.tokenizer_of(new)
@@ -93,11 +93,11 @@ def compare(
             threads=threads,
         )
         pair = dict(zip(names, (old, new), strict=True))
-        limits = [judges[name].context or tok.max_length for name, tok in pair.items()]
+        limits = [facts[name].context or tok.max_length for name, tok in pair.items()]
         crossings = _Crossings(limits[0], limits[1])
         survey = Survey(meters.meters_of(pair, options), by, prices.replies, reply_field, crossings)
         tally = survey(documents)
-        measured = _corpus(summarise(survey, tally, judges, documents.skipped), crossings)
+        measured = _corpus(summarise(survey, tally, facts, documents.skipped), crossings)
     return {
         "version": VERSION,
         "old": names[0],
@@ -106,7 +106,7 @@ def compare(
         "corpus": measured,
         "vocabulary": _vocabulary(lexicon(old), lexicon(new), tally),
         "special_tokens": _special_tokens(lexicon(old), lexicon(new)),
-        "settings": _settings(old, new),
+        "settings": _settings(engine_of(old), engine_of(new)),
         "digits": _digits(old, new),
         "logit_bias": bias,
     }
@@ -121,7 +121,7 @@ class _Crossings:
     counts: dict[str, int] = field(default_factory=lambda: {"now_over": 0, "now_within": 0})
     listed: dict[str, list[Json]] = field(default_factory=dict)
 
-    def __call__(self, rows: Rows) -> None:
+    def __call__(self, rows: MeasuredBatch) -> None:
         before, after = (measured.tokens for measured in rows.measured.values())
         was_over, is_over = before > (self.old or np.inf), after > (self.new or np.inf)
         for kind, crossed in (("now_over", is_over > was_over), ("now_within", was_over > is_over)):
@@ -166,7 +166,7 @@ def _change(before: Json, after: Json) -> Json:
 
 def _vocabulary(old: Lexicon, new: Lexicon, tally: Tally | None) -> Json:
     """Tokens are the same if they stand for the same bytes, however their files spell them."""
-    uses = [findings.uses for findings in tally.findings.values()] if tally else [None, None]
+    uses = [totals.uses for totals in tally.tokenizers.values()] if tally else [None, None]
     lost = [id for id, text in old.texts.items() if text not in new.ids]
     added = [id for id, text in new.texts.items() if text not in old.ids]
     same = sum(new.texts.get(id) == text for id, text in old.texts.items())
@@ -188,12 +188,14 @@ def _share(ids: list[int], uses: Ints | None) -> float | None:
     return None if uses is None else ratio(int(uses[ids].sum()), int(uses.sum()))
 
 
-def _examples(words: Lexicon, ids: list[int], uses: Ints | None) -> list[Json]:
+def _examples(meanings: Lexicon, ids: list[int], uses: Ints | None) -> list[Json]:
     """The commonest in the corpus. Without one, the lowest IDs, which were learned first."""
     if uses is None:
-        return [{"id": id, "text": words.shown(id), "count": None} for id in ids[:_LISTED]]
+        return [{"id": id, "text": meanings.shown(id), "count": None} for id in ids[:_LISTED]]
     best = [ids[at] for at in (-uses[ids]).argsort(kind="stable")[:_LISTED]]
-    return [{"id": id, "text": words.shown(id), "count": int(uses[id])} for id in best if uses[id]]
+    return [
+        {"id": id, "text": meanings.shown(id), "count": int(uses[id])} for id in best if uses[id]
+    ]
 
 
 def _special_tokens(old: Lexicon, new: Lexicon) -> list[Json]:
@@ -206,7 +208,7 @@ def _special_tokens(old: Lexicon, new: Lexicon) -> list[Json]:
     return found
 
 
-def _settings(old: Tokenizer, new: Tokenizer) -> list[Json]:
+def _settings(old: Engine, new: Engine) -> list[Json]:
     """Those that differ."""
     before, after = _describe(old), _describe(new)
     changed = [
@@ -214,29 +216,32 @@ def _settings(old: Tokenizer, new: Tokenizer) -> list[Json]:
         for key in before | after
         if before.get(key) != after.get(key)
     ]
-    if engine_of(old).chat_templates != engine_of(new).chat_templates:
-        has = [bool(engine_of(tok).chat_templates) for tok in (old, new)]
-        sides = ["one" if has[0] else None, ("another" if has[0] else "one") if has[1] else None]
-        changed.append({"setting": "chat template", "old": sides[0], "new": sides[1]})
+    if old.chat_templates != new.chat_templates:
+        # A template is too long to show, so the report says only who has one.
+        was = "one" if old.chat_templates else None
+        now = ("another" if was else "one") if new.chat_templates else None
+        changed.append({"setting": "chat template", "old": was, "new": now})
     return changed
 
 
-def _describe(tok: Tokenizer) -> Json:
+def _describe(engine: Engine) -> Json:
     def names(ids: Iterable[int]) -> str:
-        return " ".join(str(tok.id_to_token(id)) for id in ids)
+        return " ".join(str(engine.id_to_token(id)) for id in ids)
 
-    slots = [slot.content for slot in engine_of(tok).template.single]
+    slots = [slot.content for slot in engine.template.single]
     return {
-        **{f"{role} token": names([id]) for role, id in engine_of(tok).roles.items()},
-        "stop tokens": names(tok.stop_ids) or None,
+        **{f"{role} token": names([id]) for role, id in engine.roles.items()},
+        "stop tokens": names(engine.stop_ids) or None,
         "template": " ".join("TEXT" if isinstance(ids, str) else names(ids) for ids in slots),
-        "max length": tok.max_length,
+        "max length": engine.max_length,
     }
 
 
 def _digits(old: Tokenizer, new: Tokenizer) -> Json:
     """The most digits in one token, and how some numbers are split."""
-    numbers = [{"text": t, "old": _pieces(old, t), "new": _pieces(new, t)} for t in _NUMBERS]
+    numbers = [
+        {"text": t, "old": _token_texts(old, t), "new": _token_texts(new, t)} for t in _NUMBERS
+    ]
     longest = [
         max((len(t.strip()) for t in lexicon(tok).texts.values() if t.strip().isdigit()), default=0)
         for tok in (old, new)
@@ -249,9 +254,9 @@ def _digits(old: Tokenizer, new: Tokenizer) -> Json:
     }
 
 
-def _pieces(tok: Tokenizer, text: str) -> list[str]:
+def _token_texts(tok: Tokenizer, text: str) -> list[str]:
     """Cut from the text itself, so that no marker of a vocabulary passes for a change."""
-    spans = engine_of(tok).rows([text], add_special_tokens=False, special="text", offsets="char")
-    assert spans.offsets is not None
-    found = zip(spans.ids.tolist(), spans.offsets.tolist(), strict=True)
+    rows = engine_of(tok).rows([text], add_special_tokens=False, special="text", offsets="char")
+    assert rows.offsets is not None
+    found = zip(rows.ids.tolist(), rows.offsets.tolist(), strict=True)
     return [text[start:end].strip() for id, (start, end) in found if tok.token_bytes(id).strip()]

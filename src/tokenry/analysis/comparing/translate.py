@@ -1,18 +1,17 @@
 """Carries IDs from one tokenizer to another, and flags those that have no counterpart."""
 
-import math
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 from itertools import groupby
-from numbers import Real
 from typing import Any
-from weakref import WeakKeyDictionary
 
 from tokenry.analysis.statistics.meters import Source, tokenizer_of
-from tokenry.analysis.statistics.stats import Json
+from tokenry.analysis.statistics.summary import Json
+from tokenry.base.checks import real_number
 from tokenry.base.errors import InputError, InputTypeError
+from tokenry.decoding.decoder import Decoder
 from tokenry.decoding.ids import Ids, flatten
-from tokenry.engine import engine_of
+from tokenry.engine import Engine, engine_of
 from tokenry.tokenizer import Tokenizer
 
 # The closest meaning first, for a token with several roles.
@@ -22,21 +21,22 @@ _ROLES = ("eos", "bos", "sep", "cls", "mask", "pad", "unk")
 class Lexicon:
     """What a tokenizer's IDs mean: the bytes of an ordinary token, the name of a special one."""
 
-    def __init__(self, tok: Tokenizer) -> None:
-        self.specials = {id: tok.id_to_token(id) or "" for id in sorted(engine_of(tok).special_ids)}
+    def __init__(self, engine: Engine) -> None:
+        self.specials = {id: engine.id_to_token(id) or "" for id in sorted(engine.special_ids)}
         self.special_ids = {name: id for id, name in self.specials.items()}
-        ids = engine_of(tok).spellings.is_ordinary.nonzero()[0].tolist()
-        if (table := engine_of(tok).decode_table).tabular and not table.after:
+        ids = engine.spellings.is_ordinary.nonzero()[0].tolist()
+        if (table := engine.decode_table).tabular and not table.after:
+            # The table has each token's bytes as they are, which spares a call for each.
             blob, bounds = table.blob.tobytes(), table.bounds.tolist()
             self.texts = {id: blob[bounds[id] : bounds[id + 1]] for id in ids}
         else:
-            self.texts = {id: tok.token_bytes(id) for id in ids}
-        self._bytes = engine_of(tok).spellings.byte_tokens
+            self.texts = {id: engine.companion(Decoder).token_bytes(id) for id in ids}
+        self._byte_tokens = engine.spellings.byte_tokens
 
     @cached_property
     def ids(self) -> dict[bytes, int]:
         """Where `<0x41>` and `A` mean the same, a model writes the second."""
-        order = sorted(self.texts, key=lambda id: (id not in self._bytes, -id))
+        order = sorted(self.texts, key=lambda id: (id not in self._byte_tokens, -id))
         return {self.texts[id]: id for id in order}
 
     def shown(self, id: int) -> str:
@@ -45,16 +45,11 @@ class Lexicon:
         return self.texts[id].decode(errors="backslashreplace")
 
 
-_LEXICONS: WeakKeyDictionary[Tokenizer, Lexicon] = WeakKeyDictionary()
-
-
 def lexicon(tok: Tokenizer) -> Lexicon:
-    if tok not in _LEXICONS:
-        _LEXICONS[tok] = Lexicon(tok)
-    return _LEXICONS[tok]
+    return engine_of(tok).companion(Lexicon)
 
 
-def _special(old: Tokenizer, new: Tokenizer, id: int) -> int | None:
+def _special_counterpart(old: Tokenizer, new: Tokenizer, id: int) -> int | None:
     """The special token with the same name, or else with the same role."""
     if (found := lexicon(new).special_ids.get(lexicon(old).specials[id])) is not None:
         return found
@@ -72,7 +67,7 @@ def translate_ids(old: Source, new: Source, ids: Ids) -> Json:
     {'ids': [13225, 2375], 'missing': []}
     """
     old, new = tokenizer_of(old), tokenizer_of(new)
-    words, listed = lexicon(old), [int(id) for id in flatten(ids)]
+    meanings, listed = lexicon(old), [int(id) for id in flatten(ids)]
     old.decode_bytes(listed)  # Names an ID that does not exist.
     result: list[int] = []
     missing: list[Json] = []
@@ -81,16 +76,16 @@ def translate_ids(old: Source, new: Source, ids: Ids) -> Json:
         missing.append({"index": index, "id": listed[index], "text": text, "reason": reason})
 
     start = 0
-    for is_special, items in groupby(listed, words.specials.__contains__):
+    for is_special, items in groupby(listed, meanings.specials.__contains__):
         run = list(items)
         if is_special:
             for index, id in enumerate(run, start):
-                found = _special(old, new, id)
+                found = _special_counterpart(old, new, id)
                 result += [] if found is None else [found]
                 if id == engine_of(old).unknown_id:
-                    flag(index, words.shown(id), "the text behind an unknown token is lost")
+                    flag(index, meanings.shown(id), "the text behind an unknown token is lost")
                 elif found is None:
-                    flag(index, words.shown(id), "no special token has its name or its role")
+                    flag(index, meanings.shown(id), "no special token has its name or its role")
         else:
             encoded, problem = _encode(new, old.decode_bytes(run))
             result += encoded
@@ -121,7 +116,7 @@ def _encode(new: Tokenizer, data: bytes) -> tuple[list[int], tuple[str, str] | N
 def translate_logit_bias(old: Source, new: Source, bias: Mapping[Any, float]) -> Json:
     """The same biases under the IDs that `new` has for the same tokens.
 
-    A token that `new` spells with several is listed in `missing`, since a bias on its pieces would
+    A token that `new` spells with several is listed in `missing`, since a bias on those would
     touch other words too. Keys may be strings, as they are in JSON.
 
     >>> translate_logit_bias("cl100k_base", "o200k_base", {9906: -100})["bias"]
@@ -134,7 +129,7 @@ def translate_logit_bias(old: Source, new: Source, bias: Mapping[Any, float]) ->
     for id, value in _entries(bias):
         data = old.token_bytes(id)  # Names an ID that does not exist.
         entry = {"id": id, "text": before.shown(id), "bias": value}
-        found = _special(old, new, id) if id in before.specials else after.ids.get(data)
+        found = _special_counterpart(old, new, id) if id in before.specials else after.ids.get(data)
         if found is not None and result.setdefault(found, value) == value:
             moved.append(entry | {"new_id": found})
         elif found is not None:
@@ -142,9 +137,9 @@ def translate_logit_bias(old: Source, new: Source, bias: Mapping[Any, float]) ->
         elif id in before.specials:
             missing.append(entry | {"pieces": [], "reason": "no such special token"})
         else:
-            pieces = [after.shown(piece) for piece in _encode(new, data)[0]]
-            reason = "read as another token" if len(pieces) == 1 else "not one token"
-            missing.append(entry | {"pieces": pieces, "reason": reason})
+            tokens = [after.shown(each) for each in _encode(new, data)[0]]
+            reason = "read as another token" if len(tokens) == 1 else "not one token"
+            missing.append(entry | {"pieces": tokens, "reason": reason})
     return {"bias": result, "translated": moved, "missing": missing}
 
 
@@ -156,7 +151,5 @@ def _entries(bias: Mapping[Any, Any]) -> Iterable[tuple[int, Any]]:
         name = str(key).strip()
         if not (name.isdecimal() and len(name) < 20):
             raise InputError(f"{name[:40]!r} is not an ID. Write the logit bias {example}.")
-        is_number = isinstance(value, Real) and not isinstance(value, bool)
-        if not (is_number and abs(value) < math.inf):
-            raise InputError(f"The bias of ID {name} must be a finite number, not {value!r}.")
+        real_number(f"The bias of ID {name}", value)
         yield int(name), value

@@ -13,7 +13,13 @@ from tokenry.corpus import Conversation
 Notes = Counter[str]
 
 _TEXT_PARTS = {"text": "text", "input_text": "text", "output_text": "text", "refusal": "refusal"}
-_LEFT_OUT = {"image": "images", "audio": "audio", "file": "files", "document": "files"}
+# The note for a part that is not text, by a word in its type, as "image" is in "input_image".
+ATTACHMENT_NOTES = {
+    "image": "Left out: images",
+    "audio": "Left out: audio",
+    "file": "Left out: files",
+    "document": "Left out: files",
+}
 
 
 def check(conversation: Conversation) -> None:
@@ -41,6 +47,10 @@ def split_reply(conversation: Conversation) -> tuple[Conversation, str | None]:
     return Conversation(request, conversation.tools), "".join(texts_in(last, Counter()))
 
 
+def all_texts(conversation: Conversation, notes: Notes) -> list[str]:
+    return [text for message in conversation.messages for text in texts_in(message, notes)]
+
+
 def texts_in(message: Message, notes: Notes) -> Iterator[str]:
     """What a message says, with the name and arguments of each call of a tool."""
     yield from _texts(message.get("content"), notes)
@@ -63,6 +73,10 @@ def function_of(item: Mapping[str, Any]) -> Mapping[str, Any]:
     return inner if isinstance(inner := item.get("function"), Mapping) else item
 
 
+def parts_of(content: object) -> list[Any]:
+    return content if isinstance(content, list) else [content]
+
+
 def text_of(part: object) -> str | None:
     """The text of one part of a message, if it is text."""
     if isinstance(part, Mapping):
@@ -73,7 +87,7 @@ def text_of(part: object) -> str | None:
 def _texts(content: object, notes: Notes) -> Iterator[str]:
     if isinstance(content, Mapping) and "type" not in content:  # A tool's result, as an object.
         content = _json(content)
-    for part in content if isinstance(content, list) else [content]:
+    for part in parts_of(content):
         if (text := text_of(part)) is not None:
             yield text
         elif isinstance(part, Mapping):
@@ -83,8 +97,8 @@ def _texts(content: object, notes: Notes) -> Iterator[str]:
             elif kind == "tool_result":
                 yield from _texts(part.get("content"), notes)
             else:
-                known = (name for word, name in _LEFT_OUT.items() if word in kind)
-                notes[f"Left out: {next(known, f'parts of the type {kind[:40]!r}')}"] += 1
+                known = (note for word, note in ATTACHMENT_NOTES.items() if word in kind)
+                notes[next(known, f"Left out: parts of the type {kind[:40]!r}")] += 1
         elif part is not None:
             raise InputError("a part of a message is neither text nor an object.")
 

@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import Any
 
-from tokenry.analysis.hosted.chat_logs import calls_in, function_of, text_of
+from tokenry.analysis.hosted.chat_logs import calls_in, function_of, parts_of, text_of
 from tokenry.base import extras
 from tokenry.base.errors import InputError, StorageError, warn
 from tokenry.chat.conversation import Message
@@ -69,7 +69,10 @@ class Claude:
                 "Check the network, and ANTHROPIC_BASE_URL if it is set."
             ) from error
         except TypeError as error:
-            if "authentication" not in str(error):
+            # The SDK has no class of its own for a missing key. Older ones lack `credentials`.
+            if any(
+                getattr(self._client, way, None) for way in ("api_key", "auth_token", "credentials")
+            ):
                 raise
             raise StorageError(f"{name} needs a key. Set ANTHROPIC_API_KEY.") from error
         if not isinstance(count, int):
@@ -121,7 +124,7 @@ def _message(message: Message) -> Message:
     role, content = message["role"], message.get("content")
     calls = calls_in(message)
     if calls or not isinstance(content, str):
-        content = [*_blocks(content), *map(_use, calls)]
+        content = [*_blocks(content), *map(_tool_use, calls)]
     if role == "tool":
         result = {"type": "tool_result", "tool_use_id": message.get("tool_call_id")}
         return {"role": "user", "content": [result | {"content": content}]}
@@ -129,7 +132,7 @@ def _message(message: Message) -> Message:
 
 
 def _blocks(content: Any) -> list[Any]:
-    return [_block(part) for part in (content if isinstance(content, list) else [content]) if part]
+    return [_block(part) for part in parts_of(content) if part]
 
 
 def _block(part: Any) -> Any:
@@ -147,7 +150,7 @@ def _block(part: Any) -> Any:
     return {"type": "image", "source": source}
 
 
-def _use(call: Mapping[str, Any]) -> dict[str, Any]:
+def _tool_use(call: Mapping[str, Any]) -> dict[str, Any]:
     arguments = call.get("arguments") or {}
     try:
         arguments = json.loads(arguments) if isinstance(arguments, str) else arguments

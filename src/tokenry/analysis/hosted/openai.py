@@ -7,43 +7,51 @@ them for GPT-3.5 Turbo, GPT-4 and GPT-4o, and for tools whose parameters are fla
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Literal, Self
 
 from tokenry.analysis.hosted.chat_logs import Notes, function_of
 from tokenry.base.errors import InputError
 from tokenry.corpus import Conversation
-from tokenry.engine import engine_of
-from tokenry.formats.ranks.openai import encoding_name
+from tokenry.engine import Engine
 
-if TYPE_CHECKING:
-    from tokenry.tokenizer import Tokenizer
-
-_PER_TOOL = {"cl100k_base": 10, "o200k_base": 7}
+_PER_TOOL: dict[object, int] = {"cl100k_base": 10, "o200k_base": 7}
 _PER_MESSAGE = _REPLY_OPENING = _PER_ITEM = 3
 _PER_NAME = 1
 _AFTER_TOOLS = 12
 _DEEPEST = 50
-_PUBLISHED = re.compile(r"\w+_base|(ft:)?((chat)?gpt-4o?|gpt-3\.?5)(?!.*-0301)([-:].*)?")
 
-Piece = int | str  # So many tokens, or a text to count.
+# What is known of a model that its encoding does not tell. The first pattern that matches the
+# whole name decides, and a model that matches none is taken to be framed as GPT-4o is.
+_MODELS: dict[str, Literal["published", "estimated", "none"]] = {
+    r"(ft:)?text-embedding-.*": "none",  # These take no conversations.
+    r".*-0301.*": "estimated",  # The first GPT-3.5 Turbo had other figures.
+    r"(ft:)?((chat)?gpt-4o?|gpt-3\.?5)([-:].*)?": "published",
+    r"\w+_base": "published",  # An encoding stands for the models that the figures are for.
+}
+
+CountOrText = int | str  # So many tokens, or a text to count.
 
 
 @dataclass(frozen=True)
 class Framing:
     model: str
     per_tool: int
+    is_published: bool
 
     @classmethod
-    def of(cls, tok: "Tokenizer") -> Self | None:
-        """None unless `tok` was loaded by the name of one of these models, or of its encoding."""
-        name = engine_of(tok).name
-        per_tool = _PER_TOOL.get(encoding_name(name) or "")
-        is_chat = per_tool and not engine_of(tok).chat_templates and "embedding" not in name
-        return cls(name, per_tool) if per_tool and is_chat else None
+    def of(cls, engine: Engine) -> Self | None:
+        encoding = engine.source and engine.source.options.get("encoding")
+        if encoding not in _PER_TOOL:
+            return None
+        listed = (kind for models, kind in _MODELS.items() if re.fullmatch(models, engine.name))
+        kind = next(listed, "estimated")
+        return (
+            None if kind == "none" else cls(engine.name, _PER_TOOL[encoding], kind == "published")
+        )
 
-    def around(self, conversation: Conversation, notes: Notes) -> Iterator[Piece]:
+    def around(self, conversation: Conversation, notes: Notes) -> Iterator[CountOrText]:
         """All of a request but what its messages say."""
-        if _PUBLISHED.fullmatch(self.model):
+        if self.is_published:
             notes["Included: OpenAI's published framing, 3 tokens a message and 3 a request"] += 1
         else:
             notes[f"Estimated: the framing, which is GPT-4o's and not {self.model}'s own"] += 1
@@ -63,7 +71,7 @@ class Framing:
             yield _AFTER_TOOLS
 
 
-def _properties(schema: Any, depth: int) -> Iterator[Piece]:
+def _properties(schema: Any, depth: int) -> Iterator[CountOrText]:
     if not isinstance(schema, Mapping):
         return
     if depth > _DEEPEST:

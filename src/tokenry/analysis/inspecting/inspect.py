@@ -4,7 +4,7 @@ Each function returns plain JSON data.
 """
 
 from dataclasses import asdict, fields, is_dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any, assert_never
 
 from tokenry import spec as s
 from tokenry.analysis.inspecting.merge_trace import MergedPiece, MergeTracer
@@ -12,18 +12,16 @@ from tokenry.base.errors import InputError
 from tokenry.engine import Special, engine_of
 from tokenry.engine.parts import stage_by_stage
 from tokenry.spec.patterns import CL100K_PORTABLE, PATTERNS
-
-if TYPE_CHECKING:
-    from tokenry.tokenizer import Tokenizer
+from tokenry.tokenizer import Tokenizer
 
 Json = dict[str, Any]
 
-MAX_TRACED = 2000  # Characters.
+_LONGEST_TEXT = 2000  # Characters.
 
 _PATTERN_NAMES = {source: name for name, source in PATTERNS.items()} | {CL100K_PORTABLE: "cl100k"}
 
 
-def describe(tok: "Tokenizer") -> Json:
+def describe(tok: Tokenizer) -> Json:
     """The pipeline stage by stage, the sizes, the special tokens, and the file of each fact."""
     spec = tok.spec
     assigned = {id for id, token in enumerate(spec.model.tokens) if token is not None}
@@ -79,7 +77,7 @@ def _component(step: Any) -> Json:
     return described
 
 
-def _slots(tok: "Tokenizer", slots: tuple[s.Slot, ...]) -> list[Json]:
+def _slots(tok: Tokenizer, slots: tuple[s.Slot, ...]) -> list[Json]:
     described = []
     for slot in slots:
         if isinstance(slot.content, str):
@@ -89,19 +87,19 @@ def _slots(tok: "Tokenizer", slots: tuple[s.Slot, ...]) -> list[Json]:
     return described
 
 
-def _token(tok: "Tokenizer", id: int) -> Json:
+def _token(tok: Tokenizer, id: int) -> Json:
     return {"id": id, "token": engine_of(tok).id_to_token(id)}
 
 
-def search(tok: "Tokenizer", query: str) -> list[Json]:
+def search(tok: Tokenizer, query: str) -> list[Json]:
     """The tokens whose name or text contains `query` in any letter case, closest first.
 
     A number also finds the token with that ID.
     """
     wanted = query.casefold()
     found = []
-    for id in range(tok.vocab_size):
-        if (token := engine_of(tok).id_to_token(id)) is None:
+    for id, token in enumerate(engine_of(tok).tokens):
+        if token is None:
             continue
         text = tok.token_bytes(id).decode(errors="backslashreplace")
         if wanted in token.casefold() or wanted in text.casefold() or query == str(id):
@@ -112,39 +110,51 @@ def search(tok: "Tokenizer", query: str) -> list[Json]:
 
 
 def trace(
-    tok: "Tokenizer", text: str, *, add_special_tokens: bool = True, special: Special = "text"
+    tok: Tokenizer, text: str, *, add_special_tokens: bool = True, special: Special = "text"
 ) -> Json:
     """The pieces after each step, each merge of a BPE model with its rank, and the tokens."""
-    if len(text) > MAX_TRACED:
+    if len(text) > _LONGEST_TEXT:
         raise InputError(
-            f"A trace takes at most {MAX_TRACED:,} characters, and this text has {len(text):,}. "
+            f"A trace takes at most {_LONGEST_TEXT:,} characters, and this text has {len(text):,}. "
             "Give the part of it that matters."
         )
     ids = tok.encode(text, add_special_tokens=add_special_tokens, special=special)
-    spec, model = tok.spec, tok.spec.model
-    barred: frozenset[int] = frozenset() if special == "parse" else engine_of(tok).special_ids
-    spec = replace(spec, added_tokens=tuple(t for t in spec.added_tokens if t.id not in barred))
+    engine, spec, model = engine_of(tok), tok.spec, tok.spec.model
+    excluded: frozenset[int] = frozenset() if special == "parse" else engine.special_ids
+    spec = replace(spec, added_tokens=tuple(t for t in spec.added_tokens if t.id not in excluded))
     stages = list(stage_by_stage(spec, text))
     steps = [{"step": name, "pieces": [piece for piece, _ in left]} for name, left in stages]
     left = stages[-1][1] if stages else [(text, None)]
     tokens = [_token(tok, id) for id in ids]
-    pieces, untraced = [], []
-    if isinstance(model, s.BPE):
-        untraced = [key for key in ("deletions", "supermerges", "residues") if getattr(model, key)]
-        tracer = MergeTracer(model, barred)
-        pieces = [
-            tracer.trace(piece)
-            if id is None
-            else MergedPiece(piece, True, [], [engine_of(tok).id_to_token(id) or piece])
-            for piece, id in ([] if model.deletions else left)  # They reorder the merges.
-        ]
-    elif isinstance(model, s.Unigram):
-        scores = model.scores
-        tokens = [t | {"score": scores[t["id"]]} if t["id"] < len(scores) else t for t in tokens]
+    pieces, not_replayed = [], []
+    match model:
+        case s.BPE():
+            extras = {
+                "deletions": model.deletions,
+                "supermerges": model.supermerges,
+                "residues": model.residues,
+            }
+            not_replayed = [name for name, present in extras.items() if present]
+            tracer = MergeTracer(model, excluded)
+            pieces = [
+                tracer.trace(piece)
+                if id is None
+                else MergedPiece(piece, True, [], [engine.id_to_token(id) or piece])
+                for piece, id in ([] if model.deletions else left)  # They reorder the merges.
+            ]
+        case s.Unigram(scores=scores):
+            # An added token may lie beyond the model's own, and then has no score.
+            tokens = [
+                t | {"score": scores[t["id"]]} if t["id"] < len(scores) else t for t in tokens
+            ]
+        case s.WordPiece() | s.WordLevel():
+            pass  # The steps and the tokens tell all.
+        case _:
+            assert_never(model)
     return {
         "text": text,
         "steps": steps,
         "pieces": list(map(asdict, pieces)),
-        "untraced": untraced,
+        "untraced": not_replayed,
         "tokens": tokens,
     }

@@ -25,11 +25,11 @@ class MergedPiece:
 
 
 class MergeTracer:
-    def __init__(self, model: BPE, barred: Collection[int] = ()) -> None:
-        """The model never gives the IDs in `barred`."""
+    def __init__(self, model: BPE, excluded: Collection[int] = ()) -> None:
+        """The model never gives the IDs in `excluded`."""
         self._model = model
         self._unknown = None if model.unk_id is None else model.tokens[model.unk_id]
-        hidden = model.hidden.union(barred)
+        hidden = model.hidden.union(excluded)
         self._ids = {t: id for id, t in enumerate(model.tokens) if t and id not in hidden}
         self._listed = {pair: rank for rank, pair in enumerate(model.merges or ())}
         self._costs = sorted(-model.scores[id] for id in self._ids.values()) if model.scores else []
@@ -42,7 +42,7 @@ class MergeTracer:
             return MergedPiece(piece, True, [], [piece])
         symbols = list(self._first_symbols(piece))
         if not self._model.late_unknown:
-            symbols = self._known(symbols)
+            symbols = self._as_tokens(symbols)
         ranks = [self._rank(symbols, at) for at in range(len(symbols))]
         merges = []
         while (best := min(ranks, default=math.inf)) < math.inf:
@@ -55,7 +55,9 @@ class MergeTracer:
                 ranks[at - 1] = self._rank(symbols, at - 1)
         if self._model.late_unknown:
             halves = {merge.result: (merge.left, merge.right) for merge in merges}
-            symbols = self._known([part for each in symbols for part in self._used(each, halves)])
+            symbols = self._as_tokens(
+                [part for each in symbols for part in self._split_unused(each, halves)]
+            )
         return MergedPiece(piece, False, merges, symbols)
 
     def _first_symbols(self, piece: str) -> Iterator[str]:
@@ -66,13 +68,13 @@ class MergeTracer:
             yield model.prefix * (at > 0) + text + model.suffix * (at + len(text) == len(piece))
             at += len(text)
 
-    def _used(self, symbol: str, halves: dict[str, tuple[str, str]]) -> list[str]:
+    def _split_unused(self, symbol: str, halves: dict[str, tuple[str, str]]) -> list[str]:
         """The symbol or, if it serves only as a step, the ones that made it."""
         if symbol in halves and self._ids[symbol] in self._model.unused:
-            return [part for half in halves[symbol] for part in self._used(half, halves)]
+            return [part for half in halves[symbol] for part in self._split_unused(half, halves)]
         return [symbol]
 
-    def _known(self, found: list[str]) -> list[str]:
+    def _as_tokens(self, found: list[str]) -> list[str]:
         """The symbols, with bytes or the unknown token for each that is no token."""
         model, unknown = self._model, self._unknown
         symbols: list[str] = []

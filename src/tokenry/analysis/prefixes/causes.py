@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Callable
 from typing import Literal
 
-from tokenry.analysis.spelling import common_length
+from tokenry.analysis.tokenized import common_length
 
 Cause = Literal[
     "same",

@@ -6,12 +6,12 @@ from itertools import accumulate
 from typing import Any
 
 from tokenry.analysis.prefixes.causes import CAUSES, Cause, cause_at, character_at
-from tokenry.analysis.prefixes.prompts import Prompt, Reader, Request
+from tokenry.analysis.prefixes.prompts import Prompt, PromptReader, Request
 from tokenry.analysis.prefixes.stand_in import ESTIMATE
-from tokenry.analysis.spelling import Spelled, common_length
+from tokenry.analysis.tokenized import Tokenized, common_length, naming_errors
 from tokenry.base.checks import whole_number
-from tokenry.base.errors import InputError, InputTypeError
-from tokenry.engine import Special
+from tokenry.base.errors import InputError
+from tokenry.engine import Special, engine_of
 from tokenry.tokenizer import Tokenizer
 
 _CONTEXT = 30  # Characters that are shown on each side of the difference.
@@ -70,18 +70,17 @@ def prefix(
     >>> found.shared, found.cause
     (2, 'merge')
     """
-    if not isinstance(tokenizer, Tokenizer):
-        raise InputTypeError(
-            f"tokenizer must be a Tokenizer, not {type(tokenizer).__name__}. "
-            "Get one from tokenry.load."
-        )
+    engine_of(tokenizer)  # Refuses what is no Tokenizer, before a prompt could be blamed.
     block_size = whole_number("block_size", block_size, least=1)
     min_tokens = whole_number("min_tokens", min_tokens, least=0)
-    reader = Reader(tokenizer, template, add_generation_prompt, add_special_tokens, special)
-    first, second = reader.read(a, "The first prompt"), reader.read(b, "The second prompt")
-    one, other = first.spelled, second.spelled
+    reader = PromptReader(tokenizer, template, add_generation_prompt, add_special_tokens, special)
+    with naming_errors("The first prompt"):
+        first = reader.read(a)
+    with naming_errors("The second prompt"):
+        second = reader.read(b)
+    one, other = first.tokenized, second.tokenized
     shared = common_length(one.ids, other.ids)
-    at_a, at_b = _parting(one, other, shared)
+    at_a, at_b = _first_difference(one, other, shared)
     cause, where = _cause(tokenizer, first, second, shared, at_a, at_b), None
     if first.request and second.request and cause not in ("same", "extends", "merge"):
         cause, where = _in_conversation(
@@ -109,7 +108,7 @@ def prefix(
     )
 
 
-def _parting(a: Spelled, b: Spelled, shared: int) -> tuple[int, int]:
+def _first_difference(a: Tokenized, b: Tokenized, shared: int) -> tuple[int, int]:
     """The first characters that differ after the shared tokens. Any that differ before then, the
     tokenizer made equal."""
     start_a, start_b = a.ends[shared], b.ends[shared]
@@ -120,13 +119,15 @@ def _parting(a: Spelled, b: Spelled, shared: int) -> tuple[int, int]:
 def _cause(
     tok: Tokenizer, first: Prompt, second: Prompt, shared: int, at_a: int, at_b: int
 ) -> Cause:
-    a, b = first.spelled, second.spelled
+    a, b = first.tokenized, second.tokenized
     if shared in (len(a.ids), len(b.ids)):
         return "same" if len(a.ids) == len(b.ids) else "extends"
-    ended = [p for p, at in ((first, at_a), (second, at_b)) if at == len(p.spelled.text)]
-    if any(p.appended and shared >= len(p.spelled.ids) - p.appended for p in (first, second)):
+    ended = [p for p, at in ((first, at_a), (second, at_b)) if at == len(p.tokenized.text)]
+    if any(p.appended and shared >= len(p.tokenized.ids) - p.appended for p in (first, second)):
         return "end-token" if len(ended) < 2 else "tokenization"
-    if len(ended) == 2 or ((first.as_ids or second.as_ids) and _resplit(tok, a, b, shared)):
+    if len(ended) == 2 or (
+        (first.as_ids or second.as_ids) and _same_text_split_differently(tok, a, b, shared)
+    ):
         return "tokenization"
     if ended:
         rest = a.text[at_a:] + b.text[at_b:]
@@ -134,7 +135,7 @@ def _cause(
     return cause_at(a.text, b.text, at_a, at_b)
 
 
-def _resplit(tok: Tokenizer, a: Spelled, b: Spelled, shared: int) -> bool:
+def _same_text_split_differently(tok: Tokenizer, a: Tokenized, b: Tokenized, shared: int) -> bool:
     """Whether the next tokens of each spell the same bytes. White space does not count: how that
     is split depends on what follows it."""
     one, other = (set(accumulate(map(tok.token_bytes, each.ids[shared:][:50]))) for each in (a, b))
@@ -142,29 +143,29 @@ def _resplit(tok: Tokenizer, a: Spelled, b: Spelled, shared: int) -> bool:
 
 
 def _in_conversation(
-    tok: Tokenizer, a: Request, b: Request, laid_out: Spelled, shared: int, cause: Cause
+    tok: Tokenizer, a: Request, b: Request, rendered: Tokenized, shared: int, cause: Cause
 ) -> tuple[Cause, str]:
     """Finds the part at fault by changing one part of `a` at a time into that of `b`."""
 
-    def parts_there(**changes: Any) -> bool:
+    def differs_as_early(**changes: Any) -> bool:
         try:
-            return common_length(laid_out.ids, replace(a, **changes).lay_out(tok).ids) <= shared
+            return common_length(rendered.ids, replace(a, **changes).render(tok).ids) <= shared
         except InputError:
             return False
 
-    if _written(a.variables) != _written(b.variables) and parts_there(variables=b.variables):
+    if _as_json(a.variables) != _as_json(b.variables) and differs_as_early(variables=b.variables):
         return "template-date" if cause == "date" else "template-variable", "the chat template"
-    if _written(a.tools) != _written(b.tools) and parts_there(tools=b.tools):
-        one, other = (sorted(_written(t, ordered=True) for t in r.tools or ()) for r in (a, b))
+    if _as_json(a.tools) != _as_json(b.tools) and differs_as_early(tools=b.tools):
+        one, other = (sorted(_as_json(t, sort_keys=True) for t in r.tools or ()) for r in (a, b))
         return "order" if one == other else "edit" if cause == "order" else cause, "the tools"
-    at = common_length(list(map(_written, a.messages)), list(map(_written, b.messages)))
+    at = common_length(list(map(_as_json, a.messages)), list(map(_as_json, b.messages)))
     # A message that only has its own keys in another order is laid out the same.
-    while at < min(len(a.messages), len(b.messages)) and _same_layout(a, b, at):
+    while at < min(len(a.messages), len(b.messages)) and _same_message(a, b, at):
         at += 1
     if at == min(len(a.messages), len(b.messages)):
         if at == len(a.messages) == len(b.messages):
             return "template-date", "the chat template"  # Its clock moved between the two.
-        if a.add_generation_prompt and _only_the_opening(tok, a, b, shared):
+        if a.add_generation_prompt and _only_generation_prompt_differs(tok, a, b, shared):
             return "edit", f"messages[{at}]"
         return "template-rewrite", "the chat template"
     role = b.messages[at].get("role") if isinstance(b.messages[at], dict) else None
@@ -176,31 +177,31 @@ def _in_conversation(
     return cause, where
 
 
-def _written(value: Any, *, ordered: bool = False) -> str:
-    """As JSON, in which the order of keys shows unless they are `ordered`."""
+def _as_json(value: Any, *, sort_keys: bool = False) -> str:
+    """As JSON, in which the order of keys shows unless they are `sort_keys`."""
     try:
-        return json.dumps(value, sort_keys=ordered, default=repr)
+        return json.dumps(value, sort_keys=sort_keys, default=repr)
     except TypeError:
         return repr(value)
 
 
-def _same_layout(a: Request, b: Request, at: int) -> bool:
+def _same_message(a: Request, b: Request, at: int) -> bool:
     one, other = a.messages[at], b.messages[at]
     if not (isinstance(one, dict) and isinstance(other, dict)):
         return bool(one == other)
-    return one.keys() == other.keys() and all(_written(one[k]) == _written(other[k]) for k in one)
+    return one.keys() == other.keys() and all(_as_json(one[k]) == _as_json(other[k]) for k in one)
 
 
-def _only_the_opening(tok: Tokenizer, a: Request, b: Request, shared: int) -> bool:
+def _only_generation_prompt_differs(tok: Tokenizer, a: Request, b: Request, shared: int) -> bool:
     """Whether the shorter conversation is all shared, and the other goes on with no reply."""
     shorter, longer = sorted((a, b), key=lambda request: len(request.messages))
     following = longer.messages[len(shorter.messages)]
     replied = isinstance(following, dict) and following.get("role") == "assistant"
-    closed = replace(shorter, add_generation_prompt=False).lay_out(tok)
+    closed = replace(shorter, add_generation_prompt=False).render(tok)
     return not replied and len(closed.ids) <= shared
 
 
-def _side(tok: Tokenizer, prompt: Spelled, shared: int, at: int) -> PrefixSide:
+def _side(tok: Tokenizer, prompt: Tokenized, shared: int, at: int) -> PrefixSide:
     id = prompt.ids[shared] if shared < len(prompt.ids) else None
     return PrefixSide(
         tokens=len(prompt.ids),
@@ -228,5 +229,5 @@ def _same_after(a: list[int], b: list[int], *, reach: int = 64, run: int = 8) ->
 def _shared_tomorrow(tok: Tokenizer, prompt: Prompt, shared: int) -> int | None:
     if not (later := prompt.request and prompt.request.tomorrow(tok)):
         return None
-    same = common_length(prompt.spelled.ids, later.lay_out(tok).ids)
+    same = common_length(prompt.tokenized.ids, later.render(tok).ids)
     return same if same < shared else None

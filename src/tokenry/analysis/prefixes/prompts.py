@@ -11,8 +11,8 @@ import numpy as np
 
 from tokenry.analysis.hosted.openai import Framing
 from tokenry.analysis.prefixes.stand_in import stand_in
-from tokenry.analysis.spelling import Spelled
-from tokenry.base.errors import InputError, InputTypeError
+from tokenry.analysis.tokenized import Tokenized
+from tokenry.base.errors import InputError
 from tokenry.chat.conversation import listed
 from tokenry.chat.template import ChatTemplate
 from tokenry.corpus import Conversation
@@ -35,9 +35,9 @@ class Request:
     special: Special
 
     def is_estimated(self, tok: Tokenizer) -> bool:
-        return self.template is None and Framing.of(tok) is not None
+        return self.template is None and Framing.of(engine_of(tok)) is not None
 
-    def lay_out(self, tok: Tokenizer) -> Spelled:
+    def render(self, tok: Tokenizer) -> Tokenized:
         if self.is_estimated(tok):
             conversation = Conversation(self.messages, self.tools)
             return stand_in(tok, conversation, open_reply=self.add_generation_prompt)
@@ -49,7 +49,7 @@ class Request:
             special=self.special,
             **self.variables,
         )
-        return Spelled.of(tok, chat.ids)
+        return Tokenized.of(tok, chat.ids)
 
     def tomorrow(self, tok: Tokenizer) -> "Request | None":
         """The request with its template's clock a day on, or None if the template reads none."""
@@ -63,27 +63,21 @@ class Request:
 
 @dataclass(frozen=True)
 class Prompt:
-    spelled: Spelled
+    tokenized: Tokenized
     request: Request | None = None
     appended: int = 0  # How many of its last tokens the tokenizer inserted.
     as_ids: bool = False
 
 
 @dataclass(frozen=True)
-class Reader:
+class PromptReader:
     tok: Tokenizer
     template: str | None
     add_generation_prompt: bool
     add_special_tokens: bool
     special: Special
 
-    def read(self, given: Any, name: str) -> Prompt:
-        try:
-            return self._read(given)
-        except (InputError, InputTypeError) as error:
-            raise type(error)(f"{name}: {error}") from None
-
-    def _read(self, given: Any) -> Prompt:
+    def read(self, given: Any) -> Prompt:
         if isinstance(given, str):
             return self._text(given)
         if isinstance(given, Mapping):
@@ -94,25 +88,25 @@ class Reader:
             )
         items = listed("A prompt", given.tolist() if hasattr(given, "tolist") else given, _SHAPES)
         if not items or isinstance(items[0], int | float | list | np.number):
-            return Prompt(Spelled.of(self.tok, items), as_ids=True)
+            return Prompt(Tokenized.of(self.tok, items), as_ids=True)
         return self._chat(items, None, None)
 
     def _text(self, text: str) -> Prompt:
         """With the text as it was written, which the tokens may not spell."""
-        ids, _, spans, words = engine_of(self.tok).rows(
+        ids, _, offsets, words = engine_of(self.tok).rows(
             [text],
             add_special_tokens=self.add_special_tokens,
             special=self.special,
             offsets="char",
             words=True,
         )
-        assert spans is not None and words is not None
+        assert offsets is not None and words is not None
         own = np.flatnonzero(words >= 0)
         appended = len(ids) - 1 - int(own[-1]) if len(own) else len(ids)
-        ends = np.maximum.accumulate(np.concatenate([[0], spans[:, 1]]))
+        ends = np.maximum.accumulate(np.concatenate([[0], offsets[:, 1]]))
         # A character that the next token has a part of is not yet whole.
-        ends[:-1] = np.where(words >= 0, np.minimum(ends[:-1], spans[:, 0]), ends[:-1])
-        return Prompt(Spelled(ids.tolist(), text, ends.tolist()), appended=appended)
+        ends[:-1] = np.where(words >= 0, np.minimum(ends[:-1], offsets[:, 0]), ends[:-1])
+        return Prompt(Tokenized(ids.tolist(), text, ends.tolist()), appended=appended)
 
     def _chat(self, messages: Any, tools: Any, variables: Any) -> Prompt:
         variables = {} if variables is None else variables
@@ -127,4 +121,4 @@ class Reader:
             self.add_generation_prompt,
             self.special,
         )
-        return Prompt(request.lay_out(self.tok), request)
+        return Prompt(request.render(self.tok), request)

@@ -11,7 +11,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from tokenry.analysis.hosted import chat_logs
-from tokenry.analysis.spelling import Spelled
+from tokenry.analysis.tokenized import Tokenized
 from tokenry.corpus import Conversation
 from tokenry.engine import engine_of
 from tokenry.tokenizer import Tokenizer
@@ -22,21 +22,20 @@ ESTIMATE = (
 )
 
 
-def stand_in(tok: Tokenizer, conversation: Conversation, *, open_reply: bool) -> Spelled:
+def stand_in(tok: Tokenizer, conversation: Conversation, *, open_reply: bool) -> Tokenized:
     chat_logs.check(conversation)
-    pieces = [_json(tool) + "\n" for tool in conversation.tools or ()]
+    texts = [_json(tool) + "\n" for tool in conversation.tools or ()]
     for message in conversation.messages:
         name = ["=", str(message["name"])] if message.get("name") else []
-        pieces += [message["role"], *name, ":", " ", *_said(message), "\n"]
-    pieces += ["assistant", ":", " "] * open_reply
-    return Spelled.of(
-        tok, engine_of(tok).rows(pieces, add_special_tokens=False, special="text").ids
+        texts += [message["role"], *name, ":", " ", *_texts_of(message), "\n"]
+    texts += ["assistant", ":", " "] * open_reply
+    return Tokenized.of(
+        tok, engine_of(tok).rows(texts, add_special_tokens=False, special="text").ids
     )
 
 
-def _said(message: Mapping[str, Any]) -> Iterator[str]:
-    content = message.get("content")
-    for part in content if isinstance(content, list) else [content]:
+def _texts_of(message: Mapping[str, Any]) -> Iterator[str]:
+    for part in chat_logs.parts_of(message.get("content")):
         left_out: chat_logs.Notes = Counter()
         yield from chat_logs.texts_in({"content": part}, left_out)
         if left_out:  # Two images must still differ.

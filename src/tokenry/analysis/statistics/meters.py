@@ -4,17 +4,16 @@ import os
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from itertools import chain
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tokenry.analysis.coverage import Fallback, unknown_texts
 from tokenry.analysis.hosted import chat_logs
 from tokenry.analysis.hosted.chat_logs import Notes
 from tokenry.analysis.hosted.openai import Framing
+from tokenry.analysis.statistics.coverage import FallbackFinder, unknown_texts
 from tokenry.base.errors import InputError, InputTypeError
 from tokenry.base.ragged import Ints, bounds_of
 from tokenry.corpus import Batch, Conversation
@@ -68,7 +67,7 @@ class Documents:
         if self.replies is not None and self.replies[index] is None:
             conversation, self.replies[index] = chat_logs.split_reply(conversation)
         self.conversations[index] = conversation
-        return [text for m in conversation.messages for text in chat_logs.texts_in(m, self.notes)]
+        return chat_logs.all_texts(conversation, self.notes)
 
     def sums(self, values: Ints) -> Ints:
         """From a value for each text to one for each document."""
@@ -99,10 +98,18 @@ class Measured:
 class LocalMeter:
     def __init__(self, tok: Tokenizer, options: Options) -> None:
         self.tok, self._options = tok, options
-        engine_of(tok).report_inputs()
-        self._fallback, self._loss = Fallback(tok), LossMeter(engine_of(tok))
-        self._framing = None if options.template else Framing.of(tok)
-        self._unk = engine_of(tok).unknown_id
+        self._engine = engine = engine_of(tok)
+        engine.report_inputs()
+        self._fallback, self._loss = FallbackFinder(engine), LossMeter(engine)
+        self._framing = None if options.template else Framing.of(engine)
+        self._unk = engine.unknown_id
+        self._inserted = sum(engine.inserted) if options.add_special_tokens else 0
+        # Texts are encoded bare, and what is put around them is added to their counts.
+        self._keywords: dict[str, Any] = {
+            "add_special_tokens": False,
+            "special": options.special,
+            "threads": options.threads,
+        }
         self._often_unknown = False  # In the last batch. It changes the speed, never a result.
         self._count([])  # Refuses bad options now, before they could pass for a bad row.
 
@@ -117,26 +124,17 @@ class LocalMeter:
         if documents.conversations and self._framing:
             self._frame(documents, found, self._framing)
         else:
-            self._lay_out(documents, found)
+            self._render(documents, found)
         if documents.replies:
             found.reply_tokens = self._count([reply or "" for reply in documents.replies])
         return found
 
-    @cached_property
-    def _inserted(self) -> int:
-        return sum(engine_of(self.tok).inserted) if self._options.add_special_tokens else 0
-
-    @property
-    def _keywords(self) -> dict[str, Any]:
-        special, threads = self._options.special, self._options.threads
-        return {"add_special_tokens": False, "special": special, "threads": threads}
-
     def _count(self, texts: Sequence[str]) -> Ints:
-        return engine_of(self.tok).counts(texts, **self._keywords)
+        return self._engine.counts(texts, **self._keywords)
 
     def _encode(self, documents: Documents, found: Measured, detail: bool) -> None:
         offsets: Unit | None = "char" if detail and self._often_unknown else None
-        rows = engine_of(self.tok).rows(documents.texts, offsets=offsets, **self._keywords)
+        rows = self._engine.rows(documents.texts, offsets=offsets, **self._keywords)
         bounds = rows.bounds[documents.bounds]
         found.text_tokens = np.diff(bounds)
         if self._unk is not None:
@@ -155,23 +153,23 @@ class LocalMeter:
         self._often_unknown = bool(3 * np.diff(rows.bounds)[having].sum() > len(rows.ids))
         if rows.offsets is None:
             texts = [texts[index] for index in having.tolist()]
-            rows = engine_of(self.tok).rows(texts, offsets="char", **self._keywords)
+            rows = self._engine.rows(texts, offsets="char", **self._keywords)
             at = np.flatnonzero(rows.ids == self._unk)
-        return unknown_texts(self.tok, texts, rows, at)
+        return unknown_texts(self._engine, texts, rows, at)
 
     def _frame(self, documents: Documents, found: Measured, framing: Framing) -> None:
         found.notes += documents.notes
         owners: list[int] = []
         texts: list[str] = []
         for index, conversation in documents.conversations.items():
-            pieces = list(framing.around(conversation, found.notes))
-            fixed = sum(piece for piece in pieces if isinstance(piece, int))
+            costs = list(framing.around(conversation, found.notes))
+            fixed = sum(cost for cost in costs if isinstance(cost, int))
             found.tokens[index] = found.text_tokens[index] + fixed
-            texts += [piece for piece in pieces if isinstance(piece, str)]
+            texts += [cost for cost in costs if isinstance(cost, str)]
             owners += [index] * (len(texts) - len(owners))
         np.add.at(found.tokens, owners, self._count(texts))
 
-    def _lay_out(self, documents: Documents, found: Measured) -> None:
+    def _render(self, documents: Documents, found: Measured) -> None:
         for index, conversation in documents.conversations.items():
             chat = self.tok.chat(
                 conversation.messages,
@@ -182,8 +180,8 @@ class LocalMeter:
                 special=self._options.special,
             )
             found.tokens[index] = len(chat)
-        for kind in ("images", "audio", "files"):  # A template writes at most a placeholder.
-            if count := documents.notes[note := f"Left out: {kind}"]:
+        for note in chat_logs.ATTACHMENT_NOTES.values():  # A template writes at most a placeholder.
+            if count := documents.notes[note]:
                 found.notes[note] = count
 
 
@@ -226,10 +224,6 @@ def tokenizer_of(source: Source) -> Tokenizer:
     return source if isinstance(source, Tokenizer) else load(source)
 
 
-def name_of(source: Source) -> str:
-    return engine_of(source).name if isinstance(source, Tokenizer) else os.fsdecode(source)
-
-
 def named(sources: Sources) -> dict[str, Source]:
     """Each source under a name of its own."""
     if isinstance(sources, Mapping):
@@ -243,7 +237,7 @@ def named(sources: Sources) -> dict[str, Source]:
                 raise InputTypeError(
                     f"A tokenizer is a Tokenizer or its source, not {type(source).__name__}."
                 )
-            name = name_of(source)
+            name = engine_of(source).name if isinstance(source, Tokenizer) else os.fsdecode(source)
             found[f"{name} ({number})" if name in found else name] = source
     if not found:
         raise InputError("Name at least one tokenizer.")

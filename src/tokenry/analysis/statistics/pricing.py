@@ -1,33 +1,35 @@
 """Options that take one value for all tokenizers or one for each, and the bill."""
 
-import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from numbers import Real
 from typing import Any
 
+from tokenry.base.checks import real_number
 from tokenry.base.errors import InputError
 
 # One value for all the tokenizers, one for each in order, or one for each by name.
-Each = float | Sequence[float] | Mapping[str, float] | None
+PerTokenizer = float | Sequence[float] | Mapping[str, float] | None
 
-_MOST = 1e30
+_MOST = 1e30  # For an option with no limit of its own, so that no product of them overflows.
 
 
-def spelled(option: str) -> str:
+def option_name(option: str) -> str:
     return f"--{option.replace('_', '-')} ({option}=)"
 
 
-def number(option: str, value: Any, low: float = 0, high: float = _MOST) -> float:
-    valid = isinstance(value, Real) and not isinstance(value, bool)
-    if not (valid and low <= value <= high and math.isfinite(value)):
-        limits = f"at least {low:g}" if high == _MOST else f"from {low:g} to {high:g}"
-        raise InputError(f"{spelled(option)} takes a number that is {limits}, not {value!r}.")
-    return float(value)
+def number(option: str, value: object, least: float = 0, most: float | None = None) -> float:
+    name = option_name(option)
+    found = real_number(name, value, least=least, most=most)
+    return real_number(name, found, most=_MOST) if most is None else found
 
 
 def for_each(
-    option: str, values: Each, names: Sequence[str], *, low: float = 0, shared: bool = True
+    option: str,
+    values: PerTokenizer,
+    names: Sequence[str],
+    *,
+    least: float = 0,
+    shared: bool = True,
 ) -> dict[str, float | None]:
     """The value of each tokenizer. `shared` lets one value stand for all."""
     if values is None:
@@ -42,10 +44,10 @@ def for_each(
         listed *= len(names)
     if len(listed) != len(names):
         raise InputError(
-            f"{spelled(option)} takes {'one value for all the tokenizers, or ' * shared}one value "
-            f"for each tokenizer in order: {len(names)} here, not {len(listed)}."
+            f"{option_name(option)} takes {'one value for all the tokenizers, or ' * shared}"
+            f"one value for each tokenizer in order: {len(names)} here, not {len(listed)}."
         )
-    return {name: number(option, value, low) for name, value in zip(names, listed, strict=True)}
+    return {name: number(option, value, least) for name, value in zip(names, listed, strict=True)}
 
 
 @dataclass(frozen=True)
@@ -67,16 +69,17 @@ class Tariff:
             cached = sum(min(length, self.cached_tokens) * n for length, n in lengths.items())
         replies += round(self.reply_tokens * sum(lengths.values()))
         counts = {"input": tokens - cached, "cached": cached, "reply": replies}
-        costs = {kind: count * getattr(self, kind) / 1e6 for kind, count in counts.items()}
+        prices = {"input": self.input, "cached": self.cached, "reply": self.reply}
+        costs = {kind: count * prices[kind] / 1e6 for kind, count in counts.items()}
         billed = {f"{kind}_tokens": count for kind, count in counts.items()}
         return {"total": sum(costs.values()), **costs, **billed}
 
 
 @dataclass(frozen=True, kw_only=True)
 class Prices:
-    price: Each = None
-    reply_price: Each = None
-    cached_price: Each = None
+    price: PerTokenizer = None
+    reply_price: PerTokenizer = None
+    cached_price: PerTokenizer = None
     reply_field: str | None = None
     reply_tokens: float | None = None
     cached_share: float | None = None
@@ -119,7 +122,9 @@ class Prices:
             *([("reply_field", "reply_price")] if "price" in given else []),
         ):
             if option in given and given.isdisjoint(needs):
-                raise InputError(f"{spelled(option)} needs {' or '.join(map(spelled, needs))}.")
+                raise InputError(
+                    f"{option_name(option)} needs {' or '.join(map(option_name, needs))}."
+                )
         for pair in (("reply_field", "reply_tokens"), ("cached_share", "cached_tokens")):
             if given.issuperset(pair):
-                raise InputError(f"Give {' or '.join(map(spelled, pair))}, not both.")
+                raise InputError(f"Give {' or '.join(map(option_name, pair))}, not both.")

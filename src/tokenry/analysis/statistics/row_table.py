@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import BinaryIO
 
-from tokenry.analysis.statistics.survey import Rows, Survey, label
+from tokenry.analysis.statistics.survey import MeasuredBatch, Survey, column_values, label
 from tokenry.base.terminal import printable
 
 _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]")
@@ -26,17 +26,21 @@ class RowTable:
         self._counts = [
             (name, key)
             for name, meter in survey.meters.items()
-            for key in ("tokens", "unknown", "reply_tokens")
-            if {"unknown": meter.tok, "reply_tokens": survey.replies}.get(key, True)
+            for key, is_known in (
+                ("tokens", True),
+                ("unknown", meter.tok),
+                ("reply_tokens", survey.replies),
+            )
+            if is_known
         ]
         one = len(survey.meters) == 1
         counts = [key if one else f"{name} {key}" for name, key in self._counts]
         header = ["file", "line", *keep, *["group"] * self._grouped, "bytes", "characters", *counts]
         self._write([map(as_text, header)])
 
-    def __call__(self, rows: Rows) -> None:
+    def __call__(self, rows: MeasuredBatch) -> None:
         batch = rows.batch
-        labels = [[label((row or {})[name]) for row in batch.rows] for name in self._keep]
+        labels = [list(map(label, column_values(batch, name))) for name in self._keep]
         labels += [rows.groups or []] * self._grouped
         files = {origin: as_text(origin.name) for origin in set(batch.origins)}
         counts = [getattr(rows.measured[name], key) for name, key in self._counts]

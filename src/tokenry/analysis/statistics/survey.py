@@ -27,7 +27,7 @@ NO_VALUE = "(none)"
 _COUNTS = ("tokens", "text_tokens", "unknown", "fallback", "reply_tokens", "lost_characters")
 
 
-class Rows(NamedTuple):
+class MeasuredBatch(NamedTuple):
     """What was found for each document of one batch."""
 
     batch: Batch
@@ -38,28 +38,28 @@ class Rows(NamedTuple):
 
 
 @dataclass
-class Share:
+class GroupTotals:
     """What one tokenizer made of one group."""
 
     sums: Counter[str] = field(default_factory=Counter)
     lengths: Counter[int] = field(default_factory=Counter)  # Documents by their tokens.
 
-    def add(self, other: "Share") -> None:
+    def add(self, other: "GroupTotals") -> None:
         self.sums.update(other.sums)
         self.lengths.update(other.lengths)
 
 
 @dataclass
-class Findings:
+class TokenizerTotals:
     """What one tokenizer made of everything."""
 
     uses: Ints  # Of each ID.
-    groups: dict[str, Share] = field(default_factory=dict)
+    groups: dict[str, GroupTotals] = field(default_factory=dict)
     unknown_texts: Counter[str] = field(default_factory=Counter)
     fallback_texts: Counter[str] = field(default_factory=Counter)
     notes: Counter[str] = field(default_factory=Counter)
 
-    def add_texts(self, other: "Findings | Measured") -> None:
+    def add_texts(self, other: "TokenizerTotals | Measured") -> None:
         self.unknown_texts.update(other.unknown_texts)
         self.fallback_texts.update(other.fallback_texts)
         self.notes.update(other.notes)
@@ -67,19 +67,19 @@ class Findings:
 
 @dataclass
 class Tally:
-    findings: dict[str, Findings]
+    tokenizers: dict[str, TokenizerTotals]
     # The documents, bytes, characters and words of each group. With no groups, "" has them all.
     sizes: dict[str, Counter[str]] = field(default_factory=dict)
 
     def add(self, other: "Tally") -> None:
         for group, sizes in other.sizes.items():
             self.sizes.setdefault(group, Counter()).update(sizes)
-        for name, theirs in other.findings.items():
-            ours = self.findings[name]
+        for name, theirs in other.tokenizers.items():
+            ours = self.tokenizers[name]
             ours.uses += theirs.uses
             ours.add_texts(theirs)
-            for group, share in theirs.groups.items():
-                ours.groups.setdefault(group, Share()).add(share)
+            for group, part in theirs.groups.items():
+                ours.groups.setdefault(group, GroupTotals()).add(part)
 
 
 def column_of(by: str | None) -> str | None:
@@ -101,7 +101,7 @@ class Survey:
     by: str | None = None
     replies: bool = False  # Count replies apart from what the model reads.
     reply_field: str | None = None
-    on_rows: Callable[[Rows], object] | None = None
+    on_batch: Callable[[MeasuredBatch], object] | None = None
     languages: Sequence[str] = ()  # Columns that each give a document of every row, and its group.
 
     def __call__(self, corpus: Reader) -> Tally:
@@ -112,17 +112,19 @@ class Survey:
 
     def empty(self) -> Tally:
         sizes = {name: m.tok.vocab_size if m.tok else 0 for name, m in self.meters.items()}
-        return Tally({name: Findings(np.zeros(size, np.int64)) for name, size in sizes.items()})
+        return Tally(
+            {name: TokenizerTotals(np.zeros(size, np.int64)) for name, size in sizes.items()}
+        )
 
-    def measure(self, batch: Batch) -> tuple[Documents, Rows]:
+    def measure(self, batch: Batch) -> tuple[Documents, MeasuredBatch]:
         """It changes no tally, so that a batch with a bad row can be tried again in halves."""
         batch = self._by_language(batch) if self.languages else batch
         documents = Documents(batch, self._replies(batch))
-        sizes = text_sizes.utf8_bytes(documents.texts), text_sizes.characters(documents.texts)
+        sizes = documents.sums(text_sizes.utf8_bytes(documents.texts))
+        characters = documents.sums(text_sizes.characters(documents.texts))
         measured = {name: m.measure(documents, detail=True) for name, m in self.meters.items()}
         groups = self._groups(batch, documents)
-        rows = Rows(batch, groups, documents.sums(sizes[0]), documents.sums(sizes[1]), measured)
-        return documents, rows
+        return documents, MeasuredBatch(batch, groups, sizes, characters, measured)
 
     def _by_language(self, batch: Batch) -> Batch:
         spread = Batch()
@@ -137,7 +139,7 @@ class Survey:
     def _replies(self, batch: Batch) -> Sequence[str | None] | None:
         if self.reply_field is None:
             return [None] * len(batch) if self.replies else None
-        replies = _column(batch, self.reply_field)
+        replies = column_values(batch, self.reply_field)
         if not all(isinstance(reply, str | None) for reply in replies):
             raise InputError(f"{self.reply_field!r} is not text, where a reply should be.")
         return [reply or "" for reply in replies]
@@ -148,21 +150,22 @@ class Survey:
         if self.languages:
             return list(self.languages) * (len(batch) // len(self.languages))
         if column := column_of(self.by):
-            return [label(value) or NO_VALUE for value in _column(batch, column)]
+            return [label(value) or NO_VALUE for value in column_values(batch, column)]
         if self.by.lower() == "file":
             return [origin.name for origin in batch.origins]
         texts = documents.texts
         if documents.conversations:
-            spans = pairwise(documents.bounds.tolist())
-            texts = ["".join(texts[start:end]) for start, end in spans]
+            texts = [
+                "".join(texts[start:end]) for start, end in pairwise(documents.bounds.tolist())
+            ]
         return text_sizes.main_scripts(texts)
 
-    def record(self, tally: Tally, documents: Documents, rows: Rows) -> None:
+    def record(self, tally: Tally, documents: Documents, rows: MeasuredBatch) -> None:
         for name, measured in rows.measured.items():
-            findings = tally.findings[name]
-            findings.add_texts(measured)
+            totals = tally.tokenizers[name]
+            totals.add_texts(measured)
             if measured.ids is not None:
-                np.add.at(findings.uses, measured.ids, 1)
+                np.add.at(totals.uses, measured.ids, 1)
                 measured.ids = None
         for group, members in _members(rows.groups, len(documents)):
             texts = _texts(documents, members) if rows.groups else documents.texts
@@ -173,19 +176,19 @@ class Survey:
                 words=text_sizes.count_words(texts),
             )
             for name, measured in rows.measured.items():
-                share = tally.findings[name].groups.setdefault(group, Share())
-                share.sums.update({k: int(getattr(measured, k)[members].sum()) for k in _COUNTS})
-                share.lengths.update(measured.tokens[members].tolist())
+                part = tally.tokenizers[name].groups.setdefault(group, GroupTotals())
+                part.sums.update({k: int(getattr(measured, k)[members].sum()) for k in _COUNTS})
+                part.lengths.update(measured.tokens[members].tolist())
         if len(tally.sizes) > MOST_GROUPS:
             raise InputError(
                 f"Grouping by {self.by!r} gives more than {MOST_GROUPS:,} groups. Group by "
                 "something coarser, or save each document's count with --rows (rows=)."
             )
-        if self.on_rows:
-            self.on_rows(rows)
+        if self.on_batch:
+            self.on_batch(rows)
 
 
-def _column(batch: Batch, name: str) -> list[Any]:
+def column_values(batch: Batch, name: str) -> list[Any]:
     return [row[name] for row in batch.rows]  # type: ignore[index]
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from tokenry.analysis.statistics.meters import Options, meters_of
 from tokenry.analysis.statistics.metrics import ratio
 from tokenry.analysis.statistics.pricing import number
-from tokenry.analysis.statistics.stats import VERSION, Json, Judge, summarise
+from tokenry.analysis.statistics.summary import VERSION, Json, ModelFacts, summarise
 from tokenry.analysis.statistics.survey import Survey, Tally, columns_of
 from tokenry.analysis.statistics.text_sizes import utf8_bytes
 from tokenry.analysis.sweeping import scaling_law
@@ -90,7 +90,7 @@ def sweep(
     with progress("Measuring") as shown:
         documents.on_progress = shown
         uses, training_bytes = _read_again(split, survey, tally, reached, threads)
-    report = summarise(survey, tally, dict.fromkeys(survey.meters, Judge()), documents.skipped)
+    report = summarise(survey, tally, dict.fromkeys(survey.meters, ModelFacts()), documents.skipped)
     if not report["bytes"]:
         raise InputError(
             "No text was held out to measure on. Give more documents (--lines makes one of each "
@@ -136,14 +136,14 @@ def _sizes(sizes: Iterable[int]) -> list[int]:
 
 
 def _model(parameters: float, width: int | None, tied: bool, flops: float | None) -> Json:
-    parameters = number("parameters", parameters, 1e4, 1e14)
+    parameters = number("parameters", parameters, 10**4, 10**14)
     width = scaling_law.usual_width(parameters) if width is None else width
     flops = scaling_law.optimal_flops(parameters) if flops is None else flops
     return {
         "parameters": int(parameters),
         "width": int(number("width", width, 1, 1 << 20)),
         "tied": bool(tied),
-        "flops": number("flops", flops, 1e6, 1e32),
+        "flops": number("flops", flops, 10**6, 1e32),
     }
 
 

@@ -16,7 +16,6 @@ from tokenry.analysis.checking.subject import BYTE_TOKENS, Subject
 from tokenry.analysis.checking.weights import Embeddings
 from tokenry.analysis.wording import all_named, counted, named, token_text
 from tokenry.base.alphabet import ALPHABET
-from tokenry.engine import engine_of
 
 Floats = NDArray[np.float64]
 
@@ -39,6 +38,10 @@ def _by_row(matrix: NDArray[Any], measure: Callable[[Floats], Any]) -> NDArray[A
     blocks = (matrix[at : at + _BLOCK_ROWS] for at in range(0, len(matrix), _BLOCK_ROWS))
     with np.errstate(invalid="ignore", over="ignore"):
         return np.concatenate([measure(block.astype(np.float64)) for block in blocks])
+
+
+def _row_lengths(matrix: NDArray[Any]) -> Floats:
+    return _by_row(matrix, lambda block: np.linalg.norm(block, axis=1))
 
 
 @lint("ids-beyond-embeddings", "error")
@@ -81,14 +84,14 @@ def _embeddings_not_finite(subject: Subject) -> Iterator[Found]:
 def _untrained_rows(subject: Subject) -> tuple[list[int], str]:
     """Rows that no text can have reached, and what they are."""
     tok, rows = subject.tok, len(_weights(subject).input)
-    names = ALPHABET if subject.byte_level else BYTE_TOKENS
-    of_bytes = subject.byte_level or subject.byte_fallback
+    names = ALPHABET if subject.spec.is_byte_level else BYTE_TOKENS
+    of_bytes = subject.spec.is_byte_level or subject.spec.model.byte_fallback
     unused = ("unused", "reserved")
     choices: dict[str, Iterable[int | None]] = {
         "the bytes F5 to FF": [tok.token_to_id(name) for name in names[0xF5:] if of_bytes],
         "the reserved tokens": [
             id
-            for id, token in enumerate(engine_of(tok).tokens)
+            for id, token in enumerate(subject.engine.tokens)
             if token and token[0] in "[<" and any(word in token for word in unused)
         ],
         "those beyond the vocabulary": range(tok.vocab_size, rows),
@@ -104,8 +107,7 @@ def _indicator(subject: Subject) -> Indicator:
     weights = _weights(subject)
     matrix = weights.input
     if weights.output is not None:
-        lengths = _by_row(matrix, lambda block: np.linalg.norm(block, axis=1))
-        return Indicator(lengths, "the length of their input rows")
+        return Indicator(_row_lengths(matrix), "the length of their input rows")
     ids, what = _untrained_rows(subject)
     target = matrix[ids].astype(np.float64).mean(axis=0) if ids else None
     method = f"the angle between their rows and untrained ones ({what})"
@@ -160,14 +162,13 @@ def _glitch_candidates(subject: Subject) -> Iterator[Found]:
 
 @lint("untrained-marker", "warning", needs="weights")
 def _untrained_marker(subject: Subject) -> Iterator[Found]:
-    tok, chat = subject.tok, subject.layouts and subject.layouts.turns(4)
-    used = {*(chat.ids if chat else ()), *subject.inserted[0], *subject.inserted[1]}
+    tok, chat = subject.tok, subject.chat_format and subject.chat_format.turns(4)
+    used = {*(chat.ids if chat else ()), *subject.engine.opening, *subject.engine.closing}
     added = {token.id for token in subject.spec.added_tokens}
     matrix = _weights(subject).input
     if not (markers := sorted(id for id in used & added if id < len(matrix))):
         return
-    lengths = _by_row(matrix, lambda block: np.linalg.norm(block, axis=1))
-    near = float(np.nanmedian(lengths)) / 100
+    near = float(np.nanmedian(_row_lengths(matrix))) / 100
     reference = [id for id in _untrained_rows(subject)[0] if id not in markers]
     blank = [np.zeros(matrix.shape[1]), *matrix[reference[:256]].astype(np.float64)]
     rows = {id: matrix[id].astype(np.float64) for id in markers}

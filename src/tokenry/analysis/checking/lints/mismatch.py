@@ -1,20 +1,19 @@
 """Lints of one tokenizer against another, such as the copies that train and that serve a model."""
 
-import warnings
 from collections.abc import Iterator
 from dataclasses import asdict
-from typing import Any
 
 from tokenry.analysis.checking import samples
+from tokenry.analysis.checking.chat_format import conversations, rendered
 from tokenry.analysis.checking.findings import Found, lint
-from tokenry.analysis.checking.markers import conversations
 from tokenry.analysis.checking.subject import Subject
-from tokenry.analysis.spelling import common_length
+from tokenry.analysis.tokenized import common_length
 from tokenry.analysis.wording import all_named, quoted
-from tokenry.base.errors import FormatError, InputError
+from tokenry.chat.result import Chat
 from tokenry.engine import engine_of
 from tokenry.saving.difference import Difference, Outcome, find_difference
 from tokenry.saving.probes import probes
+from tokenry.spec import Spec
 from tokenry.tokenizer import Tokenizer
 
 _USE_ONE = "Serve the model with the files that it was trained with"
@@ -25,9 +24,13 @@ def _pair(subject: Subject) -> tuple[Tokenizer, Tokenizer]:
     return subject.tok, subject.against
 
 
-def _in_each(subject: Subject, here: str, there: str) -> str:
+def _labels(subject: Subject) -> tuple[str, str]:
     a, b = (engine_of(tok).name for tok in _pair(subject))
-    a, b = (a, b) if a != b else ("the first", "the second")
+    return (a, b) if a != b else ("the first", "the second")
+
+
+def _in_each(subject: Subject, here: str, there: str) -> str:
+    a, b = _labels(subject)
     return f"{a}: {here}\n{b}: {there}"
 
 
@@ -56,31 +59,31 @@ def _mismatch_ids(subject: Subject) -> Iterator[Found]:
         find_difference(engine_of(a), engine_of(b), texts)
         for texts in (samples.ALL, probes(a.spec, b.spec))
     ]
-    found.append(subject.reading.difference if subject.corpus is not None else None)
+    found.append(subject.scan.difference if subject.corpus is not None else None)
     if differences := [each for each in found if each]:
         shortest = min(differences, key=lambda each: (len(each.text), len(ascii(each.text))))
-        names = engine_of(a).name, engine_of(b).name
-        names = names if names[0] != names[1] else ("the first", "the second")
+        names = _labels(subject)
         yield Found(
-            f"The two tokenizers give different IDs. They differ in {_unlike(a, b)}.",
+            "The two tokenizers give different IDs. "
+            f"They differ in {_differing_parts(a.spec, b.spec)}.",
             shown_difference(shortest, (a, names[0]), (b, names[1])),
             f'{_USE_ONE}, and pin them with load(..., fingerprint="...").',
             asdict(shortest),
         )
 
 
-def _unlike(a: Tokenizer, b: Tokenizer) -> str:
+def _differing_parts(a: Spec, b: Spec) -> str:
     """The parts in which the descriptions differ. Not each need matter."""
-    parts = {
-        "normalizers": lambda spec: spec.normalizers,
-        "pre-tokenizers": lambda spec: spec.pre_tokenizers,
-        "vocabulary": lambda spec: spec.model.tokens,
-        "added tokens": lambda spec: (set(spec.added_tokens), spec.added_matching),
+    same_tokens = a.model.tokens == b.model.tokens
+    differs = {
+        "normalizers": a.normalizers != b.normalizers,
+        "pre-tokenizers": a.pre_tokenizers != b.pre_tokenizers,
+        "vocabulary": not same_tokens,
+        "added tokens": set(a.added_tokens) != set(b.added_tokens)
+        or a.added_matching != b.added_matching,
+        "the model's merges, scores or options": same_tokens and a.model != b.model,
     }
-    names = [name for name, part in parts.items() if part(a.spec) != part(b.spec)]  # type: ignore[no-untyped-call]
-    if "vocabulary" not in names and a.spec.model != b.spec.model:
-        names.append("the model's merges, scores or options")
-    return ", ".join(names)
+    return ", ".join(part for part in differs if differs[part])
 
 
 @lint("mismatch-inserted", "error", needs="against")
@@ -88,12 +91,12 @@ def _mismatch_inserted(subject: Subject) -> Iterator[Found]:
     a, b = _pair(subject)
     for form, what in (("single", "a text"), ("pair", "a pair of texts")):
         here, there = (_slots(tok, form) for tok in (a, b))
-        # Only a model that takes pairs has a layout of its own for them.
+        # Only a model that takes pairs has a template of its own for them.
         pairs = all(tok.sep_id is not None for tok in (a, b))
         if here != there and (form == "single" or pairs):
             yield Found(
                 f"The two tokenizers insert different tokens around {what}.",
-                _in_each(subject, _laid_out(a, here), _laid_out(b, there)),
+                _in_each(subject, _shown_slots(a, here), _shown_slots(b, there)),
                 f"{_USE_ONE}, or insert the missing tokens yourself.",
                 {"form": form, "a": here, "b": there},
             )
@@ -105,7 +108,7 @@ def _slots(tok: Tokenizer, form: str) -> list[tuple[int | str, int]]:
     return [(each, slot.type_id) for slot in slots for each in slot.content]
 
 
-def _laid_out(tok: Tokenizer, slots: list[tuple[int | str, int]]) -> str:
+def _shown_slots(tok: Tokenizer, slots: list[tuple[int | str, int]]) -> str:
     return ", ".join(
         (f"text {each}" if isinstance(each, str) else all_named(tok, [each]))
         + f" of type {type_id}" * bool(type_id)
@@ -116,11 +119,14 @@ def _laid_out(tok: Tokenizer, slots: list[tuple[int | str, int]]) -> str:
 @lint("mismatch-chat", "error", needs="against")
 def _mismatch_chat(subject: Subject) -> Iterator[Found]:
     a, b = _pair(subject)
-    if not (subject.layouts and b.spec.chat_templates):
+    if not (subject.chat_format and b.spec.chat_templates):
         return
     for messages, options in conversations():
-        here = _rendered(a, messages, {**options, "template": subject.template})
-        there = _rendered(b, messages, options)
+        chats = (
+            rendered(a, messages, template=subject.template, **options),
+            rendered(b, messages, **options),
+        )
+        here, there = (chat.text if isinstance(chat, Chat) else None for chat in chats)
         if here != there:
             start = max(common_length(here or "", there or "") - 25, 0)
             shown = (
@@ -136,16 +142,6 @@ def _mismatch_chat(subject: Subject) -> Iterator[Found]:
                 {"messages": messages, "options": options, "a": here, "b": there},
             )
             return
-
-
-def _rendered(
-    tok: Tokenizer, messages: list[dict[str, Any]], options: dict[str, Any]
-) -> str | None:
-    try:
-        with warnings.catch_warnings(action="ignore"):  # The conversation is not the user's.
-            return tok.chat(messages, **options).text
-    except (InputError, FormatError):
-        return None
 
 
 @lint("mismatch-roles", "warning", needs="against")
@@ -166,9 +162,10 @@ def _mismatch_roles(subject: Subject) -> Iterator[Found]:
                 f"{_USE_ONE}, the side files among them.",
                 {"a": here, "b": there},
             )
-    if bool(subject.layouts) != bool(b.spec.chat_templates):
+    if bool(subject.chat_format) != bool(b.spec.chat_templates):
         has = (
-            "has one" if each else "has none" for each in (subject.layouts, b.spec.chat_templates)
+            "has one" if each else "has none"
+            for each in (subject.chat_format, b.spec.chat_templates)
         )
         yield Found(
             "Only one of the two tokenizers has a chat template. A server that finds none may "

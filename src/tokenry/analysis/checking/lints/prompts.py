@@ -1,29 +1,33 @@
 """Lints of a prompt as a model would get it: its BOS, its EOS and its role markers."""
 
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
 from itertools import pairwise, takewhile
+from typing import NamedTuple
 
-from tokenry.analysis.checking.findings import Found, lint
-from tokenry.analysis.checking.markers import END, START, Layouts
-from tokenry.analysis.checking.subject import Subject
-from tokenry.analysis.spelling import Spelled
+from tokenry.analysis.checking.chat_format import END, START, ChatFormat
+from tokenry.analysis.checking.findings import Found, Lint, Severity
+from tokenry.analysis.checking.subject import Prompt, Subject
 from tokenry.analysis.wording import all_named, counted, named, quoted, some
-from tokenry.engine import engine_of
 
 _USE_CHAT = "Build the prompt with tok.chat, or the template's own renderer, and not by hand."
 
+_PromptFinder = Callable[[Subject, Prompt], Iterator[Found]]
 
-@dataclass(frozen=True)
-class Prompt:
-    name: str  # Such as "The prompt".
-    spelled: Spelled
+
+def _prompt_lint(code: str, severity: Severity) -> Callable[[_PromptFinder], Lint]:
+    def make(find: _PromptFinder) -> Lint:
+        def in_each_prompt(subject: Subject) -> Iterator[Found]:
+            return (found for prompt in subject.prompts for found in find(subject, prompt))
+
+        return Lint(code, severity, "prompts", in_each_prompt)
+
+    return make
 
 
 def _unpadded(subject: Subject, prompt: Prompt) -> list[int]:
     """Padding that is also BOS or EOS is only taken for padding where that token cannot be."""
-    tok, ids = subject.tok, prompt.spelled.ids
+    tok, ids = subject.tok, prompt.tokenized.ids
 
     def run(ids: list[int]) -> int:
         return len(list(takewhile(lambda id: id == tok.pad_id, ids)))
@@ -32,77 +36,73 @@ def _unpadded(subject: Subject, prompt: Prompt) -> list[int]:
     return ids[start : len(ids) - (0 if tok.pad_id == tok.eos_id else run(ids[::-1]))]
 
 
-def _chat_layouts(subject: Subject, prompt: Prompt) -> Layouts | None:
-    """The template's layouts, if the prompt has any of its role markers, as tokens or as text."""
-    if (layouts := subject.layouts) is None:
+def _format_used(subject: Subject, prompt: Prompt) -> ChatFormat | None:
+    """The chat format, if the prompt has any of its role markers, as tokens or as text."""
+    if (chat_format := subject.chat_format) is None:
         return None
-    framing = {subject.tok.id_to_token(id) for side in subject.inserted for id in side}
-    markers = {marker for marker, _, _ in layouts.markers_in(prompt.spelled.text)}
-    return layouts if (markers & layouts.follows.keys()) - framing - {START} else None
+    framing = {
+        subject.tok.id_to_token(id) for id in subject.engine.opening + subject.engine.closing
+    }
+    markers = {marker for marker, _, _ in chat_format.markers_in(prompt.tokenized.text)}
+    return chat_format if (markers & chat_format.follows.keys()) - framing - {START} else None
 
 
 def _bos(subject: Subject) -> int | None:
-    before = subject.inserted[0]
-    return before[0] if before else subject.tok.bos_id
+    return subject.engine.opening[0] if subject.engine.opening else subject.tok.bos_id
 
 
-@lint("prompt-double-bos", "error", needs="prompts")
-def _double_bos(subject: Subject) -> Iterator[Found]:
-    for prompt in subject.prompts:
-        ids = _unpadded(subject, prompt)
-        if len(ids) > 1 and ids[0] == ids[1] == _bos(subject):
-            padding = ", unless this is padding" * (subject.tok.pad_id == ids[0])
-            yield Found(
-                f"{prompt.name} begins with BOS twice{padding}.",
-                all_named(subject.tok, ids, 4),
-                "Text that has BOS already must be encoded with add_special_tokens=False.",
-            )
+@_prompt_lint("prompt-double-bos", "error")
+def _double_bos(subject: Subject, prompt: Prompt) -> Iterator[Found]:
+    ids = _unpadded(subject, prompt)
+    if len(ids) > 1 and ids[0] == ids[1] == _bos(subject):
+        padding = ", unless this is padding" * (subject.tok.pad_id == ids[0])
+        yield Found(
+            f"{prompt.name} begins with BOS twice{padding}.",
+            all_named(subject.tok, ids, 4),
+            "Text that has BOS already must be encoded with add_special_tokens=False.",
+        )
 
 
-@lint("prompt-missing-bos", "error", needs="prompts")
-def _missing_bos(subject: Subject) -> Iterator[Found]:
+@_prompt_lint("prompt-missing-bos", "error")
+def _missing_bos(subject: Subject, prompt: Prompt) -> Iterator[Found]:
     tok, bos = subject.tok, _bos(subject)
-    for prompt in subject.prompts:
-        ids, wanted = _unpadded(subject, prompt), bool(subject.inserted[0])
-        if layouts := _chat_layouts(subject, prompt):
-            wanted = all(chat.ids[0] == bos for chat in layouts.samples)
-        if wanted and bos is not None and ids[:1] != [bos]:
-            yield Found(
-                f"{prompt.name} does not begin with {named(tok, bos)}, as every input should.",
-                f"It begins with {all_named(tok, ids, 4)}.",
-                "Encode plain text with add_special_tokens=True, and conversations with tok.chat.",
-            )
+    ids, wanted = _unpadded(subject, prompt), bool(subject.engine.opening)
+    if chat_format := _format_used(subject, prompt):
+        wanted = all(chat.ids[0] == bos for chat in chat_format.samples)
+    if wanted and bos is not None and ids[:1] != [bos]:
+        yield Found(
+            f"{prompt.name} does not begin with {named(tok, bos)}, as every input should.",
+            f"It begins with {all_named(tok, ids, 4)}.",
+            "Encode plain text with add_special_tokens=True, and conversations with tok.chat.",
+        )
 
 
 def _eos(subject: Subject) -> int | None:
-    after = subject.inserted[1]
-    return after[-1] if after else subject.tok.eos_id
+    return subject.engine.closing[-1] if subject.engine.closing else subject.tok.eos_id
 
 
-@lint("prompt-double-eos", "error", needs="prompts")
-def _double_eos(subject: Subject) -> Iterator[Found]:
-    for prompt in subject.prompts:
-        ids = _unpadded(subject, prompt)
-        if len(ids) > 1 and ids[-1] == ids[-2] == _eos(subject):
-            padding = ", unless this is padding" * (subject.tok.pad_id == ids[-1])
-            yield Found(
-                f"{prompt.name} ends with EOS twice{padding}.",
-                f"It ends with {all_named(subject.tok, ids[-4:])}.",
-                "Append EOS in one place only: the text, the template or your own code.",
-            )
+@_prompt_lint("prompt-double-eos", "error")
+def _double_eos(subject: Subject, prompt: Prompt) -> Iterator[Found]:
+    ids = _unpadded(subject, prompt)
+    if len(ids) > 1 and ids[-1] == ids[-2] == _eos(subject):
+        padding = ", unless this is padding" * (subject.tok.pad_id == ids[-1])
+        yield Found(
+            f"{prompt.name} ends with EOS twice{padding}.",
+            f"It ends with {all_named(subject.tok, ids[-4:])}.",
+            "Append EOS in one place only: the text, the template or your own code.",
+        )
 
 
-@lint("prompt-missing-eos", "error", needs="prompts")
-def _missing_eos(subject: Subject) -> Iterator[Found]:
-    tok, after = subject.tok, subject.inserted[1]
-    for prompt in subject.prompts:
-        ids = _unpadded(subject, prompt)
-        if after and ids[-1:] != after[-1:] and not _chat_layouts(subject, prompt):
-            yield Found(
-                f"{prompt.name} does not end with {named(tok, after[-1])}, as every input should.",
-                f"It ends with {all_named(tok, ids[-4:])}.",
-                "Encode with add_special_tokens=True, and truncate by max_length, not by a slice.",
-            )
+@_prompt_lint("prompt-missing-eos", "error")
+def _missing_eos(subject: Subject, prompt: Prompt) -> Iterator[Found]:
+    tok, after = subject.tok, subject.engine.closing
+    ids = _unpadded(subject, prompt)
+    if after and ids[-1:] != [after[-1]] and not _format_used(subject, prompt):
+        yield Found(
+            f"{prompt.name} does not end with {named(tok, after[-1])}, as every input should.",
+            f"It ends with {all_named(tok, ids[-4:])}.",
+            "Encode with add_special_tokens=True, and truncate by max_length, not by a slice.",
+        )
 
 
 def _around(text: str, start: int, end: int) -> str:
@@ -112,40 +112,50 @@ def _around(text: str, start: int, end: int) -> str:
     return repr(text[start:end])
 
 
-def _steps(subject: Subject) -> Iterator[tuple[Prompt, Layouts, str, str, int, int, bool]]:
+class _MarkerPair(NamedTuple):
+    chat_format: ChatFormat
+    first: str
+    second: str
+    start: int  # Where the first begins, in the prompt's text.
+    end: int  # Where the second ends.
+    touching: bool  # Nothing but white space lies between them.
+
+
+def _marker_pairs(subject: Subject, prompt: Prompt) -> Iterator[_MarkerPair]:
     """Each two markers in a row that the template knows, their span, and whether they touch."""
-    for prompt in subject.prompts:
-        if not (layouts := _chat_layouts(subject, prompt)):
-            continue
-        tok, text = subject.tok, prompt.spelled.text
-        # A special token's text that is spelled out is a quotation, and no marker.
-        placed = set(zip(prompt.spelled.ids, prompt.spelled.ends, strict=False))
-        markers = [
-            (marker, start, end)
-            for marker, start, end in layouts.markers_in(text)
-            if (id := tok.token_to_id(marker)) not in engine_of(tok).special_ids
-            or (id, start) in placed
-        ]
-        # What encoding puts around a text, and padding, are the business of other lints.
-        outer = {tok.id_to_token(id) for id in (*subject.inserted[0], tok.pad_id) if id is not None}
-        outer -= layouts.follows.keys()
-        markers = [each for each in markers if each[0] not in outer]
-        for (first, start, middle), (second, resumed, end) in pairwise(markers):
-            if first in layouts.follows and (second in layouts.follows or second == END):
-                yield prompt, layouts, first, second, start, end, not text[middle:resumed].strip()
+    if not (chat_format := _format_used(subject, prompt)):
+        return
+    tok, text = subject.tok, prompt.tokenized.text
+    # A special token's text that is spelled out is a quotation, and no marker.
+    placed = set(zip(prompt.tokenized.ids, prompt.tokenized.ends, strict=False))
+    markers = [
+        (marker, start, end)
+        for marker, start, end in chat_format.markers_in(text)
+        if (id := tok.token_to_id(marker)) not in subject.engine.special_ids
+        or (id, start) in placed
+    ]
+    # What encoding puts around a text, and padding, are the business of other lints.
+    outer = {tok.id_to_token(id) for id in (*subject.engine.opening, tok.pad_id) if id is not None}
+    outer -= chat_format.follows.keys()
+    markers = [each for each in markers if each[0] not in outer]
+    for (first, start, middle), (second, resumed, end) in pairwise(markers):
+        if first in chat_format.follows and (second in chat_format.follows or second == END):
+            yield _MarkerPair(
+                chat_format, first, second, start, end, not text[middle:resumed].strip()
+            )
 
 
-@lint("prompt-double-marker", "error", needs="prompts")
-def _double_marker(subject: Subject) -> Iterator[Found]:
-    told = set()
-    for prompt, layouts, first, second, start, end, touching in _steps(subject):
-        text, id = prompt.spelled.text, subject.tok.token_to_id(first)
+@_prompt_lint("prompt-double-marker", "error")
+def _double_marker(subject: Subject, prompt: Prompt) -> Iterator[Found]:
+    reported = set()
+    for chat_format, first, second, start, end, touching in _marker_pairs(subject, prompt):
+        text, id = prompt.tokenized.text, subject.tok.token_to_id(first)
         at_an_end = (id == _bos(subject) and not text[:start].replace(first, "").strip()) or (
             id == _eos(subject) and not text[end:].replace(first, "")
         )
-        doubled = first == second and touching and not layouts.follows[first].get(first)
-        if doubled and not at_an_end and (prompt.name, first) not in told:
-            told.add((prompt.name, first))
+        doubled = first == second and touching and not chat_format.follows[first].get(first)
+        if doubled and not at_an_end and first not in reported:
+            reported.add(first)
             yield Found(
                 f"{prompt.name} has {quoted(first)} twice in a row, at character {start:,}.",
                 _around(text, start, end),
@@ -154,29 +164,31 @@ def _double_marker(subject: Subject) -> Iterator[Found]:
             )
 
 
-@lint("prompt-missing-marker", "error", needs="prompts")
-def _missing_marker(subject: Subject) -> Iterator[Found]:
-    told = set()
+@_prompt_lint("prompt-missing-marker", "error")
+def _missing_marker(subject: Subject, prompt: Prompt) -> Iterator[Found]:
+    reported = set()
     id = _bos(subject)
     bos = None if id is None else subject.tok.id_to_token(id)
-    for prompt, layouts, first, second, start, end, touching in _steps(subject):
-        text = prompt.spelled.text
+    for chat_format, first, second, start, end, touching in _marker_pairs(subject, prompt):
+        text = prompt.tokenized.text
         following = text[start + len(first) : start + len(first) + 1]
-        if first in layouts.role_openers and not re.match(r"\w", following):
+        if first in chat_format.role_openers and not re.match(r"\w", following):
             fault, missing = f"names no role after {quoted(first)}", []
             if touching and first == second:
                 continue
-        elif second in layouts.follows[first] or second == END or (touching and first == second):
+        elif (
+            second in chat_format.follows[first] or second == END or (touching and first == second)
+        ):
             continue  # A prompt may stop anywhere, for the model to go on from.
-        elif missing := layouts.between(first, second) or []:
+        elif missing := chat_format.between(first, second) or []:
             if first == START and missing[0] == bos and not (missing := missing[1:]):
                 continue
             place = f"between {quoted(first)} and" if first else "before the first"
             fault = f"lacks {' and '.join(map(quoted, missing))} {place} {quoted(second)}"
         else:
             continue
-        if (prompt.name, fault) not in told:
-            told.add((prompt.name, fault))
+        if fault not in reported:
+            reported.add(fault)
             yield Found(
                 f"{prompt.name} {fault}, at character {start:,}.",
                 _around(text, start, end),
@@ -185,64 +197,59 @@ def _missing_marker(subject: Subject) -> Iterator[Found]:
             )
 
 
-@lint("prompt-no-reply-opened", "error", needs="prompts")
-def _no_reply_opened(subject: Subject) -> Iterator[Found]:
-    for prompt in subject.prompts:
-        if (layouts := _chat_layouts(subject, prompt)) and layouts.openings:
-            text, (user, reply) = prompt.spelled.text, layouts.openings
-            if text.rfind(user) > text.rfind(reply):
-                yield Found(
-                    f"{prompt.name} ends in the user's turn, with no {quoted(reply)} to open the "
-                    "reply. The model may go on writing as the user.",
-                    f"It ends with {text[-60:]!r}.",
-                    "Pass add_generation_prompt=True.",
-                    {"missing": [reply]},
-                )
+@_prompt_lint("prompt-no-reply-opened", "error")
+def _no_reply_opened(subject: Subject, prompt: Prompt) -> Iterator[Found]:
+    if (chat_format := _format_used(subject, prompt)) and chat_format.turn_openers:
+        text, (user, reply) = prompt.tokenized.text, chat_format.turn_openers
+        if text.rfind(user) > text.rfind(reply):
+            yield Found(
+                f"{prompt.name} ends in the user's turn, with no {quoted(reply)} to open the "
+                "reply. The model may go on writing as the user.",
+                f"It ends with {text[-60:]!r}.",
+                "Pass add_generation_prompt=True.",
+                {"missing": [reply]},
+            )
 
 
-@lint("prompt-marker-as-text", "error", needs="prompts")
-def _marker_as_text(subject: Subject) -> Iterator[Found]:
+@_prompt_lint("prompt-marker-as-text", "error")
+def _marker_as_text(subject: Subject, prompt: Prompt) -> Iterator[Found]:
     tok = subject.tok
     special = {
-        t.content: t.id for t in engine_of(tok).added_tokens if t.special and t.content.strip()
+        t.content: t.id for t in subject.engine.added_tokens if t.special and t.content.strip()
     }
-    for prompt in subject.prompts:
-        text, ids = prompt.spelled.text, prompt.spelled.ids
-        # One that is a token elsewhere was kept as text on purpose, inside a message.
-        split = [name for name, id in special.items() if name in text and id not in ids]
-        if split:
-            pieces = tok.encode(split[0], add_special_tokens=False)
-            yield Found(
-                f"{prompt.name} spells {counted(len(split), 'special token')} out in ordinary "
-                f"tokens: {some(map(quoted, split), 4)}. The model does not read those as markers.",
-                f"{quoted(split[0])} is {all_named(tok, pieces)}, not {special[split[0]]}.",
-                f'{_USE_CHAT} Text that is trusted can be encoded with special="parse".',
-                {"markers": split},
-            )
+    text, ids = prompt.tokenized.text, prompt.tokenized.ids
+    # One that is a token elsewhere was kept as text on purpose, inside a message.
+    split = [name for name, id in special.items() if name in text and id not in ids]
+    if split:
+        spelled_out = tok.encode(split[0], add_special_tokens=False)
+        yield Found(
+            f"{prompt.name} spells {counted(len(split), 'special token')} out in ordinary "
+            f"tokens: {some(map(quoted, split), 4)}. The model does not read those as markers.",
+            f"{quoted(split[0])} is {all_named(tok, spelled_out)}, not {special[split[0]]}.",
+            f'{_USE_CHAT} Text that is trusted can be encoded with special="parse".',
+            {"markers": split},
+        )
 
 
-@lint("prompt-without-template", "warning", needs="prompts")
-def _without_template(subject: Subject) -> Iterator[Found]:
-    if not (layouts := subject.layouts) or len(layouts.follows) < 2:
-        return
-    for prompt in subject.prompts:
-        if not _chat_layouts(subject, prompt):
-            yield Found(
-                f"{prompt.name} has none of the chat template's role markers. A chat model will "
-                "continue such a text rather than answer it.",
-                f"The template's prompts look like {quoted(layouts.samples[0].text[-90:], 90)}.",
-                _USE_CHAT,
-            )
+@_prompt_lint("prompt-without-template", "warning")
+def _without_template(subject: Subject, prompt: Prompt) -> Iterator[Found]:
+    chat_format = subject.chat_format
+    if chat_format and len(chat_format.follows) >= 2 and not _format_used(subject, prompt):
+        yield Found(
+            f"{prompt.name} has none of the chat template's role markers. A chat model will "
+            "continue such a text rather than answer it.",
+            f"The template's prompts look like {quoted(chat_format.samples[0].text[-90:], 90)}.",
+            _USE_CHAT,
+        )
 
 
-@lint("prompt-too-long", "error", needs="prompts")
-def _too_long(subject: Subject) -> Iterator[Found]:
+@_prompt_lint("prompt-too-long", "error")
+def _too_long(subject: Subject, prompt: Prompt) -> Iterator[Found]:
     limit = subject.tok.max_length
-    for prompt in subject.prompts:
-        if limit and (count := len(prompt.spelled.ids)) > limit:
-            yield Found(
-                f"{prompt.name} is longer than the model takes.",
-                f"It has {count:,} tokens, and the limit is {limit:,}.",
-                "Shorten it: tok.chat takes max_tokens, and tok.chunk splits a text.",
-                {"tokens": count, "limit": limit},
-            )
+    if limit and (count := len(prompt.tokenized.ids)) > limit:
+        yield Found(
+            f"{prompt.name} is longer than the model takes.",
+            f"It has {count:,} tokens, and the limit is {limit:,}.",
+            "Shorten it: tok.chat takes max_tokens, and tok.chunk splits a text.",
+            {"tokens": count, "limit": limit},
+        )

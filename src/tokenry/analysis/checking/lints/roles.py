@@ -4,12 +4,11 @@ import re
 from collections.abc import Iterator
 from itertools import pairwise
 
+from tokenry.analysis.checking.chat_format import MARKER_SHAPE
 from tokenry.analysis.checking.findings import Found, lint
-from tokenry.analysis.checking.markers import MARKER_SHAPE
 from tokenry.analysis.checking.subject import Subject
 from tokenry.analysis.wording import all_named, counted, named, quoted, some
 from tokenry.base.errors import InputError
-from tokenry.engine import engine_of
 
 _NEW_PAD = (
     "Give padding a token of its own: a reserved one, or a new one with a new row in the model."
@@ -42,11 +41,17 @@ def _pad_is_eos(subject: Subject) -> Iterator[Found]:
 @lint("inserted-twice", "error")
 def _inserted_twice(subject: Subject) -> Iterator[Found]:
     tok = subject.tok
-    layouts = {"The template that encode applies": (tok.encode(""), "an empty text")}
-    if subject.layouts and (chat := subject.layouts.turns(1)):
-        layouts["The chat template"] = chat.ids[:2], "a conversation"
-    for who, (ids, what) in layouts.items():
-        sides = subject.inserted if what == "an empty text" else [ids]
+    # Each template with the runs of IDs to search, and the IDs to show, and what those are of.
+    templates = {
+        "The template that encode applies": (
+            subject.spec.template.around_text,
+            tok.encode(""),
+            "an empty text",
+        )
+    }
+    if subject.chat_format and (chat := subject.chat_format.turns(1)):
+        templates["The chat template"] = (chat.ids[:2], []), chat.ids[:2], "a conversation"
+    for who, (sides, ids, what) in templates.items():
         pairs = [pair for side in sides for pair in pairwise(side)]
         if twice := [a for a, b in pairs if a == b and a in subject.spec.roles.values()]:
             yield Found(
@@ -59,8 +64,8 @@ def _inserted_twice(subject: Subject) -> Iterator[Found]:
 
 @lint("double-bos", "warning")
 def _double_bos(subject: Subject) -> Iterator[Found]:
-    tok, (before, _) = subject.tok, subject.inserted
-    chat = subject.layouts and subject.layouts.turns(1, prompt=True)
+    tok, before = subject.tok, subject.engine.opening
+    chat = subject.chat_format and subject.chat_format.turns(1, prompt=True)
     if chat and before and chat.ids[0] == before[-1]:
         ids = tok.encode(chat.text, special="parse")
         yield Found(
@@ -74,17 +79,20 @@ def _double_bos(subject: Subject) -> Iterator[Found]:
 
 @lint("chat-template-fails", "error")
 def _chat_template_fails(subject: Subject) -> Iterator[Found]:
-    if (layouts := subject.layouts) and not layouts.samples:
+    if (chat_format := subject.chat_format) and not chat_format.samples:
         yield Found(
             "The chat template lays out no conversation of plain text, with or without tools.",
-            str(layouts.failure),
+            str(chat_format.failure),
             "Mend the template. If it needs variables or other content by design, ignore this.",
         )
 
 
 @lint("marker-not-a-token", "warning")
 def _marker_not_a_token(subject: Subject) -> Iterator[Found]:
-    if not (chat := subject.layouts and (subject.layouts.turns(4) or subject.layouts.turns(1))):
+    if not (
+        chat := subject.chat_format
+        and (subject.chat_format.turns(4) or subject.chat_format.turns(1))
+    ):
         return
     tok = subject.tok
     written = {tok.id_to_token(id) for id in chat.ids}
@@ -103,7 +111,7 @@ def _marker_not_a_token(subject: Subject) -> Iterator[Found]:
 
 @lint("turn-end-not-stop", "warning")
 def _turn_end_not_stop(subject: Subject) -> Iterator[Found]:
-    if not (chat := subject.layouts and subject.layouts.turns(2)):
+    if not (chat := subject.chat_format and subject.chat_format.turns(2)):
         return
     tok = subject.tok
     try:
@@ -111,7 +119,7 @@ def _turn_end_not_stop(subject: Subject) -> Iterator[Found]:
     except InputError:
         return
     stops = tok.stop_ids or [id for id in [tok.eos_id] if id is not None]
-    if reply[-1] in engine_of(tok).special_ids and not set(reply) & set(stops):
+    if reply[-1] in subject.engine.special_ids and not set(reply) & set(stops):
         yield Found(
             "The token that ends a reply is not among those that stop generation, so the model "
             "will run on into the next turn.",

@@ -14,7 +14,7 @@ from tokenry.analysis.checking.subject import Subject
 from tokenry.analysis.wording import all_named, counted, named, quoted, some
 from tokenry.base.errors import FormatError
 from tokenry.base.files import storage_errors
-from tokenry.engine import engine_of
+from tokenry.engine import Engine
 from tokenry.formats.fields import Fields, parse, text_of
 from tokenry.saving.difference import find_difference
 from tokenry.saving.probes import probes
@@ -48,7 +48,7 @@ def _stored_padding(subject: Subject) -> Iterator[Found]:
     if padding := _stored(subject, "padding"):
         strategy = padding.get("strategy")
         length = strategy.get("Fixed") if isinstance(strategy, dict) else None
-        short = len(subject.plain_ids("hi") or ()) + sum(map(len, subject.inserted))
+        short = len(subject.plain_ids("hi") or ()) + sum(subject.engine.inserted)
         yield Found(
             f"tokenizer.json stores padding to {length or 'the longest text of a batch'}"
             f"{' tokens' if length else ''}. The tokenizers library counts the padding as tokens.",
@@ -94,16 +94,15 @@ def _renumbered_token(subject: Subject) -> Iterator[Found]:
 def _flags_disagree(subject: Subject) -> Iterator[Found]:
     if subject.spec.stored.get("format") != "tokenizer.json":
         return  # Any other pipeline was built from these flags.
-    tok, config = subject.tok, subject.side.config.values
-    before, after = subject.inserted
+    tok, config = subject.tok, subject.side_files.config.values
     facts = {
-        "add_bos_token": (tok.bos_id in before, "inserts BOS", "inserts no BOS"),
-        "add_eos_token": (tok.eos_id in after, "appends EOS", "appends no EOS"),
+        "add_bos_token": (tok.bos_id in subject.engine.opening, "inserts BOS", "inserts no BOS"),
+        "add_eos_token": (tok.eos_id in subject.engine.closing, "appends EOS", "appends no EOS"),
     }
     if upper := subject.plain_ids("Hello"):
         lowers = upper == subject.plain_ids("hello")
         facts["do_lower_case"] = lowers, "lower-cases text", "keeps letter case"
-    if subject.byte_level and (bare := subject.plain_ids("Hello")):
+    if subject.spec.is_byte_level and (bare := subject.plain_ids("Hello")):
         spaced = tok.token_bytes(bare[0]).startswith(b" ")
         facts["add_prefix_space"] = spaced, "puts a space first", "puts no space first"
     for key, (actual, does, does_not) in facts.items():
@@ -119,7 +118,7 @@ def _flags_disagree(subject: Subject) -> Iterator[Found]:
 
 @lint("roles-disagree", "warning")
 def _roles_disagree(subject: Subject) -> Iterator[Found]:
-    tok, side = subject.tok, subject.side
+    tok, side = subject.tok, subject.side_files
     remedy = "Find out which the model was trained with, and name that token in every file."
     older = side._json("special_tokens_map.json")
     for role in ("bos", "eos", "pad", "unk", "cls", "sep", "mask"):
@@ -155,15 +154,14 @@ def _content(file: Fields, key: str) -> str | None:
 
 @lint("class-disagrees", "warning")
 def _class_disagrees(subject: Subject) -> Iterator[Found]:
-    spec, side = subject.spec, subject.side
+    spec, side = subject.spec, subject.side_files
     if spec.stored.get("format") != "tokenizer.json" or not (built := _as_class_builds(subject)):
         return
     if built == (spec.normalizers, spec.pre_tokenizers):
         return
-    rebuilt = subject.variant(normalizers=built[0], pre_tokenizers=built[1])
-    own = engine_of(subject.tok)
-    difference = find_difference(own, rebuilt, samples.ALL) or find_difference(
-        own, rebuilt, probes(spec, rebuilt.spec)
+    rebuilt = Engine.from_spec(replace(spec, normalizers=built[0], pre_tokenizers=built[1]))
+    difference = find_difference(subject.engine, rebuilt, samples.ALL) or find_difference(
+        subject.engine, rebuilt, probes(spec, rebuilt.spec)
     )
     if difference:
         name = side.tokenizer_class or f"the class of {side.model_type} models"
@@ -183,7 +181,7 @@ def _as_class_builds(
     subject: Subject,
 ) -> tuple[tuple[s.Normalizer, ...], tuple[s.PreTokenizer, ...]] | None:
     """The normalizers and pre-tokenizers that the declared class has in its code, if known."""
-    side, model = subject.side, subject.spec.model
+    side, model = subject.side_files, subject.spec.model
     config = side.config.values
     name = (side.tokenizer_class or side.model_type or "").removesuffix("Fast")
     name = name.removesuffix("Tokenizer").lower()
@@ -195,8 +193,7 @@ def _as_class_builds(
         return (s.UnicodeForm("NFC"),), (split, s.ByteLevel(spaced, use_regex=False))
     if name in ("bert", "distilbert", "mpnet") and isinstance(model, s.WordPiece):
         accents = config.get("strip_accents")
-        normalizer = replace(
-            s.BertNormalizer(),
+        normalizer = s.BertNormalizer(
             handle_chinese_chars=config.get("tokenize_chinese_chars") is not False,
             strip_accents=accents if isinstance(accents, bool) else None,
             lowercase=config.get("do_lower_case") is not False,
@@ -249,7 +246,7 @@ def _listed_ids(data: bytes, name: str) -> dict[str, int]:
 
 @lint("length-beyond-model", "warning")
 def _length_beyond_model(subject: Subject) -> Iterator[Found]:
-    values, limit = subject.side._text_model().values, subject.tok.max_length
+    values, limit = subject.side_files._text_model().values, subject.tok.max_length
     # Only learned positions end at a hard limit. Rotary ones can be stretched.
     if limit is None or any(key.startswith(("rope", "rotary")) for key in values):
         return

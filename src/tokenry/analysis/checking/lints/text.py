@@ -17,13 +17,12 @@ _WITH_ALL_BYTES = "If such text matters, use a byte-level tokenizer or one with 
 
 @lint("missing-bytes", "warning")
 def _missing_bytes(subject: Subject) -> Iterator[Found]:
-    if not (subject.byte_level or subject.byte_fallback):
+    if not (subject.spec.is_byte_level or subject.spec.model.byte_fallback):
         return
     model = subject.spec.model
-    suffix = model.suffix if isinstance(model, s.BPE) else ""
     tokens = set(model.tokens)
-    if subject.byte_level:
-        has = [name in tokens or name + suffix in tokens for name in ALPHABET]
+    if subject.spec.is_byte_level:
+        has = [name in tokens or name + model.suffix in tokens for name in ALPHABET]
     else:  # A character that is a token needs no byte token.
         has = [
             name in tokens or (n < 128 and chr(n) in tokens) for n, name in enumerate(BYTE_TOKENS)
@@ -130,14 +129,20 @@ def _lossy_round_trip(subject: Subject) -> Iterator[Found]:
     if changes:
         yield Found(
             f"Decoding does not give back the text. What changes: {', '.join(changes)}.",
-            some((f"{_spelled(a, b)} becomes {_spelled(b, a)}" for a, b in changes.values()), 3),
+            some(
+                (
+                    f"{_distinct_repr(a, b)} becomes {_distinct_repr(b, a)}"
+                    for a, b in changes.values()
+                ),
+                3,
+            ),
             "Take spans from the original text by their offsets, not from decoded tokens. Do not "
             "use this tokenizer to generate text in which these matter, such as code.",
             {"changes": {name: {"text": a, "decoded": b} for name, (a, b) in changes.items()}},
         )
 
 
-def _spelled(text: str, other: str) -> str:
+def _distinct_repr(text: str, other: str) -> str:
     """With escapes, if it would look like the other."""
     alike = unicodedata.normalize("NFC", text) == unicodedata.normalize("NFC", other)
     return ascii(text) if alike else repr(text)
@@ -166,7 +171,7 @@ def _marks(text: str) -> int:
 
 
 @lint("control-from-text", "warning")
-def _control_from_text(subject: Subject) -> Iterator[Found]:
+def _special_from_text(subject: Subject) -> Iterator[Found]:
     spec, model = subject.spec, subject.spec.model
     keeps_words = all(
         isinstance(step, s.Metaspace | s.WhitespaceSplit) for step in spec.pre_tokenizers

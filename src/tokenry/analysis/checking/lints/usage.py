@@ -11,13 +11,13 @@ _ENOUGH_PER_TOKEN = 100  # Below this many tokens of text for each entry, chance
 
 @lint("unknown-in-corpus", "warning", needs="corpus")
 def _unknown_in_corpus(subject: Subject) -> Iterator[Found]:
-    reading, unknown = subject.reading, subject.spec.model.unk_id
-    if unknown is not None and reading.unknown:
-        count, total = int(reading.counts[unknown]), int(reading.counts.sum())
-        commonest = reading.unknown.most_common(100)
+    scan, unknown = subject.scan, subject.spec.model.unk_id
+    if unknown is not None and scan.unknown:
+        count, total = int(scan.counts[unknown]), int(scan.counts.sum())
+        commonest = scan.unknown.most_common(100)
         yield Found(
             f"The unknown token stands for {count:,} of the corpus's {counted(total, 'token')} "
-            f"({count / total:.2%}), first in {reading.first_unknown}.",
+            f"({count / total:.2%}), first in {scan.first_unknown}.",
             some(f"{quoted(text)} ({times:,}×)" for text, times in commonest),
             "Use a tokenizer with bytes to fall back on, or add these characters with tokenry add.",
             {"unknown": count, "tokens": total, "commonest": dict(commonest)},
@@ -26,21 +26,21 @@ def _unknown_in_corpus(subject: Subject) -> Iterator[Found]:
 
 @lint("lossy-in-corpus", "warning", needs="corpus")
 def _lossy_in_corpus(subject: Subject) -> Iterator[Found]:
-    reading = subject.reading
-    if reading.first_change:
-        where, text, back = reading.first_change
+    scan = subject.scan
+    if scan.first_change:
+        where, text, back = scan.first_change
         yield Found(
-            f"Encoding and decoding changes {reading.changed:,} of the corpus's "
-            f"{counted(reading.texts, 'text')}.",
+            f"Encoding and decoding changes {scan.changed:,} of the corpus's "
+            f"{counted(scan.texts, 'text')}.",
             f"{where}: {text!r} comes back as {back!r}.",
             "Keep the original text beside its IDs, or use a tokenizer that loses nothing.",
-            {"changed": reading.changed, "texts": reading.texts, "where": where},
+            {"changed": scan.changed, "texts": scan.texts, "where": where},
         )
 
 
 @lint("unseen-tokens", "note", needs="corpus")
 def _unseen_tokens(subject: Subject) -> Iterator[Found]:
-    counts, unreachable = subject.reading.counts, set(subject.unreachable)
+    counts, unreachable = subject.scan.counts, set(subject.unreachable)
     reachable = [id for id in subject.ordinary if id not in unreachable]
     if ids := [id for id in reachable if not counts[id]]:
         total = int(counts.sum())

@@ -8,7 +8,7 @@ from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
-from tokenry.analysis.spelling import common_length
+from tokenry.analysis.tokenized import common_length
 from tokenry.base.errors import FormatError, InputError, TokenryError
 from tokenry.chat.conversation import MADE_UP_ID, made_up_call
 from tokenry.chat.result import Chat
@@ -21,6 +21,7 @@ START, END = "", "\0"  # The ends of a prompt, in the order of its markers.
 # What is meant as a marker, whether or not it is a token.
 MARKER_SHAPE = r"<[|｜][^\s<>]{1,40}[|｜]>|<\w+_of_\w+>"
 _TEXT_MARKERS = r"\[/?INST\]"
+_ROLE = re.compile("system|developer|user|assistant|model|tool|ipython")
 
 QUESTION, REPLY, FOLLOW_UP = "Is seven even?", "No it is odd.", "And is eight?"
 _SYSTEM = {"role": "system", "content": "Answer in brief."}
@@ -70,7 +71,15 @@ def conversations() -> Iterator[tuple[Messages, dict[str, Any]]]:
         yield twice, {"add_generation_prompt": True}
 
 
-class Layouts:
+def rendered(tok: Tokenizer, messages: Messages, **options: Any) -> Chat | TokenryError:
+    try:
+        with warnings.catch_warnings(action="ignore"):  # The conversation is not the user's.
+            return tok.chat(messages, **options)
+    except (InputError, FormatError) as error:
+        return error
+
+
+class ChatFormat:
     def __init__(self, tok: Tokenizer, template: str) -> None:
         self._tok, self.template = tok, template
         ChatTemplate(engine_of(tok), template, None, None, {})  # Refuses a name that is not known.
@@ -78,12 +87,12 @@ class Layouts:
 
     def chat(self, messages: Messages, **options: Any) -> Chat | None:
         """None if the template refuses the conversation."""
-        try:
-            with warnings.catch_warnings(action="ignore"):  # The conversation is not the user's.
-                return self._tok.chat(messages, template=self.template, **options)
-        except (InputError, FormatError) as error:
-            self.failure = self.failure or error
-            return None
+        if isinstance(
+            result := rendered(self._tok, messages, template=self.template, **options), Chat
+        ):
+            return result
+        self.failure = self.failure or result
+        return None
 
     def turns(self, count: int, *, prompt: bool = False) -> Chat | None:
         """A plain conversation of so many turns. Some templates cannot do without tools."""
@@ -99,8 +108,7 @@ class Layouts:
     @cached_property
     def pattern(self) -> re.Pattern[str]:
         """Finds markers: those that the template writes, and every other special token."""
-        texts = [chat.text for chat in self.samples]
-        written = "".join(texts)
+        written = "".join(chat.text for chat in self.samples)
         names = set(re.findall(f"{MARKER_SHAPE}|{_TEXT_MARKERS}", written))
         names |= {
             t.content for t in engine_of(self._tok).added_tokens if t.special and t.content.strip()
@@ -147,7 +155,7 @@ class Layouts:
         return {marker for marker, always in named.items() if always}
 
     @cached_property
-    def openings(self) -> tuple[str, str] | None:
+    def turn_openers(self) -> tuple[str, str] | None:
         """What opens a user's turn and what opens a reply, if the template tells them apart."""
         chats = self.turns(1), self.turns(1, prompt=True), self.turns(2), self.turns(3)
         asked, prompted, answered, again = (chat.text if chat else "" for chat in chats)
@@ -161,6 +169,3 @@ class Layouts:
         ended = answered.partition(REPLY)[2]
         user = user.removeprefix(ended).strip()
         return (user, reply.strip()) if user and reply.strip() else None
-
-
-_ROLE = re.compile("system|developer|user|assistant|model|tool|ipython")

@@ -4,17 +4,14 @@ import sys
 from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import assert_never
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tokenry.analysis.statistics.text_sizes import code_points
 from tokenry.base.ragged import Ints
-from tokenry.engine import Rows, engine_of
-
-if TYPE_CHECKING:
-    from tokenry.tokenizer import Tokenizer
+from tokenry.engine import Engine, Rows
 
 _LONGEST_WORD = 40
 _STEP = 1 << 15  # Tokens at a time, so that the arrays stay in the processor's cache.
@@ -22,41 +19,46 @@ _CONTINUATIONS = bytes(range(0x80, 0xC0))
 _LAST_CODE = (1 << 21) - 1  # That four bytes can spell.
 
 
-def unknown_texts(tok: "Tokenizer", texts: Sequence[str], rows: Rows, at: Ints) -> Counter[str]:
+def unknown_texts(engine: Engine, texts: Sequence[str], rows: Rows, at: Ints) -> Counter[str]:
     """The text behind the tokens `at`: words for a model of words, and otherwise characters.
 
     Other models give one unknown token for a whole run, and few runs ever repeat.
     """
     assert rows.offsets is not None
     owners = map(texts.__getitem__, (rows.bounds.searchsorted(at, "right") - 1).tolist())
-    spans = zip(owners, *rows.offsets[at].T.tolist(), strict=True)
-    if engine_of(tok).model_kind not in ("bpe", "unigram"):
-        return Counter([text[start:end][:_LONGEST_WORD] for text, start, end in spans])
-    codes = code_points("".join([text[start:end] for text, start, end in spans]))
-    return _named(np.bincount(codes[codes != ord(" ")]))
+    places = zip(owners, *rows.offsets[at].T.tolist(), strict=True)
+    unknown = [text[start:end] for text, start, end in places]
+    match engine.model_kind:
+        case "wordpiece" | "wordlevel":
+            return Counter([word[:_LONGEST_WORD] for word in unknown])
+        case "bpe" | "unigram":
+            codes = code_points("".join(unknown))
+            return _by_character(np.bincount(codes[codes != ord(" ")]))
+        case _:
+            assert_never(engine.model_kind)
 
 
-def _named(counts: Ints) -> Counter[str]:
+def _by_character(counts: Ints) -> Counter[str]:
     """From a count for each code point."""
     seen = np.flatnonzero(counts[: sys.maxunicode + 1] > 0)
     return Counter(dict(zip(map(chr, seen.tolist()), counts[seen].tolist(), strict=True)))
 
 
-class Fallback:
+class FallbackFinder:
     """The tokens that are raw bytes: `<0xNN>`, or in a byte-level vocabulary those that hold only
     a part of a character."""
 
-    def __init__(self, tok: "Tokenizer") -> None:
-        self._tok = tok
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
 
     @cached_property
     def _table(self) -> tuple[NDArray[np.uint8], Ints, Ints]:
         """The bytes of all tokens, and where each one starts. Only ours have a length."""
-        if named := engine_of(self._tok).spellings.byte_tokens:
-            starts, lengths = np.zeros((2, self._tok.vocab_size), np.int64)
+        if named := self._engine.spellings.byte_tokens:
+            starts, lengths = np.zeros((2, self._engine.vocab_size), np.int64)
             starts[list(named)], lengths[list(named)] = list(named.values()), 1
             return np.arange(256).astype(np.uint8), starts, lengths
-        table = engine_of(self._tok).decode_table
+        table = self._engine.decode_table
         blob = np.append(table.blob, np.zeros(3, np.uint8))
         bounds = table.bounds.astype(np.int64)
         starts, ends, lengths = bounds[:-1], bounds[1:], np.diff(bounds)
@@ -91,7 +93,7 @@ class Fallback:
         return heads, tails
 
     @cached_property
-    def _can_name(self) -> bool:
+    def _can_name_characters(self) -> bool:
         """A vocabulary that lacks a continuation byte drops it, and the rest reads as another."""
         blob, starts, lengths = self._table
         return set(_CONTINUATIONS) <= set(blob[starts[lengths == 1]].tolist())
@@ -107,9 +109,9 @@ class Fallback:
             ending = slice(*bounds.searchsorted([at, at + _STEP], "right"))
             before[ending] = total + places.searchsorted(bounds[ending] - at)
             total += own
-            if own and self._can_name:
+            if own and self._can_name_characters:
                 np.add.at(counts, self._opened(window.take(places), own), 1)
-        return np.diff(before), _named(counts[1:] if total else counts[:0])
+        return np.diff(before), _by_character(counts[1:] if total else counts[:0])
 
     def _opened(self, ids: Ints, count: int) -> NDArray[np.uint32]:
         """For each of the first `count` tokens, 1 more than the code point that it opens, or 0."""
