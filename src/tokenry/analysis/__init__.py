@@ -1,4 +1,17 @@
-"""Examines tokenizers. Each function returns data and prints nothing."""
+"""Examines tokenizers. Each function returns data and prints nothing.
+
+Each public function has a folder, whose own header says how its files fit together:
+
+    checking/     check: what is wrong with a tokenizer? New lints go in checking/lints/.
+    comparing/    compare, translate_ids, translate_logit_bias: what does a switch change?
+    inspecting/   the inspect command: what does a tokenizer hold?
+    prefixes/     prefix: why did the prompt cache miss?
+    statistics/   stats: what does a corpus cost? compare and sweep measure with it too.
+    sweeping/     sweep: which vocabulary size is best?
+
+They share `hosted/`, which reads logged conversations and counts them for OpenAI's and Anthropic's
+models; `tokenized.py`, a prompt's IDs beside its text; and `wording.py`, for messages.
+"""
 
 import importlib
 from typing import TYPE_CHECKING

@@ -1,4 +1,7 @@
-"""Runs every lint for which there is input."""
+"""`check`: runs every lint for which there is input.
+
+Lints run in the order in which their findings are reported: errors, then warnings, then notes.
+"""
 
 import os
 from collections.abc import Iterable, Mapping
@@ -96,6 +99,7 @@ def _prompt(tok: Tokenizer, name: str, ids: Ids) -> Prompt:
 
 
 def _known_codes(codes: Iterable[str]) -> set[str]:
+    """The codes to ignore, in lower case. One that no lint has is an error."""
     wanted = {code.strip().lower() for code in names_in("A lint", codes)}
     for code in sorted(wanted - LINTS.keys()):
         close = get_close_matches(code, LINTS, n=1)

@@ -1,4 +1,7 @@
-"""The one pass over a corpus, which gathers what every lint of it needs, in bounded memory."""
+"""The one pass over a corpus, which gathers what every lint of it needs.
+
+The corpus may be a stream and of any size, so only counts and first examples are kept.
+"""
 
 from collections import Counter
 from contextlib import suppress
@@ -18,6 +21,8 @@ _MAX_UNKNOWN_KINDS = 10_000  # Unknown texts that first appear after so many oth
 
 
 class CorpusScan:
+    """What a tokenizer makes of a corpus. `read` fills in the public attributes."""
+
     def __init__(self, tok: Tokenizer, template: str | None, against: Tokenizer | None) -> None:
         self._tok, self._template, self._against = tok, template, against
         self._engine, self._unk = engine_of(tok), tok.spec.model.unk_id
@@ -31,6 +36,7 @@ class CorpusScan:
         self.difference: Difference | None = None  # The first text on which `against` disagrees.
 
     def read(self, corpus: Reader) -> None:
+        """Take in every document. A bad one goes to the Reader, which skips it or raises."""
         for batch in corpus.batches(_BATCH_CHARS):
             if not any(batch.conversations):
                 with suppress(InputError):  # Taken one by one below, the bad document is named.
@@ -47,6 +53,7 @@ class CorpusScan:
             )
 
     def _read_one(self, document: Document) -> None:
+        """Take in a text or a conversation. Without a template, its messages count as texts."""
         if (conversation := document.conversation) is None:
             self._read_texts(Batch.of_texts([document.text], document.origin, [document.line]))
         elif self._template is None and not self._engine.chat_templates:
@@ -64,6 +71,7 @@ class CorpusScan:
             self._compare([chat.text])
 
     def _read_texts(self, batch: Batch) -> None:
+        """Count the tokens of plain texts, and try the round trip of each."""
         ids, bounds, *_ = self._engine.rows(batch.texts, add_special_tokens=False, special="text")
         self.counts += np.bincount(ids, minlength=len(self.counts))
         self.texts += len(batch)
@@ -82,6 +90,7 @@ class CorpusScan:
         self._compare(batch.texts)
 
     def _note_unknown(self, text: str, where: str) -> None:
+        """Count what became the unknown token, by encoding the text again with offsets."""
         rows = self._engine.rows([text], add_special_tokens=False, special="text", offsets="char")
         assert rows.offsets is not None
         for start, end in rows.offsets[rows.ids == self._unk].tolist():

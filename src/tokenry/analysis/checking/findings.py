@@ -1,4 +1,8 @@
-"""What a lint is, and what a check returns."""
+"""What a lint is, and what a check returns.
+
+A lint yields a `Found` for each fault. `check` adds the lint's code and severity to make a
+`Finding`, and returns them all in a `Check`.
+"""
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
@@ -9,6 +13,7 @@ if TYPE_CHECKING:
     from tokenry.analysis.checking.subject import Subject
 
 Severity = Literal["error", "warning", "note"]
+# The fields of a Subject that the caller may leave out.
 Need = Literal["corpus", "weights", "prompts", "against"]
 
 SEVERITIES: tuple[Severity, ...] = ("error", "warning", "note")
@@ -53,6 +58,8 @@ Finder = Callable[["Subject"], Iterable[Found]]
 
 
 class Lint(NamedTuple):
+    """A function that looks for one kind of fault, with the code that users know it by."""
+
     code: str
     severity: Severity
     needs: Need | None
@@ -60,4 +67,5 @@ class Lint(NamedTuple):
 
 
 def lint(code: str, severity: Severity, *, needs: Need | None = None) -> Callable[[Finder], Lint]:
+    """A decorator that makes a Lint. It runs only if the check was given what it `needs`."""
     return partial(Lint, code, severity, needs)

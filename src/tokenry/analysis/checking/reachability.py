@@ -1,4 +1,9 @@
-"""x"""
+"""Finds the tokens that a vocabulary holds but that encoding never seems to give.
+
+If a vocabulary has "abc" but its merges stop at "ab" and "c", the model never sees that token. Each
+token's own text is encoded, alone and then in various surroundings, until the token turns up. This
+is a search and no proof: a token may need surroundings that are not tried.
+"""
 
 from collections.abc import Iterable
 from contextlib import suppress
@@ -21,6 +26,7 @@ _SURROUNDINGS = [
 
 
 def plain_ids(engine: Engine, text: str) -> list[int] | None:
+    """The IDs of a text alone, or None if the tokenizer refuses it."""
     try:
         return engine.encode(text, add_special_tokens=False, special="text")
     except InputError:
@@ -28,6 +34,11 @@ def plain_ids(engine: Engine, text: str) -> list[int] | None:
 
 
 def ordinary_tokens(engine: Engine) -> dict[int, str]:
+    """The text of each learned token, by ID.
+
+    That leaves out added and hidden tokens, those with a role, those of byte fallback, and those
+    that hold only a part of a character.
+    """
     spec, model = engine.spec, engine.spec.model
     apart = {token.id for token in spec.added_tokens} | {model.unk_id, *spec.roles.values()}
     apart |= engine.special_ids | model.hidden | s.byte_token_ids(model)
@@ -41,6 +52,7 @@ def ordinary_tokens(engine: Engine) -> dict[int, str]:
 
 
 def unreachable_ids(engine: Engine, ids: Iterable[int]) -> list[int]:
+    """Those of `ids` that their own text does not give, alone or in any of the surroundings."""
     texts = _texts_of(engine.spec, ids)
     left = np.array(list(texts), dtype=np.int64)
     seen = np.zeros(engine.vocab_size, dtype=np.bool_)
@@ -56,6 +68,7 @@ def unreachable_ids(engine: Engine, ids: Iterable[int]) -> list[int]:
 
 
 def _texts_of(spec: s.Spec, ids: Iterable[int]) -> dict[int, str]:
+    """Each token's text, read from the vocabulary: a decoder may be missing, or may tidy it."""
     model, is_byte_level, marker = spec.model, spec.is_byte_level, spec.space_marker or s.MARKER
     texts = {}
     for id in ids:

@@ -1,4 +1,8 @@
-"""x"""
+"""Every lint, by its code.
+
+The lints are read out of the modules that are named here. Importing a module registers nothing, so
+the list depends neither on an import that looks unused nor on the order of imports.
+"""
 
 from tokenry.analysis.checking.findings import Lint
 from tokenry.analysis.checking.lints import (
@@ -12,6 +16,7 @@ from tokenry.analysis.checking.lints import (
     vocabulary,
 )
 
+# Findings that rank alike come in this order, and within a module in the order of its text.
 MODULES = (embeddings, mismatch, roles, settings, text, usage, vocabulary, prompts)
 
 LINTS = {

@@ -1,4 +1,7 @@
-"""Short texts of the kinds that users write and tokenizers mishandle."""
+"""Short texts of the kinds that users write and tokenizers mishandle.
+
+The keys of both tables appear in findings, as the names of what was changed or is unknown.
+"""
 
 PLAIN = "the unbelievably quick results of retokenization"
 
@@ -19,6 +22,7 @@ BY_FEATURE = {
     "space markers": ["one▁two"],
 }
 
+# Common characters, which any tokenizer that is meant for such text should know.
 BY_SCRIPT = {
     "English": "The quick brown fox jumps over the lazy dog. PACK MY BOX WITH FIVE DOZEN JUGS?",
     "digits": "0123456789",

@@ -1,4 +1,8 @@
-"""The Subject: a tokenizer under check, with what several lints need to know of it."""
+"""The Subject is the one argument of every lint: the tokenizer, and all that came with it.
+
+What is costly is worked out on first use and kept, so lints share the work, and a lint that is
+ignored costs nothing.
+"""
 
 import os
 from collections.abc import Sequence
@@ -21,12 +25,16 @@ BYTE_TOKENS = [f"<0x{byte:02X}>" for byte in range(256)]
 
 @dataclass(frozen=True)
 class Prompt:
+    """One prompt to be checked."""
+
     name: str  # What findings call it, such as "The prompt".
     tokenized: Tokenized
 
 
 @dataclass(frozen=True, eq=False)
 class Subject:
+    """The tokenizer under check, the other arguments of `check`, and facts about them."""
+
     tok: Tokenizer
     template: str | None = None  # The name or the source of the chat template to check.
     corpus: Reader | None = None
@@ -44,25 +52,30 @@ class Subject:
 
     @cached_property
     def side_files(self) -> SideFiles:
+        """The configuration files of its folder, or none if it did not come from one."""
         source = self.engine.source
         files = source.files if source and source.options.get("folder") else {}
         return SideFiles(files, self.engine.name)
 
     @property
     def folder(self) -> str | None:
+        """The local folder that it came from, if any."""
         path = os.path.expanduser(self.engine.name)
         return path if self.engine.source and os.path.isdir(path) else None
 
     @cached_property
     def ordinary(self) -> dict[int, str]:
+        """The text of each learned token, by ID."""
         return ordinary_tokens(self.engine)
 
     @cached_property
     def unreachable(self) -> list[int]:
+        """The IDs of the learned tokens that their own text does not give."""
         return unreachable_ids(self.engine, self.ordinary)
 
     @cached_property
     def chat_format(self) -> ChatFormat | None:
+        """What the chat template writes, or None if there is no template."""
         names = list(self.spec.chat_templates)
         if self.template is None and not names:
             return None
@@ -72,10 +85,12 @@ class Subject:
 
     @cached_property
     def scan(self) -> CorpusScan:
+        """What the corpus holds. It is read only once, since it may be a stream."""
         assert self.corpus is not None
         scan = CorpusScan(self.tok, self.template, self.against)
         scan.read(self.corpus)
         return scan
 
     def plain_ids(self, text: str) -> list[int] | None:
+        """The IDs of a text alone, or None if the tokenizer refuses it."""
         return plain_ids(self.engine, text)

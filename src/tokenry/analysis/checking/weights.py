@@ -1,4 +1,8 @@
-"""Reads a model's embedding matrices, and nothing else of it, from safetensors files."""
+"""Reads a model's embedding matrices, and nothing else of it, from safetensors files.
+
+The matrices are found by the names that the common architectures give them. Of a model in shards,
+only the shards that hold them are read or downloaded.
+"""
 
 import os
 import re
@@ -34,13 +38,14 @@ class Embeddings:
 
 
 def read_embeddings(source: str | os.PathLike[str]) -> Embeddings:
-    """`source` is a safetensors file, a folder or a hub ID. Only the shards needed are read."""
+    """The matrices in a safetensors file, a folder of them, or a repository on the hub."""
     if not isinstance(source, str | os.PathLike):
         raise InputTypeError(
             f"weights names a safetensors file, a folder or a hub ID, not {type(source).__name__}."
         )
     name = os.fsdecode(source)
     homes = {key: file for file in _files(name) for key in _keys(file)}
+    # Where several names match, the shortest is taken for the main model's.
     inputs, outputs = (sorted(filter(kind.search, homes), key=len) for kind in (_INPUT, _OUTPUT))
     if not inputs and not outputs:
         raise FormatError(
@@ -56,6 +61,7 @@ def read_embeddings(source: str | os.PathLike[str]) -> Embeddings:
 
 
 def _files(name: str) -> list[str]:
+    """The local safetensors files that may hold the matrices."""
     path = Path(name).expanduser()
     if path.is_file():
         if not path.name.endswith(".index.json"):
@@ -73,6 +79,7 @@ def _files(name: str) -> list[str]:
 
 
 def _shards(index: Path, locate: Callable[[str], str]) -> list[str]:
+    """The shards that an index names for the matrices. `locate` gives a shard's path."""
     with storage_errors("read", index):
         table = parse(index.read_bytes(), str(index)).child("weight_map")
     wanted = [key for key in table.values if _INPUT.search(key) or _OUTPUT.search(key)]
@@ -80,6 +87,7 @@ def _shards(index: Path, locate: Callable[[str], str]) -> list[str]:
 
 
 def _download(repo: str) -> list[str]:
+    """The hub's one file of weights, or else the shards that are needed."""
     from huggingface_hub import errors, hf_hub_download
 
     try:
@@ -97,6 +105,7 @@ def _download(repo: str) -> list[str]:
 
 
 def _open(file: str) -> Any:
+    """A context manager for the tensors of one file, which reads each only when asked."""
     purpose = "Reading a model's weights"
     require("ml_dtypes", extra="weights", purpose=purpose)  # Teaches NumPy bfloat16.
     safetensors = require("safetensors", extra="weights", purpose=purpose)
@@ -116,6 +125,7 @@ def _keys(file: str) -> list[str]:
 
 
 def _tensor(file: str, key: str) -> NDArray[Any]:
+    """One matrix. A quantized one is refused, since its numbers are not the embeddings."""
     with _open(file) as tensors:
         stored = tensors.get_slice(key)
         shape, kind = stored.get_shape(), stored.get_dtype()

@@ -1,4 +1,9 @@
-"""`compare`: what changes when one tokenizer takes the place of another."""
+"""`compare`: what changes when one tokenizer takes the place of another.
+
+The report has a part for the vocabularies, the special tokens, the settings and the digits. With a
+corpus, both tokenizers are measured in one pass, as `stats` would measure them, and the report adds
+the change in tokens and cost, and the documents that cross the context limit.
+"""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -18,9 +23,12 @@ from tokenry.corpus import CorpusSource, reader_of
 from tokenry.engine import Engine, Special, engine_of
 from tokenry.tokenizer import Tokenizer
 
+# How many lost and new tokens are given as examples.
 _LISTED = 20
+# How many documents are listed for each way of crossing the limit. All are counted.
 _MOST_CROSSINGS = 1000
 _NUMBERS = ("1234567", "in 2025", "3.14159", "1,000,000", "2025-12-31", "00042")
+# The figures of `stats` that are repeated for each side.
 _FIGURES = (
     *("tokens", "unknown", "unknown_rate", "lost_characters", "lost_rate"),
     *("bytes_per_token", "over_context"),
@@ -124,6 +132,7 @@ class _Crossings:
     def __call__(self, rows: MeasuredBatch) -> None:
         before, after = (measured.tokens for measured in rows.measured.values())
         was_over, is_over = before > (self.old or np.inf), after > (self.new or np.inf)
+        # Between booleans, `a > b` is "a and not b".
         for kind, crossed in (("now_over", is_over > was_over), ("now_within", was_over > is_over)):
             self.counts[kind] += int(crossed.sum())
             listed = self.listed.setdefault(kind, [])
@@ -133,6 +142,7 @@ class _Crossings:
                 listed.append(place | {"old": int(before[at]), "new": int(after[at])})
 
     def report(self) -> Json | None:
+        """The limits and the documents that cross them, or None if neither has a limit."""
         found = {
             kind: {"count": count, "documents": self.listed.get(kind, [])}
             for kind, count in self.counts.items()
@@ -141,6 +151,7 @@ class _Crossings:
 
 
 def _corpus(report: Json, crossings: _Crossings) -> Json:
+    """The report of `stats` on the two tokenizers, rearranged as old beside new."""
     before, after = report["tokenizers"]
     groups = zip(before["groups"], after["groups"], strict=True)
     return {
@@ -153,6 +164,7 @@ def _corpus(report: Json, crossings: _Crossings) -> Json:
 
 
 def _change(before: Json, after: Json) -> Json:
+    """Both sides' figures, and the relative change in tokens and in cost."""
     old, new = (
         {key: side[key] for key in _FIGURES} | {"cost": side["cost"] and side["cost"]["total"]}
         for side in (before, after)
@@ -165,7 +177,10 @@ def _change(before: Json, after: Json) -> Json:
 
 
 def _vocabulary(old: Lexicon, new: Lexicon, tally: Tally | None) -> Json:
-    """Tokens are the same if they stand for the same bytes, however their files spell them."""
+    """The tokens that are kept, lost and new.
+
+    Tokens are the same if they stand for the same bytes, however their files spell them.
+    """
     uses = [totals.uses for totals in tally.tokenizers.values()] if tally else [None, None]
     lost = [id for id, text in old.texts.items() if text not in new.ids]
     added = [id for id, text in new.texts.items() if text not in old.ids]
@@ -185,11 +200,12 @@ def _vocabulary(old: Lexicon, new: Lexicon, tally: Tally | None) -> Json:
 
 
 def _share(ids: list[int], uses: Ints | None) -> float | None:
+    """The share of the corpus's tokens that have these IDs, or None without a corpus."""
     return None if uses is None else ratio(int(uses[ids].sum()), int(uses.sum()))
 
 
 def _examples(meanings: Lexicon, ids: list[int], uses: Ints | None) -> list[Json]:
-    """The commonest in the corpus. Without one, the lowest IDs, which were learned first."""
+    """Those of `ids` that the corpus uses most, or else the lowest, which were learned first."""
     if uses is None:
         return [{"id": id, "text": meanings.shown(id), "count": None} for id in ids[:_LISTED]]
     best = [ids[at] for at in (-uses[ids]).argsort(kind="stable")[:_LISTED]]
@@ -199,6 +215,7 @@ def _examples(meanings: Lexicon, ids: list[int], uses: Ints | None) -> list[Json
 
 
 def _special_tokens(old: Lexicon, new: Lexicon) -> list[Json]:
+    """Each special token of either side, and whether it is kept, moved, new or lost."""
     found = []
     for name in old.special_ids | new.special_ids:
         before, after = old.special_ids.get(name), new.special_ids.get(name)
@@ -209,7 +226,7 @@ def _special_tokens(old: Lexicon, new: Lexicon) -> list[Json]:
 
 
 def _settings(old: Engine, new: Engine) -> list[Json]:
-    """Those that differ."""
+    """The settings that differ, each with its old value and its new one."""
     before, after = _describe(old), _describe(new)
     changed = [
         {"setting": key, "old": before.get(key), "new": after.get(key)}
@@ -225,6 +242,8 @@ def _settings(old: Engine, new: Engine) -> list[Json]:
 
 
 def _describe(engine: Engine) -> Json:
+    """The settings, with tokens by name, so that a new ID alone is no change."""
+
     def names(ids: Iterable[int]) -> str:
         return " ".join(str(engine.id_to_token(id)) for id in ids)
 
@@ -255,7 +274,10 @@ def _digits(old: Tokenizer, new: Tokenizer) -> Json:
 
 
 def _token_texts(tok: Tokenizer, text: str) -> list[str]:
-    """Cut from the text itself, so that no marker of a vocabulary passes for a change."""
+    """The text of each token that is not blank.
+
+    It is cut from the text itself, so that no marker of a vocabulary passes for a change.
+    """
     rows = engine_of(tok).rows([text], add_special_tokens=False, special="text", offsets="char")
     assert rows.offsets is not None
     found = zip(rows.ids.tolist(), rows.offsets.tolist(), strict=True)

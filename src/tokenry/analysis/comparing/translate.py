@@ -1,4 +1,10 @@
-"""Carries IDs from one tokenizer to another, and flags those that have no counterpart."""
+"""Carries IDs from one tokenizer to another, and flags those that have no counterpart.
+
+Ordinary tokens are matched by their bytes, so GPT-2's `Ġthe` is Mistral's `▁the`. Special tokens
+are matched by name, or else by role. A row of IDs is decoded and encoded again, since the new
+tokenizer may split its text elsewhere. A logit bias belongs to one token, so it moves only where
+the new tokenizer has that very token.
+"""
 
 from collections.abc import Iterable, Mapping
 from functools import cached_property
@@ -35,17 +41,23 @@ class Lexicon:
 
     @cached_property
     def ids(self) -> dict[bytes, int]:
-        """Where `<0x41>` and `A` mean the same, a model writes the second."""
+        """The ID of each ordinary token, by its bytes.
+
+        Where `<0x41>` and `A` mean the same, a model writes the second. So byte tokens and higher
+        IDs come first in the order, and the others overwrite them.
+        """
         order = sorted(self.texts, key=lambda id: (id not in self._byte_tokens, -id))
         return {self.texts[id]: id for id in order}
 
     def shown(self, id: int) -> str:
+        """A token as a report shows it, with escapes for a part of a character."""
         if id in self.specials:
             return self.specials[id]
         return self.texts[id].decode(errors="backslashreplace")
 
 
 def lexicon(tok: Tokenizer) -> Lexicon:
+    """The tokenizer's Lexicon, which is made once."""
     return engine_of(tok).companion(Lexicon)
 
 
@@ -96,8 +108,9 @@ def translate_ids(old: Source, new: Source, ids: Ids) -> Json:
 
 
 def _encode(new: Tokenizer, data: bytes) -> tuple[list[int], tuple[str, str] | None]:
-    """The IDs, and the text that they fail to hold with the reason."""
+    """The IDs of some bytes, and if any text is lost on the way, that text and the reason."""
     text = data.decode(errors="replace")
+    # A run may begin or end inside a character. Only some tokenizers can take such bytes.
     if text.encode() != data:
         try:
             ids = new.encode(data, add_special_tokens=False)
@@ -144,6 +157,7 @@ def translate_logit_bias(old: Source, new: Source, bias: Mapping[Any, float]) ->
 
 
 def _entries(bias: Mapping[Any, Any]) -> Iterable[tuple[int, Any]]:
+    """Each ID of a logit bias with its value, both checked. The value keeps its type."""
     example = 'as in {"9906": -100}'
     if not isinstance(bias, Mapping):
         raise InputTypeError(f"A logit bias maps IDs to numbers, {example}.")

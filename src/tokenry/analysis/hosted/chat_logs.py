@@ -1,4 +1,14 @@
-"""Reads the messages of a logged request, in OpenAI's shape or Anthropic's."""
+"""Reads the messages of a logged request, in OpenAI's shape or Anthropic's.
+
+A message's content is a string or a list of parts. Tool calls stand beside it (OpenAI) or among the
+parts (Anthropic). All come out as plain texts, and what has no text is noted, so that a report can
+say what its count leaves out:
+
+    {"role": "user", "content": [{"type": "text", "text": "Who?"}, {"type": "image_url"}]}
+    texts: "Who?"    notes: {"Left out: images": 1}
+
+Call `check` first: the other functions rely on what it has checked.
+"""
 
 import json
 from collections import Counter
@@ -12,6 +22,7 @@ from tokenry.corpus import Conversation
 # What was estimated or left out, and how often.
 Notes = Counter[str]
 
+# For each type of part that is text, the key that holds the text.
 _TEXT_PARTS = {"text": "text", "input_text": "text", "output_text": "text", "refusal": "refusal"}
 # The note for a part that is not text, by a word in its type, as "image" is in "input_image".
 ATTACHMENT_NOTES = {
@@ -23,6 +34,7 @@ ATTACHMENT_NOTES = {
 
 
 def check(conversation: Conversation) -> None:
+    """Refuse a conversation whose messages, tool calls or tools have no known shape."""
     for number, message in enumerate(conversation.messages, 1):
         if not isinstance(message, Mapping) or not isinstance(message.get("role"), str):
             raise InputError(
@@ -48,6 +60,7 @@ def split_reply(conversation: Conversation) -> tuple[Conversation, str | None]:
 
 
 def all_texts(conversation: Conversation, notes: Notes) -> list[str]:
+    """The texts of every message, in order."""
     return [text for message in conversation.messages for text in texts_in(message, notes)]
 
 
@@ -74,6 +87,7 @@ def function_of(item: Mapping[str, Any]) -> Mapping[str, Any]:
 
 
 def parts_of(content: object) -> list[Any]:
+    """A message's content as a list of parts, even if it is a single string."""
     return content if isinstance(content, list) else [content]
 
 
@@ -85,6 +99,7 @@ def text_of(part: object) -> str | None:
 
 
 def _texts(content: object, notes: Notes) -> Iterator[str]:
+    """The texts in a message's content, or in a tool's result, which has the same shapes."""
     if isinstance(content, Mapping) and "type" not in content:  # A tool's result, as an object.
         content = _json(content)
     for part in parts_of(content):
@@ -104,6 +119,7 @@ def _texts(content: object, notes: Notes) -> Iterator[str]:
 
 
 def _call(name: object, arguments: object, notes: Notes) -> Iterator[str]:
+    """The name and the arguments of a tool call. How a service writes them is not published."""
     notes["Estimated: tool calls, as their names and arguments"] += 1
     yield str(name or "")
     yield (arguments or "") if isinstance(arguments, str | None) else _json(arguments)

@@ -18,11 +18,12 @@ from tokenry.corpus import Conversation
 
 _RETRIES = 8  # The SDK waits as long as each refusal's Retry-After says.
 _LONGEST_PAUSE = 60.0  # The limits are per minute.
+# How many counts are kept. Each is kept under a hash of its request, and not under its text.
 _REMEMBERED = 100_000
 
 
 class Claude:
-    """Sends one request at a time, and the same one only once."""
+    """A client for one model. It sends one request at a time, and remembers the answers."""
 
     def __init__(self, model: str) -> None:
         if not model.strip():
@@ -41,7 +42,11 @@ class Claude:
         )
 
     def count(self, document: str | Conversation) -> int:
-        """Plain text is sent as one message of the user. The API takes no empty one."""
+        """The tokens of a document, with its framing.
+
+        Plain text is sent as one message of the user. The API takes no empty one, so that counts as
+        0.
+        """
         if document == "":
             return 0
         if isinstance(document, str):
@@ -55,6 +60,7 @@ class Claude:
         return count
 
     def _ask(self, request: dict[str, Any]) -> int:
+        """Send one request, after any pause that the last answer called for."""
         time.sleep(max(self._resume_at - time.monotonic(), 0))
         sdk, name = self._sdk, f"anthropic:{self._model}"
         try:
@@ -82,6 +88,7 @@ class Claude:
 
 
 def _explain(name: str, error: Any) -> Exception:
+    """The error for an HTTP failure. A row at fault gets an InputError, so it can be skipped."""
     detail = error.body.get("error") if isinstance(error.body, Mapping) else None
     said = detail.get("message") if isinstance(detail, Mapping) else None
     reason = f"({error.status_code}: {str(said or error.message)[:300]})"
@@ -108,7 +115,7 @@ def _pause(headers: Mapping[str, str]) -> float:
 
 
 def _request(conversation: Conversation) -> dict[str, Any]:
-    """The API's shape. What is in OpenAI's is converted, and anything else goes as it is."""
+    """A conversation in the API's shape. OpenAI's is converted, and anything else goes as it is."""
     system, messages = [], []
     for message in conversation.messages:
         if message["role"] in ("system", "developer"):
@@ -121,6 +128,7 @@ def _request(conversation: Conversation) -> dict[str, Any]:
 
 
 def _message(message: Message) -> Message:
+    """A message with its tool calls inside its content. A tool's result becomes the user's."""
     role, content = message["role"], message.get("content")
     calls = calls_in(message)
     if calls or not isinstance(content, str):
@@ -132,10 +140,12 @@ def _message(message: Message) -> Message:
 
 
 def _blocks(content: Any) -> list[Any]:
+    """The content as a list of blocks, the API's word for parts, without the empty ones."""
     return [_block(part) for part in parts_of(content) if part]
 
 
 def _block(part: Any) -> Any:
+    """One part as a block. Only text and OpenAI's images need converting."""
     kind = part.get("type") if isinstance(part, Mapping) else None
     if kind != "text" and (text := text_of(part)) is not None:
         return {"type": "text", "text": text}
@@ -151,6 +161,7 @@ def _block(part: Any) -> Any:
 
 
 def _tool_use(call: Mapping[str, Any]) -> dict[str, Any]:
+    """A tool call as a block, whose arguments are an object and not a string of JSON."""
     arguments = call.get("arguments") or {}
     try:
         arguments = json.loads(arguments) if isinstance(arguments, str) else arguments
@@ -160,6 +171,7 @@ def _tool_use(call: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _tool(tool: Mapping[str, Any]) -> Mapping[str, Any]:
+    """A tool's definition, with OpenAI's "parameters" as "input_schema"."""
     function = function_of(tool)
     if function is tool and "parameters" not in tool:
         return tool

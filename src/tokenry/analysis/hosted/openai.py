@@ -14,10 +14,12 @@ from tokenry.base.errors import InputError
 from tokenry.corpus import Conversation
 from tokenry.engine import Engine
 
+# The tokens that open a tool's definition, for each encoding that has chat models.
 _PER_TOOL: dict[object, int] = {"cl100k_base": 10, "o200k_base": 7}
 _PER_MESSAGE = _REPLY_OPENING = _PER_ITEM = 3
 _PER_NAME = 1
 _AFTER_TOOLS = 12
+# How deep a tool's parameters may nest, so that a bad row cannot exhaust the stack.
 _DEEPEST = 50
 
 # What is known of a model that its encoding does not tell. The first pattern that matches the
@@ -34,12 +36,15 @@ CountOrText = int | str  # So many tokens, or a text to count.
 
 @dataclass(frozen=True)
 class Framing:
+    """What one of OpenAI's chat models adds to the texts of a request."""
+
     model: str
     per_tool: int
     is_published: bool
 
     @classmethod
     def of(cls, engine: Engine) -> Self | None:
+        """The framing, if the engine was loaded as one of these models or as their encoding."""
         encoding = engine.source and engine.source.options.get("encoding")
         if encoding not in _PER_TOOL:
             return None
@@ -50,7 +55,7 @@ class Framing:
         )
 
     def around(self, conversation: Conversation, notes: Notes) -> Iterator[CountOrText]:
-        """All of a request but what its messages say."""
+        """All of a request but what its messages say, as counts and as texts to be counted."""
         if self.is_published:
             notes["Included: OpenAI's published framing, 3 tokens a message and 3 a request"] += 1
         else:
@@ -72,6 +77,7 @@ class Framing:
 
 
 def _properties(schema: Any, depth: int) -> Iterator[CountOrText]:
+    """What the JSON Schema of a tool's parameters costs. Nested ones count as flat ones do."""
     if not isinstance(schema, Mapping):
         return
     if depth > _DEEPEST:
@@ -90,4 +96,5 @@ def _properties(schema: Any, depth: int) -> Iterator[CountOrText]:
 
 
 def _description(item: Mapping[str, Any]) -> str:
+    """The description of a tool or a parameter, which is counted without its full stop."""
     return str(item.get("description") or "").removesuffix(".")

@@ -16,8 +16,10 @@ from tokenry.tokenizer import Tokenizer
 
 Json = dict[str, Any]
 
+# Replaying merges takes quadratic time, and a longer trace could not be read anyway.
 _LONGEST_TEXT = 2000  # Characters.
 
+# The short name of each well-known split pattern, by its regex.
 _PATTERN_NAMES = {source: name for name, source in PATTERNS.items()} | {CL100K_PORTABLE: "cl100k"}
 
 
@@ -60,7 +62,7 @@ def describe(tok: Tokenizer) -> Json:
 
 
 def _component(step: Any) -> Json:
-    """Its type and fields, with a count in place of each table."""
+    """The type and the fields of a step or a model, with a count in place of each table."""
     described: Json = {"type": type(step).__name__}
     for field in fields(step):
         value = getattr(step, field.name)
@@ -78,6 +80,7 @@ def _component(step: Any) -> Json:
 
 
 def _slots(tok: Tokenizer, slots: tuple[s.Slot, ...]) -> list[Json]:
+    """A template as a flat list, with an entry for each text and each inserted token."""
     described = []
     for slot in slots:
         if isinstance(slot.content, str):
@@ -120,6 +123,7 @@ def trace(
         )
     ids = tok.encode(text, add_special_tokens=add_special_tokens, special=special)
     engine, spec, model = engine_of(tok), tok.spec, tok.spec.model
+    # Unless special tokens are parsed, their names are plain text to every step and to the model.
     excluded: frozenset[int] = frozenset() if special == "parse" else engine.special_ids
     spec = replace(spec, added_tokens=tuple(t for t in spec.added_tokens if t.id not in excluded))
     stages = list(stage_by_stage(spec, text))

@@ -1,4 +1,13 @@
-"""Replays BPE on one piece, keeping each merge. The kernel keeps only the result."""
+"""Replays BPE on one piece, keeping each merge. The kernel keeps only the result.
+
+The piece starts as one symbol for each character. The neighbours with the lowest rank merge, the
+leftmost first, until no pair can:
+
+    l o w e r   ->   l o w er   ->   lo w er   ->   low er
+
+This is a second implementation of `spec.BPE`, and is used only for display. It must end in the
+kernel's tokens, except where a model has deletions, supermerges or residues.
+"""
 
 import math
 from bisect import bisect_left
@@ -10,6 +19,8 @@ from tokenry.spec import BPE
 
 @dataclass(frozen=True)
 class Merge:
+    """One step, in which two neighbouring symbols become one."""
+
     rank: int  # Its place in the merge list; without one, its result's ID or place by score.
     left: str
     right: str
@@ -18,6 +29,8 @@ class Merge:
 
 @dataclass(frozen=True)
 class MergedPiece:
+    """A piece with its merges, in the order in which they happened."""
+
     piece: str
     whole: bool  # Found in the vocabulary as it is, so nothing was merged.
     merges: list[Merge]
@@ -25,6 +38,8 @@ class MergedPiece:
 
 
 class MergeTracer:
+    """The tables of one BPE model, for replaying any number of pieces."""
+
     def __init__(self, model: BPE, excluded: Collection[int] = ()) -> None:
         """The model never gives the IDs in `excluded`."""
         self._model = model
@@ -32,17 +47,20 @@ class MergeTracer:
         hidden = model.hidden.union(excluded)
         self._ids = {t: id for id, t in enumerate(model.tokens) if t and id not in hidden}
         self._listed = {pair: rank for rank, pair in enumerate(model.merges or ())}
+        # In a model with scores, a token's rank is its place in this list.
         self._costs = sorted(-model.scores[id] for id in self._ids.values()) if model.scores else []
         frozen = filter(None, (model.tokens[id] for id in model.frozen))
+        # A dict serves as an ordered set: the longest frozen token is tried first.
         self._frozen = dict.fromkeys(sorted(frozen, key=len, reverse=True))
 
     def trace(self, piece: str) -> MergedPiece:
-        """`piece` is spelled as the vocabulary is."""
+        """The merges of a piece, which is spelled as the vocabulary is."""
         if self._model.ignore_merges and piece in self._ids:
             return MergedPiece(piece, True, [], [piece])
         symbols = list(self._first_symbols(piece))
         if not self._model.late_unknown:
             symbols = self._as_tokens(symbols)
+        # `ranks[at]` is that of the pair that starts at `at`. A merge changes only two of them.
         ranks = [self._rank(symbols, at) for at in range(len(symbols))]
         merges = []
         while (best := min(ranks, default=math.inf)) < math.inf:
@@ -61,6 +79,7 @@ class MergeTracer:
         return MergedPiece(piece, False, merges, symbols)
 
     def _first_symbols(self, piece: str) -> Iterator[str]:
+        """The characters and frozen tokens of a piece, with the model's prefix and suffix."""
         model = self._model
         at = 0
         while at < len(piece):
@@ -91,7 +110,7 @@ class MergeTracer:
         return left + right.removeprefix(self._model.prefix)
 
     def _rank(self, symbols: list[str], at: int) -> float:
-        """Of the pair that starts at `at`; infinite if it cannot merge."""
+        """The rank of the pair that starts at `at`, or infinity if it cannot merge."""
         if at + 1 == len(symbols):
             return math.inf
         left, right = symbols[at : at + 2]

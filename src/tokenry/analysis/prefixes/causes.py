@@ -1,4 +1,14 @@
-"""Says what kind of difference two texts have at the place where they part."""
+"""Says what kind of difference two texts have at the place where they part.
+
+The causes are guesses, tried from the most specific to the least. One fits if the texts agree once
+that kind of difference is removed, or if both have such a thing at that place:
+
+    "Be  brief"          "Be brief"           white-space
+    "It is 2025-03-01"   "It is 2025-03-02"   date
+    "Be brief"           "Be kind"            edit
+
+`CAUSES` also words those that `prefix.py` finds from the tokens or from a conversation.
+"""
 
 import re
 import unicodedata
@@ -93,6 +103,7 @@ _MONTH = (
     r"|Sep(?:t|tember)?|Oct(?:ober)?|(?:Nov|Dec)(?:ember)?)\.?"
 )
 _DAY = r"\d\d?(?:st|nd|rd|th)?"
+# Dates in digits or English, times of day, weekdays, Unix times, and Chinese or Japanese dates.
 _DATE = re.compile(
     r"\b(?:\d{4}[-/]\d\d?[-/]\d\d?(?:T[\d:.]+)?|\d\d?[./]\d\d?[./]\d{4}"
     r"|\d\d?:\d\d(?::\d\d(?:\.\d+)?)?"
@@ -100,6 +111,7 @@ _DATE = re.compile(
     r"|(?:Mon|Tues|Wednes|Thurs|Fri|Satur|Sun)day|(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun),"
     r"|1[5-9]\d{8}(?:\d{3}|\.\d+)?\b)|\d{4}年\d\d?月\d\d?日"
 )
+# A UUID, or a long run that mixes letters and digits.
 _IDENTIFIER = re.compile(
     r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
     r"|(?<![a-z0-9])(?=[a-z]*\d)(?=\d*[a-z])(?:[0-9a-f]{8,}|[a-z0-9]{16,})(?![a-z0-9])",
@@ -115,12 +127,13 @@ def _without_spaces(text: str) -> str:
 
 
 def _plain(text: str) -> str:
+    """The text without what a reader cannot see: Unicode form, curly quotes, invisible marks."""
     text = unicodedata.normalize("NFKD", text).translate(_TYPOGRAPHY)
     return "".join(c for c in text if unicodedata.category(c) != "Cf" and c not in "\ufe0e\ufe0f")
 
 
 def cause_at(a: str, b: str, at_a: int, at_b: int) -> Cause:
-    """`at_a` and `at_b` are the places of the first characters that differ."""
+    """The likeliest cause, given the place in each text of the first character that differs."""
     before = a[max(at_a - _BEFORE, 0) : at_a]
     rests = a[at_a : at_a + _AFTER], b[at_b : at_b + _AFTER]
 
@@ -129,8 +142,9 @@ def cause_at(a: str, b: str, at_a: int, at_b: int) -> Cause:
         return one == other or common_length(one, other) >= _AGREED
 
     def both_within(pattern: re.Pattern[str]) -> bool:
-        spans = ([m.span() for m in pattern.finditer(before + rest[:_BEFORE])] for rest in rests)
-        inside = [[end for start, end in each if start <= len(before) <= end] for each in spans]
+        """Whether each text has a match at the place, and at least one goes on past it."""
+        matches = ([m.span() for m in pattern.finditer(before + rest[:_BEFORE])] for rest in rests)
+        inside = [[end for start, end in each if start <= len(before) <= end] for each in matches]
         return all(inside) and max(map(max, inside)) > len(before)
 
     if agree_without(_plain):
@@ -148,11 +162,13 @@ def cause_at(a: str, b: str, at_a: int, at_b: int) -> Cause:
 
 def _reordered(a: str, b: str, at_a: int, at_b: int) -> bool:
     """Whether each text has, further on, the line or the item that the other has here."""
+    # First whole lines are the items, and then also the members of JSON's lists and objects.
     for edge in (r"\n", r"\n,{}\[\]"):
         items = []
         for text, at in ((a, at_a), (b, at_b)):
             head = re.split(f"[{edge}]", text[max(at - _AFTER, 0) : at])[-1]
             items.append((head + re.split(f"[{edge}]", text[at : at + _AFTER])[0]).strip())
+        # A very short item would be found again by chance.
         if min(map(len, items)) > 3 and all(
             re.search(f"[{edge}]\\s*{re.escape(item)}\\s*(?:[{edge}]|$)", rest)
             for item, rest in ((items[0], b[at_b:]), (items[1], a[at_a:]))

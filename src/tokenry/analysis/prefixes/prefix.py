@@ -1,4 +1,10 @@
-"""The prefix that two prompts share, and why it ends where it does."""
+"""The prefix that two prompts share, and why it ends where it does.
+
+A prompt cache reuses only the tokens before the first that differs. So the shared length is counted
+in tokens, and is exact wherever the template is known. The cause is then looked for in the tokens
+(`_cause`), in the text (`causes.py`), and for conversations in the part of the request that wrote
+that text (`_in_conversation`).
+"""
 
 import json
 from dataclasses import dataclass, replace
@@ -24,7 +30,7 @@ class PrefixSide:
     tokens: int  # In the whole prompt.
     id: int | None  # Its first token that is not shared, or None if it has no more.
     token: str | None
-    character: int  # The place of the first difference, in its text or its laid-out conversation.
+    character: int  # The place of the first difference, in its text or its rendered conversation.
     line: int  # The same place, from 1.
     before: str
     after: str
@@ -109,8 +115,10 @@ def prefix(
 
 
 def _first_difference(a: Tokenized, b: Tokenized, shared: int) -> tuple[int, int]:
-    """The first characters that differ after the shared tokens. Any that differ before then, the
-    tokenizer made equal."""
+    """The place in each text of the first character that differs after the shared tokens.
+
+    Any that differ before then do not matter, since the tokenizer made them equal.
+    """
     start_a, start_b = a.ends[shared], b.ends[shared]
     same = common_length(a.text[start_a:], b.text[start_b:])
     return start_a + same, start_b + same
@@ -119,9 +127,11 @@ def _first_difference(a: Tokenized, b: Tokenized, shared: int) -> tuple[int, int
 def _cause(
     tok: Tokenizer, first: Prompt, second: Prompt, shared: int, at_a: int, at_b: int
 ) -> Cause:
+    """The cause, as far as the tokens and the texts tell it."""
     a, b = first.tokenized, second.tokenized
     if shared in (len(a.ids), len(b.ids)):
         return "same" if len(a.ids) == len(b.ids) else "extends"
+    # The prompts whose text runs out before any character differs.
     ended = [p for p, at in ((first, at_a), (second, at_b)) if at == len(p.tokenized.text)]
     if any(p.appended and shared >= len(p.tokenized.ids) - p.appended for p in (first, second)):
         return "end-token" if len(ended) < 2 else "tokenization"
@@ -136,8 +146,10 @@ def _cause(
 
 
 def _same_text_split_differently(tok: Tokenizer, a: Tokenized, b: Tokenized, shared: int) -> bool:
-    """Whether the next tokens of each spell the same bytes. White space does not count: how that
-    is split depends on what follows it."""
+    """Whether some of the next tokens of each prompt spell the same bytes.
+
+    Bytes that end in white space do not count: how that is split depends on what follows it.
+    """
     one, other = (set(accumulate(map(tok.token_bytes, each.ids[shared:][:50]))) for each in (a, b))
     return any(data[-1:].strip() for data in one & other)
 
@@ -145,7 +157,11 @@ def _same_text_split_differently(tok: Tokenizer, a: Tokenized, b: Tokenized, sha
 def _in_conversation(
     tok: Tokenizer, a: Request, b: Request, rendered: Tokenized, shared: int, cause: Cause
 ) -> tuple[Cause, str]:
-    """Finds the part at fault by changing one part of `a` at a time into that of `b`."""
+    """The cause and the part at fault: the template's variables, the tools or a message.
+
+    A part is tried by putting that of `b` into `a`. It is at fault if that alone ends the shared
+    prefix as early as `b` does.
+    """
 
     def differs_as_early(**changes: Any) -> bool:
         try:
@@ -159,7 +175,7 @@ def _in_conversation(
         one, other = (sorted(_as_json(t, sort_keys=True) for t in r.tools or ()) for r in (a, b))
         return "order" if one == other else "edit" if cause == "order" else cause, "the tools"
     at = common_length(list(map(_as_json, a.messages)), list(map(_as_json, b.messages)))
-    # A message that only has its own keys in another order is laid out the same.
+    # A message that only has its own keys in another order is rendered the same.
     while at < min(len(a.messages), len(b.messages)) and _same_message(a, b, at):
         at += 1
     if at == min(len(a.messages), len(b.messages)):
@@ -170,6 +186,7 @@ def _in_conversation(
         return "template-rewrite", "the chat template"
     role = b.messages[at].get("role") if isinstance(b.messages[at], dict) else None
     where = f"messages[{at}]" + f" ({role})" * isinstance(role, str)
+    # If what `b` has here comes later in `a`, the turns between were dropped.
     run = b.messages[at : at + 2]
     later = (a.messages[start : start + 2] for start in range(at + 1, len(a.messages)))
     if any(each == run[: len(each)] and at + len(each) <= len(b.messages) for each in later):
@@ -178,7 +195,7 @@ def _in_conversation(
 
 
 def _as_json(value: Any, *, sort_keys: bool = False) -> str:
-    """As JSON, in which the order of keys shows unless they are `sort_keys`."""
+    """A value as JSON, for comparing. The order of keys shows, as it does in a prompt."""
     try:
         return json.dumps(value, sort_keys=sort_keys, default=repr)
     except TypeError:
@@ -186,6 +203,7 @@ def _as_json(value: Any, *, sort_keys: bool = False) -> str:
 
 
 def _same_message(a: Request, b: Request, at: int) -> bool:
+    """Whether the two have the same message at `at`, but for the order of its own keys."""
     one, other = a.messages[at], b.messages[at]
     if not (isinstance(one, dict) and isinstance(other, dict)):
         return bool(one == other)
@@ -202,6 +220,7 @@ def _only_generation_prompt_differs(tok: Tokenizer, a: Request, b: Request, shar
 
 
 def _side(tok: Tokenizer, prompt: Tokenized, shared: int, at: int) -> PrefixSide:
+    """What the report says of one prompt, whose text first differs at `at`."""
     id = prompt.ids[shared] if shared < len(prompt.ids) else None
     return PrefixSide(
         tokens=len(prompt.ids),
@@ -216,6 +235,8 @@ def _side(tok: Tokenizer, prompt: Tokenized, shared: int, at: int) -> PrefixSide
 
 def _same_after(a: list[int], b: list[int], *, reach: int = 64, run: int = 8) -> int:
     """The longest common stretch that begins within `reach` tokens of the start of both."""
+    # The stretch may be shifted, if one prompt gained tokens. Each run of tokens that both have
+    # suggests a shift, and each shift is followed from the first place that suggests it.
     starts: dict[tuple[int, ...], int] = {}
     for at in range(min(reach, len(a) - run + 1)):
         starts.setdefault(tuple(a[at : at + run]), at)
@@ -227,6 +248,7 @@ def _same_after(a: list[int], b: list[int], *, reach: int = 64, run: int = 8) ->
 
 
 def _shared_tomorrow(tok: Tokenizer, prompt: Prompt, shared: int) -> int | None:
+    """The tokens that would be shared a day later, if the template's date makes them fewer."""
     if not (later := prompt.request and prompt.request.tomorrow(tok)):
         return None
     same = common_length(prompt.tokenized.ids, later.render(tok).ids)

@@ -1,4 +1,7 @@
-"""Brings a text, a conversation or a row of IDs into one form: tokens beside their text."""
+"""Brings a text, a conversation or a row of IDs into one form: tokens beside their text.
+
+A conversation also keeps its Request, so that it can be rendered again with one part changed.
+"""
 
 import json
 import re
@@ -19,13 +22,14 @@ from tokenry.corpus import Conversation
 from tokenry.engine import Special, engine_of
 from tokenry.tokenizer import Tokenizer
 
+# A template's call for the current time. The second group is its format.
 _CLOCK = re.compile(r"""strftime_now\(\s*(?:format\s*=\s*)?(['"])(.*?)\1\s*\)""")
 _SHAPES = 'a text, a list of IDs, a list of messages, or a request with "messages"'
 
 
 @dataclass(frozen=True)
 class Request:
-    """All that goes into a conversation's layout."""
+    """All that decides how a conversation is rendered."""
 
     messages: list[Any]
     tools: Any
@@ -35,9 +39,11 @@ class Request:
     special: Special
 
     def is_estimated(self, tok: Tokenizer) -> bool:
+        """Whether the model's own format is not published, so that a stand-in is used."""
         return self.template is None and Framing.of(engine_of(tok)) is not None
 
     def render(self, tok: Tokenizer) -> Tokenized:
+        """The prompt that the model would get."""
         if self.is_estimated(tok):
             conversation = Conversation(self.messages, self.tools)
             return stand_in(tok, conversation, open_reply=self.add_generation_prompt)
@@ -56,6 +62,7 @@ class Request:
         if self.is_estimated(tok):
             return None
         source = ChatTemplate(engine_of(tok), self.template, self.tools, None, {}).source
+        # Every field moves, so that a template that writes only the time of day changes too.
         then = datetime.now() + timedelta(days=1, hours=1, minutes=1, seconds=1)
         later, count = _CLOCK.subn(lambda call: json.dumps(then.strftime(call[2])), source)
         return replace(self, template=later) if count else None
@@ -63,6 +70,8 @@ class Request:
 
 @dataclass(frozen=True)
 class Prompt:
+    """A prompt's tokens and text, with what is known of how they were made."""
+
     tokenized: Tokenized
     request: Request | None = None
     appended: int = 0  # How many of its last tokens the tokenizer inserted.
@@ -71,6 +80,8 @@ class Prompt:
 
 @dataclass(frozen=True)
 class PromptReader:
+    """The options of `prefix`, which apply to both of its prompts."""
+
     tok: Tokenizer
     template: str | None
     add_generation_prompt: bool
@@ -78,6 +89,7 @@ class PromptReader:
     special: Special
 
     def read(self, given: Any) -> Prompt:
+        """The Prompt for any of the shapes that `prefix` takes."""
         if isinstance(given, str):
             return self._text(given)
         if isinstance(given, Mapping):
@@ -92,7 +104,7 @@ class PromptReader:
         return self._chat(items, None, None)
 
     def _text(self, text: str) -> Prompt:
-        """With the text as it was written, which the tokens may not spell."""
+        """A text's tokens beside the text as it was written, which they may not spell."""
         ids, _, offsets, words = engine_of(self.tok).rows(
             [text],
             add_special_tokens=self.add_special_tokens,
@@ -101,6 +113,7 @@ class PromptReader:
             words=True,
         )
         assert offsets is not None and words is not None
+        # Inserted tokens have no word, and the offsets (0, 0), which the running maximum skips.
         own = np.flatnonzero(words >= 0)
         appended = len(ids) - 1 - int(own[-1]) if len(own) else len(ids)
         ends = np.maximum.accumulate(np.concatenate([[0], offsets[:, 1]]))
@@ -110,6 +123,7 @@ class PromptReader:
 
     def _chat(self, messages: Any, tools: Any, variables: Any) -> Prompt:
         variables = {} if variables is None else variables
+        # The variables are passed to `Tokenizer.chat` as keywords, beside these.
         taken = {"tools", "template", "add_generation_prompt", "special", "self", "messages"}
         if not isinstance(variables, Mapping) or taken & variables.keys():
             raise InputError('"chat_template_kwargs" must be an object of template variables.')

@@ -1,4 +1,4 @@
-"""A conversation for OpenAI's chat models, whose own layout is not published.
+"""Renders a conversation for OpenAI's chat models, whose own format is not published.
 
 Each message takes the published number of tokens around its text, in a plain spelling of ours. Two
 requests then part in the same message as they do in the service, and after about as many tokens.
@@ -23,6 +23,10 @@ ESTIMATE = (
 
 
 def stand_in(tok: Tokenizer, conversation: Conversation, *, open_reply: bool) -> Tokenized:
+    """The conversation as lines of `role: text`, after a line for each tool.
+
+    The texts are encoded apart, so that each separator stays exactly one token.
+    """
     chat_logs.check(conversation)
     texts = [_json(tool) + "\n" for tool in conversation.tools or ()]
     for message in conversation.messages:
@@ -35,6 +39,7 @@ def stand_in(tok: Tokenizer, conversation: Conversation, *, open_reply: bool) ->
 
 
 def _texts_of(message: Mapping[str, Any]) -> Iterator[str]:
+    """What a message says, with a placeholder for each part that is not text."""
     for part in chat_logs.parts_of(message.get("content")):
         left_out: chat_logs.Notes = Counter()
         yield from chat_logs.texts_in({"content": part}, left_out)

@@ -1,4 +1,14 @@
-"""A meter gives the tokens of each document in a batch, for a tokenizer or for a hosted model."""
+"""A meter gives the tokens of each document in a batch, for a tokenizer or for a hosted model.
+
+A document is a text or a conversation, and has two counts. `text_tokens` are those of its texts
+alone, which rates such as bytes per token are taken from. `tokens` are all that the model reads,
+which prices and context windows apply to. They also hold:
+
+    for a text            the tokens that the tokenizer inserts, such as BOS
+    for a conversation    what the chat template writes, or OpenAI's framing
+
+Anthropic's API gives only the second count, which then stands for both.
+"""
 
 import os
 from collections import Counter
@@ -21,6 +31,7 @@ from tokenry.decoding.loss import LossMeter
 from tokenry.engine import Rows, Special, Unit, engine_of
 from tokenry.tokenizer import Tokenizer, load
 
+# A tokenizer, or what `load` takes, or the name of a hosted model.
 Source = Tokenizer | str | os.PathLike[str]
 Sources = Source | Iterable[Source] | Mapping[str, Source]
 
@@ -29,6 +40,8 @@ HOSTED = "anthropic:"
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
+    """How documents are encoded: the keywords of the same names in `stats`."""
+
     add_special_tokens: bool = True
     special: Special = "text"
     template: str | None = None
@@ -39,8 +52,9 @@ class Options:
 class Documents:
     """A batch as meters take it. A conversation stands for the texts of its messages.
 
-    With `replies`, the model's last message is taken out of each conversation, or else the reply
-    is what `replies` gives.
+    Document `i` has `texts[bounds[i]:bounds[i + 1]]`. If `replies` is given, they are counted
+    apart. Where it holds None, the model's last message is taken out of the conversation as its
+    reply.
     """
 
     def __init__(self, batch: Batch, replies: Sequence[str | None] | None = None) -> None:
@@ -62,6 +76,7 @@ class Documents:
         return len(self.bounds) - 1
 
     def _take(self, index: int, conversation: Conversation) -> list[str]:
+        """Check and keep one conversation, and give its texts."""
         chat_logs.check(conversation)
         self.unread.update(f"Left out: the request's {name!r}" for name in conversation.unread)
         if self.replies is not None and self.replies[index] is None:
@@ -70,13 +85,13 @@ class Documents:
         return chat_logs.all_texts(conversation, self.notes)
 
     def sums(self, values: Ints) -> Ints:
-        """From a value for each text to one for each document."""
+        """The sum for each document, from a value for each text."""
         return np.diff(bounds_of(values)[self.bounds]) if self.conversations else values
 
 
 @dataclass
 class Measured:
-    """Each array but `ids` has one count for each document."""
+    """What a meter found in one batch. Each array but `ids` has one count for each document."""
 
     tokens: Ints  # All that the model reads.
     text_tokens: Ints  # Without special tokens, templates and framing.
@@ -96,6 +111,8 @@ class Measured:
 
 
 class LocalMeter:
+    """The meter of a tokenizer that runs here."""
+
     def __init__(self, tok: Tokenizer, options: Options) -> None:
         self.tok, self._options = tok, options
         self._engine = engine = engine_of(tok)
@@ -114,7 +131,9 @@ class LocalMeter:
         self._count([])  # Refuses bad options now, before they could pass for a bad row.
 
     def measure(self, documents: Documents, *, detail: bool) -> Measured:
+        """The counts of a batch. `detail` adds what `stats` needs and a plain count does not."""
         found = Measured.empty(len(documents))
+        # Counting is faster than encoding, and is enough unless the IDs must be looked at.
         if detail or self._unk is not None:
             self._encode(documents, found, detail)
         else:
@@ -133,6 +152,7 @@ class LocalMeter:
         return self._engine.counts(texts, **self._keywords)
 
     def _encode(self, documents: Documents, found: Measured, detail: bool) -> None:
+        """Fill in the counts that need the IDs themselves."""
         offsets: Unit | None = "char" if detail and self._often_unknown else None
         rows = self._engine.rows(documents.texts, offsets=offsets, **self._keywords)
         bounds = rows.bounds[documents.bounds]
@@ -148,7 +168,12 @@ class LocalMeter:
             found.lost_characters, found.ids = documents.sums(loss.lost_characters), rows.ids
 
     def _unknown(self, texts: Sequence[str], rows: Rows, at: Ints) -> Counter[str]:
-        """It takes offsets. They cost less than a second encoding only if most texts need them."""
+        """The texts behind the unknown tokens, which are at the places `at` of `rows.ids`.
+
+        That needs offsets, which slow encoding down. So usually only the texts that have an unknown
+        token are encoded again, with offsets. Once those hold over a third of a batch's tokens, the
+        next batch is encoded with offsets from the start.
+        """
         having = np.flatnonzero(np.diff(at.searchsorted(rows.bounds)))
         self._often_unknown = bool(3 * np.diff(rows.bounds)[having].sum() > len(rows.ids))
         if rows.offsets is None:
@@ -158,6 +183,7 @@ class LocalMeter:
         return unknown_texts(self._engine, texts, rows, at)
 
     def _frame(self, documents: Documents, found: Measured, framing: Framing) -> None:
+        """Set each conversation's tokens to those of its texts and OpenAI's framing."""
         found.notes += documents.notes
         owners: list[int] = []
         texts: list[str] = []
@@ -170,6 +196,7 @@ class LocalMeter:
         np.add.at(found.tokens, owners, self._count(texts))
 
     def _render(self, documents: Documents, found: Measured) -> None:
+        """Set each conversation's tokens to those of the prompt that the chat template makes."""
         for index, conversation in documents.conversations.items():
             chat = self.tok.chat(
                 conversation.messages,
@@ -186,6 +213,8 @@ class LocalMeter:
 
 
 class HostedMeter:
+    """The meter of a model that has no tokenizer here, and is asked over its API."""
+
     tok = None
 
     def __init__(self, model: str) -> None:
@@ -212,11 +241,15 @@ Meter = LocalMeter | HostedMeter
 
 
 def is_hosted(source: object) -> bool:
+    """Whether a source names a model behind an API, as in "anthropic:MODEL"."""
     return isinstance(source, str) and source.startswith(HOSTED)
 
 
 def batch_size(meters: Mapping[str, Meter]) -> int:
-    """A hosted model takes one document at a time, so that a refusal wastes no other call."""
+    """The size of a batch, in characters.
+
+    A hosted model takes one document at a time, so that a refusal wastes no other call.
+    """
     return 1 if any(meter.tok is None for meter in meters.values()) else 16 << 20
 
 
@@ -225,7 +258,7 @@ def tokenizer_of(source: Source) -> Tokenizer:
 
 
 def named(sources: Sources) -> dict[str, Source]:
-    """Each source under a name of its own."""
+    """Each source under a name of its own. A name that repeats gets its position added."""
     if isinstance(sources, Mapping):
         found = {str(name): source for name, source in sources.items()}
     else:
@@ -245,6 +278,7 @@ def named(sources: Sources) -> dict[str, Source]:
 
 
 def meters_of(sources: Mapping[str, Source], options: Options) -> dict[str, Meter]:
+    """A meter for each source, under the same name. This loads the tokenizers."""
     return {
         name: HostedMeter(str(source).removeprefix(HOSTED))
         if is_hosted(source)

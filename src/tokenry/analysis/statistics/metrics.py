@@ -1,4 +1,8 @@
-"""The formulas."""
+"""The formulas behind the figures of `stats`.
+
+Each is a function of plain numbers, and gives None where its figure is not defined, as for an empty
+corpus. `lengths` is always the number of documents that have each length in tokens.
+"""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -11,6 +15,7 @@ PERCENTILES = (50, 90, 95, 99)
 
 
 def ratio(top: float | None, bottom: float | None) -> float | None:
+    """`top / bottom`, or None if either is unknown or `bottom` is 0."""
     return top / bottom if top is not None and bottom else None
 
 
@@ -20,6 +25,8 @@ def renyi_efficiency(counts: Ints, alpha: float, size: int) -> float | None:
         return None
     shares = counts[counts > 0] / counts.sum()
     logs = np.log(shares)
+    # At 1 the formula is 0/0, and its limit is Shannon's entropy. Elsewhere the powers are summed
+    # as logarithms, since they would underflow for a large alpha.
     if alpha == 1:
         entropy = -(shares * logs).sum()
     else:
@@ -28,24 +35,27 @@ def renyi_efficiency(counts: Ints, alpha: float, size: int) -> float | None:
 
 
 def gini(costs: Sequence[float]) -> float | None:
+    """The Gini coefficient: 0 if all groups cost the same, and near 1 if one bears it all."""
     ordered, count = np.sort(costs), len(costs)
+    # The sum of the differences between all pairs, from each cost's place in the order.
     gaps = (2 * np.arange(count) - count + 1) @ ordered
     return ratio(float(gaps), count * float(ordered.sum()))
 
 
 def bits_per_byte(loss: float, bytes_per_token: float | None) -> float | None:
-    """From a model's mean loss for each token, in nats."""
+    """A model's mean loss, from nats for each token to bits for each byte of text."""
     return ratio(loss / math.log(2), bytes_per_token)
 
 
 def length_summary(lengths: Mapping[int, int]) -> dict[str, float | None]:
-    """From the documents of each length. A percentile is the length of the nearest rank."""
+    """The least, greatest and mean length, and the percentiles, each by the nearest rank."""
     keys = ["min", *(f"p{percent}" for percent in PERCENTILES), "max", "mean"]
     if not lengths:
         return dict.fromkeys(keys)
     values = sorted(lengths)
     ends = np.cumsum([lengths[value] for value in values])
     total = int(ends[-1])
+    # `-(-a // b)` divides and rounds up.
     ranks = [-(-percent * total // 100) for percent in (0, *PERCENTILES, 100)]
     mean = sum(length * count for length, count in lengths.items()) / total
     return dict(zip(keys, [*(values[at] for at in ends.searchsorted(ranks)), mean], strict=True))

@@ -1,4 +1,8 @@
-"""Options that take one value for all tokenizers or one for each, and the bill."""
+"""Options that take one value for all tokenizers or one for each, and the bill.
+
+`Prices` holds the options as the user gave them. It checks them and makes a `Tariff` for each
+tokenizer, which bills that tokenizer's counts. tokenry holds no list of prices.
+"""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -14,10 +18,12 @@ _MOST = 1e30  # For an option with no limit of its own, so that no product of th
 
 
 def option_name(option: str) -> str:
+    """An option as both kinds of user write it, as in `--reply-price (reply_price=)`."""
     return f"--{option.replace('_', '-')} ({option}=)"
 
 
 def number(option: str, value: object, least: float = 0, most: float | None = None) -> float:
+    """The value of a numeric option as a float, checked under both of the option's names."""
     name = option_name(option)
     found = real_number(name, value, least=least, most=most)
     return real_number(name, found, most=_MOST) if most is None else found
@@ -77,6 +83,8 @@ class Tariff:
 
 @dataclass(frozen=True, kw_only=True)
 class Prices:
+    """The keywords of `stats` and `compare` that are about money, not yet checked."""
+
     price: PerTokenizer = None
     reply_price: PerTokenizer = None
     cached_price: PerTokenizer = None
@@ -93,6 +101,7 @@ class Prices:
         )
 
     def tariffs(self, names: Sequence[str]) -> dict[str, Tariff | None]:
+        """Each tokenizer's Tariff by its name, or None for each if no price was given."""
         self._check()
         prices, replies, cached = (
             for_each(option, getattr(self, option), names)
@@ -111,7 +120,9 @@ class Prices:
         }
 
     def _check(self) -> None:
+        """Refuse options that would have no effect, or that contradict each other."""
         given = {option for option, value in vars(self).items() if value is not None}
+        # The first option of each row needs one of the others.
         for option, *needs in (
             ("reply_price", "price"),
             ("cached_price", "price"),

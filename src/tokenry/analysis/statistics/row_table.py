@@ -1,4 +1,8 @@
-"""Writes each document's counts as CSV, in which no cell can be a formula or hold a control."""
+"""Writes each document's counts as CSV, for `--rows`.
+
+The file is meant for a spreadsheet, and its cells may come from an untrusted corpus. So no cell can
+be a formula or hold a control character.
+"""
 
 import csv
 import io
@@ -14,14 +18,17 @@ _NUMBER = re.compile(r"[+-]?[0-9]+(\.[0-9]+)?")
 
 
 def as_text(cell: str) -> str:
-    """A spreadsheet shows what follows an apostrophe, and does not run it."""
+    """The cell made safe. A spreadsheet shows what follows an apostrophe, and does not run it."""
     cell = printable(cell)
     return "'" + cell if _FORMULA.match(cell) and not _NUMBER.fullmatch(cell) else cell
 
 
 class RowTable:
+    """Writes the header at once, and the lines of a batch whenever it is called with one."""
+
     def __init__(self, file: BinaryIO, survey: Survey, keep: Sequence[str]) -> None:
         self._file, self._keep = file, keep
+        # Grouped by file, a column of groups would only repeat the first.
         self._grouped = survey.by is not None and survey.by.lower() != "file"
         self._counts = [
             (name, key)

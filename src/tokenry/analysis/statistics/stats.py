@@ -1,4 +1,8 @@
-"""`stats`: from a tally to the figures that people ask for."""
+"""`stats`: measures tokenizers on a corpus.
+
+The options are checked before any text is read. The corpus is then surveyed in parts, here or on
+Ray, and the parts' tallies are added up and summarised.
+"""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -126,6 +130,7 @@ def stats(
 
 
 def languages_of(given: str | Sequence[str], **excluded: str | None) -> list[str]:
+    """The columns that `languages` names. With any, the `excluded` options must be None."""
     names = given.split(",") if isinstance(given, str) else names_in("A language", given)
     names = [name.strip() for name in names]
     if names and not (all(names) and 1 < len(names) == len(set(map(str.casefold, names)))):
@@ -145,7 +150,7 @@ def languages_of(given: str | Sequence[str], **excluded: str | None) -> list[str
 def _losses(
     names: list[str], loss: PerTokenizer, perplexity: PerTokenizer
 ) -> dict[str, float | None]:
-    """Each model's own, since a loss for each token says nothing of another tokenizer."""
+    """Each model's loss in nats. One value cannot serve all, since their tokens differ."""
     if perplexity is None:
         return for_each("loss", loss, names, shared=False)
     if loss is not None:
@@ -155,6 +160,7 @@ def _losses(
 
 
 def _add_premiums(report: Json, wanted: str) -> None:
+    """Add each group's premium: its tokens over those of the group `wanted`, for the same text."""
     groups = {each["group"]: each["documents"] for each in report["tokenizers"][0]["groups"]}
     if not groups:
         raise InputError("There are no documents, so there is no premium to give.")
@@ -173,7 +179,7 @@ def _add_premiums(report: Json, wanted: str) -> None:
 
 
 def _find_group(wanted: str, groups: Iterable[str]) -> str:
-    """By its name, in any letter case, or by its file's name with or without the ending."""
+    """The group of that name in any letter case, or of that file with or without its ending."""
     if wanted in (listed := list(groups)):
         return wanted
 

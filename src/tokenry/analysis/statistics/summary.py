@@ -1,4 +1,9 @@
-"""`stats`: from a tally to the figures that people ask for."""
+"""Turns a Tally of integers into the report of `stats`, with its rates and costs.
+
+Every division happens here, after all counts are added up, so the report does not depend on how the
+corpus was cut. A figure that cannot be known, such as a hosted model's unknown rate or any rate of
+an empty corpus, is None and not 0.
+"""
 
 import heapq
 import unicodedata
@@ -32,8 +37,10 @@ from tokenry.tokenizer import Tokenizer
 
 Json = dict[str, Any]
 
+# The version of the reports' JSON.
 VERSION = 1
 _SIZES = ("documents", "bytes", "characters", "words")
+# How many of the unknown and the fallback texts are listed.
 _LISTED = 20
 _NO_BITS = (
     "No bits per byte: the loss leaves out characters that the tokenizer changes, drops or does "
@@ -47,7 +54,10 @@ _NO_REPLIES = (
 
 @dataclass(frozen=True)
 class ModelFacts:
-    """What the user said of one tokenizer's model."""
+    """What the user said of one tokenizer's model: its prices, its context window and its loss.
+
+    `alpha` is the order of the Rényi entropy that its use of the vocabulary is judged by.
+    """
 
     tariff: Tariff | None = None
     context: int | None = None
@@ -62,6 +72,7 @@ def facts_of(
     losses: Mapping[str, float | None],
     alpha: float = 2.5,
 ) -> dict[str, ModelFacts]:
+    """The facts of each tokenizer by its name, from the options, which are checked here."""
     tariffs, alpha = prices.tariffs(names), number("alpha", alpha, 0, 1000)
     windows = for_each("context", context, names, least=1)
     return {
@@ -71,6 +82,7 @@ def facts_of(
 
 
 def summarise(survey: Survey, tally: Tally, facts: Mapping[str, ModelFacts], skipped: int) -> Json:
+    """The report: the size of the corpus, and an entry for each tokenizer, largest group first."""
     groups = sorted(tally.sizes, key=lambda group: (-tally.sizes[group]["bytes"], group))
     whole: Counter[str] = sum(tally.sizes.values(), Counter())
     if column_of(survey.by):
@@ -114,6 +126,7 @@ def summarise(survey: Survey, tally: Tally, facts: Mapping[str, ModelFacts], ski
 
 
 def _warn_of_look_alikes(groups: list[str]) -> None:
+    """Warn once if two groups, such as "en" and "EN", are probably meant as one."""
     first: dict[str, str] = {}
     for group in groups:
         key = unicodedata.normalize("NFKC", group).casefold().rstrip(".")
@@ -128,6 +141,7 @@ def _warn_of_look_alikes(groups: list[str]) -> None:
 def _figures(
     sizes: Counter[str], part: GroupTotals, model: ModelFacts, tok: Tokenizer | None, replies: bool
 ) -> Json:
+    """The figures of one group, or of the whole corpus. `tok` is None for a hosted model."""
     sums, text_tokens = part.sums, part.sums["text_tokens"]
     unknown, fallback, lost = (
         sums[key] if tok else None for key in ("unknown", "fallback", "lost_characters")
@@ -155,6 +169,7 @@ def _figures(
 
 
 def _vocabulary(tok: Tokenizer, totals: TokenizerTotals, alpha: float) -> Json:
+    """How much of the vocabulary the corpus uses, and how evenly. Special tokens do not count."""
     counts = totals.uses[engine_of(tok).spellings.is_ordinary]
     size, used = len(counts), int(np.count_nonzero(counts))
     return {
@@ -168,5 +183,6 @@ def _vocabulary(tok: Tokenizer, totals: TokenizerTotals, alpha: float) -> Json:
 
 
 def _commonest(texts: Counter[str]) -> list[Json]:
+    """The commonest texts. Ties go by the text, so that the corpus's order does not matter."""
     best = heapq.nsmallest(_LISTED, texts.items(), key=lambda item: (-item[1], item[0]))
     return [{"text": text, "count": count} for text, count in best]

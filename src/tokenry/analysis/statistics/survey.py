@@ -24,6 +24,7 @@ from tokenry.corpus import Batch, Reader
 MOST_GROUPS = 100_000
 NO_VALUE = "(none)"
 
+# The arrays of a Measured that are summed for each group.
 _COUNTS = ("tokens", "text_tokens", "unknown", "fallback", "reply_tokens", "lost_characters")
 
 
@@ -67,6 +68,8 @@ class TokenizerTotals:
 
 @dataclass
 class Tally:
+    """All that a Survey has counted."""
+
     tokenizers: dict[str, TokenizerTotals]
     # The documents, bytes, characters and words of each group. With no groups, "" has them all.
     sizes: dict[str, Counter[str]] = field(default_factory=dict)
@@ -90,13 +93,15 @@ def column_of(by: str | None) -> str | None:
 
 
 def columns_of(by: str | None, *others: str | None) -> list[str]:
-    """What a Reader must carry beside the text."""
+    """The columns that a Reader must carry beside the text, each once."""
     named = [name for name in (column_of(by), *others) if name is not None]
     return list(dict.fromkeys(filter(None, names_in("A column", named))))
 
 
 @dataclass(frozen=True)
 class Survey:
+    """What to measure, and how to group it. Calling it on a Reader gives a Tally."""
+
     meters: Mapping[str, Meter]
     by: str | None = None
     replies: bool = False  # Count replies apart from what the model reads.
@@ -111,13 +116,17 @@ class Survey:
         return tally
 
     def empty(self) -> Tally:
+        """A Tally of no documents."""
         sizes = {name: m.tok.vocab_size if m.tok else 0 for name, m in self.meters.items()}
         return Tally(
             {name: TokenizerTotals(np.zeros(size, np.int64)) for name, size in sizes.items()}
         )
 
     def measure(self, batch: Batch) -> tuple[Documents, MeasuredBatch]:
-        """It changes no tally, so that a batch with a bad row can be tried again in halves."""
+        """The counts of a batch, for `record`.
+
+        It changes no tally, so that a batch with a bad row can be tried again in halves.
+        """
         batch = self._by_language(batch) if self.languages else batch
         documents = Documents(batch, self._replies(batch))
         sizes = documents.sums(text_sizes.utf8_bytes(documents.texts))
@@ -127,6 +136,7 @@ class Survey:
         return documents, MeasuredBatch(batch, groups, sizes, characters, measured)
 
     def _by_language(self, batch: Batch) -> Batch:
+        """The batch with a document for each language of each row, row by row."""
         spread = Batch()
         for document in batch:
             for name in self.languages:
@@ -137,6 +147,7 @@ class Survey:
         return spread
 
     def _replies(self, batch: Batch) -> Sequence[str | None] | None:
+        """The replies as `Documents` takes them, or None if they are not counted apart."""
         if self.reply_field is None:
             return [None] * len(batch) if self.replies else None
         replies = column_values(batch, self.reply_field)
@@ -145,6 +156,7 @@ class Survey:
         return [reply or "" for reply in replies]
 
     def _groups(self, batch: Batch, documents: Documents) -> list[str] | None:
+        """The group of each document, or None if they are not grouped."""
         if self.by is None:
             return None
         if self.languages:
@@ -161,11 +173,13 @@ class Survey:
         return text_sizes.main_scripts(texts)
 
     def record(self, tally: Tally, documents: Documents, rows: MeasuredBatch) -> None:
+        """Add a measured batch to the tally, and pass it to `on_batch`."""
         for name, measured in rows.measured.items():
             totals = tally.tokenizers[name]
             totals.add_texts(measured)
             if measured.ids is not None:
                 np.add.at(totals.uses, measured.ids, 1)
+                # The IDs are by far the largest part, and are not needed again.
                 measured.ids = None
         for group, members in _members(rows.groups, len(documents)):
             texts = _texts(documents, members) if rows.groups else documents.texts
@@ -189,10 +203,12 @@ class Survey:
 
 
 def column_values(batch: Batch, name: str) -> list[Any]:
+    """The cells of one column, which the Reader was asked to carry."""
     return [row[name] for row in batch.rows]  # type: ignore[index]
 
 
 def label(value: object) -> str:
+    """A cell as the name of a group, the same from any format: 3.0 is "3", and a gap is ""."""
     if isinstance(value, bool | list | dict):
         return json.dumps(value, ensure_ascii=False, default=str)
     if isinstance(value, float) and value.is_integer():
@@ -202,6 +218,7 @@ def label(value: object) -> str:
 
 
 def _members(groups: list[str] | None, count: int) -> list[tuple[str, Ints]]:
+    """Each group with the indices of its documents, in order of first appearance."""
     if groups is None:
         return [("", np.arange(count))]
     numbers = {group: number for number, group in enumerate(dict.fromkeys(groups))}
@@ -211,6 +228,7 @@ def _members(groups: list[str] | None, count: int) -> list[tuple[str, Ints]]:
 
 
 def _texts(documents: Documents, members: Ints) -> list[str]:
+    """The texts of some of the documents."""
     if not documents.conversations:
         return list(map(documents.texts.__getitem__, members.tolist()))
     bounds = documents.bounds

@@ -1,4 +1,8 @@
-"""What can be said of texts without a tokenizer: their bytes, their words and their script."""
+"""What can be said of texts without a tokenizer: their bytes, their words and their script.
+
+These run over every character of a corpus, and a loop in Python would take longer than the encoding
+does. So short texts are joined, long ones are cut, and NumPy looks each character up in a table.
+"""
 
 import functools
 from collections.abc import Iterator, Sequence
@@ -10,6 +14,7 @@ from tokenry import _kernel
 from tokenry.base.ragged import Ints, bounds_of
 
 _STEP = 1 << 17  # Characters at a time, so that the arrays stay in the processor's cache.
+# Texts at a time, since each takes a row of counters in `_script_bytes`.
 _MOST_TEXTS = 2048
 
 _NAMED = (  # noqa: SIM905
@@ -23,25 +28,30 @@ _NONE, _LATIN, _HAN, _KANA = map(_SCRIPTS.index, ("No letters", "Latin", "Han", 
 
 
 def characters(texts: Sequence[str]) -> Ints:
+    """The length of each text in characters."""
     return np.fromiter(map(len, texts), np.int64, len(texts))
 
 
 def utf8_bytes(texts: Sequence[str]) -> Ints:
+    """The length of each text in UTF-8. A lone surrogate counts as three bytes."""
     sizes = [len(t) if t.isascii() else len(t.encode("utf-8", "surrogatepass")) for t in texts]
     return np.array(sizes, np.int64)
 
 
 def code_points(text: str) -> NDArray[np.uint32]:
+    """The text as an array, with one number for each character."""
     return np.frombuffer(text.encode("utf-32-le", "surrogatepass"), np.uint32)
 
 
 def count_words(texts: Sequence[str]) -> int:
     """How many words `str.split` would find in all."""
     words = 0
+    # ASCII is joined apart, since one other character would slow its whole run down.
     plain = list(filter(str.isascii, texts))
     wide = [text for text in texts if not text.isascii()] if len(plain) < len(texts) else []
     for kind in (plain, wide):
         for run in _runs(kind):
+            # A word starts wherever a space is followed by something else, so a space goes first.
             joined = " ".join(["", *run])
             for start in range(0, len(joined), 2 * _STEP):
                 space = _is_space(joined[start : start + 2 * _STEP + 1])
@@ -60,14 +70,17 @@ def _runs(texts: Sequence[str]) -> Iterator[Sequence[str]]:
 
 
 def _is_space(text: str) -> NDArray[np.bool_]:
+    """For each UTF-16 unit of the text, whether it is white space."""
     if text.isascii():
         data = np.frombuffer(text.encode(), np.uint8)
+        # White space is 9 to 13 and 28 to 32. The subtraction wraps, so one test checks a range.
         return (data - np.uint8(9) < 5) | (data - np.uint8(28) < 5)
     return _spaces().take(np.frombuffer(text.encode("utf-16-le", "surrogatepass"), np.uint16))
 
 
 @functools.cache
 def _spaces() -> NDArray[np.bool_]:
+    """For each UTF-16 unit, whether it is white space. None lies above U+3000."""
     table = np.zeros(1 << 16, bool)
     table[[code for code in range(0x3001) if chr(code).isspace()]] = True
     return table
@@ -96,7 +109,8 @@ def _has_letter(text: str) -> bool:
 
 
 def _script_bytes(run: Sequence[str]) -> Ints:
-    """A row for each text, and a column for each script."""
+    """The bytes of letters, with a row for each text and a column for each script."""
+    # Characters are counted by script and by length in UTF-8, and weighted by that at the end.
     table, cells = _classes(), 4 * len(_SCRIPTS)
     counts = np.zeros(len(run) * cells, np.int64)
     joined = "".join(run)

@@ -7,6 +7,7 @@ import math
 
 import numpy as np
 
+# The range of parameters that the fits were made on. Outside it, they are extrapolated.
 FITTED = (33e6, 3e9)
 
 # The usual width of a model with at most so many parameters.
@@ -28,6 +29,7 @@ _WIDTHS = {
 
 
 def usual_width(parameters: float) -> int:
+    """The length of an embedding in a usual model of so many parameters."""
     return next(width for most, width in _WIDTHS.items() if parameters <= most)
 
 
@@ -37,9 +39,15 @@ def optimal_flops(parameters: float) -> float:
 
 
 def best_sizes(parameters: float, width: int, flops: float) -> dict[str, int]:
-    """By each fit. Only the loss fit heeds a budget that is not the optimal one."""
+    """The best size by each fit. Only the loss fit heeds a budget that is not the optimal one.
+
+    The constants are the fitted ones. The first two fits give the parameters of the embeddings,
+    which the width turns into a size. The third gives a loss, whose least is found on a grid of
+    sizes.
+    """
     sizes = np.geomspace(256, 1 << 22, 20_000)
     embedding = sizes * width
+    # Training takes 6 operations for each parameter and token.
     tokens = flops / (6 * (parameters + embedding))
     loss = 0.195842 / (embedding / 1e6) ** 0.670737 + 2.12411 / (tokens / 1e9) ** 0.446606
     return {

@@ -1,4 +1,9 @@
-"""`sweep`: what each vocabulary size gains on held-out text, and what it costs a model."""
+"""`sweep`: what each vocabulary size gains on held-out text, and what it costs a model.
+
+A larger vocabulary gives fewer tokens, but needs larger matrices and has more tokens that training
+seldom sees. The corpus's words are counted once, and all sizes are trained on those counts. A later
+pass measures the held-out text, and counts each token's uses in the rest.
+"""
 
 import warnings
 from collections.abc import Iterable, Mapping
@@ -26,6 +31,7 @@ from tokenry.tokenizer import Tokenizer
 SIZES = (8_000, 16_000, 32_000, 64_000, 128_000, 256_000)
 
 _MOST_SIZES = 32
+# The figures of `stats` that are repeated for each size.
 _FIGURES = (
     *("bytes", "tokens", "bytes_per_token", "fertility"),
     *("unknown_rate", "fallback_rate", "lost_characters", "lost_rate"),
@@ -122,12 +128,13 @@ def sweep(
 
 
 def _compute_per_kept_byte(point: Json) -> float:
-    """Text that a size loses costs it nothing, and must not count in its favour."""
+    """A size's compute for each byte that it keeps. Lost text must not count in its favour."""
     kept = 1 - (point["lost_rate"] or 0)
     return float(point["flops_per_byte"] / kept if point["flops_per_byte"] and kept else np.inf)
 
 
 def _sizes(sizes: Iterable[int]) -> list[int]:
+    """The sizes to train, checked, in rising order and each once."""
     listed = list(sizes) if isinstance(sizes, Iterable) else [sizes]
     found = sorted({int(number("sizes", size, 1, MAX_ID + 1)) for size in listed})
     if not 0 < len(found) <= _MOST_SIZES:
@@ -136,6 +143,7 @@ def _sizes(sizes: Iterable[int]) -> list[int]:
 
 
 def _model(parameters: float, width: int | None, tied: bool, flops: float | None) -> Json:
+    """The model's shape and training budget, with the usual values for those not given."""
     parameters = number("parameters", parameters, 10**4, 10**14)
     width = scaling_law.usual_width(parameters) if width is None else width
     flops = scaling_law.optimal_flops(parameters) if flops is None else flops
@@ -150,7 +158,10 @@ def _model(parameters: float, width: int | None, tied: bool, flops: float | None
 def _read_again(
     split: Holdout, survey: Survey, tally: Tally, toks: Mapping[int, Tokenizer], threads: int | None
 ) -> tuple[dict[int, Ints], int]:
-    """Tallies the held-out text. Gives each ID's uses in the training text, and its bytes."""
+    """Add the held-out text to the tally, and give the uses and bytes of the training text.
+
+    The uses are a count for each ID, for each size.
+    """
     uses, size = {key: np.zeros(tok.vocab_size, np.int64) for key, tok in toks.items()}, 0
     for training, held in split.batches():
         size += int(utf8_bytes(training.texts).sum())
@@ -163,6 +174,7 @@ def _read_again(
 
 
 def _point(size: int, tok: Tokenizer, entry: Json, uses: Ints, below: int, model: Json) -> Json:
+    """The report's entry for one size. A token is rare if it has fewer uses than `below`."""
     counts = uses[engine_of(tok).spellings.is_ordinary]
     rare = int(np.count_nonzero(counts < below))
     matrix = tok.vocab_size * model["width"]

@@ -19,11 +19,14 @@ from tokenry.base.alphabet import ALPHABET
 
 Floats = NDArray[np.float64]
 
+# The share of the vocabulary, in percent, that is offered as glitch candidates.
 _PERCENTILE = 2
 _BLOCK_ROWS = 4096
 
 
 class Indicator(NamedTuple):
+    """A measure of how well each row was trained, and the words that describe it in a finding."""
+
     values: Floats  # For each row. Low is suspicious.
     method: str
 
@@ -34,7 +37,7 @@ def _weights(subject: Subject) -> Embeddings:
 
 
 def _by_row(matrix: NDArray[Any], measure: Callable[[Floats], Any]) -> NDArray[Any]:
-    """In blocks, so that no wide copy of the matrix is made."""
+    """`measure` of every row, taken in blocks so that no 64-bit copy of the matrix is made."""
     blocks = (matrix[at : at + _BLOCK_ROWS] for at in range(0, len(matrix), _BLOCK_ROWS))
     with np.errstate(invalid="ignore", over="ignore"):
         return np.concatenate([measure(block.astype(np.float64)) for block in blocks])
@@ -84,6 +87,7 @@ def _embeddings_not_finite(subject: Subject) -> Iterator[Found]:
 def _untrained_rows(subject: Subject) -> tuple[list[int], str]:
     """Rows that no text can have reached, and what they are."""
     tok, rows = subject.tok, len(_weights(subject).input)
+    # The best evidence comes first. The bytes F5 to FF never occur in UTF-8.
     names = ALPHABET if subject.spec.is_byte_level else BYTE_TOKENS
     of_bytes = subject.spec.is_byte_level or subject.spec.model.byte_fallback
     unused = ("unused", "reserved")
@@ -104,6 +108,7 @@ def _untrained_rows(subject: Subject) -> tuple[list[int], str]:
 
 
 def _indicator(subject: Subject) -> Indicator:
+    """The measure that suits the model, by whether its matrices are tied."""
     weights = _weights(subject)
     matrix = weights.input
     if weights.output is not None:
@@ -120,6 +125,7 @@ def _indicator(subject: Subject) -> Indicator:
     direction = target / (np.linalg.norm(target) or 1)
 
     def distance(block: Floats) -> Floats:
+        """The cosine distance from `direction`. A row of zeros counts as untrained."""
         lengths = np.linalg.norm(block, axis=1)
         return np.where(lengths == 0, 0, 1 - block @ direction / np.where(lengths == 0, 1, lengths))
 
@@ -168,6 +174,7 @@ def _untrained_marker(subject: Subject) -> Iterator[Found]:
     matrix = _weights(subject).input
     if not (markers := sorted(id for id in used & added if id < len(matrix))):
         return
+    # Two rows count as the same within a hundredth of a usual row's length.
     near = float(np.nanmedian(_row_lengths(matrix))) / 100
     reference = [id for id in _untrained_rows(subject)[0] if id not in markers]
     blank = [np.zeros(matrix.shape[1]), *matrix[reference[:256]].astype(np.float64)]

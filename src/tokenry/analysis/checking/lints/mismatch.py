@@ -1,4 +1,7 @@
-"""Lints of one tokenizer against another, such as the copies that train and that serve a model."""
+"""Lints of one tokenizer against another, such as the copies that train and that serve a model.
+
+They compare what the two do, and not their files, so the same tokenizer in two formats passes.
+"""
 
 from collections.abc import Iterator
 from dataclasses import asdict
@@ -25,11 +28,13 @@ def _pair(subject: Subject) -> tuple[Tokenizer, Tokenizer]:
 
 
 def _labels(subject: Subject) -> tuple[str, str]:
+    """What to call the two tokenizers: their names, unless those are the same."""
     a, b = (engine_of(tok).name for tok in _pair(subject))
     return (a, b) if a != b else ("the first", "the second")
 
 
 def _in_each(subject: Subject, here: str, there: str) -> str:
+    """A line for each tokenizer, with its label."""
     a, b = _labels(subject)
     return f"{a}: {here}\n{b}: {there}"
 
@@ -61,6 +66,7 @@ def _mismatch_ids(subject: Subject) -> Iterator[Found]:
     ]
     found.append(subject.scan.difference if subject.corpus is not None else None)
     if differences := [each for each in found if each]:
+        # The shortest text is the clearest example, and of those the one with fewest escapes.
         shortest = min(differences, key=lambda each: (len(each.text), len(ascii(each.text))))
         names = _labels(subject)
         yield Found(
@@ -73,7 +79,7 @@ def _mismatch_ids(subject: Subject) -> Iterator[Found]:
 
 
 def _differing_parts(a: Spec, b: Spec) -> str:
-    """The parts in which the descriptions differ. Not each need matter."""
+    """The parts in which two Specs differ. Not each of them need change the IDs."""
     same_tokens = a.model.tokens == b.model.tokens
     differs = {
         "normalizers": a.normalizers != b.normalizers,
@@ -104,6 +110,7 @@ def _mismatch_inserted(subject: Subject) -> Iterator[Found]:
 
 
 def _slots(tok: Tokenizer, form: str) -> list[tuple[int | str, int]]:
+    """The template for a "single" text or a "pair": each ID, or "A" or "B", with its type ID."""
     slots = getattr(tok.spec.template, form)
     return [(each, slot.type_id) for slot in slots for each in slot.content]
 

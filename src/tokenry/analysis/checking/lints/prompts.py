@@ -1,4 +1,8 @@
-"""Lints of a prompt as a model would get it: its BOS, its EOS and its role markers."""
+"""Lints of a prompt as a model would get it: its BOS, its EOS and its role markers.
+
+Each looks at one prompt at a time. What a prompt should look like is learned from the tokenizer's
+own templates (see `chat_format.py`), so nothing here knows any model's format.
+"""
 
 import re
 from collections.abc import Callable, Iterator
@@ -16,6 +20,8 @@ _PromptFinder = Callable[[Subject, Prompt], Iterator[Found]]
 
 
 def _prompt_lint(code: str, severity: Severity) -> Callable[[_PromptFinder], Lint]:
+    """As `lint`, for a function that is called once for each prompt."""
+
     def make(find: _PromptFinder) -> Lint:
         def in_each_prompt(subject: Subject) -> Iterator[Found]:
             return (found for prompt in subject.prompts for found in find(subject, prompt))
@@ -26,7 +32,10 @@ def _prompt_lint(code: str, severity: Severity) -> Callable[[_PromptFinder], Lin
 
 
 def _unpadded(subject: Subject, prompt: Prompt) -> list[int]:
-    """Padding that is also BOS or EOS is only taken for padding where that token cannot be."""
+    """The prompt's IDs without the padding at either end.
+
+    A padding token that is also BOS is left at the start, and one that is also EOS at the end.
+    """
     tok, ids = subject.tok, prompt.tokenized.ids
 
     def run(ids: list[int]) -> int:
@@ -48,6 +57,7 @@ def _format_used(subject: Subject, prompt: Prompt) -> ChatFormat | None:
 
 
 def _bos(subject: Subject) -> int | None:
+    """The ID that opens an input: what encoding inserts first, or else the BOS token."""
     return subject.engine.opening[0] if subject.engine.opening else subject.tok.bos_id
 
 
@@ -78,6 +88,7 @@ def _missing_bos(subject: Subject, prompt: Prompt) -> Iterator[Found]:
 
 
 def _eos(subject: Subject) -> int | None:
+    """The ID that closes an input: what encoding inserts last, or else the EOS token."""
     return subject.engine.closing[-1] if subject.engine.closing else subject.tok.eos_id
 
 
@@ -106,6 +117,7 @@ def _missing_eos(subject: Subject, prompt: Prompt) -> Iterator[Found]:
 
 
 def _around(text: str, start: int, end: int) -> str:
+    """A part of the text with some context, quoted, and without its middle if it is long."""
     start, end = max(start - 20, 0), end + 20
     if end - start > 130:
         return f"{text[start : start + 55]!r} ... {text[end - 55 : end]!r}"
@@ -113,6 +125,8 @@ def _around(text: str, start: int, end: int) -> str:
 
 
 class _MarkerPair(NamedTuple):
+    """Two markers that follow each other in a prompt."""
+
     chat_format: ChatFormat
     first: str
     second: str
@@ -122,7 +136,7 @@ class _MarkerPair(NamedTuple):
 
 
 def _marker_pairs(subject: Subject, prompt: Prompt) -> Iterator[_MarkerPair]:
-    """Each two markers in a row that the template knows, their span, and whether they touch."""
+    """Each two neighbouring markers of a prompt, if the template writes both somewhere."""
     if not (chat_format := _format_used(subject, prompt)):
         return
     tok, text = subject.tok, prompt.tokenized.text
@@ -150,6 +164,7 @@ def _double_marker(subject: Subject, prompt: Prompt) -> Iterator[Found]:
     reported = set()
     for chat_format, first, second, start, end, touching in _marker_pairs(subject, prompt):
         text, id = prompt.tokenized.text, subject.tok.token_to_id(first)
+        # BOS twice at the start, and EOS twice at the end, have lints of their own.
         at_an_end = (id == _bos(subject) and not text[:start].replace(first, "").strip()) or (
             id == _eos(subject) and not text[end:].replace(first, "")
         )
@@ -181,6 +196,7 @@ def _missing_marker(subject: Subject, prompt: Prompt) -> Iterator[Found]:
         ):
             continue  # A prompt may stop anywhere, for the model to go on from.
         elif missing := chat_format.between(first, second) or []:
+            # A missing BOS has a lint of its own.
             if first == START and missing[0] == bos and not (missing := missing[1:]):
                 continue
             place = f"between {quoted(first)} and" if first else "before the first"

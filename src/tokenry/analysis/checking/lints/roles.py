@@ -1,4 +1,8 @@
-"""Lints of the special tokens: their roles, what inserts them, and the chat template."""
+"""Lints of the special tokens: their roles, what inserts them, and the chat template.
+
+A role is a job such as BOS, EOS or padding. These faults seldom raise an error anywhere. They show
+as a model that answers worse, or that does not stop.
+"""
 
 import re
 from collections.abc import Iterator
@@ -115,6 +119,7 @@ def _turn_end_not_stop(subject: Subject) -> Iterator[Found]:
         return
     tok = subject.tok
     try:
+        # Not every template lets the reply's tokens be told from the rest.
         reply = [id for id, own in zip(chat.ids, chat.assistant_mask, strict=True) if own]
     except InputError:
         return

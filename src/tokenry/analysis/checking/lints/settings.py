@@ -1,4 +1,8 @@
-"""Lints of a tokenizer's files: what they store, and whether they agree with each other."""
+"""Lints of a tokenizer's files: what they store, and whether they agree with each other.
+
+A model's folder says many things twice, and libraries differ in which file they believe. So these
+lints read the side files themselves, and what a Spec keeps in `stored` without applying it.
+"""
 
 import os
 from collections.abc import Iterator
@@ -24,6 +28,7 @@ _IGNORED_HERE = "tokenry applies it only when a call asks."
 
 
 def _stored(subject: Subject, key: str) -> dict[str, Any]:
+    """A stored setting that is an object, or an empty one if it is absent or anything else."""
     value = subject.spec.stored.get(key)
     return value if isinstance(value, dict) else {}
 
@@ -95,6 +100,7 @@ def _flags_disagree(subject: Subject) -> Iterator[Found]:
     if subject.spec.stored.get("format") != "tokenizer.json":
         return  # Any other pipeline was built from these flags.
     tok, config = subject.tok, subject.side_files.config.values
+    # For each flag: what the pipeline really does, and the words for it if so and if not.
     facts = {
         "add_bos_token": (tok.bos_id in subject.engine.opening, "inserts BOS", "inserts no BOS"),
         "add_eos_token": (tok.eos_id in subject.engine.closing, "appends EOS", "appends no EOS"),
@@ -147,6 +153,7 @@ def _roles_disagree(subject: Subject) -> Iterator[Found]:
 
 
 def _content(file: Fields, key: str) -> str | None:
+    """The text of a token, which a side file gives as a string or as an object."""
     value = file.values.get(key)
     value = value.get("content") if isinstance(value, dict) else value
     return value if isinstance(value, str) else None
@@ -237,6 +244,7 @@ def _stale_vocabulary(subject: Subject) -> Iterator[Found]:
 
 
 def _listed_ids(data: bytes, name: str) -> dict[str, int]:
+    """The ID of each token in vocab.json, or in vocab.txt, where it is the line's number."""
     if name.endswith(".json"):
         table = parse(data, name)
         return {token: table.number(token) for token in table.values}

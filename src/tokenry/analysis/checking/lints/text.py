@@ -1,4 +1,8 @@
-"""Lints of what becomes of text: what is dropped, unknown, or changed by a round trip."""
+"""Lints of what becomes of text: what is dropped, unknown, or changed by a round trip.
+
+A round trip is encoding a text and decoding its IDs. These lints need no corpus: they try the texts
+in `samples.py`, so each finding comes with an example that really fails.
+"""
 
 import unicodedata
 from collections.abc import Iterator
@@ -28,6 +32,7 @@ def _missing_bytes(subject: Subject) -> Iterator[Found]:
             name in tokens or (n < 128 and chr(n) in tokens) for n, name in enumerate(BYTE_TOKENS)
         ]
     missing = [byte for byte in range(256) if not has[byte]]
+    # One finding is enough, for the first missing byte that does harm to a real text.
     for byte in missing:
         if byte in NEVER_IN_UTF8:
             continue
@@ -54,6 +59,7 @@ def _character_with(byte: int) -> str:
         return chr(byte)
     if byte < 0xC0:
         return bytes([0xD0, byte]).decode()
+    # After ED, a high second byte would spell a surrogate, and after F4 a code point too large.
     second = 0x80 if byte in (0xED, 0xF4) else 0xA0
     length = 2 if byte < 0xE0 else 3 if byte < 0xF0 else 4
     return bytes([byte, second, 0x80, 0x80])[:length].decode()
@@ -98,6 +104,7 @@ def _round_trip(subject: Subject, text: str) -> str | None:
 def _garbled(subject: Subject) -> str | None:
     """What plain words come back as, if that holds anything that they did not."""
     back = _round_trip(subject, samples.PLAIN)
+    # `in` uses the iterator up, so this asks whether `back` is the words with some left out.
     remaining = iter(samples.PLAIN)
     return back if back and not all(each in remaining for each in back.strip().lower()) else None
 
@@ -143,7 +150,7 @@ def _lossy_round_trip(subject: Subject) -> Iterator[Found]:
 
 
 def _distinct_repr(text: str, other: str) -> str:
-    """With escapes, if it would look like the other."""
+    """The text, quoted, and with escapes if it would look just like `other`."""
     alike = unicodedata.normalize("NFC", text) == unicodedata.normalize("NFC", other)
     return ascii(text) if alike else repr(text)
 
@@ -167,15 +174,18 @@ def _marks_dropped(subject: Subject) -> Iterator[Found]:
 
 
 def _marks(text: str) -> int:
+    """The number of accents and other combining marks in a text."""
     return sum(bool(unicodedata.combining(each)) for each in unicodedata.normalize("NFD", text))
 
 
 @lint("control-from-text", "warning")
 def _special_from_text(subject: Subject) -> Iterator[Found]:
     spec, model = subject.spec, subject.spec.model
+    # Other pre-tokenizers may cut `</s>` apart before the model sees it.
     keeps_words = all(
         isinstance(step, s.Metaspace | s.WhitespaceSplit) for step in spec.pre_tokenizers
     )
+    # Sums in 64 bits are the mark of a Unigram that the tokenizers library runs.
     if not (isinstance(model, s.Unigram) and model.sums == "f64" and keeps_words):
         return
     best = max(model.scores)

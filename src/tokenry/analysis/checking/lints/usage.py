@@ -1,4 +1,7 @@
-"""Lints of a tokenizer on the user's own text."""
+"""Lints of a tokenizer on the user's own text.
+
+They only word what `corpus_scan.py` gathered, so a lint that needs a new fact adds it there.
+"""
 
 from collections.abc import Iterator
 
@@ -45,6 +48,7 @@ def _unseen_tokens(subject: Subject) -> Iterator[Found]:
     if ids := [id for id in reachable if not counts[id]]:
         total = int(counts.sum())
         small = total < _ENOUGH_PER_TOKEN * len(reachable)
+        # Longer tokens make more telling examples.
         words = [id for id in ids if len(subject.ordinary[id]) > 3] or ids
         yield Found(
             f"The corpus, of {counted(total, 'token')}, lacks {len(ids):,} of the "

@@ -6,6 +6,7 @@ from tokenry.analysis.checking.findings import Found, lint
 from tokenry.analysis.checking.subject import Subject
 from tokenry.analysis.wording import all_named, counted, named, quoted, some
 
+# Each added token costs a search of the whole vocabulary, so only so many are tried.
 _MAX_SEARCHED = 200
 
 
@@ -44,6 +45,7 @@ def _added_token_cuts_words(subject: Subject) -> Iterator[Found]:
     ]
     if not words:
         return
+    # The vocabulary's words, one on each line, so that `str.find` searches them all at once.
     known = "\n".join(text for text in subject.ordinary.values() if text.strip().isalpha()) + "\n"
     cut = {}
     for token in words[:_MAX_SEARCHED]:
