@@ -1,13 +1,19 @@
-"""What a lint is, and what a check returns."""
+"""What a lint is, and what a check returns.
+
+A lint yields a `Found` for each fault. `check` adds the lint's code and severity to make a
+`Finding`, and returns them all in a `Check`.
+"""
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 if TYPE_CHECKING:
     from tokenry.analysis.checking.subject import Subject
 
 Severity = Literal["error", "warning", "note"]
+# The fields of a Subject that the caller may leave out.
 Need = Literal["corpus", "weights", "prompts", "against"]
 
 SEVERITIES: tuple[Severity, ...] = ("error", "warning", "note")
@@ -52,20 +58,14 @@ Finder = Callable[["Subject"], Iterable[Found]]
 
 
 class Lint(NamedTuple):
+    """A function that looks for one kind of fault, with the code that users know it by."""
+
     code: str
     severity: Severity
     needs: Need | None
     find: Finder
 
 
-LINTS: dict[str, Lint] = {}
-
-
-def lint(code: str, severity: Severity, *, needs: Need | None = None) -> Callable[[Finder], Finder]:
-    """Registers a lint. It runs only if the check was given what it `needs`."""
-
-    def register(find: Finder) -> Finder:
-        LINTS[code] = Lint(code, severity, needs, find)
-        return find
-
-    return register
+def lint(code: str, severity: Severity, *, needs: Need | None = None) -> Callable[[Finder], Lint]:
+    """A decorator that makes a Lint. It runs only if the check was given what it `needs`."""
+    return partial(Lint, code, severity, needs)

@@ -1,4 +1,14 @@
-"""Reads the messages of a logged request, in OpenAI's shape or Anthropic's."""
+"""Reads the messages of a logged request, in OpenAI's shape or Anthropic's.
+
+A message's content is a string or a list of parts. Tool calls stand beside it (OpenAI) or among the
+parts (Anthropic). All come out as plain texts, and what has no text is noted, so that a report can
+say what its count leaves out:
+
+    {"role": "user", "content": [{"type": "text", "text": "Who?"}, {"type": "image_url"}]}
+    texts: "Who?"    notes: {"Left out: images": 1}
+
+Call `check` first: the other functions rely on what it has checked.
+"""
 
 import json
 from collections import Counter
@@ -12,11 +22,19 @@ from tokenry.corpus import Conversation
 # What was estimated or left out, and how often.
 Notes = Counter[str]
 
+# For each type of part that is text, the key that holds the text.
 _TEXT_PARTS = {"text": "text", "input_text": "text", "output_text": "text", "refusal": "refusal"}
-_LEFT_OUT = {"image": "images", "audio": "audio", "file": "files", "document": "files"}
+# The note for a part that is not text, by a word in its type, as "image" is in "input_image".
+ATTACHMENT_NOTES = {
+    "image": "Left out: images",
+    "audio": "Left out: audio",
+    "file": "Left out: files",
+    "document": "Left out: files",
+}
 
 
 def check(conversation: Conversation) -> None:
+    """Refuse a conversation whose messages, tool calls or tools have no known shape."""
     for number, message in enumerate(conversation.messages, 1):
         if not isinstance(message, Mapping) or not isinstance(message.get("role"), str):
             raise InputError(
@@ -41,6 +59,11 @@ def split_reply(conversation: Conversation) -> tuple[Conversation, str | None]:
     return Conversation(request, conversation.tools), "".join(texts_in(last, Counter()))
 
 
+def all_texts(conversation: Conversation, notes: Notes) -> list[str]:
+    """The texts of every message, in order."""
+    return [text for message in conversation.messages for text in texts_in(message, notes)]
+
+
 def texts_in(message: Message, notes: Notes) -> Iterator[str]:
     """What a message says, with the name and arguments of each call of a tool."""
     yield from _texts(message.get("content"), notes)
@@ -63,6 +86,11 @@ def function_of(item: Mapping[str, Any]) -> Mapping[str, Any]:
     return inner if isinstance(inner := item.get("function"), Mapping) else item
 
 
+def parts_of(content: object) -> list[Any]:
+    """A message's content as a list of parts, even if it is a single string."""
+    return content if isinstance(content, list) else [content]
+
+
 def text_of(part: object) -> str | None:
     """The text of one part of a message, if it is text."""
     if isinstance(part, Mapping):
@@ -71,9 +99,10 @@ def text_of(part: object) -> str | None:
 
 
 def _texts(content: object, notes: Notes) -> Iterator[str]:
+    """The texts in a message's content, or in a tool's result, which has the same shapes."""
     if isinstance(content, Mapping) and "type" not in content:  # A tool's result, as an object.
         content = _json(content)
-    for part in content if isinstance(content, list) else [content]:
+    for part in parts_of(content):
         if (text := text_of(part)) is not None:
             yield text
         elif isinstance(part, Mapping):
@@ -83,13 +112,14 @@ def _texts(content: object, notes: Notes) -> Iterator[str]:
             elif kind == "tool_result":
                 yield from _texts(part.get("content"), notes)
             else:
-                known = (name for word, name in _LEFT_OUT.items() if word in kind)
-                notes[f"Left out: {next(known, f'parts of the type {kind[:40]!r}')}"] += 1
+                known = (note for word, note in ATTACHMENT_NOTES.items() if word in kind)
+                notes[next(known, f"Left out: parts of the type {kind[:40]!r}")] += 1
         elif part is not None:
             raise InputError("a part of a message is neither text nor an object.")
 
 
 def _call(name: object, arguments: object, notes: Notes) -> Iterator[str]:
+    """The name and the arguments of a tool call. How a service writes them is not published."""
     notes["Estimated: tool calls, as their names and arguments"] += 1
     yield str(name or "")
     yield (arguments or "") if isinstance(arguments, str | None) else _json(arguments)

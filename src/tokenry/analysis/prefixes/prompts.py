@@ -1,4 +1,7 @@
-"""Brings a text, a conversation or a row of IDs into one form: tokens beside their text."""
+"""Brings a text, a conversation or a row of IDs into one form: tokens beside their text.
+
+A conversation also keeps its Request, so that it can be rendered again with one part changed.
+"""
 
 import json
 import re
@@ -11,21 +14,22 @@ import numpy as np
 
 from tokenry.analysis.hosted.openai import Framing
 from tokenry.analysis.prefixes.stand_in import stand_in
-from tokenry.analysis.spelling import Spelled
-from tokenry.base.errors import InputError, InputTypeError
+from tokenry.analysis.tokenized import Tokenized
+from tokenry.base.errors import InputError
 from tokenry.chat.conversation import listed
 from tokenry.chat.template import ChatTemplate
 from tokenry.corpus import Conversation
 from tokenry.engine import Special, engine_of
 from tokenry.tokenizer import Tokenizer
 
+# A template's call for the current time. The second group is its format.
 _CLOCK = re.compile(r"""strftime_now\(\s*(?:format\s*=\s*)?(['"])(.*?)\1\s*\)""")
 _SHAPES = 'a text, a list of IDs, a list of messages, or a request with "messages"'
 
 
 @dataclass(frozen=True)
 class Request:
-    """All that goes into a conversation's layout."""
+    """All that decides how a conversation is rendered."""
 
     messages: list[Any]
     tools: Any
@@ -35,9 +39,11 @@ class Request:
     special: Special
 
     def is_estimated(self, tok: Tokenizer) -> bool:
-        return self.template is None and Framing.of(tok) is not None
+        """Whether the model's own format is not published, so that a stand-in is used."""
+        return self.template is None and Framing.of(engine_of(tok)) is not None
 
-    def lay_out(self, tok: Tokenizer) -> Spelled:
+    def render(self, tok: Tokenizer) -> Tokenized:
+        """The prompt that the model would get."""
         if self.is_estimated(tok):
             conversation = Conversation(self.messages, self.tools)
             return stand_in(tok, conversation, open_reply=self.add_generation_prompt)
@@ -49,13 +55,14 @@ class Request:
             special=self.special,
             **self.variables,
         )
-        return Spelled.of(tok, chat.ids)
+        return Tokenized.of(tok, chat.ids)
 
     def tomorrow(self, tok: Tokenizer) -> "Request | None":
         """The request with its template's clock a day on, or None if the template reads none."""
         if self.is_estimated(tok):
             return None
         source = ChatTemplate(engine_of(tok), self.template, self.tools, None, {}).source
+        # Every field moves, so that a template that writes only the time of day changes too.
         then = datetime.now() + timedelta(days=1, hours=1, minutes=1, seconds=1)
         later, count = _CLOCK.subn(lambda call: json.dumps(then.strftime(call[2])), source)
         return replace(self, template=later) if count else None
@@ -63,27 +70,26 @@ class Request:
 
 @dataclass(frozen=True)
 class Prompt:
-    spelled: Spelled
+    """A prompt's tokens and text, with what is known of how they were made."""
+
+    tokenized: Tokenized
     request: Request | None = None
     appended: int = 0  # How many of its last tokens the tokenizer inserted.
     as_ids: bool = False
 
 
 @dataclass(frozen=True)
-class Reader:
+class PromptReader:
+    """The options of `prefix`, which apply to both of its prompts."""
+
     tok: Tokenizer
     template: str | None
     add_generation_prompt: bool
     add_special_tokens: bool
     special: Special
 
-    def read(self, given: Any, name: str) -> Prompt:
-        try:
-            return self._read(given)
-        except (InputError, InputTypeError) as error:
-            raise type(error)(f"{name}: {error}") from None
-
-    def _read(self, given: Any) -> Prompt:
+    def read(self, given: Any) -> Prompt:
+        """The Prompt for any of the shapes that `prefix` takes."""
         if isinstance(given, str):
             return self._text(given)
         if isinstance(given, Mapping):
@@ -94,28 +100,30 @@ class Reader:
             )
         items = listed("A prompt", given.tolist() if hasattr(given, "tolist") else given, _SHAPES)
         if not items or isinstance(items[0], int | float | list | np.number):
-            return Prompt(Spelled.of(self.tok, items), as_ids=True)
+            return Prompt(Tokenized.of(self.tok, items), as_ids=True)
         return self._chat(items, None, None)
 
     def _text(self, text: str) -> Prompt:
-        """With the text as it was written, which the tokens may not spell."""
-        ids, _, spans, words = engine_of(self.tok).rows(
+        """A text's tokens beside the text as it was written, which they may not spell."""
+        ids, _, offsets, words = engine_of(self.tok).rows(
             [text],
             add_special_tokens=self.add_special_tokens,
             special=self.special,
             offsets="char",
             words=True,
         )
-        assert spans is not None and words is not None
+        assert offsets is not None and words is not None
+        # Inserted tokens have no word, and the offsets (0, 0), which the running maximum skips.
         own = np.flatnonzero(words >= 0)
         appended = len(ids) - 1 - int(own[-1]) if len(own) else len(ids)
-        ends = np.maximum.accumulate(np.concatenate([[0], spans[:, 1]]))
+        ends = np.maximum.accumulate(np.concatenate([[0], offsets[:, 1]]))
         # A character that the next token has a part of is not yet whole.
-        ends[:-1] = np.where(words >= 0, np.minimum(ends[:-1], spans[:, 0]), ends[:-1])
-        return Prompt(Spelled(ids.tolist(), text, ends.tolist()), appended=appended)
+        ends[:-1] = np.where(words >= 0, np.minimum(ends[:-1], offsets[:, 0]), ends[:-1])
+        return Prompt(Tokenized(ids.tolist(), text, ends.tolist()), appended=appended)
 
     def _chat(self, messages: Any, tools: Any, variables: Any) -> Prompt:
         variables = {} if variables is None else variables
+        # The variables are passed to `Tokenizer.chat` as keywords, beside these.
         taken = {"tools", "template", "add_generation_prompt", "special", "self", "messages"}
         if not isinstance(variables, Mapping) or taken & variables.keys():
             raise InputError('"chat_template_kwargs" must be an object of template variables.')
@@ -127,4 +135,4 @@ class Reader:
             self.add_generation_prompt,
             self.special,
         )
-        return Prompt(request.lay_out(self.tok), request)
+        return Prompt(request.render(self.tok), request)

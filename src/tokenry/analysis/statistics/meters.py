@@ -1,20 +1,29 @@
-"""A meter gives the tokens of each document in a batch, for a tokenizer or for a hosted model."""
+"""A meter gives the tokens of each document in a batch, for a tokenizer or for a hosted model.
+
+A document is a text or a conversation, and has two counts. `text_tokens` are those of its texts
+alone, which rates such as bytes per token are taken from. `tokens` are all that the model reads,
+which prices and context windows apply to. They also hold:
+
+    for a text            the tokens that the tokenizer inserts, such as BOS
+    for a conversation    what the chat template writes, or OpenAI's framing
+
+Anthropic's API gives only the second count, which then stands for both.
+"""
 
 import os
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from itertools import chain
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tokenry.analysis.coverage import Fallback, unknown_texts
 from tokenry.analysis.hosted import chat_logs
 from tokenry.analysis.hosted.chat_logs import Notes
 from tokenry.analysis.hosted.openai import Framing
+from tokenry.analysis.statistics.coverage import FallbackFinder, unknown_texts
 from tokenry.base.errors import InputError, InputTypeError
 from tokenry.base.ragged import Ints, bounds_of
 from tokenry.corpus import Batch, Conversation
@@ -22,6 +31,7 @@ from tokenry.decoding.loss import LossMeter
 from tokenry.engine import Rows, Special, Unit, engine_of
 from tokenry.tokenizer import Tokenizer, load
 
+# A tokenizer, or what `load` takes, or the name of a hosted model.
 Source = Tokenizer | str | os.PathLike[str]
 Sources = Source | Iterable[Source] | Mapping[str, Source]
 
@@ -30,6 +40,8 @@ HOSTED = "anthropic:"
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
+    """How documents are encoded: the keywords of the same names in `stats`."""
+
     add_special_tokens: bool = True
     special: Special = "text"
     template: str | None = None
@@ -40,8 +52,9 @@ class Options:
 class Documents:
     """A batch as meters take it. A conversation stands for the texts of its messages.
 
-    With `replies`, the model's last message is taken out of each conversation, or else the reply
-    is what `replies` gives.
+    Document `i` has `texts[bounds[i]:bounds[i + 1]]`. If `replies` is given, they are counted
+    apart. Where it holds None, the model's last message is taken out of the conversation as its
+    reply.
     """
 
     def __init__(self, batch: Batch, replies: Sequence[str | None] | None = None) -> None:
@@ -63,21 +76,22 @@ class Documents:
         return len(self.bounds) - 1
 
     def _take(self, index: int, conversation: Conversation) -> list[str]:
+        """Check and keep one conversation, and give its texts."""
         chat_logs.check(conversation)
         self.unread.update(f"Left out: the request's {name!r}" for name in conversation.unread)
         if self.replies is not None and self.replies[index] is None:
             conversation, self.replies[index] = chat_logs.split_reply(conversation)
         self.conversations[index] = conversation
-        return [text for m in conversation.messages for text in chat_logs.texts_in(m, self.notes)]
+        return chat_logs.all_texts(conversation, self.notes)
 
     def sums(self, values: Ints) -> Ints:
-        """From a value for each text to one for each document."""
+        """The sum for each document, from a value for each text."""
         return np.diff(bounds_of(values)[self.bounds]) if self.conversations else values
 
 
 @dataclass
 class Measured:
-    """Each array but `ids` has one count for each document."""
+    """What a meter found in one batch. Each array but `ids` has one count for each document."""
 
     tokens: Ints  # All that the model reads.
     text_tokens: Ints  # Without special tokens, templates and framing.
@@ -97,17 +111,29 @@ class Measured:
 
 
 class LocalMeter:
+    """The meter of a tokenizer that runs here."""
+
     def __init__(self, tok: Tokenizer, options: Options) -> None:
         self.tok, self._options = tok, options
-        engine_of(tok).report_inputs()
-        self._fallback, self._loss = Fallback(tok), LossMeter(engine_of(tok))
-        self._framing = None if options.template else Framing.of(tok)
-        self._unk = engine_of(tok).unknown_id
+        self._engine = engine = engine_of(tok)
+        engine.report_inputs()
+        self._fallback, self._loss = FallbackFinder(engine), LossMeter(engine)
+        self._framing = None if options.template else Framing.of(engine)
+        self._unk = engine.unknown_id
+        self._inserted = sum(engine.inserted) if options.add_special_tokens else 0
+        # Texts are encoded bare, and what is put around them is added to their counts.
+        self._keywords: dict[str, Any] = {
+            "add_special_tokens": False,
+            "special": options.special,
+            "threads": options.threads,
+        }
         self._often_unknown = False  # In the last batch. It changes the speed, never a result.
         self._count([])  # Refuses bad options now, before they could pass for a bad row.
 
     def measure(self, documents: Documents, *, detail: bool) -> Measured:
+        """The counts of a batch. `detail` adds what `stats` needs and a plain count does not."""
         found = Measured.empty(len(documents))
+        # Counting is faster than encoding, and is enough unless the IDs must be looked at.
         if detail or self._unk is not None:
             self._encode(documents, found, detail)
         else:
@@ -117,26 +143,18 @@ class LocalMeter:
         if documents.conversations and self._framing:
             self._frame(documents, found, self._framing)
         else:
-            self._lay_out(documents, found)
+            self._render(documents, found)
         if documents.replies:
             found.reply_tokens = self._count([reply or "" for reply in documents.replies])
         return found
 
-    @cached_property
-    def _inserted(self) -> int:
-        return sum(engine_of(self.tok).inserted) if self._options.add_special_tokens else 0
-
-    @property
-    def _keywords(self) -> dict[str, Any]:
-        special, threads = self._options.special, self._options.threads
-        return {"add_special_tokens": False, "special": special, "threads": threads}
-
     def _count(self, texts: Sequence[str]) -> Ints:
-        return engine_of(self.tok).counts(texts, **self._keywords)
+        return self._engine.counts(texts, **self._keywords)
 
     def _encode(self, documents: Documents, found: Measured, detail: bool) -> None:
+        """Fill in the counts that need the IDs themselves."""
         offsets: Unit | None = "char" if detail and self._often_unknown else None
-        rows = engine_of(self.tok).rows(documents.texts, offsets=offsets, **self._keywords)
+        rows = self._engine.rows(documents.texts, offsets=offsets, **self._keywords)
         bounds = rows.bounds[documents.bounds]
         found.text_tokens = np.diff(bounds)
         if self._unk is not None:
@@ -150,28 +168,35 @@ class LocalMeter:
             found.lost_characters, found.ids = documents.sums(loss.lost_characters), rows.ids
 
     def _unknown(self, texts: Sequence[str], rows: Rows, at: Ints) -> Counter[str]:
-        """It takes offsets. They cost less than a second encoding only if most texts need them."""
+        """The texts behind the unknown tokens, which are at the places `at` of `rows.ids`.
+
+        That needs offsets, which slow encoding down. So usually only the texts that have an unknown
+        token are encoded again, with offsets. Once those hold over a third of a batch's tokens, the
+        next batch is encoded with offsets from the start.
+        """
         having = np.flatnonzero(np.diff(at.searchsorted(rows.bounds)))
         self._often_unknown = bool(3 * np.diff(rows.bounds)[having].sum() > len(rows.ids))
         if rows.offsets is None:
             texts = [texts[index] for index in having.tolist()]
-            rows = engine_of(self.tok).rows(texts, offsets="char", **self._keywords)
+            rows = self._engine.rows(texts, offsets="char", **self._keywords)
             at = np.flatnonzero(rows.ids == self._unk)
-        return unknown_texts(self.tok, texts, rows, at)
+        return unknown_texts(self._engine, texts, rows, at)
 
     def _frame(self, documents: Documents, found: Measured, framing: Framing) -> None:
+        """Set each conversation's tokens to those of its texts and OpenAI's framing."""
         found.notes += documents.notes
         owners: list[int] = []
         texts: list[str] = []
         for index, conversation in documents.conversations.items():
-            pieces = list(framing.around(conversation, found.notes))
-            fixed = sum(piece for piece in pieces if isinstance(piece, int))
+            costs = list(framing.around(conversation, found.notes))
+            fixed = sum(cost for cost in costs if isinstance(cost, int))
             found.tokens[index] = found.text_tokens[index] + fixed
-            texts += [piece for piece in pieces if isinstance(piece, str)]
+            texts += [cost for cost in costs if isinstance(cost, str)]
             owners += [index] * (len(texts) - len(owners))
         np.add.at(found.tokens, owners, self._count(texts))
 
-    def _lay_out(self, documents: Documents, found: Measured) -> None:
+    def _render(self, documents: Documents, found: Measured) -> None:
+        """Set each conversation's tokens to those of the prompt that the chat template makes."""
         for index, conversation in documents.conversations.items():
             chat = self.tok.chat(
                 conversation.messages,
@@ -182,12 +207,14 @@ class LocalMeter:
                 special=self._options.special,
             )
             found.tokens[index] = len(chat)
-        for kind in ("images", "audio", "files"):  # A template writes at most a placeholder.
-            if count := documents.notes[note := f"Left out: {kind}"]:
+        for note in chat_logs.ATTACHMENT_NOTES.values():  # A template writes at most a placeholder.
+            if count := documents.notes[note]:
                 found.notes[note] = count
 
 
 class HostedMeter:
+    """The meter of a model that has no tokenizer here, and is asked over its API."""
+
     tok = None
 
     def __init__(self, model: str) -> None:
@@ -214,11 +241,15 @@ Meter = LocalMeter | HostedMeter
 
 
 def is_hosted(source: object) -> bool:
+    """Whether a source names a model behind an API, as in "anthropic:MODEL"."""
     return isinstance(source, str) and source.startswith(HOSTED)
 
 
 def batch_size(meters: Mapping[str, Meter]) -> int:
-    """A hosted model takes one document at a time, so that a refusal wastes no other call."""
+    """The size of a batch, in characters.
+
+    A hosted model takes one document at a time, so that a refusal wastes no other call.
+    """
     return 1 if any(meter.tok is None for meter in meters.values()) else 16 << 20
 
 
@@ -226,12 +257,8 @@ def tokenizer_of(source: Source) -> Tokenizer:
     return source if isinstance(source, Tokenizer) else load(source)
 
 
-def name_of(source: Source) -> str:
-    return engine_of(source).name if isinstance(source, Tokenizer) else os.fsdecode(source)
-
-
 def named(sources: Sources) -> dict[str, Source]:
-    """Each source under a name of its own."""
+    """Each source under a name of its own. A name that repeats gets its position added."""
     if isinstance(sources, Mapping):
         found = {str(name): source for name, source in sources.items()}
     else:
@@ -243,7 +270,7 @@ def named(sources: Sources) -> dict[str, Source]:
                 raise InputTypeError(
                     f"A tokenizer is a Tokenizer or its source, not {type(source).__name__}."
                 )
-            name = name_of(source)
+            name = engine_of(source).name if isinstance(source, Tokenizer) else os.fsdecode(source)
             found[f"{name} ({number})" if name in found else name] = source
     if not found:
         raise InputError("Name at least one tokenizer.")
@@ -251,6 +278,7 @@ def named(sources: Sources) -> dict[str, Source]:
 
 
 def meters_of(sources: Mapping[str, Source], options: Options) -> dict[str, Meter]:
+    """A meter for each source, under the same name. This loads the tokenizers."""
     return {
         name: HostedMeter(str(source).removeprefix(HOSTED))
         if is_hosted(source)

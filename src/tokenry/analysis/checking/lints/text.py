@@ -1,4 +1,8 @@
-"""Lints of what becomes of text: what is dropped, unknown, or changed by a round trip."""
+"""Lints of what becomes of text: what is dropped, unknown, or changed by a round trip.
+
+A round trip is encoding a text and decoding its IDs. These lints need no corpus: they try the texts
+in `samples.py`, so each finding comes with an example that really fails.
+"""
 
 import unicodedata
 from collections.abc import Iterator
@@ -17,18 +21,18 @@ _WITH_ALL_BYTES = "If such text matters, use a byte-level tokenizer or one with 
 
 @lint("missing-bytes", "warning")
 def _missing_bytes(subject: Subject) -> Iterator[Found]:
-    if not (subject.byte_level or subject.byte_fallback):
+    if not (subject.spec.is_byte_level or subject.spec.model.byte_fallback):
         return
     model = subject.spec.model
-    suffix = model.suffix if isinstance(model, s.BPE) else ""
     tokens = set(model.tokens)
-    if subject.byte_level:
-        has = [name in tokens or name + suffix in tokens for name in ALPHABET]
+    if subject.spec.is_byte_level:
+        has = [name in tokens or name + model.suffix in tokens for name in ALPHABET]
     else:  # A character that is a token needs no byte token.
         has = [
             name in tokens or (n < 128 and chr(n) in tokens) for n, name in enumerate(BYTE_TOKENS)
         ]
     missing = [byte for byte in range(256) if not has[byte]]
+    # One finding is enough, for the first missing byte that does harm to a real text.
     for byte in missing:
         if byte in NEVER_IN_UTF8:
             continue
@@ -55,6 +59,7 @@ def _character_with(byte: int) -> str:
         return chr(byte)
     if byte < 0xC0:
         return bytes([0xD0, byte]).decode()
+    # After ED, a high second byte would spell a surrogate, and after F4 a code point too large.
     second = 0x80 if byte in (0xED, 0xF4) else 0xA0
     length = 2 if byte < 0xE0 else 3 if byte < 0xF0 else 4
     return bytes([byte, second, 0x80, 0x80])[:length].decode()
@@ -99,6 +104,7 @@ def _round_trip(subject: Subject, text: str) -> str | None:
 def _garbled(subject: Subject) -> str | None:
     """What plain words come back as, if that holds anything that they did not."""
     back = _round_trip(subject, samples.PLAIN)
+    # `in` uses the iterator up, so this asks whether `back` is the words with some left out.
     remaining = iter(samples.PLAIN)
     return back if back and not all(each in remaining for each in back.strip().lower()) else None
 
@@ -130,15 +136,21 @@ def _lossy_round_trip(subject: Subject) -> Iterator[Found]:
     if changes:
         yield Found(
             f"Decoding does not give back the text. What changes: {', '.join(changes)}.",
-            some((f"{_spelled(a, b)} becomes {_spelled(b, a)}" for a, b in changes.values()), 3),
+            some(
+                (
+                    f"{_distinct_repr(a, b)} becomes {_distinct_repr(b, a)}"
+                    for a, b in changes.values()
+                ),
+                3,
+            ),
             "Take spans from the original text by their offsets, not from decoded tokens. Do not "
             "use this tokenizer to generate text in which these matter, such as code.",
             {"changes": {name: {"text": a, "decoded": b} for name, (a, b) in changes.items()}},
         )
 
 
-def _spelled(text: str, other: str) -> str:
-    """With escapes, if it would look like the other."""
+def _distinct_repr(text: str, other: str) -> str:
+    """The text, quoted, and with escapes if it would look just like `other`."""
     alike = unicodedata.normalize("NFC", text) == unicodedata.normalize("NFC", other)
     return ascii(text) if alike else repr(text)
 
@@ -162,15 +174,18 @@ def _marks_dropped(subject: Subject) -> Iterator[Found]:
 
 
 def _marks(text: str) -> int:
+    """The number of accents and other combining marks in a text."""
     return sum(bool(unicodedata.combining(each)) for each in unicodedata.normalize("NFD", text))
 
 
 @lint("control-from-text", "warning")
-def _control_from_text(subject: Subject) -> Iterator[Found]:
+def _special_from_text(subject: Subject) -> Iterator[Found]:
     spec, model = subject.spec, subject.spec.model
+    # Other pre-tokenizers may cut `</s>` apart before the model sees it.
     keeps_words = all(
         isinstance(step, s.Metaspace | s.WhitespaceSplit) for step in spec.pre_tokenizers
     )
+    # Sums in 64 bits are the mark of a Unigram that the tokenizers library runs.
     if not (isinstance(model, s.Unigram) and model.sums == "f64" and keeps_words):
         return
     best = max(model.scores)
