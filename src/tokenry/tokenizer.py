@@ -14,7 +14,6 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, SupportsIndex
 
 from tokenry import formats
-from tokenry.base.checks import check_choice
 from tokenry.base.errors import FormatError, InputTypeError, warn
 from tokenry.decoding.decoder import Decoder
 from tokenry.decoding.ids import Ids, flatten
@@ -241,7 +240,6 @@ class Tokenizer:
         from tokenry.inputs.model_inputs import assemble
         from tokenry.inputs.texts import read_texts
 
-        check_choice("return_tensors", return_tensors, ("np", "pt", None))
         cut, pad = read_options(
             self._engine,
             padding=padding,
@@ -253,6 +251,7 @@ class Tokenizer:
             padding_side=padding_side,
             pad_to_multiple_of=pad_to_multiple_of,
             pad_token=pad_token,
+            return_tensors=return_tensors,
         )
         texts, single = read_texts(
             text, text_pair, split=is_split_into_words, add_prefix_space=add_prefix_space
@@ -268,18 +267,16 @@ class Tokenizer:
             threads=threads,
             tensors=return_tensors,
         )
-        if return_token_type_ids is None:
-            return_token_type_ids = self._engine.template.has_type_ids
-        wanted = {
+        wanted: dict[str, object] = {
             "token_type_ids": return_token_type_ids,
-            "attention_mask": return_attention_mask is None or return_attention_mask,
+            "attention_mask": return_attention_mask,
             "special_tokens_mask": return_special_tokens_mask,
             "offset_mapping": return_offsets_mapping,
             "labels": return_labels,
             "length": return_length,
             "overflow_to_sample_mapping": return_overflowing_tokens,
         }
-        return assemble(call, [key for key, asked in wanted.items() if asked], single=single)
+        return assemble(call, wanted, single=single)
 
     def chunk(
         self,

@@ -78,7 +78,7 @@ def templates():
 
 @cache
 def markers():
-    """All that looks like a control token in the real templates."""
+    """All that looks like a special token in the real templates."""
     shapes = r"<[|｜][\w▁:|-]+[|｜]>|\[/?[A-Z_]{4,}\]|<\w+_of_\w+>|<seed:\w+>|<SPECIAL_\d+>|<sep>"
     return sorted({found for text in templates().values() for found in re.findall(shapes, text)})
 

@@ -83,7 +83,7 @@ def test_a_sweep_of_the_options_equals_transformers(name):
 
 
 @pytest.mark.parametrize("name", ["bert-base-uncased", "roberta-base", "gpt2", "t5-small"])
-def test_the_short_cut_gives_what_the_layout_gives(name):
+def test_the_short_cut_gives_what_the_grid_gives(name):
     tok, rng, taken = ours(name), random.Random(name), 0
     for _ in range(300):
         [column, *_], options = random_call(rng)
@@ -91,14 +91,14 @@ def test_the_short_cut_gives_what_the_layout_gives(name):
         options |= {"pad_token": 0, "return_tensors": rng.choice(["np", None])}
         options["return_token_type_ids"] = rng.choice([None, True])
         try:
-            expected = tok(column, **options, return_length=True)  # Only the layout has lengths.
+            expected = tok(column, **options, return_length=True)  # Only the grid has lengths.
         except tokenry.TokenryError as error:
             with pytest.raises(type(error), match=re.escape(str(error))):
                 tok(column, **options)
             continue
         del expected["length"]
         found = tok(column, **options)
-        taken += found._call._layout is None
+        taken += found._call._grid is None
         assert repr([found, found.samples, found.truncated]) == repr(
             [expected, expected.samples, expected.truncated]
         )

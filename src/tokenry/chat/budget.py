@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence, Sized
 from typing import TypeVar
 
 from tokenry.base.errors import InputError
-from tokenry.chat.conversation import Message, is_reply, is_result
+from tokenry.chat.conversation import INSTRUCTION_ROLES, Message, is_reply, is_result, tool_calls
 
 Result = TypeVar("Result", bound=Sized)
 
@@ -19,7 +19,7 @@ def fit(
     if len(whole) <= budget:
         return whole
     roles = [message["role"].lower() for message in messages]
-    first = next((i for i, role in enumerate(roles) if role not in ("system", "developer")), 0)
+    first = next((i for i, role in enumerate(roles) if role not in INSTRUCTION_ROLES), 0)
     starts = [start for start in _turn_starts(messages) if start > first]
     best = encode(range(first, starts[-1])) if starts else whole
     if len(best) > budget:
@@ -50,11 +50,8 @@ def _turn_starts(messages: Sequence[Message]) -> list[int]:
             while starts and starts[-1] > caller:
                 starts.pop()
         elif is_reply(message):
-            calls = message.get("tool_calls")
             last_caller = place
-            for call in calls if isinstance(calls, list | tuple) else ():
-                if isinstance(call, dict) and call.get("id"):
-                    callers[str(call["id"])] = place
+            callers |= {str(call["id"]): place for call in tool_calls(message) if call.get("id")}
         elif message["role"].lower() == "user":
             starts.append(place)
     return starts

@@ -10,7 +10,8 @@ from tokenry.base.checks import check_choice
 from tokenry.base.errors import InputError, InputTypeError, warn
 from tokenry.chat.result import Chat, Mask
 from tokenry.engine import engine_of
-from tokenry.inputs.padding import IGNORE, Padding, Tensors, as_tensors
+from tokenry.inputs.padding import Padding, Tensors, as_tensor, spread
+from tokenry.spans import IGNORE
 
 if TYPE_CHECKING:
     from tokenry.tokenizer import Tokenizer
@@ -61,19 +62,23 @@ class ChatCollator:
 
     def _collate(self, rows: Sequence[Chat | Mapping[str, Any]], *, warns: bool) -> ChatBatch:
         pairs = [_read(row, number) for number, row in enumerate(rows)]
-        arrays = self._padding.arrays(
-            np.concatenate([np.empty(0, np.int64), *(ids for ids, _ in pairs)]),
-            np.array([len(ids) for ids, _ in pairs], dtype=np.int64),
-            np.concatenate([np.empty(0, np.bool_), *(mask for _, mask in pairs)]),
+        # The empty arrays give a batch of no rows its types.
+        ids = np.concatenate([np.empty(0, np.int64), *(ids for ids, _ in pairs)])
+        learned = np.concatenate([np.empty(0, np.bool_), *(mask for _, mask in pairs)])
+        real = self._padding.mask(np.array([len(ids) for ids, _ in pairs], dtype=np.int64))
+        batch = ChatBatch(
+            input_ids=spread(ids, real, self._padding.id),
+            attention_mask=real.astype(np.int64),
+            labels=spread(np.where(learned, ids, IGNORE), real, IGNORE),
         )
-        batch = ChatBatch(as_tensors(arrays, self._tensors))
+        if self._tensors == "pt":
+            batch.update({key: as_tensor(array) for key, array in batch.items()})
         batch.dropped = tuple(row.dropped if isinstance(row, Chat) else () for row in rows)
         # No loss falls on a row's first token, as nothing comes before it.
         batch.unlearned = tuple(i for i, (_, mask) in enumerate(pairs) if not mask[1:].any())
         if batch.unlearned and warns:
-            shown = ", ".join(map(str, batch.unlearned[:10])) + ", ..." * (
-                len(batch.unlearned) > 10
-            )
+            more = ", ..." if len(batch.unlearned) > 10 else ""
+            shown = ", ".join(map(str, batch.unlearned[:10])) + more
             warn(
                 f"Nothing to learn in {len(batch.unlearned)} of {len(rows)} rows (row {shown}): "
                 f"they have no reply, so all their labels are {IGNORE}. Leave them out."

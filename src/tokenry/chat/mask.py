@@ -5,24 +5,30 @@ the part that a generation prompt holds, and up to the token that ends the turn.
 """
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cached_property, lru_cache
 from itertools import takewhile
 
+import numpy as np
+
 from tokenry.base.errors import InputError, TokenryError, warn
-from tokenry.chat.conversation import Data, Message, is_reply, is_result, made_up_call
-from tokenry.chat.sandbox.labels import (
+from tokenry.chat.conversation import Message, has_content, is_reply, is_result, made_up_call
+from tokenry.chat.copying import CallerData
+from tokenry.chat.encoder import EncodedText
+from tokenry.chat.result import Mask
+from tokenry.chat.sandbox.origins import (
+    AUTHOR,
+    AUTHORS,
     CALL,
     CONTEXT,
-    LABELS,
     MARKED,
     REPLY,
     REPLY_TURNS,
-    SOURCE,
+    TEMPLATE,
     TURN,
-    Span,
+    Range,
     Text,
-    labels_of,
+    origins_of,
     plain,
     table,
 )
@@ -34,85 +40,79 @@ _UNIT = re.compile(rf"{_MARKER}|\w+|\S")
 _LONGEST_HEADER = 400  # Characters.
 
 
-def _where(test: Callable[[int], object]) -> bytes:
-    return table(bool(test(label)) for label in LABELS)
-
-
-_DATA = _where(lambda label: label & SOURCE)
-_SAID = _where(lambda label: label & SOURCE == REPLY)
-_CALLED = _where(lambda label: label & SOURCE == CALL)
-_MARKED = _where(lambda label: label & MARKED and label & SOURCE != CONTEXT)
-_STRAY = _where(lambda label: label & SOURCE == REPLY and label & TURN not in REPLY_TURNS)
-_REPLIES = table(0 if label & SOURCE == CONTEXT else label & TURN for label in LABELS)
+# Each table turns a text's origins into 1 for the characters in question, and 0 for the rest.
+_DATA = table(lambda origin: origin & AUTHOR != TEMPLATE)
+_SAID = table(lambda origin: origin & AUTHOR == REPLY)
+_CALLED = table(lambda origin: origin & AUTHOR == CALL)
+_MARKED = table(lambda origin: origin & MARKED != 0 and origin & AUTHOR != CONTEXT)
+_UNPLACED = table(lambda origin: origin & AUTHOR == REPLY and origin & TURN not in REPLY_TURNS)
+# This one gives each character's turn, and no turn to context, such as a speaker's name.
+_REPLIES = table(lambda origin: 0 if origin & AUTHOR == CONTEXT else origin & TURN)
 _REPLY_RUN = re.compile(b"|".join(re.escape(bytes([turn])) + b"+" for turn in REPLY_TURNS))
 _RUN = re.compile(b"\1+")
 
 
-def _runs(labels: bytes, where: bytes) -> list[Span]:
-    return [match.span() for match in _RUN.finditer(labels.translate(where))]
+def _runs(origins: bytes, where: bytes) -> list[Range]:
+    return [match.span() for match in _RUN.finditer(origins.translate(where))]
 
 
 class Replies:
     """The replies in one rendering."""
 
     def __init__(
-        self,
-        layout: ChatTemplate,
-        messages: Sequence[Message],
-        data: Data,
-        rendered: Text,
+        self, template: ChatTemplate, messages: Sequence[Message], data: CallerData, rendered: Text
     ) -> None:
-        self._layout, self._messages, self._data = layout, messages, data
-        self._has_prompt = "add_generation_prompt" in layout.source
-        self._stops = layout.encoder.stops
+        self._template, self._messages, self._data = template, messages, data
+        self._has_prompt = "add_generation_prompt" in template.source
+        self._stops = template.encoder.stops
         markers = "|".join([*map(re.escape, self._stops), _MARKER])
         self._next_marker = re.compile(rf"\s*({markers})")
-        self._text, self._labels = plain(rendered), labels_of(rendered)
-        self._is_data = self._labels.translate(_DATA)
+        self._text, self._origins = plain(rendered), origins_of(rendered)
+        self._is_data = self._origins.translate(_DATA)
 
-    def spans(self) -> list[Span]:
-        """The spans to learn, in no order. There are none if the conversation has no reply."""
+    def ranges(self) -> list[Range]:
+        """The ranges to learn, in no order. There are none if the conversation has no reply."""
         replies = [message for message in self._messages if is_reply(message)]
         if not replies:
             return []
-        labels = self._labels
+        origins = self._origins
         has_calls = any(reply.get("tool_calls") for reply in replies)
-        called = labels.translate(_CALLED)
-        if 1 not in called and 1 not in labels.translate(_SAID) and any(map(_has_words, replies)):
+        called = origins.translate(_CALLED)
+        if 1 not in called and 1 not in origins.translate(_SAID) and any(map(has_content, replies)):
             raise self._impossible("does not show the replies")
-        marked = labels.translate(_MARKED)
-        spans = _runs(labels, _MARKED)
-        for match in _REPLY_RUN.finditer(labels.translate(_REPLIES)):
+        marked = origins.translate(_MARKED)
+        ranges = _runs(origins, _MARKED)
+        for match in _REPLY_RUN.finditer(origins.translate(_REPLIES)):
             start, end = match.span()
             if (first_marked := marked.find(1, start, end)) >= 0:
-                spans.append((first_marked, self._end(start, first_marked, end)))
+                ranges.append((first_marked, self._end(start, first_marked, end)))
             elif self._is_data.find(1, start, end) >= 0 or not self._continues(start, end):
                 first = self._start(start, end)
-                spans.append((first, self._end(start, first, end)))
+                ranges.append((first, self._end(start, first, end)))
         # A template that reaches a reply with no loop over messages shows only its own words.
-        strays = [span for span in _runs(labels, _STRAY) if not marked[span[0]]]
-        spans += [(start, self._end(start, start, end)) for start, end in strays]
-        spans = [(start, end) for start, end in spans if start < end]
-        if has_calls and not any(called.find(1, start, end) >= 0 for start, end in spans):
+        unplaced = [each for each in _runs(origins, _UNPLACED) if not marked[each[0]]]
+        ranges += [(start, self._end(start, start, end)) for start, end in unplaced]
+        ranges = [(start, end) for start, end in ranges if start < end]
+        if has_calls and not any(called.find(1, start, end) >= 0 for start, end in ranges):
             if 1 in called:
                 raise self._impossible("writes tool calls apart from the replies that make them")
-            if not spans:
+            if not ranges:
                 raise self._impossible("does not show the replies")
             warn(
-                f"{self._layout.name} leaves out tool calls, so they cannot be learned. "
+                f"{self._template.name} leaves out tool calls, so they cannot be learned. "
                 "Use a template that shows them."
             )
-        return spans
+        return ranges
 
     def _impossible(self, reason: str) -> InputError:
         return InputError(
-            f"{self._layout.name} {reason}, so there is no assistant mask. Pass template= a copy "
+            f"{self._template.name} {reason}, so there is no assistant mask. Pass template= a copy "
             "that writes each reply between {% generation %} and {% endgeneration %}."
         )
 
     def _continues(self, start: int, end: int) -> bool:
         """Whether the turn goes on with text that is not the reply's, such as a speaker's name."""
-        return end < len(self._labels) and self._labels[end] & TURN == self._labels[start] & TURN
+        return end < len(self._origins) and self._origins[end] & TURN == self._origins[start] & TURN
 
     def _start(self, start: int, end: int) -> int:
         """Where the header stops."""
@@ -166,7 +166,7 @@ class Replies:
         # With no generation prompt, the header is what replies of every kind begin with.
         replies = self._made_up("assistant"), self._data.message(made_up_call({}))
         texts = [text for reply in replies if (text := self._try([*past, reply])) is not None]
-        ends = [labels_of(text).translate(_SAID).rfind(1) for text in texts]
+        ends = [origins_of(text).translate(_SAID).rfind(1) for text in texts]
         if not texts or ends[0] < 0:
             return None
         header = _after_data(texts[0][: ends[0]])
@@ -184,9 +184,9 @@ class Replies:
         """Whether the template leaves the end of a reply to the message after it."""
         past = self._past
         text = self._try([*past, self._made_up("assistant"), past[-1]])
-        if text is None or (last := labels_of(text).translate(_SAID).rfind(1)) < 0:
+        if text is None or (last := origins_of(text).translate(_SAID).rfind(1)) < 0:
             return False
-        turn = _REPLY_RUN.match(labels_of(text).translate(_REPLIES), last)
+        turn = _REPLY_RUN.match(origins_of(text).translate(_REPLIES), last)
         return turn is None or not text[last + 1 : turn.end()].strip()
 
     def _made_up(self, role: str) -> Message:
@@ -194,24 +194,19 @@ class Replies:
 
     def _try(self, messages: Sequence[Message], *, prompt: bool = False) -> str | None:
         try:
-            return self._layout.render(messages, self._data, prompt=prompt)
+            return self._template.render(messages, self._data, prompt=prompt)
         except TokenryError:
             return None
 
 
 def _after_data(text: str) -> str:
-    return plain(text)[labels_of(text).translate(_DATA).rfind(1) + 1 :][-_LONGEST_HEADER:]
+    return plain(text)[origins_of(text).translate(_DATA).rfind(1) + 1 :][-_LONGEST_HEADER:]
 
 
 def _shared(one: str, other: str) -> int:
     """The length of what two strings both start with."""
     pairs = zip(plain(one), plain(other), strict=False)
     return next((i for i, (a, b) in enumerate(pairs) if a != b), min(len(one), len(other)))
-
-
-def _has_words(message: Message) -> bool:
-    content = message.get("content")
-    return bool(content.strip() if isinstance(content, str) else content)
 
 
 @lru_cache(maxsize=1024)
@@ -231,3 +226,21 @@ def _header_length(opening: str, prompt: str) -> int:
             best, our_end, their_end = len(same), same[-1][0].end(), same[-1][1].end()
     rest = opening[our_end:]
     return our_end + min(_shared(rest, prompt[their_end:]), len(rest) - len(rest.lstrip()))
+
+
+def token_mask(text: Text, tokens: EncodedText, ranges: Sequence[Range]) -> Mask:
+    """The tokens that overlap one of `ranges`, and hold nothing of a question or a tool's result."""
+    in_replies = np.zeros(len(text) + 2, dtype=np.int32)
+    for start, end in ranges:
+        in_replies[start + 1 : end + 1] = 1
+    in_context = np.zeros_like(in_replies)
+    in_context[1:-1] = np.frombuffer(origins_of(text).translate(AUTHORS), np.uint8) == CONTEXT
+    in_replies, in_context = in_replies.cumsum(), in_context.cumsum()
+    starts, ends = tokens.offsets.T
+    # A token with empty offsets is spaces that were trimmed from it, which no earlier token holds,
+    # or else a space that the tokenizer put before the next character.
+    empty = starts == ends
+    trimmed = starts > np.concatenate([[0], ends[:-1]])
+    starts, ends = starts - (empty & trimmed), ends + (empty & ~trimmed)
+    mask: Mask = (in_replies[ends] > in_replies[starts]) & (in_context[ends] == in_context[starts])
+    return mask

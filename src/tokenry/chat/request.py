@@ -1,24 +1,26 @@
 """One call's options, applied to any number of conversations."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tokenry.base.checks import check_choice, whole_number
 from tokenry.base.errors import InputError, TokenryError
 from tokenry.chat import budget
-from tokenry.chat.collator import ChatBatch, ChatCollator
-from tokenry.chat.conversation import Data, Message, listed
-from tokenry.chat.mask import Replies
+from tokenry.chat.conversation import Message, listed
+from tokenry.chat.copying import CallerData
+from tokenry.chat.mask import Replies, token_mask
 from tokenry.chat.result import Chat, Mask
-from tokenry.chat.sandbox.labels import plain
+from tokenry.chat.sandbox.origins import plain
 from tokenry.chat.template import ChatTemplate
-from tokenry.chat.tokens import token_mask
 from tokenry.engine import Special
+
+if TYPE_CHECKING:
+    from tokenry.chat.collator import ChatBatch, ChatCollator
 
 
 class Request:
     def __init__(
         self,
-        layout: ChatTemplate,
+        template: ChatTemplate,
         add_generation_prompt: bool,
         continue_final_message: bool | str,
         max_tokens: int | None,
@@ -30,7 +32,7 @@ class Request:
                 "add_generation_prompt starts a new reply, and continue_final_message carries on "
                 "the last one. Pass only one of them."
             )
-        self._layout, self._special = layout, special
+        self._template, self._special = template, special
         self._prompt = add_generation_prompt
         self._open_field = continue_final_message
         self._budget = (
@@ -39,10 +41,10 @@ class Request:
 
     def chat(self, conversation: Any, *, mask: bool = True) -> Chat:
         """Encode one conversation. Without `mask`, none of its tokens is to be learned."""
-        data = Data(self._layout.data)
+        data = CallerData(self._template.data)
         messages = data.messages(conversation)
-        self._layout.warn_of_slips(messages)
-        self._layout.fit_arguments(messages, data)
+        self._template.warn_of_unread(messages)
+        self._template.fit_arguments(messages, data)
 
         def without(dropped: range) -> Chat:
             kept = [*messages[: dropped.start], *messages[dropped.stop :]]
@@ -51,7 +53,7 @@ class Request:
         whole = without(range(0))
         return whole if self._budget is None else budget.fit(messages, whole, self._budget, without)
 
-    def batch(self, conversations: Any, collator: ChatCollator, *, labels: bool) -> ChatBatch:
+    def batch(self, conversations: Any, collator: "ChatCollator", *, labels: bool) -> "ChatBatch":
         """Encode and pad several conversations. An error says which one it is about."""
         chats = []
         for row, messages in enumerate(listed("conversations", conversations, "a list of lists")):
@@ -67,19 +69,19 @@ class Request:
         return batch
 
     def _encode(
-        self, messages: list[Message], data: Data, dropped: tuple[int, ...], mask: bool
+        self, messages: list[Message], data: CallerData, dropped: tuple[int, ...], mask: bool
     ) -> Chat:
-        layout = self._layout
+        template = self._template
         if field := self._open_field:
-            text = layout.render_open(
+            text = template.render_open(
                 messages, data, field if isinstance(field, str) else "content"
             )
         else:
-            text = layout.render(messages, data, prompt=self._prompt)
-        tokens = layout.encoder.encode(layout.engine, text, layout.source, self._special)
+            text = template.render(messages, data, prompt=self._prompt)
+        tokens = template.encoder.encode(text, template.source, self._special)
 
         def find_mask() -> Mask:
-            spans = Replies(layout, messages, data, text).spans() if mask else []
-            return token_mask(text, tokens, spans)
+            ranges = Replies(template, messages, data, text).ranges() if mask else []
+            return token_mask(text, tokens, ranges)
 
         return Chat(plain(text), tokens.ids, dropped, find_mask)

@@ -53,11 +53,11 @@ class Chat:
 
     def _learned(self) -> Mask:
         """The mask, which is all false if there is no reply. It raises if the template has none."""
-        if isinstance(mask := self._settled(), InputError):
+        if isinstance(mask := self._mask_or_error(), InputError):
             raise InputError(*mask.args)
         return mask
 
-    def _settled(self) -> Mask | InputError:
+    def _mask_or_error(self) -> Mask | InputError:
         if callable(mask := self._mask):
             try:
                 mask = mask()
@@ -73,4 +73,4 @@ class Chat:
         return f"Chat(tokens={len(self)}, dropped={self.dropped})"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Chat, (self.text, self._ids, self.dropped, self._settled())
+        return Chat, (self.text, self._ids, self.dropped, self._mask_or_error())

@@ -7,10 +7,20 @@ from functools import cached_property
 from typing import Any, Literal
 
 from tokenry.base.errors import InputError, InputTypeError, TokenryError, warn
-from tokenry.chat.conversation import MADE_UP_ID, REASONING, Data, Message, is_reply, made_up_call
-from tokenry.chat.sandbox import environment as sandbox
-from tokenry.chat.sandbox.labels import CALL, Text, joined, labelled, labels_of, plain
-from tokenry.chat.tokens import Encoder
+from tokenry.chat.conversation import (
+    MADE_UP_ID,
+    NOT_CONTENT,
+    USUAL_ROLES,
+    Message,
+    extended,
+    function_of,
+    made_up_call,
+    tool_calls,
+)
+from tokenry.chat.copying import CallerData
+from tokenry.chat.encoder import ChatEncoder
+from tokenry.chat.sandbox import environment
+from tokenry.chat.sandbox.origins import CALL, Text, origins_of, plain, with_origins
 from tokenry.engine import Engine
 
 # Keywords that would pass unnoticed as template variables, and what to use in their place.
@@ -27,11 +37,13 @@ _MISTAKES = {
     "tokenize": "The result of chat has both .text and .ids.",
     "truncation": "Use max_tokens=.",
 }
-_ROLES = ("system", "developer", "user", "assistant", "tool")
-_FIELDS = ("role", "name", "id", "tool_call_id", *REASONING)
 _TAG = "CONTINUE_FINAL_MESSAGE_TAG "
 
 Form = Literal["either", "object", "only object", "string"]
+"""How a template takes a call's arguments. With "object", it can show a string too, if badly."""
+
+# By a template's source and whether it has no tools. The next call makes a new ChatTemplate.
+_FORMS: dict[tuple[str, bool], Form] = {}
 
 
 def _choose(engine: Engine, template: str | None, has_tools: bool) -> tuple[str, str]:
@@ -71,12 +83,12 @@ class ChatTemplate:
         documents: Any,
         variables: Mapping[str, Any],
     ) -> None:
-        self.engine, self.encoder = engine, engine.companion(Encoder)
+        self.encoder = engine.companion(ChatEncoder)
         self.source, self.name = _choose(engine, template, tools is not None)
         for name in variables:
             if name == "messages" or name not in self.source:
                 _check_variable(name)
-        self.data = data = Data()
+        self.data = data = CallerData()
         self._variables = {
             **self.encoder.named,
             **{name: data.variable(name, value) for name, value in variables.items()},
@@ -90,31 +102,23 @@ class ChatTemplate:
                     "them in a message, or pass a template that has them as template=."
                 )
 
-    def render(self, messages: Sequence[Message], data: Data, *, prompt: bool = False) -> Text:
+    def render(
+        self, messages: Sequence[Message], data: CallerData, *, prompt: bool = False
+    ) -> Text:
         """Render `messages`. Absent content counts as empty if the template cannot do without."""
         variables = {**self._variables, "messages": list(messages), "add_generation_prompt": prompt}
         try:
-            return sandbox.render(self.source, self.name, variables, data)
+            return environment.render(self.source, self.name, variables, data)
         except InputError:
             if all("content" in message for message in messages):
                 raise
         variables["messages"] = [{**m, "content": m.get("content", "")} for m in messages]
-        return sandbox.render(self.source, self.name, variables, data)
+        return environment.render(self.source, self.name, variables, data)
 
-    def render_open(self, messages: Sequence[Message], data: Data, field: str) -> Text:
+    def render_open(self, messages: Sequence[Message], data: CallerData, field: str) -> Text:
         """Render up to the end of a field of the last message, for the model to carry on from."""
-        last = dict(messages[-1])
-        value = last.get(field)
-        if isinstance(value, list | tuple):
-            parts = last[field] = list(value)
-            texts = [i for i, part in enumerate(parts) if isinstance(part, dict) and "text" in part]
-            if texts and isinstance(value := parts[texts[-1]]["text"], str):
-                parts[texts[-1]] = {**parts[texts[-1]], "text": joined([value, _TAG])}
-        elif isinstance(value, str):
-            for name in REASONING if field in REASONING else [field]:
-                if last.get(name) == value:
-                    last[name] = joined([value, _TAG])
-        if not isinstance(value, str):
+        last, value = extended(messages[-1], field, _TAG)
+        if value is None:
             raise InputError(
                 f"continue_final_message needs text in the {field!r} of the last message. "
                 "To have the model start a new reply, pass add_generation_prompt=True instead."
@@ -128,20 +132,20 @@ class ChatTemplate:
             )
         if not text.startswith(_TAG, end):  # The template trims, and so would have trimmed this.
             end = len(text[:end].rstrip())
-        return labelled(text[:end], labels_of(text)[:end])
+        return with_origins(text[:end], origins_of(text)[:end])
 
-    def warn_of_slips(self, messages: Sequence[Message]) -> None:
+    def warn_of_unread(self, messages: Sequence[Message]) -> None:
         """Templates pass over a role or a field that they do not know, and say nothing."""
         for number, message in enumerate(messages):
             role = message["role"]
             usual = role.strip().lower()
-            if role != usual and usual in _ROLES and not self._quotes(role):
-                slip = f"has the role {plain(role)!r}, which templates do not take for {usual!r}"
+            if role != usual and usual in USUAL_ROLES and not self._quotes(role):
+                problem = f"has the role {plain(role)!r}, which templates do not take for {usual!r}"
             elif "content" in message or not (key := self._unread_text(message)):
                 continue
             else:
-                slip = f'has no "content", and the template does not read its {key[:80]!r}'
-            warn(f"Message {number} {slip}. Rename it.")
+                problem = f'has no "content", and the template does not read its {key[:80]!r}'
+            warn(f"Message {number} {problem}. Rename it.")
             return
 
     def _quotes(self, word: str) -> bool:
@@ -149,19 +153,15 @@ class ChatTemplate:
 
     def _unread_text(self, message: Message) -> str | None:
         for key, value in message.items():
-            is_text = isinstance(key, str) and isinstance(value, str) and key not in _FIELDS
+            is_text = isinstance(key, str) and isinstance(value, str) and key not in NOT_CONTENT
             if is_text and value and not (self._quotes(key) or f".{key}" in self.source):
                 return plain(key)
         return None
 
-    def fit_arguments(self, messages: Sequence[Message], data: Data) -> None:
+    def fit_arguments(self, messages: Sequence[Message], data: CallerData) -> None:
         """Put the arguments of each tool call into the form, string or object, that it needs."""
         for number, message in enumerate(messages):
-            calls = message.get("tool_calls")
-            for call in calls if isinstance(calls, list | tuple) and is_reply(message) else ():
-                call = call.get("function", call) if isinstance(call, dict) else None
-                if not isinstance(call, dict):
-                    continue
+            for call in map(function_of, tool_calls(message)):
                 arguments = call.get("arguments")
                 if isinstance(arguments, str) and self._form in ("object", "only object"):
                     call["arguments"] = data.copy(self._parsed(arguments, number), CALL)
@@ -201,7 +201,7 @@ class ChatTemplate:
 
     def _try_call(self, arguments: object) -> str | None:
         """The text of a made-up call: empty if its arguments are not shown, None if it fails."""
-        data = Data(self.data)
+        data = CallerData(self.data)
         reply = made_up_call(arguments)
         result = {"role": "tool", "name": "f", "tool_call_id": MADE_UP_ID, "content": "r"}
         try:
@@ -211,9 +211,6 @@ class ChatTemplate:
         except TokenryError:
             return None
         return text if "Zq" in text else ""
-
-
-_FORMS: dict[tuple[str, bool], Form] = {}
 
 
 def _check_variable(name: str) -> None:

@@ -4,7 +4,8 @@ A cut falls after a line break but before a space, which is where tokenizers spl
 """
 
 import re
-import unicodedata
+from functools import cache
+from typing import Any
 
 _CLOSERS = r"""["'”’»)\]」』）]*+"""
 _NEWLINES = r"(?:\s*\n)?"
@@ -25,14 +26,10 @@ _SPACE = r"[^\S\xa0\u2007\u202f]"  # White space, other than the kinds that forb
 _WORD_END = re.compile(rf"\S(?={_SPACE})|[\n，、；：\u200b]")
 _WORD_START = re.compile(rf"\S(?= +\S)|{_SPACE}(?=\S)|[。！？，、；：]")
 
-# Joiners, skin tones, the tags of flags, and the vowels and finals of decomposed Hangul.
-_EXTENDS = re.compile(
-    "[\u200c\u200d\u0e33\u0eb3\u1160-\u11ff\uff9e\uff9f\U0001f3fb-\U0001f3ff\U000e0020-\U000e007f]"
-)
-_FLAG_LETTERS = "".join(map(chr, range(0x1F1E6, 0x1F200)))
-_JOINER = "\u200d"
-_VIRAMA = 9  # The combining class of the marks that join consonants.
+# The most code points that are read as one character, and that are searched for a character's edge.
+# Real characters are far shorter. Without a bound, a long run of accents would take quadratic time.
 _LONGEST_CLUSTER = 64
+_LOOK_AROUND = 8  # Characters read beyond a range, as a match may start before it or look ahead.
 
 
 def best_end(text: str, after: int, worthwhile: int, limit: int) -> int:
@@ -41,8 +38,7 @@ def best_end(text: str, after: int, worthwhile: int, limit: int) -> int:
     A paragraph, sentence or line must end past `worthwhile`, so that chunks do not become tiny.
     """
     for pattern, floor in [*((found, worthwhile) for found in _PREFERRED), (_WORD_END, after)]:
-        # A little is read on either side, as a match may start early or look ahead.
-        matches = pattern.finditer(text, max(floor - 8, after), limit + 8)
+        matches = pattern.finditer(text, max(floor - _LOOK_AROUND, after), limit + _LOOK_AROUND)
         for end in reversed([match.end() for match in matches]):
             if floor < end <= limit and between_characters(text, end):
                 return end
@@ -63,15 +59,13 @@ def between_characters(text: str, place: int) -> bool:
     """Whether a cut here leaves whole what a reader sees as one character."""
     if not 0 < place < len(text):
         return True
-    before, after = text[place - 1], text[place]
-    if after in _FLAG_LETTERS:
-        lead = text[max(place - _LONGEST_CLUSTER, 0) : place]
-        return (len(lead) - len(lead.rstrip(_FLAG_LETTERS))) % 2 == 0
-    if after.isspace():
-        return before + after != "\r\n"
-    if unicodedata.category(after)[0] == "M" or _EXTENDS.match(after):
-        return False
-    if not after.isalpha():
-        return before != _JOINER
-    link = text[place - 2] if before == _JOINER and place > 1 else before
-    return unicodedata.combining(link) != _VIRAMA
+    lead = text[max(place - _LONGEST_CLUSTER, 0) : place + 1]
+    return len(_grapheme_cluster().findall(lead)[-1]) == 1  # `text[place]` starts a new one.
+
+
+@cache
+def _grapheme_cluster() -> Any:
+    """The regex for one character as Unicode defines it. A text that fits whole never loads it."""
+    import regex  # type: ignore[import-untyped]
+
+    return regex.compile(r"\X")

@@ -1,9 +1,9 @@
 """From words to the map of IDs that serving APIs take as a logit bias."""
 
-import math
 from collections.abc import Iterable, Mapping
-from numbers import Integral, Real
+from numbers import Integral
 
+from tokenry.base.checks import real_number
 from tokenry.base.errors import InputError, InputTypeError
 from tokenry.engine import Engine
 
@@ -52,14 +52,14 @@ def _read(words: str | Iterable[str] | Mapping[str, float], bias: float) -> dict
     if not isinstance(words, Iterable):
         raise InputTypeError(f"words must be a list of words, not {type(words).__name__}.")
     listed = [words] if isinstance(words, str) else list(words)
-    biases = {}
+    biases: dict[str, float] = {}
     for word in listed:
         if not isinstance(word, str) or not word:
             raise InputError(f"Each word must be a string that is not empty, unlike {word!r}.")
         value: object = words[word] if isinstance(words, Mapping) else bias
-        if not isinstance(value, Real) or not math.isfinite(value):
-            raise InputError(f"The bias of {word!r} must be a finite number, not {value!r}.")
-        biases[word] = int(value) if isinstance(value, Integral) else float(value)
+        # A whole number stays one, so that JSON has -100 and not -100.0.
+        name = f"The bias of {word!r}"
+        biases[word] = int(value) if isinstance(value, Integral) else real_number(name, value)
     return biases
 
 

@@ -1,8 +1,7 @@
-"""One call of a tokenizer: its options, its layout, and the arrays that follow from them."""
+"""One call of a tokenizer: its options, its grid, and the arrays that follow from them."""
 
-from collections.abc import Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,15 +9,13 @@ from numpy.typing import NDArray
 from tokenry import _kernel
 from tokenry.base.checks import check_choice, whole_number
 from tokenry.base.errors import InputError, warn
+from tokenry.base.ragged import Ints
 from tokenry.engine import Engine, Rows, Special, Unit
 from tokenry.inputs.encoding import Encoding
-from tokenry.inputs.padding import Padding, Tensors, as_tensors
-from tokenry.inputs.runs import PADDING, Layout
+from tokenry.inputs.grid import INSERTED, PADDING, Grid
+from tokenry.inputs.padding import Padding, Tensors, as_tensor
 from tokenry.inputs.texts import Texts
 from tokenry.inputs.windows import Truncation
-
-if TYPE_CHECKING:
-    pass
 
 _STRATEGIES = ("longest_first", "only_first", "only_second")
 
@@ -35,8 +32,10 @@ def read_options(
     padding_side: str | None,
     pad_to_multiple_of: int | None,
     pad_token: int | str | None,
+    return_tensors: Tensors | None,
 ) -> tuple[Truncation | None, Padding | None]:
     """Check the options that transformers names, and settle what they mean together."""
+    check_choice("return_tensors", return_tensors, ("np", "pt", None))
     check_choice("padding", padding, (False, True, "longest", "max_length", "do_not_pad"))
     check_choice("truncation", truncation, (None, True, False, *_STRATEGIES, "do_not_truncate"))
     stride = whole_number("stride", stride, least=0)
@@ -45,10 +44,7 @@ def read_options(
         if truncation is None and padding is False:
             truncation = True
         elif truncation is None and padding != "max_length":
-            message = (
-                f"max_length={max_length} does nothing here. To apply it, pass truncation=True."
-            )
-            warn(message)
+            warn(f"max_length={max_length} does nothing here. To apply it, pass truncation=True.")
 
     def limit(option: str) -> int:
         if (length := engine.max_length if max_length is None else max_length) is None:
@@ -91,7 +87,7 @@ class Cells(NamedTuple):
 
 
 class Call:
-    """The layout, offsets and words cost nothing until they are read, which encodes the texts."""
+    """The grid, offsets and words cost nothing until they are read, which encodes the texts."""
 
     def __init__(
         self,
@@ -112,16 +108,16 @@ class Call:
         self.add_special_tokens, self.special, self.threads = add_special_tokens, special, threads
         self.truncation, self.padding = truncation, padding
         self._offsets, self._words = offsets, words
-        self._layout: Layout | None = None
+        self._grid: Grid | None = None
 
     @property
-    def layout(self) -> Layout:
+    def grid(self) -> Grid:
         # Not a cached_property, whose lock in Python 3.11 would make all threads take turns.
-        if self._layout is None:
-            self._layout = self._lay_out()
-        return self._layout
+        if self._grid is None:
+            self._grid = self._make_grid()
+        return self._grid
 
-    def _lay_out(self) -> Layout:
+    def _make_grid(self) -> Grid:
         engine, paired = self.engine, len(self.texts) == 2
         slots = engine.template.pair if paired else engine.template.single
         if paired and not any(slot.content == "B" for slot in slots):
@@ -132,14 +128,14 @@ class Call:
             side.encode(engine, self.special, self.threads, self._offsets, self._words)
             for side in self.texts
         ]
-        layout = Layout(sequences, slots, self.truncation, self.padding, ragged=not self.tensors)
-        if self.tensors == "pt" and layout.width is None:
+        grid = Grid(sequences, slots, self.truncation, self.padding, ragged=not self.tensors)
+        if self.tensors == "pt" and grid.width is None:
             raise InputError("Rows of different lengths cannot form a tensor. Pass padding=True.")
-        return layout
+        return grid
 
-    def aligned(self, sequence: int, unit: Unit) -> Rows:
+    def with_offsets(self, sequence: int, unit: Unit) -> Rows:
         """One sequence's tokens, with their offsets and words."""
-        rows = self.layout.sequences[sequence]
+        rows = self.grid.sequences[sequence]
         if rows.offsets is not None and rows.words is not None and unit == self.unit:
             return rows
         return self.texts[sequence].encode(self.engine, self.special, self.threads, unit, True)
@@ -148,50 +144,60 @@ class Call:
         """Cells as rows, in the form that the caller asked for."""
         is_list = self.tensors is None and cells.ndim == 1 and cells.dtype == np.int64
         if is_list and cells.min(initial=0) >= 0 and cells.max(initial=0) < 1 << 32:
-            return _kernel.lists(cells.astype(np.uint32), self.layout.bounds)
-        rows = self.layout.shape(cells)
+            return _kernel.lists(cells.astype(np.uint32), self.grid.bounds)
+        rows = self.grid.shape(cells)
         if not isinstance(rows, list):
             return self.convert(rows)
         return rows if self.tensors else [row.tolist() for row in rows]
 
     def convert(self, array: NDArray[Any]) -> Any:
         if self.tensors == "pt":
-            return as_tensors({"array": array}, "pt")["array"]
+            return as_tensor(array)
         return array if self.tensors else array.tolist()
 
     @cached_property
     def cells(self) -> Cells:
-        layout = self.layout
-        sources = layout.sources()
-        rows = [self.aligned(sequence, self.unit) for sequence in range(len(self.texts))]
+        grid = self.grid
+        places = grid.pool_places()
+        rows = [self.with_offsets(sequence, self.unit) for sequence in range(len(self.texts))]
         return Cells(
-            layout.ids(sources),
-            layout.gather(sources, [part.offsets for part in rows], 0),
-            layout.gather(sources, [part.words for part in rows], -1),
-            layout.paint(layout.kinds),
-            layout.paint(layout.type_ids),
+            grid.ids(places),
+            grid.gather(places, [part.offsets for part in rows], 0),
+            grid.gather(places, [part.words for part in rows], -1),
+            grid.repeat_runs(grid.kinds),
+            grid.repeat_runs(grid.type_ids),
         )
+
+    def no_answer_columns(self) -> Ints:
+        """The column of each row's inserted CLS token, or else of its first real token."""
+        grid = self.grid
+        columns: Ints = grid.lengths[:, 0] * (grid.kinds[0] == PADDING)
+        if "cls" in self.engine.roles:
+            is_cls = grid.ids(grid.pool_places()) == self.engine.roles["cls"]
+            cells = np.flatnonzero(is_cls & (grid.repeat_runs(grid.kinds) == INSERTED))
+            rows, firsts = np.unique(grid.bounds.searchsorted(cells, "right") - 1, True)
+            columns[rows] = cells[firsts] - grid.bounds[rows]
+        return columns
 
     def row(self, row: int) -> slice:
         """The cells of one row."""
-        count, row = len(self.layout.samples), whole_number("row", row)
+        count, row = len(self.grid.samples), whole_number("row", row)
         if not -count <= row < count:
             raise InputError(f"There is no row {row}: the batch has {count}.")
-        return slice(*self.layout.bounds[row % count :][:2])
+        return slice(*self.grid.bounds[row % count :][:2])
 
     def encoding(self, row: int) -> Encoding:
         place = self.row(row)
         cells = Cells(*(values[place] for values in self.cells))
-        return self.encoding_of(cells, self.layout.samples[row])
+        return self.encoding_of(cells, self.grid.samples[row])
 
     def encoding_of(self, cells: Cells, sample: int) -> Encoding:
-        ids = cells.ids.tolist()
         return Encoding(
-            ids=ids,
+            ids=cells.ids.tolist(),
             tokens=self.engine.spellings.of(cells.ids),
             offsets=list(zip(*cells.offsets.T.tolist(), strict=True)),
-            word_ids=optional(cells.words),
-            sequence_ids=optional(cells.kinds),
+            word_ids=or_none(cells.words),
+            sequence_ids=or_none(cells.kinds),
             type_ids=cells.type_ids.tolist(),
             attention_mask=(cells.kinds != PADDING).astype(np.int64).tolist(),
             _texts=[side[sample] for side in self.texts],
@@ -199,12 +205,6 @@ class Call:
         )
 
 
-def optional(numbers: NDArray[Any]) -> list[int | None]:
+def or_none(numbers: NDArray[Any]) -> list[int | None]:
     """The numbers, with None in place of those below zero."""
     return [None if number < 0 else number for number in numbers.tolist()]
-
-
-def one_for_each_text(name: str, values: Sequence[Any], count: int) -> list[Any]:
-    if not hasattr(values, "__len__") or len(values) != count:
-        raise InputError(f"{name} must be a list with one entry for each of the {count} texts.")
-    return list(values)

@@ -1,8 +1,8 @@
 """A short cut for calls on single texts that need no truncation.
 
-The kernel's rows, with the template's tokens in them, are then the result, so no Layout is built.
-On short texts a Layout costs several times what encoding does. Each function gives None where the
-short cut does not apply, and otherwise what the Layout would.
+The kernel's rows, with the template's tokens in them, are then the result, so no Grid is built.
+On short texts a Grid costs several times what encoding does. Each function gives None where the
+short cut does not apply, and otherwise what the Grid would.
 """
 
 from collections.abc import Collection
@@ -30,7 +30,7 @@ def arrays(call: Call, keys: Collection[str]) -> dict[str, NDArray[Any]] | None:
             return None
     except TypeError:
         return None
-    if (rows := _rows(call, aligned=False)) is None:
+    if (rows := _rows(call, with_offsets=False)) is None:
         return None
     lengths = rows.bounds[1:] - rows.bounds[:-1]
     if limit is not None and lengths.max() > limit:
@@ -48,16 +48,17 @@ def arrays(call: Call, keys: Collection[str]) -> dict[str, NDArray[Any]] | None:
     return found
 
 
-def cells(call: Call) -> Cells | None:
-    """The cells of a call on one text, with neither truncation nor padding."""
-    if (rows := _rows(call, aligned=True)) is None:
-        return None
+def encoding(call: Call) -> Encoding:
+    """The Encoding of a call on one text or pair, with neither truncation nor padding."""
+    if (rows := _rows(call, with_offsets=True)) is None:
+        return call.encoding(0)
     assert rows.offsets is not None and rows.words is not None
     kinds = np.minimum(rows.words, 0)  # An inserted token's word is -1, and so is its kind.
-    return Cells(rows.ids, rows.offsets, rows.words, kinds, np.zeros(len(kinds), dtype=np.int64))
+    type_ids = np.zeros(len(kinds), dtype=np.int64)
+    return call.encoding_of(Cells(rows.ids, rows.offsets, rows.words, kinds, type_ids), 0)
 
 
-def _rows(call: Call, *, aligned: bool) -> Rows | None:
+def _rows(call: Call, *, with_offsets: bool) -> Rows | None:
     if len(call.texts) > 1 or call.texts[0].word_bounds is not None:
         return None
     if any(slot.type_id for slot in call.engine.template.single):
@@ -66,13 +67,7 @@ def _rows(call: Call, *, aligned: bool) -> Rows | None:
         call.texts[0].items,
         add_special_tokens=call.add_special_tokens,
         special=call.special,
-        offsets=call.unit if aligned else None,
-        words=aligned,
+        offsets=call.unit if with_offsets else None,
+        words=with_offsets,
         threads=call.threads,
     )
-
-
-def encoding(call: Call) -> Encoding:
-    """The Encoding of a call's only row, by the short cut where it applies."""
-    found = cells(call)
-    return call.encoding(0) if found is None else call.encoding_of(found, 0)

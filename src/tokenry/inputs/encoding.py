@@ -14,9 +14,16 @@ class _Index(NamedTuple):
     """One sequence's tokens, ordered for bisection even where their spans overlap."""
 
     tokens: list[int]  # Those whose span is not empty.
-    reach: list[int]  # The highest end up to each of them.
-    onset: list[int]  # The lowest start from each of them on.
+    highest_end: list[int]  # The highest end up to each of them.
+    lowest_start: list[int]  # The lowest start from each of them on.
     words: dict[int, tuple[int, int]]
+
+
+def sequence_among(count: int, sequence: object) -> int:
+    """The option `sequence` as an int, checked for a call with `count` texts in each row."""
+    if (number := whole_number("sequence", sequence)) not in range(count):
+        raise InputError(f"There is no sequence {number}: a text is sequence 0, and its pair is 1.")
+    return number
 
 
 @dataclass(frozen=True, repr=False)
@@ -46,9 +53,29 @@ class Encoding:
         return f"Encoding([{', '.join(map(repr, self.tokens[:32]))}{more}])"
 
     def _repr_html_(self) -> str:
-        from tokenry.inputs.notebook import html
+        from tokenry.inputs.notebook import MOST_TOKENS, Token, html
 
-        return html(self)
+        shown = [
+            Token(self.ids[token], self.tokens[token], *self.offsets[token], self._source(token))
+            for token in range(min(len(self), MOST_TOKENS))
+        ]
+        return html(shown, len(self), self._text_at)
+
+    def _source(self, token: int) -> tuple[int, int] | None:
+        """What a token's offsets point into: its sequence and, in split text, its word (or 0)."""
+        if (sequence := self.sequence_ids[token]) is None:
+            return None
+        is_split = isinstance(self._texts[sequence], list)
+        return sequence, (self.word_ids[token] or 0) if is_split else 0
+
+    def _text_at(self, source: tuple[int, int], start: int, end: int) -> str:
+        """The text between two offsets into a `_source`."""
+        given = self._texts[source[0]]
+        text = given[source[1]] if isinstance(given, list) else given
+        if self._in_bytes:
+            data = text if isinstance(text, bytes) else text.encode(errors="surrogatepass")
+            return data[start:end].decode(errors="replace")
+        return (text if isinstance(text, str) else text.decode(errors="replace"))[start:end]
 
     @property
     def special_tokens_mask(self) -> list[int]:
@@ -80,15 +107,12 @@ class Encoding:
 
     def span_to_tokens(self, start: int, end: int, sequence: int = 0) -> tuple[int, int] | None:
         """The span of the tokens that hold any of the characters `start:end`."""
-        index, start, end = (
-            self._index(sequence),
-            whole_number("start", start),
-            whole_number("end", end),
-        )
-        first, last = bisect_right(index.reach, start), bisect_left(index.onset, end)
+        index = self._index(sequence)
+        start, end = whole_number("start", start), whole_number("end", end)
+        first, last = bisect_right(index.highest_end, start), bisect_left(index.lowest_start, end)
         # In text that came split, offsets start again in each word, so these need not all overlap.
-        spans = ((token, *self.offsets[token]) for token in index.tokens[first:last])
-        found = [token for token, low, high in spans if max(low, start) < min(high, end)]
+        near = ((token, *self.offsets[token]) for token in index.tokens[first:last])
+        found = [token for token, low, high in near if max(low, start) < min(high, end)]
         return (found[0], found[-1] + 1) if found else None
 
     def word_to_tokens(self, word: int, sequence: int = 0) -> tuple[int, int] | None:
@@ -102,11 +126,7 @@ class Encoding:
         return self.offsets[tokens[0]][0], self.offsets[tokens[1] - 1][1]
 
     def _index(self, sequence: int) -> _Index:
-        if whole_number("sequence", sequence) not in range(len(self._texts)):
-            raise InputError(
-                f"There is no sequence {sequence!r}: a text is sequence 0, and its pair is 1."
-            )
-        return self._indexes[sequence]
+        return self._indexes[sequence_among(len(self._texts), sequence)]
 
     @cached_property
     def _indexes(self) -> list[_Index]:
@@ -118,7 +138,9 @@ class Encoding:
                 if (word := self.word_ids[token]) is not None:
                     words[word] = (words[word][0] if word in words else token, token + 1)
             tokens = [token for token in own if self.offsets[token][0] < self.offsets[token][1]]
-            reach = list(accumulate((self.offsets[token][1] for token in tokens), max))
-            onset = list(accumulate((self.offsets[token][0] for token in reversed(tokens)), min))
-            indexes.append(_Index(tokens, reach, onset[::-1], words))
+            highest_end = list(accumulate((self.offsets[token][1] for token in tokens), max))
+            lowest_start = list(
+                accumulate((self.offsets[token][0] for token in reversed(tokens)), min)
+            )
+            indexes.append(_Index(tokens, highest_end, lowest_start[::-1], words))
         return indexes

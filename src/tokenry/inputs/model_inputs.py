@@ -5,19 +5,16 @@ from typing import Any, Self
 
 import numpy as np
 
-from tokenry.base.checks import whole_number
 from tokenry.base.errors import InputError
 from tokenry.base.ragged import Ints
 from tokenry.inputs import direct
-from tokenry.inputs.call import Call, optional
-from tokenry.inputs.encoding import Encoding
-from tokenry.inputs.padding import IGNORE
-from tokenry.inputs.runs import PADDING
-from tokenry.spans import scores as from_scores
-from tokenry.spans import words
-from tokenry.spans.context import Context
+from tokenry.inputs.call import Call, or_none
+from tokenry.inputs.encoding import Encoding, sequence_among
+from tokenry.inputs.grid import PADDING
+from tokenry.spans import IGNORE, words
+from tokenry.spans.context import Context, Runs
 from tokenry.spans.labels import Alignment
-from tokenry.spans.scores import Span
+from tokenry.spans.scores import Span, best_spans, tagged_spans
 
 
 class ModelInputs(dict[str, Any]):
@@ -56,17 +53,17 @@ class ModelInputs(dict[str, Any]):
 
     def encoding(self, row: int = 0) -> Encoding:
         """One row, with its tokens, offsets and look-ups."""
-        return self._origin().encoding(row)
+        return self._live_call().encoding(row)
 
     def word_ids(self, row: int = 0) -> list[int | None]:
         """The word of each token in a row, counted from the start of the whole text."""
-        call = self._origin()
-        return optional(call.cells.words[call.row(row)])
+        call = self._live_call()
+        return or_none(call.cells.words[call.row(row)])
 
     def sequence_ids(self, row: int = 0) -> list[int | None]:
         """For each token in a row, 0 if it is from the text and 1 if it is from its pair."""
-        call = self._origin()
-        return optional(call.cells.kinds[call.row(row)])
+        call = self._live_call()
+        return or_none(call.cells.kinds[call.row(row)])
 
     def align(
         self, spans: Sequence[Sequence[Sequence[Any]]], *, sequence: int | None = None
@@ -79,8 +76,8 @@ class ModelInputs(dict[str, Any]):
     ) -> tuple[Any, Any]:
         """Two Boolean masks shaped like `input_ids`: where a span may start, and may end."""
         context = self._context(sequence)
-        starts, ends = (context.scatter(mask, False) for mask in context.edges(whole_words))
-        return context.call.present(starts), context.call.present(ends)
+        starts, ends = map(context.output.present, context.edge_cells(whole_words))
+        return starts, ends
 
     def best_spans(
         self,
@@ -93,7 +90,7 @@ class ModelInputs(dict[str, Any]):
         sequence: int | None = None,
     ) -> list[list[Span]]:
         """Each text's distinct spans with the highest sum of start and end score, best first."""
-        return from_scores.best_spans(
+        return best_spans(
             self._context(sequence),
             start_scores,
             end_scores,
@@ -111,8 +108,7 @@ class ModelInputs(dict[str, Any]):
         sequence: int | None = None,
     ) -> list[list[Span]]:
         """Each text's entities in order, from a token classifier's logits and its BIO labels."""
-        context = self._context(sequence)
-        return from_scores.tagged_spans(context, scores, labels, whole_words=whole_words)
+        return tagged_spans(self._context(sequence), scores, labels, whole_words=whole_words)
 
     def token_labels(
         self,
@@ -133,7 +129,7 @@ class ModelInputs(dict[str, Any]):
         """The words that yield no token, or whose first token was truncated."""
         return words.missing_words(self._context(sequence))
 
-    def _origin(self) -> Call:
+    def _live_call(self) -> Call:
         if self._call is None:
             raise InputError(
                 "Pickled inputs keep their arrays but not their texts. Call the tokenizer again."
@@ -141,29 +137,43 @@ class ModelInputs(dict[str, Any]):
         return self._call
 
     def _context(self, sequence: int | None) -> Context:
-        call = self._origin()
-        sequence = len(call.texts) - 1 if sequence is None else whole_number("sequence", sequence)
+        call = self._live_call()
+        count = len(call.texts)
+        sequence = count - 1 if sequence is None else sequence_among(count, sequence)
         if sequence not in self._contexts:
-            self._contexts[sequence] = Context(call, sequence)
+            texts = call.texts[sequence]
+            self._contexts[sequence] = Context(
+                texts.items,
+                texts.word_bounds,
+                call.with_offsets(sequence, "char"),
+                Runs(*call.grid.runs_of(sequence)),
+                call.grid.bounds,
+                output=call,
+            )
         return self._contexts[sequence]
 
 
-def assemble(call: Call, keys: Collection[str], *, single: bool) -> ModelInputs:
+def assemble(call: Call, wanted: dict[str, object], *, single: bool) -> ModelInputs:
     """The `input_ids` of a call, and the values named in `keys`."""
+    if wanted["token_type_ids"] is None:
+        wanted["token_type_ids"] = call.engine.template.has_type_ids
+    if wanted["attention_mask"] is None:
+        wanted["attention_mask"] = True
+    keys = [key for key, asked in wanted.items() if asked]
     if arrays := direct.arrays(call, keys):
         inputs = ModelInputs({key: call.convert(array) for key, array in arrays.items()})
         count = len(arrays["input_ids"])
         inputs.samples, inputs.truncated = np.arange(count), np.zeros(count, dtype=np.int64)
     else:
         inputs = ModelInputs({key: call.present(each) for key, each in _cells(call, keys).items()})
-        inputs.samples, inputs.truncated = call.layout.samples, call.layout.truncated
+        inputs.samples, inputs.truncated = call.grid.samples, call.grid.truncated
     if call.tensors is None:
         if "offset_mapping" in keys:
             inputs["offset_mapping"] = [list(map(tuple, row)) for row in inputs["offset_mapping"]]
         if single and "overflow_to_sample_mapping" not in keys:
             inputs.update({key: rows[0] for key, rows in inputs.items()})
     if "length" in keys:
-        inputs["length"] = call.convert(call.layout.row_lengths.copy())
+        inputs["length"] = call.convert(call.grid.row_lengths.copy())
     if "overflow_to_sample_mapping" in keys:
         inputs["overflow_to_sample_mapping"] = call.convert(inputs.samples.copy())
     inputs._call, inputs._contexts = call, {}
@@ -171,19 +181,19 @@ def assemble(call: Call, keys: Collection[str], *, single: bool) -> ModelInputs:
 
 
 def _cells(call: Call, keys: Collection[str]) -> dict[str, Ints]:
-    layout = call.layout
-    sources = layout.sources()
-    cells = {"input_ids": layout.ids(sources)}
+    grid = call.grid
+    places = grid.pool_places()
+    cells = {"input_ids": grid.ids(places)}
     if "token_type_ids" in keys:
-        cells["token_type_ids"] = layout.paint(layout.type_ids)
+        cells["token_type_ids"] = grid.repeat_runs(grid.type_ids)
     if "attention_mask" in keys:
-        cells["attention_mask"] = layout.paint(layout.kinds != PADDING)
+        cells["attention_mask"] = grid.repeat_runs(grid.kinds != PADDING)
     if "special_tokens_mask" in keys:
-        cells["special_tokens_mask"] = layout.paint(layout.kinds < 0)
+        cells["special_tokens_mask"] = grid.repeat_runs(grid.kinds < 0)
     if "offset_mapping" in keys:
-        offsets = [rows.offsets for rows in layout.sequences]
-        cells["offset_mapping"] = layout.gather(sources, offsets, 0)
+        offsets = [rows.offsets for rows in grid.sequences]
+        cells["offset_mapping"] = grid.gather(places, offsets, 0)
     if "labels" in keys:
-        real = layout.paint(layout.kinds != PADDING)
+        real = grid.repeat_runs(grid.kinds != PADDING)
         cells["labels"] = np.where(real, cells["input_ids"], IGNORE)
     return cells

@@ -1,9 +1,8 @@
 """Draws an Encoding as coloured tokens. All text from the user or the vocabulary is escaped."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Sequence
 from html import escape
-
-from tokenry.inputs.encoding import Encoding
+from typing import NamedTuple
 
 MOST_TOKENS = 2000
 
@@ -12,30 +11,43 @@ _COLOURS = ["#4c9be859", "#f2a03d59", "#4fbf7b59", "#d96bc259", "#e8d44c59"]
 _NAMED = "border:1px solid #8888;opacity:.75;font-size:85%;margin:0 2px;padding:0 2px"
 
 
-def html(encoding: Encoding) -> str:
+Source = tuple[int, int]
+"""Names the text that a token's offsets point into. Only the caller knows what the numbers mean."""
+TextAt = Callable[[Source, int, int], str]
+
+
+class Token(NamedTuple):
+    """A token to draw. One that the tokenizer inserted, or padding, has no `source`."""
+
+    id: int
+    spelling: str
+    start: int
+    end: int
+    source: Source | None
+
+
+def html(tokens: Sequence[Token], count: int, text_at: TextAt) -> str:
+    """The HTML for `tokens`, the first of `count`. `text_at` gives the text between two offsets."""
     parts = []
-    previous = None
-    for number, group in enumerate(_groups(encoding)):
-        first = group[0]
-        start = encoding.offsets[first][0]
-        end = max(encoding.offsets[token][1] for token in group)
-        if previous is not None and encoding.sequence_ids[first] is not None:
-            parts.append(escape(_gap(encoding, previous, first)))
-        previous = group[-1]
-        title = ", ".join(f"{encoding.tokens[token]} = {encoding.ids[token]}" for token in group)
-        if start < end:
+    groups = _groups(tokens)
+    for number, group in enumerate(groups):
+        first, end = group[0], max(token.end for token in group)
+        if number:
+            parts.append(escape(_gap(groups[number - 1][-1], first, text_at)))
+        title = ", ".join(f"{token.spelling} = {token.id}" for token in group)
+        if first.source and first.start < end:
             style = f"background:{_COLOURS[number % len(_COLOURS)]}"
-            body = escape(_slice(encoding, first, start, end)).replace("\n", "↵\n")
-        else:
-            style, body = _NAMED, escape(encoding.tokens[first])
+            body = escape(text_at(first.source, first.start, end)).replace("\n", "↵\n")
+        else:  # It covers no text, so it is shown by name.
+            style, body = _NAMED, escape(first.spelling)
         if len(group) > 1:
             body += f'<sub style="opacity:.7">×{len(group)}</sub>'
         parts.append(
             f'<span title="{escape(title)}" style="border-radius:3px;{style}">{body}</span>'
         )
-    note = f"{len(encoding):,} token{'s' * (len(encoding) != 1)}"
-    if len(encoding) > MOST_TOKENS:
-        note += f", of which the first {MOST_TOKENS:,} are shown"
+    note = f"{count:,} token{'s' * (count != 1)}"
+    if count > len(tokens):
+        note += f", of which the first {len(tokens):,} are shown"
     # The classes keep MathJax from reading dollar signs as formulas.
     page = (
         '<div class="tex2jax_ignore mathjax_ignore" style="font-family:monospace;line-height:1.9;'
@@ -45,41 +57,21 @@ def html(encoding: Encoding) -> str:
     return page.encode(errors="replace").decode()
 
 
-def _groups(encoding: Encoding) -> Iterator[list[int]]:
-    """The tokens to show, with those that share a character together."""
-    group: list[int] = []
-    for token in range(min(len(encoding), MOST_TOKENS)):
-        if group and not (
-            _same_text(encoding, group[-1], token)
-            and encoding.offsets[token][0] < encoding.offsets[group[-1]][1]
-        ):
-            yield group
-            group = []
-        group.append(token)
-    if group:
-        yield group
+def _groups(tokens: Sequence[Token]) -> list[list[Token]]:
+    """The tokens in groups. Those that hold bytes of the same character are drawn as one."""
+    groups: list[list[Token]] = []
+    for place, token in enumerate(tokens):
+        before = tokens[place - 1]
+        if place and token.source and token.source == before.source and token.start < before.end:
+            groups[-1].append(token)
+        else:
+            groups.append([token])
+    return groups
 
 
-def _same_text(encoding: Encoding, one: int, other: int) -> bool:
-    sequence = encoding.sequence_ids[one]
-    if sequence is None or sequence != encoding.sequence_ids[other]:
-        return False
-    split = isinstance(encoding._texts[sequence], list)
-    return not split or encoding.word_ids[one] == encoding.word_ids[other]
-
-
-def _gap(encoding: Encoding, before: int, token: int) -> str:
+def _gap(before: Token, token: Token, text_at: TextAt) -> str:
     """What stands between two tokens: white space as it is, and anything else as one space."""
-    if not _same_text(encoding, before, token):
-        return " " * (encoding.sequence_ids[before] is not None)
-    gap = _slice(encoding, token, encoding.offsets[before][1], encoding.offsets[token][0])
+    if before.source is None or token.source is None:
+        return ""
+    gap = text_at(token.source, before.end, token.start) if before.source == token.source else " "
     return " " if gap.strip() else gap
-
-
-def _slice(encoding: Encoding, token: int, start: int, end: int) -> str:
-    source = encoding._texts[encoding.sequence_ids[token] or 0]
-    text = source[encoding.word_ids[token] or 0] if isinstance(source, list) else source
-    if encoding._in_bytes:
-        data = text if isinstance(text, bytes) else text.encode(errors="surrogatepass")
-        return data[start:end].decode(errors="replace")
-    return (text if isinstance(text, str) else text.decode(errors="replace"))[start:end]

@@ -3,7 +3,6 @@
 Padding is known by position alone, never by ID, so a real token may share the padding token's ID.
 """
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -14,9 +13,6 @@ from tokenry.base.checks import check_choice, whole_number
 from tokenry.base.errors import InputError
 from tokenry.base.extras import require
 from tokenry.engine import Engine
-
-IGNORE = -100
-"""The label that PyTorch's cross-entropy leaves out."""
 
 MAX_CELLS = 1 << 28
 """The most tokens in one batch, padding included. An array of them takes 2 GiB."""
@@ -32,7 +28,7 @@ def check_size(cells: float) -> None:
         )
 
 
-def padding_id(engine: Engine, pad_token: int | str | None) -> int:
+def _padding_id(engine: Engine, pad_token: int | str | None) -> int:
     """The ID to pad with: the caller's token or ID, or else the tokenizer's own."""
     if isinstance(pad_token, str):
         if (found := engine.token_to_id(pad_token)) is None:
@@ -83,7 +79,7 @@ class Padding:
         check_choice("padding_side", side, ("right", "left"))
         if pad_to_multiple_of is not None:
             pad_to_multiple_of = whole_number("pad_to_multiple_of", pad_to_multiple_of, least=1)
-        return cls(padding_id(engine, pad_token), side, length, pad_to_multiple_of)
+        return cls(_padding_id(engine, pad_token), side, length, pad_to_multiple_of)
 
     def width(self, lengths: NDArray[np.int64], *, ragged: bool = False) -> int:
         """The length that these rows are padded to. Only if `ragged` may a row be longer."""
@@ -105,21 +101,6 @@ class Padding:
         columns = np.arange(*ends, dtype=np.int32)
         return columns < lengths.astype(np.int32)[:, None]
 
-    def arrays(
-        self, ids: NDArray[Any], lengths: NDArray[np.int64], learn: NDArray[np.bool_] | None = None
-    ) -> dict[str, NDArray[np.int64]]:
-        """`input_ids`, `attention_mask` and `labels` for rows that lie end to end in `ids`.
-
-        `learn` runs beside `ids` and marks the tokens that get a label. Without it, all do.
-        """
-        mask = self.mask(lengths)
-        labels = ids if learn is None else np.where(learn, ids.astype(np.int64), IGNORE)
-        return {
-            "input_ids": spread(ids, mask, self.id),
-            "attention_mask": mask.astype(np.int64),
-            "labels": spread(labels, mask, IGNORE),
-        }
-
 
 def spread(values: NDArray[Any], mask: NDArray[np.bool_], fill: int) -> NDArray[np.int64]:
     """Put `values`, in order, into the true cells of `mask`, and `fill` into the others."""
@@ -129,10 +110,6 @@ def spread(values: NDArray[Any], mask: NDArray[np.bool_], fill: int) -> NDArray[
     return cells
 
 
-def as_tensors(arrays: Mapping[str, NDArray[Any]], return_tensors: Tensors) -> dict[str, Any]:
-    """The arrays as they are ("np"), or as PyTorch tensors that share their memory ("pt")."""
-    check_choice("return_tensors", return_tensors, ("np", "pt"))
-    if return_tensors == "np":
-        return dict(arrays)
-    torch = require("torch", extra="torch", purpose='return_tensors="pt"')
-    return {key: torch.from_numpy(array) for key, array in arrays.items()}
+def as_tensor(array: NDArray[Any]) -> Any:
+    """A PyTorch tensor that shares the array's memory."""
+    return require("torch", extra="torch", purpose='return_tensors="pt"').from_numpy(array)

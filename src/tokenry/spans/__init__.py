@@ -1,1 +1,4 @@
-"""Carries labels and answers between a user's spans of text and a model's tokens."""
+"""x"""
+
+IGNORE = -100
+"""The label that PyTorch's cross-entropy leaves out."""

@@ -5,15 +5,16 @@ are numbered through all samples, and so are positions: characters or, in split 
 """
 
 import unicodedata
+from collections.abc import Sequence
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tokenry.base.errors import InputError, InputTypeError
 from tokenry.base.ragged import Ints, bounds_of, ranks
-from tokenry.inputs.call import Call
+from tokenry.engine import Rows
 
 Mask = NDArray[np.bool_]
 
@@ -27,42 +28,51 @@ class Runs(NamedTuple):
     length: Ints
 
 
+class Output(Protocol):
+    """What spans need of the call that made the rows, beside plain arrays."""
+
+    def present(self, cells: NDArray[Any]) -> Any:
+        """A value for each cell, as rows of the kind that `input_ids` is."""
+
+    def convert(self, array: NDArray[Any]) -> Any:
+        """An array as a tensor, an array or a list, whichever the caller asked for."""
+
+    def no_answer_columns(self) -> Ints:
+        """For each row, the column that a model points at when the row holds no answer."""
+
+
 class Context:
-    def __init__(self, call: Call, sequence: int) -> None:
-        if sequence not in range(len(call.texts)):
-            raise InputError(
-                f"There is no sequence {sequence!r}: a text is sequence 0, and its pair is 1."
-            )
-        self.call, self.texts = call, call.texts[sequence]
-        rows = call.aligned(sequence, "char")
-        assert rows.offsets is not None and rows.words is not None
-        self.bounds, self.words = rows.bounds, rows.words
-        self.samples = np.arange(len(self.texts)).repeat(np.diff(rows.bounds))
+    def __init__(
+        self,
+        items: list[Any],
+        word_bounds: Ints | None,
+        tokens: Rows,
+        runs: Runs,
+        row_bounds: Ints,
+        output: Output,
+    ) -> None:
+        assert tokens.offsets is not None and tokens.words is not None
+        self.items, self.words, self.runs = items, tokens.words, runs
+        self.row_bounds, self.output = row_bounds, output
+        self.count, self.is_split = len(tokens.bounds) - 1, word_bounds is not None
+        self.samples = np.arange(self.count).repeat(np.diff(tokens.bounds))  # One for each token.
+        # Sample `i` has the runs `run_bounds[i]:run_bounds[i + 1]`.
+        self.run_bounds = self.samples[runs.first].searchsorted(np.arange(self.count + 1))
 
-        layout = call.layout
-        row, run = np.nonzero((layout.kinds == sequence) & (layout.lengths > 0))
-        columns = layout.lengths.cumsum(axis=1) - layout.lengths
-        first = layout.starts[row, run] - layout.bases[sequence]
-        self.runs = Runs(row, columns[row, run], first, layout.lengths[row, run])
-        self.run_bounds = layout.samples[row].searchsorted(np.arange(len(self.texts) + 1))
-
-        # `origins` holds each sample's first position, and `solid` every position but white space.
-        self._codes: NDArray[np.uint32] | None = None
-        if self.texts.word_bounds is not None:
-            self.origins = self.texts.word_bounds
-            self.solid = np.arange(self.origins[-1])
-            spans = rows.words[:, None] + np.arange(2)
+        # `text_bounds` has each sample's first position, and `nonspace` all but white space.
+        if word_bounds is not None:
+            self.text_bounds = word_bounds
+            self.nonspace = np.arange(self.text_bounds[-1])
+            offsets = tokens.words[:, None] + np.arange(2)
         else:
-            if not all(isinstance(text, str) for text in self.texts.items):
+            if not all(isinstance(text, str) for text in items):
                 raise InputTypeError("Spans count characters, so the texts must be str, not bytes.")
-            self.origins = bounds_of(np.array([len(text) for text in self.texts.items], np.int64))
-            joined = "".join(self.texts.items).encode("utf-32-le", "surrogatepass")
+            self.text_bounds = bounds_of(np.array([len(text) for text in items], np.int64))
+            joined = "".join(items).encode("utf-32-le", "surrogatepass")
             self._codes = np.frombuffer(joined, "<u4")
-            self.solid = np.flatnonzero(~np.char.isspace(self._codes.view("<U1")))
-            spans = rows.offsets
-        # Many tokenizers count a word's leading space as part of it. Spans here never do: `low` and
-        # `high` index `solid`, for the `visible` tokens, which hold more than white space.
-        low, high = self.solid.searchsorted(spans + self.origins[self.samples, None]).T
+            self.nonspace = np.flatnonzero(~np.char.isspace(self._codes.view("<U1")))
+            offsets = tokens.offsets
+        low, high = self.nonspace.searchsorted(offsets + self.text_bounds[self.samples, None]).T
         self.visible = np.flatnonzero(low < high)
         self.low = np.minimum.accumulate(low[self.visible][::-1])[::-1].copy()
         self.high = np.maximum.accumulate(high[self.visible])
@@ -72,7 +82,7 @@ class Context:
         """The cells that hold the context, and the token in each."""
         runs = self.runs
         steps = ranks(runs.length)
-        cells = (self.call.layout.bounds[runs.row] + runs.column).repeat(runs.length) + steps
+        cells = (self.row_bounds[runs.row] + runs.column).repeat(runs.length) + steps
         return cells, runs.first.repeat(runs.length) + steps
 
     @cached_property
@@ -90,7 +100,7 @@ class Context:
     def scatter(self, values: NDArray[Any], fill: object) -> NDArray[Any]:
         """Each cell's value, from a value for each token, or `fill` outside the context."""
         cells, tokens = self.places
-        result = np.full(self.call.layout.bounds[-1], fill, dtype=values.dtype)
+        result = np.full(self.row_bounds[-1], fill, dtype=values.dtype)
         result[cells] = values[tokens]
         return result
 
@@ -98,8 +108,8 @@ class Context:
         """The tokens that may start a span, and those that may end one."""
         before, after = self.visible[:-1], self.visible[1:]
         cuts = self.high[:-1] <= self.low[1:]  # Never between the tokens of one character.
-        if whole_words and self._codes is not None:
-            last, following = self.solid[self.high[:-1] - 1], self.solid[self.low[1:]]
+        if whole_words and not self.is_split:
+            last, following = self.nonspace[self.high[:-1] - 1], self.nonspace[self.low[1:]]
             # Some tokenizers split at white space only, or not at all, so their words are too long.
             cuts &= (
                 (self.words[before] != self.words[after])
@@ -113,19 +123,50 @@ class Context:
         starts[after] = ends[before] = cuts
         return starts, ends
 
+    def edge_cells(self, whole_words: bool) -> list[Mask]:
+        """The two masks of `edges`, with a value for each cell in place of each token."""
+        return [self.scatter(mask, False) for mask in self.edges(whole_words)]
+
+    def one_for_each_text(self, name: str, values: Sequence[Any]) -> Sequence[Any]:
+        """The caller's argument `name`, checked to have an entry for each sample."""
+        if not hasattr(values, "__len__") or len(values) != self.count:
+            raise InputError(
+                f"{name} must be a list with one entry for each of the {self.count} texts."
+            )
+        return values
+
+    def flatten(self, name: str, rows: Any, *, depth: int = 0) -> NDArray[Any]:
+        """The cells of a caller's rows, which may be a tensor. Each cell has `depth` axes."""
+        if hasattr(rows, "detach"):
+            rows = rows.detach().cpu()
+            rows = (rows.double() if rows.is_floating_point() else rows).numpy()
+        expected = np.diff(self.row_bounds).tolist()
+        wanted = f"{name} must have {len(expected)} rows, each as long as its row of input_ids"
+        try:
+            arrays = [np.asarray(row) for row in rows]
+            lengths = [len(row) for row in arrays]
+            cells = np.concatenate(arrays) if arrays else np.empty((0,) + (1,) * depth)
+        except (TypeError, ValueError) as error:
+            raise InputError(f"{wanted}.") from error
+        if lengths != expected or cells.ndim != depth + 1:
+            each = "a score for each label" if depth else "one value"
+            raise InputError(f"{wanted}, with {each} for each token.")
+        return cells
+
     def locate(self, first: int, last: int) -> tuple[int, int, str]:
         """The start, end and text of the span from one visible token to another."""
         sample = self.samples[first]
-        text, origin = self.texts[sample], int(self.origins[sample])
+        origin = int(self.text_bounds[sample])
         low, high = self.visible.searchsorted([first, last])
-        start = int(self.solid[self.low[low]]) - origin
-        end = int(self.solid[self.high[high] - 1]) + 1 - origin
-        if self._codes is None:
-            return start, end, " ".join(text[start:end])
+        start = int(self.nonspace[self.low[low]]) - origin
+        end = int(self.nonspace[self.high[high] - 1]) + 1 - origin
+        if self.is_split:
+            return start, end, " ".join(self.items[origin + start : origin + end])
+        text = self.items[sample]
         # An accent that the normalizer removed is in no token, yet belongs to the last letter.
         limit = len(text)
         if high + 1 < len(self.visible):
-            limit = min(limit, int(self.solid[self.low[high + 1]]) - origin)
+            limit = min(limit, int(self.nonspace[self.low[high + 1]]) - origin)
         while end < limit and unicodedata.category(text[end])[0] == "M":
             end += 1
         return start, end, text[start:end]

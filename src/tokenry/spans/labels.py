@@ -1,16 +1,16 @@
 """From spans of a text to spans of tokens and BIO labels. A span that does not fit is reported."""
 
 from collections.abc import Mapping, Sequence
+from itertools import pairwise
 from numbers import Integral
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from tokenry.base.checks import whole_number
 from tokenry.base.errors import InputError
-from tokenry.inputs.call import one_for_each_text
-from tokenry.inputs.padding import IGNORE
-from tokenry.inputs.runs import INSERTED, PADDING
+from tokenry.spans import IGNORE
 from tokenry.spans.context import Context
 
 Reason = Literal["inside_token", "no_token", "overlap", "cut", "outside"]
@@ -53,7 +53,7 @@ class Alignment:
         self._names = {"O": 0}  # Each tag's code in `_tags`.
         self._tags = np.zeros(len(context.words), dtype=np.int64)
         self._cut: list[slice] = []  # The cells that hold only a part of a span.
-        for sample, own in enumerate(one_for_each_text("spans", spans, len(context.texts))):
+        for sample, own in enumerate(context.one_for_each_text("spans", spans)):
             if not hasattr(own, "__iter__"):
                 raise InputError(f"spans[{sample}] must be a list of spans, or [] for none.")
             for number, span in enumerate(own):
@@ -64,33 +64,27 @@ class Alignment:
 
     def tags(self) -> list[list[str | None]]:
         """Each row's BIO tags, with None outside the context and on a span that the row cuts."""
-        names = np.array([*self._names, None], dtype=object)
-        return [row.tolist() for row in self._context.call.layout.shape(names[self._codes()])]
+        tags = np.array([*self._names, None], dtype=object)[self._codes()]
+        return [tags[start:end].tolist() for start, end in pairwise(self._context.row_bounds)]
 
     def labels(self, label_ids: Mapping[str, int]) -> Any:
         """The tags as IDs, shaped like `input_ids`, with -100 in place of None."""
         codes = self._codes()
         used = set(np.unique(codes).tolist())
         ids = [label_id(label_ids, name) if n in used else 0 for name, n in self._names.items()]
-        return self._context.call.present(np.array([*ids, IGNORE], dtype=np.int64)[codes])
+        return self._context.output.present(np.array([*ids, IGNORE], dtype=np.int64)[codes])
 
     def positions(self) -> dict[str, Any]:
         """`start_positions` and `end_positions`: the first and last token of each row's first span.
 
         A row without a span points at its CLS token, or else at its first real token.
         """
-        call = self._context.call
-        layout = call.layout
-        starts = layout.lengths[:, 0] * (layout.kinds[0] == PADDING)
-        if "cls" in call.engine.roles:
-            marks = layout.ids(layout.sources()) == call.engine.roles["cls"]
-            cells = np.flatnonzero(marks & (layout.paint(layout.kinds) == INSERTED))
-            rows, firsts = np.unique(layout.bounds.searchsorted(cells, "right") - 1, True)
-            starts[rows] = cells[firsts] - layout.bounds[rows]
+        output = self._context.output
+        starts = output.no_answer_columns()
         ends = starts.copy()
         for span in reversed(self.spans):
             starts[span.row], ends[span.row] = span.start, span.end - 1
-        return {"start_positions": call.convert(starts), "end_positions": call.convert(ends)}
+        return {"start_positions": output.convert(starts), "end_positions": output.convert(ends)}
 
     def _codes(self) -> NDArray[np.int64]:
         codes = self._context.scatter(self._tags, -1)
@@ -100,7 +94,9 @@ class Alignment:
 
     def _add(self, sample: int, number: int, start: int, end: int, label: str | None) -> None:
         context = self._context
-        low, high = context.solid.searchsorted(context.origins[sample] + np.array([start, end]))
+        low, high = context.nonspace.searchsorted(
+            context.text_bounds[sample] + np.array([start, end])
+        )
         left, right = context.high.searchsorted(low, "right"), context.low.searchsorted(high) - 1
         if low == high or left > right:
             self.problems.append(Problem(sample, number, "no_token"))
@@ -115,6 +111,7 @@ class Alignment:
         else:
             self.problems.append(Problem(sample, number, "overlap"))
 
+        # Look for the span in each run that has any of its tokens.
         own = slice(*context.run_bounds[sample : sample + 2])
         firsts, lengths = context.runs.first[own], context.runs.length[own]
         placed = len(self.spans)
@@ -126,7 +123,7 @@ class Alignment:
                 continue
             self.problems.append(Problem(sample, number, "cut", row))
             if tagged:
-                cell = context.call.layout.bounds[row]
+                cell = context.row_bounds[row]
                 self._cut.append(slice(cell + begin, cell + finish))
         if len(self.spans) == placed:
             self.problems.append(Problem(sample, number, "outside"))
@@ -142,11 +139,8 @@ def _read(span: Any, sample: int, number: int, context: Context) -> tuple[int, i
             f"spans[{sample}][{number}] is {span!r}. Give each text a list of spans, "
             "each (start, end) or (start, end, label)."
         )
-    length = context.origins[sample + 1] - context.origins[sample]
-    if not 0 <= span[0] <= span[1] <= length:
-        unit = "characters" if context.texts.word_bounds is None else "words"
-        raise InputError(
-            f"spans[{sample}][{number}] is ({span[0]}, {span[1]}), which is not a span of its "
-            f"text's {length} {unit}."
-        )
-    return int(span[0]), int(span[1]), span[2] if len(span) == 3 else None
+    length = int(context.text_bounds[sample + 1] - context.text_bounds[sample])
+    name = f"spans[{sample}][{number}], in {'words' if context.is_split else 'characters'},"
+    start = whole_number(f"The start of {name}", int(span[0]), least=0, most=length)
+    end = whole_number(f"The end of {name}", int(span[1]), least=start, most=length)
+    return start, end, span[2] if len(span) == 3 else None

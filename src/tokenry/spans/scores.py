@@ -13,6 +13,9 @@ from tokenry.spans.context import Context
 
 Floats = NDArray[np.float64]
 
+# Outside, begin and inside; end and single (BIOES); last and unit (BILOU), which mean the same.
+_PREFIXES = frozenset("OBIESLU")
+
 
 class Span(NamedTuple):
     """`start:end` of the original text, in characters or, if the text was split, in words."""
@@ -35,12 +38,12 @@ def best_spans(
 ) -> list[list[Span]]:
     top_k = whole_number("top_k", top_k, least=1)
     max_tokens = whole_number("max_tokens", max_tokens, least=1)
-    may_start, may_end = (context.scatter(mask, False) for mask in context.edges(whole_words))
+    may_start, may_end = context.edge_cells(whole_words)
     starts = np.where(may_start, _scores(context, "start_scores", start_scores), -np.inf)
     ends = np.where(may_end, _scores(context, "end_scores", end_scores), -np.inf)
-    found: list[dict[tuple[int, int], float]] = [{} for _ in range(len(context.texts))]
+    found: list[dict[tuple[int, int], float]] = [{} for _ in range(context.count)]
     for row, column, first, length in zip(*(part.tolist() for part in context.runs), strict=True):
-        cell = context.call.layout.bounds[row] + column
+        cell = context.row_bounds[row] + column
         reach = min(max_tokens, length)
         following = np.concatenate([ends[cell : cell + length], np.full(reach - 1, -np.inf)])
         sums = (starts[cell : cell + length, None] + sliding_window_view(following, reach)).ravel()
@@ -64,7 +67,7 @@ def tagged_spans(
     context: Context, scores: Any, labels: Mapping[int, str] | Sequence[str], *, whole_words: bool
 ) -> list[list[Span]]:
     logits = _scores(context, "scores", scores, depth=1)
-    found: list[list[Span]] = [[] for _ in range(len(context.texts))]
+    found: list[list[Span]] = [[] for _ in range(context.count)]
     if not len(logits):
         return found
     tags = _tags(labels, logits.shape[1])
@@ -85,8 +88,10 @@ def tagged_spans(
         entities[-1][1].append(word)
         entities[-1][2].append(float(chance))
         expected = (word + 1, label) if prefix in "BI" else None
-    for label, members, odds in entities:
-        span = _span(context, firsts[members[0]], lasts[members[-1]], sum(odds) / len(odds))
+    for label, members, own_chances in entities:
+        span = _span(
+            context, firsts[members[0]], lasts[members[-1]], sum(own_chances) / len(own_chances)
+        )
         found[samples[members[0]]].append(span._replace(label=label or None))
     return found
 
@@ -97,7 +102,7 @@ def _span(context: Context, first: int, last: int, score: float) -> Span:
 
 
 def _scores(context: Context, name: str, rows: Any, depth: int = 0) -> Floats:
-    cells = context.call.layout.flatten(name, rows, depth=depth)
+    cells = context.flatten(name, rows, depth=depth)
     if cells.dtype.kind not in "biuf":
         raise InputError(f"{name} must hold numbers, not {cells.dtype}.")
     if not (cells[context.places[0]] < np.inf).all():
@@ -114,4 +119,7 @@ def _tags(labels: Mapping[int, str] | Sequence[str], count: int) -> list[tuple[s
             "as a model's config.id2label does."
         )
     parts = [names[number].partition("-") for number in range(count)]
-    return [(a, c) if a in tuple("OBIESLU") else ("I", a + b + c) for a, b, c in parts]
+    return [
+        (prefix, rest) if prefix in _PREFIXES else ("I", prefix + dash + rest)
+        for prefix, dash, rest in parts
+    ]

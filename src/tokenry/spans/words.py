@@ -9,8 +9,7 @@ import numpy as np
 
 from tokenry.base.errors import InputError, warn
 from tokenry.base.ragged import Ints
-from tokenry.inputs.call import one_for_each_text
-from tokenry.inputs.padding import IGNORE
+from tokenry.spans import IGNORE
 from tokenry.spans.context import Context
 from tokenry.spans.labels import label_id
 
@@ -27,12 +26,12 @@ class MissingWord(NamedTuple):
 def missing_words(context: Context) -> list[MissingWord]:
     tokens, cells = _first_tokens(context)
     words = np.flatnonzero(cells < 0)
-    samples = context.origins.searchsorted(words, "right") - 1
+    samples = context.text_bounds.searchsorted(words, "right") - 1
     return [
         MissingWord(
             sample,
-            word - int(context.origins[sample]),
-            context.texts.items[word],
+            word - int(context.text_bounds[sample]),
+            context.items[word],
             "no_token" if tokens[word] < 0 else "truncated",
         )
         for sample, word in zip(samples.tolist(), words.tolist(), strict=True)
@@ -47,8 +46,8 @@ def token_labels(
 ) -> Any:
     tokens, _ = _first_tokens(context)
     flat: list[Any] = []
-    for sample, own in enumerate(one_for_each_text("labels", labels, len(context.texts))):
-        count = context.origins[sample + 1] - context.origins[sample]
+    for sample, own in enumerate(context.one_for_each_text("labels", labels)):
+        count = context.text_bounds[sample + 1] - context.text_bounds[sample]
         if isinstance(own, str) or not hasattr(own, "__len__") or len(own) != count:
             raise InputError(f"labels[{sample}] must have one label for each of its {count} words.")
         flat.extend(own.tolist() if hasattr(own, "tolist") else own)
@@ -57,7 +56,7 @@ def token_labels(
     if every_token:
         later = np.ones(len(values), dtype=np.bool_)
         later[tokens[present]] = False
-        words = (context.origins[context.samples] + context.words)[later].tolist()
+        words = (context.text_bounds[context.samples] + context.words)[later].tolist()
         values[later] = _ids([flat[word] for word in words], label_ids, inside=True)
     values[tokens[present]] = _ids(flat, label_ids, inside=False)[present]
     if not present.all():
@@ -66,25 +65,27 @@ def token_labels(
             f"Word {word.word} of text {word.sample}, {word.text!r}, yields no token, so its label "
             f"is left out. missing_words() lists all such words: {(~present).sum()} here."
         )
-    return context.call.present(context.scatter(values, IGNORE))
+    return context.output.present(context.scatter(values, IGNORE))
 
 
 def word_labels(context: Context, labels: Any) -> list[list[Any]]:
     _, cells = _first_tokens(context)
     values = np.full(len(cells), None, dtype=object)
-    values[cells >= 0] = context.call.layout.flatten("labels", labels)[cells[cells >= 0]]
-    return [values[start:end].tolist() for start, end in pairwise(context.origins.tolist())]
+    values[cells >= 0] = context.flatten("labels", labels)[cells[cells >= 0]]
+    return [values[start:end].tolist() for start, end in pairwise(context.text_bounds.tolist())]
 
 
 def _first_tokens(context: Context) -> tuple[Ints, Ints]:
     """Each word's first token, and the best cell that holds it; -1 where there is none."""
-    if context.texts.word_bounds is None:
+    if not context.is_split:
         raise InputError(
             "Labels of words need the words: call the tokenizer with is_split_into_words=True. "
             "For spans of characters, use align."
         )
-    words, firsts = np.unique(context.origins[context.samples] + context.words, return_index=True)
-    tokens, cells = np.full((2, context.origins[-1]), -1)
+    words, firsts = np.unique(
+        context.text_bounds[context.samples] + context.words, return_index=True
+    )
+    tokens, cells = np.full((2, context.text_bounds[-1]), -1)
     tokens[words], cells[words] = firsts, context.best_cells[firsts]
     return tokens, cells
 

@@ -1,4 +1,4 @@
-"""Runs a chat template: the text that transformers renders, with labels, and within limits."""
+"""Runs a chat template: the text that transformers renders, with origins, and within limits."""
 
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -16,27 +16,36 @@ from jinja2.utils import Namespace
 from markupsafe import Markup
 
 from tokenry.base.errors import FormatError, InputError
-from tokenry.chat.conversation import Data, ToolResult, is_reply
-from tokenry.chat.sandbox import labels
-from tokenry.chat.sandbox.labels import CONTEXT, NO_TURN, OTHER_TURN, REPLY_TURNS, Text
+from tokenry.chat.conversation import is_message, is_reply
+from tokenry.chat.copying import CallerData
 from tokenry.chat.sandbox.limits import ITEM, MAX_SOURCE, LimitError, Meter
 from tokenry.chat.sandbox.operations import Operations
+from tokenry.chat.sandbox.origins import (
+    CONTEXT,
+    NO_TURN,
+    OTHER_TURN,
+    REPLY_TURNS,
+    Text,
+    marked,
+    stamped,
+    uniform,
+)
 from tokenry.chat.sandbox.rewrite import HOOK, GenerationBlocks, Rewriter, check_size
 
-# Filters that hand on values which exist already, with the labels that they have.
+# Filters that hand on values which exist already, with the origins that they have.
 _PICKING = frozenset({"attr", "count", "d", "default", "first", "last", "length", "random"})
 _CHOOSING = frozenset({"max", "min"})
-# Methods that lead to bytes, which have neither labels nor limits.
+# Methods that lead to bytes, which have neither origins nor limits.
 _TO_BYTES = frozenset({"encode", "to_bytes", "from_bytes"})
 _DICT_ATTRIBUTES = frozenset(dir(dict))
 _LAZY = 1000  # The weight of an iterator, which bounds how deep a chain of them can be.
 
 
-class _Run(Operations):
+class _Rendering(Operations):
     """One rendering, which follows the template's loops to know whose message it is at."""
 
-    def __init__(self, data: Data, messages: int) -> None:
-        super().__init__(Meter(data.size, messages, data.sizes), data.sources)
+    def __init__(self, data: CallerData, messages: int) -> None:
+        super().__init__(Meter(data.size, messages, data.sizes), data.authors)
         self._outer_turns: list[int] = []
         self._reply_turns = cycle(REPLY_TURNS)
 
@@ -53,8 +62,8 @@ class _Run(Operations):
         self.turn = self._outer_turns[-1]
         for items in indexed:
             if type(item) is int and isinstance(items, list) and 0 <= item < len(items):
-                item = items[item] if _is_message(items[item]) else item
-        if _is_message(item):
+                item = items[item] if is_message(items[item]) else item
+        if is_message(item):
             if not is_reply(item):
                 self.turn = OTHER_TURN
             elif self.turn == NO_TURN:
@@ -66,14 +75,14 @@ class _Run(Operations):
     def write(self, value: Any) -> str:
         if type(value) is not Text:
             value = self.text(value)
-        result: str = self.meter.hold(labels.stamped(value, self.turn), len(value))
+        result: str = self.meter.hold(stamped(value, self.turn), len(value))
         return result
 
     def tilde(self, *values: Any) -> str:
         return self.concat([self.text(value) for value in values])
 
     def mark(self, text: str) -> Any:
-        return self.hold(labels.marked(text))
+        return self.hold(marked(text))
 
     def hold(self, value: Any) -> Any:
         return self.meter.hold(value)
@@ -83,11 +92,7 @@ class _Run(Operations):
         return value
 
 
-def _is_message(item: object) -> bool:
-    return isinstance(item, dict) and ("role" in item or isinstance(item, ToolResult))
-
-
-_current: ContextVar[_Run] = ContextVar("rendering")
+_current: ContextVar[_Rendering] = ContextVar("rendering")
 
 
 def _bound(method: Callable[..., Any]) -> Callable[..., Any]:
@@ -99,15 +104,15 @@ def _bound(method: Callable[..., Any]) -> Callable[..., Any]:
 
 
 _HOOKS = (
-    _Run.add,
-    _Run.close,
-    _Run.enter,
-    _Run.hold,
-    _Run.mark,
-    _Run.open,
-    _Run.tick,
-    _Run.tilde,
-    _Run.write,
+    _Rendering.add,
+    _Rendering.close,
+    _Rendering.enter,
+    _Rendering.hold,
+    _Rendering.mark,
+    _Rendering.open,
+    _Rendering.tick,
+    _Rendering.tilde,
+    _Rendering.write,
 )
 
 
@@ -156,7 +161,7 @@ def _range(*args: int) -> range:
 def _strftime_now(format: str) -> str:
     _current.get().meter.allow(256 * len(format))  # The most that strftime makes of it.
     text = datetime.now().strftime(format)
-    return labels.uniform(text, CONTEXT) if isinstance(format, Text) else text
+    return uniform(text, CONTEXT) if isinstance(format, Text) else text
 
 
 def _join(environment: jinja2.Environment, value: Any, d: Any = "", attribute: Any = None) -> str:
@@ -180,7 +185,7 @@ def _metered(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
         if name in _CHOOSING:
             return run.tick(function(*args, **kwargs))
         if name == "format":
-            run.meter.foresee_percent(str(args[0]), kwargs or args[1:])
+            run.meter.check_percent(str(args[0]), kwargs or args[1:])
         result = run.apply(name, partial(function, *args[:skip]), args[skip:], kwargs)
         if isinstance(result, Iterator):
             run.meter.hold(result, _LAZY + run.meter.weigh([args[skip:], kwargs]))
@@ -200,11 +205,13 @@ class _Sandbox(ImmutableSandboxedEnvironment):
             extensions=[GenerationBlocks, "jinja2.ext.loopcontrols"],
         )
         del self.globals["lipsum"], self.filters["urlize"]
-        self.globals["raise_exception"] = _raise_exception
-        self.globals["strftime_now"] = _strftime_now
-        self.globals["range"] = _range
-        self.globals["namespace"] = _Namespace
-        self.filters["tojson"] = _bound(_Run.tojson)
+        self.globals.update(
+            raise_exception=_raise_exception,
+            strftime_now=_strftime_now,
+            range=_range,
+            namespace=_Namespace,
+        )
+        self.filters["tojson"] = _bound(_Rendering.tojson)
         for name in self.filters.keys() - _PICKING:
             self.filters[name] = _metered(name, self.filters[name])
         self.filters["join"] = partial(_join, self)
@@ -214,14 +221,14 @@ class _Sandbox(ImmutableSandboxedEnvironment):
         self.tests["divisibleby"] = lambda value, num: _current.get().modulo(value, num) == 0
         self.tests["even"] = lambda value: _current.get().modulo(value, 2) == 0
         self.tests["odd"] = lambda value: _current.get().modulo(value, 2) == 1
-        self.binop_table["*"] = _bound(_Run.multiply)
-        self.binop_table["**"] = _bound(_Run.power)
-        self.binop_table["%"] = _bound(_Run.modulo)
+        self.binop_table["*"] = _bound(_Rendering.multiply)
+        self.binop_table["**"] = _bound(_Rendering.power)
+        self.binop_table["%"] = _bound(_Rendering.modulo)
 
     def concat(self, pieces: Any) -> str:
-        # Only `autoescape` writes a piece without labels, and it may hide the caller's text.
+        # Only `autoescape` writes a piece without origins, and it may hide the caller's text.
         return _current.get().concat(
-            [each if isinstance(each, Text) else labels.uniform(each, CONTEXT) for each in pieces]
+            [each if isinstance(each, Text) else uniform(each, CONTEXT) for each in pieces]
         )
 
     def is_safe_attribute(self, obj: Any, attr: str, value: Any) -> bool:
@@ -256,11 +263,11 @@ class _Sandbox(ImmutableSandboxedEnvironment):
         if isinstance(subject, str):
             return self._call_string_method(run, method.__name__, subject, args, given)
         if subject is dict and args:
-            run.meter.foresee("fromkeys", args[0], ())
+            run.meter.check_ahead("fromkeys", args[0], ())
         return run.meter.hold(super().call(context, function, *args, **kwargs))
 
     def _call_string_method(
-        self, run: _Run, name: str, subject: str, args: Sequence[Any], kwargs: dict[str, Any]
+        self, run: _Rendering, name: str, subject: str, args: Sequence[Any], kwargs: dict[str, Any]
     ) -> Any:
         escapes = isinstance(subject, Markup)
         if name == "join" and len(args) == 1:
@@ -301,7 +308,7 @@ def _compiled(source: str) -> jinja2.Template:
     return _SANDBOX.from_string(tree.set_environment(_SANDBOX))
 
 
-def render(source: str, name: str, variables: Mapping[str, Any], data: Data) -> Text:
+def render(source: str, name: str, variables: Mapping[str, Any], data: CallerData) -> Text:
     """Render a template, called `name` in errors. `data` describes the values in `variables`.
 
     A fault of the template is a FormatError, and a conversation that it cannot take an InputError.
@@ -312,7 +319,7 @@ def render(source: str, name: str, variables: Mapping[str, Any], data: Data) -> 
     except _COMPILE_ERRORS as e:
         line = f"line {e.lineno}: " if isinstance(e, jinja2.TemplateSyntaxError) else ""
         raise FormatError(f"{name} cannot be compiled: {line}{_brief(e)}. {remedy}") from None
-    token = _current.set(_Run(data, len(variables["messages"])))
+    token = _current.set(_Rendering(data, len(variables["messages"])))
     try:
         text = template.render(variables)
     except (LimitError, RecursionError, jinja2.exceptions.SecurityError) as error:
@@ -326,12 +333,12 @@ def render(source: str, name: str, variables: Mapping[str, Any], data: Data) -> 
         ) from error
     finally:
         _current.reset(token)
-    return labels.stamped(text, NO_TURN)
+    return stamped(text, NO_TURN)
 
 
 def _brief(error: Exception) -> str:
     if isinstance(error, _TOO_DEEP):
         return "it nests too deeply, or needs too much memory"
     message = error.message if isinstance(error, jinja2.TemplateError) else str(error)
-    message = (message or type(error).__name__).replace("tokenry.chat.sandbox.labels.Text", "str")
+    message = (message or type(error).__name__).replace(f"{Text.__module__}.Text", "str")
     return "".join(c if c.isprintable() else " " for c in message[:500]).rstrip(". ")

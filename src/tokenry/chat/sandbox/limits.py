@@ -20,7 +20,7 @@ BASE_SECONDS = 2.0
 MAX_BITS = 8192  # In an integer.
 ITEM = 16  # What an item of a list weighs beside its content.
 
-_LIVE = 4  # Values of the largest size that may exist at once.
+_MOST_ALIVE = 4  # Values of the largest size that may exist at once.
 _BETWEEN_LOOKS = 0.02  # Seconds. The clock of processor time is slow to read.
 _COLLECTIONS = (list, tuple, set, frozenset, KeysView, ValuesView, ItemsView)
 
@@ -88,7 +88,7 @@ class Meter:
         self.allow(size)
         self._held[id(value)] = value, size
         self._total += size + ITEM
-        if self._total > 2 * _LIVE * self.limit:
+        if self._total > 2 * _MOST_ALIVE * self.limit:
             self._release()
         return value
 
@@ -100,10 +100,12 @@ class Meter:
             if sys.getrefcount(self._held[key][0]) == unused:
                 del self._held[key]
         self._total = sum(size + ITEM for _, size in self._held.values())
-        if self._total > _LIVE * self.limit:
-            raise LimitError(f"it holds more than its limit of {_LIVE * self.limit:,} characters")
+        if self._total > _MOST_ALIVE * self.limit:
+            raise LimitError(
+                f"it holds more than its limit of {_MOST_ALIVE * self.limit:,} characters"
+            )
 
-    def foresee(self, name: str, subject: Any, arguments: Sequence[Any]) -> None:
+    def check_ahead(self, name: str, subject: Any, arguments: Sequence[Any]) -> None:
         """Refuse the filter or method `name` if it could make too much of `subject`."""
         if name in _ITEMIZING and isinstance(subject, str):
             self.allow(ITEM * len(subject))
@@ -111,7 +113,7 @@ class Meter:
             number = sum(abs(each) for each in arguments if isinstance(each, int))
             self.allow(estimate(subject, self.weigh(subject), number, self.weigh(arguments)))
 
-    def foresee_percent(self, pattern: str, values: Any) -> None:
+    def check_percent(self, pattern: str, values: Any) -> None:
         """Refuse `pattern % values` if its widths or repeated keys could make too much."""
         widths = re.findall(r"[%)][-#0 +]*(\d*)\.?(\d*)", pattern)
         size = sum(int(digits or 0) for pair in widths for digits in pair)

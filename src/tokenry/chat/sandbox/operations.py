@@ -1,8 +1,8 @@
-"""What a template does to values: the same result as Python's, with labels kept and limits held.
+"""What a template does to values: the same result as Python's, with origins kept and limits held.
 
-Cutting, joining and replacing carry labels exactly. Any other operation is run a second time on
+Cutting, joining and replacing carry origins exactly. Any other operation is run a second time on
 stand-ins to see where the caller's text lands. If that cannot tell, the whole result counts as the
-caller's, so that a failure here can never turn data into a control token.
+caller's, so that a failure here can never turn data into a special token.
 """
 
 import json
@@ -13,19 +13,19 @@ import numpy as np
 from markupsafe import Markup, escape
 from numpy.typing import NDArray
 
-from tokenry.chat.sandbox.labels import (
+from tokenry.chat.sandbox.limits import ITEM, Meter, check_bits
+from tokenry.chat.sandbox.origins import (
+    AUTHOR,
     CALL,
     CONTEXT,
     NO_TURN,
     REPLY,
-    SOURCE,
     Text,
     joined,
-    labelled,
-    labels_of,
+    origins_of,
     uniform,
+    with_origins,
 )
-from tokenry.chat.sandbox.limits import ITEM, Meter, check_bits
 
 _FROM_LEFT = frozenset({"strip", "trim", "rstrip", "removesuffix", "partition", "rpartition"})
 _FROM_RIGHT = frozenset({"lstrip", "removeprefix"})
@@ -40,12 +40,12 @@ _ESCAPED_WIDTHS = np.array([len(escape(chr(code))) for code in range(128)])
 
 
 class Operations:
-    """The operations of one rendering. `sources` says who wrote each container, by `id`."""
+    """The operations of one rendering. `authors` says who wrote each container, by `id`."""
 
-    def __init__(self, meter: Meter, sources: Mapping[int, int]) -> None:
+    def __init__(self, meter: Meter, authors: Mapping[int, int]) -> None:
         self.meter = meter
         self.turn = NO_TURN
-        self._sources = sources
+        self._authors = authors
 
     def text(self, value: Any) -> str:
         """`str(value)`."""
@@ -81,14 +81,14 @@ class Operations:
             return self.concat(pair)
         escaped = [s if isinstance(s, Markup) else self.apply("e", escape, [s], {}) for s in pair]
         total = self.concat(escaped)
-        return labelled(Markup(total), labels_of(total))
+        return with_origins(Markup(total), origins_of(total))
 
     def multiply(self, left: Any, right: Any) -> Any:
         items, times = (right, left) if isinstance(left, int) else (left, right)
         if isinstance(items, str | list | tuple) and isinstance(times, int):
             self.meter.allow(self.meter.weigh(items) * times)
         if isinstance(items, Text):
-            return self.meter.hold(labelled(left * right, labels_of(items) * times))
+            return self.meter.hold(with_origins(left * right, origins_of(items) * times))
         return self.meter.hold(left * right)
 
     def power(self, base: Any, exponent: Any) -> Any:
@@ -99,7 +99,7 @@ class Operations:
     def modulo(self, left: Any, right: Any) -> Any:
         if not isinstance(left, str):
             return left % right
-        self.meter.foresee_percent(left, right)
+        self.meter.check_percent(left, right)
         return self.apply("%", lambda pattern, values: pattern % values, [left, right], {})
 
     def join(self, separator: str, items: Iterable[str]) -> str:
@@ -116,13 +116,13 @@ class Operations:
         self.meter.allow(len(text) + found * len(new))
         if not old:
             return self.join(new, ["", *text[: found - 1], text[found - 1 :]])
-        labels, filling, pieces, start = labels_of(text), labels_of(new), [], 0
+        origins, filling, pieces, start = origins_of(text), origins_of(new), [], 0
         for piece in str.split(text, old, count):
-            pieces.append(labels[start : start + len(piece)])
+            pieces.append(origins[start : start + len(piece)])
             start += len(piece) + len(old)
         result = str.replace(text, old, new, count)
-        traced = isinstance(text, Text) or isinstance(new, Text)
-        self.meter.hold(result := labelled(result, filling.join(pieces)) if traced else result)
+        tracked = isinstance(text, Text) or isinstance(new, Text)
+        self.meter.hold(result := with_origins(result, filling.join(pieces)) if tracked else result)
         return result
 
     def tojson(
@@ -154,7 +154,7 @@ class Operations:
         """Call a filter or string method that makes new text out of `args[0]`."""
         subject, options = args[0], [*args[1:], *kwargs.values()]
         if options or name not in _CUTS:
-            self.meter.foresee(name, subject, options)
+            self.meter.check_ahead(name, subject, options)
         result = function(*args, **kwargs)
         size = self.meter.weigh(result)
         self.meter.allow(size)
@@ -166,80 +166,80 @@ class Operations:
                 result = _cut(name, subject, result, separator)
         elif name in _ESCAPES and type(subject) is Text:
             widths = _ESCAPED_WIDTHS[np.minimum(_codes(subject), 127)]
-            result = labelled(result, np.repeat(_array(labels_of(subject)), widths).tobytes())
+            result = with_origins(result, np.repeat(_array(origins_of(subject)), widths).tobytes())
         elif isinstance(result, str):
-            result = self._traced(result, function, args, kwargs)
+            result = self._with_found_origins(result, function, args, kwargs)
         return self.meter.hold(result, size)
 
-    def _traced(
+    def _with_found_origins(
         self, result: str, function: Callable[..., Any], args: Sequence[Any], kwargs: dict[str, Any]
     ) -> str:
         subject = args[0]
-        if source := self._sources.get(id(subject)):
-            return uniform(result, source)
+        if author := self._authors.get(id(subject)):
+            return uniform(result, author)
         if isinstance(subject, Text) and len(args) == 1 and not kwargs:
-            labels = labels_of(subject)
-            if not labels.strip(labels[:1]):
-                return labelled(result, labels[:1] * len(result)) if labels else result
+            origins = origins_of(subject)
+            if not origins.strip(origins[:1]):
+                return with_origins(result, origins[:1] * len(result)) if origins else result
             if str.__eq__(result, subject):
-                return labelled(result, labels)
+                return with_origins(result, origins)
         seen: set[int] = set()
-        shadows = _shadow([args, kwargs], seen)
+        stand_ins = _stand_in([args, kwargs], seen)
         if not seen:
             return result
         try:
-            shadow = function(*shadows[0], **shadows[1])
+            stand_in = function(*stand_ins[0], **stand_ins[1])
         except (LookupError, TypeError, ValueError):
-            shadow = None
-        if isinstance(shadow, str) and len(shadow) == len(result):
-            codes = _codes(shadow)
+            stand_in = None
+        if isinstance(stand_in, str) and len(stand_in) == len(result):
+            codes = _codes(stand_in)
             found = np.where(codes == _codes(result), 0, codes - _STAND_INS)
             if np.isin(found, [0, *seen]).all():
-                return labelled(result, found.astype(np.uint8).tobytes())
-        sources = {label & SOURCE for label in seen}
-        return uniform(result, next((s for s in (CONTEXT, CALL, REPLY) if s in sources), 0))
+                return with_origins(result, found.astype(np.uint8).tobytes())
+        authors = {origin & AUTHOR for origin in seen}
+        return uniform(result, next((s for s in (CONTEXT, CALL, REPLY) if s in authors), 0))
 
 
 def _codes(text: str) -> NDArray[np.uint32]:
     return np.frombuffer(text.encode("utf-32-le", "surrogatepass"), "<u4")
 
 
-def _array(labels: bytes) -> NDArray[np.uint8]:
-    return np.frombuffer(labels, np.uint8)
+def _array(origins: bytes) -> NDArray[np.uint8]:
+    return np.frombuffer(origins, np.uint8)
 
 
 def _cut(name: str, text: Text, result: Any, separator: object) -> Any:
     """Label the piece, or the pieces in order, that a method has cut out of `text`."""
-    labels = labels_of(text)
+    origins = origins_of(text)
     if name in _FROM_RIGHT:
-        return labelled(result, labels[len(text) - len(result) :])
+        return with_origins(result, origins[len(text) - len(result) :])
     gap = len(separator) if name in _SPLITS and isinstance(separator, str) else 0
     pieces, start = [], 0
     for piece in [result] if isinstance(result, str) else result:
         start = text.find(piece, start)
-        pieces.append(labelled(piece, labels[start : start + len(piece)]))
+        pieces.append(with_origins(piece, origins[start : start + len(piece)]))
         start += len(piece) + gap
     return pieces[0] if isinstance(result, str) else type(result)(pieces)
 
 
-def _shadow(value: Any, seen: set[int]) -> Any:
-    """`value` with a stand-in for each labelled character. The labels are added to `seen`.
+def _stand_in(value: Any, seen: set[int]) -> Any:
+    """`value` with a stand-in for each labelled character. The origins are added to `seen`.
 
     Spaces, controls, quotes and backslashes stay, as they decide how text is indented and escaped.
     """
     if isinstance(value, Text):
-        seen.update(set(labels := labels_of(value)) - {0})
-        codes, numbers = _codes(value), _array(labels).astype(np.uint32)
+        seen.update(set(origins := origins_of(value)) - {0})
+        codes, numbers = _codes(value), _array(origins).astype(np.uint32)
         kept = (numbers == 0) | (codes <= ord(" ")) | np.isin(codes, _KEPT)
         codes = np.where(kept, codes, numbers + _STAND_INS).astype("<u4")
-        shadow = codes.tobytes().decode("utf-32-le", "surrogatepass")
-        return Markup(shadow) if isinstance(value, Markup) else shadow
+        stand_in = codes.tobytes().decode("utf-32-le", "surrogatepass")
+        return Markup(stand_in) if isinstance(value, Markup) else stand_in
     if isinstance(value, dict):
-        return {_shadow(key, seen): _shadow(item, seen) for key, item in value.items()}
+        return {_stand_in(key, seen): _stand_in(item, seen) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        items = [_shadow(item, seen) for item in value]
+        items = [_stand_in(item, seen) for item in value]
         return items if isinstance(value, list) else tuple(items)
     if isinstance(value, set | type({}.keys()) | type({}.values()) | type({}.items())):
-        _shadow(list(value), seen)
+        _stand_in(list(value), seen)
         return None
     return value

@@ -1,4 +1,4 @@
-"""The caller's text never becomes a control token, and the template's always does."""
+"""The caller's text never becomes a special token, and the template's always does."""
 
 import random
 
@@ -36,7 +36,7 @@ def test_the_caller_can_opt_in_or_ask_for_an_error():
     chat = tok.chat(FORGED, special="parse")
     assert chat.ids.count(tok.token_to_id("<|im_end|>")) == 4
     assert learned(tok, chat) == ["No.<|im_end|>"]
-    with pytest.raises(tokenry.InputError, match=r"control token '<\|im_end\|>', after '.*Hi'"):
+    with pytest.raises(tokenry.InputError, match=r"special token '<\|im_end\|>', after '.*Hi'"):
         tok.chat(FORGED, special="error")
     assert tok.chat(FORGED[1:], special="error").ids == tok.chat(FORGED[1:]).ids
 

@@ -1,4 +1,4 @@
-"""The Layout: every row of a batch as a few runs of tokens.
+"""The Grid: every row of a batch as a few runs of tokens.
 
 All tokens of a call lie in one pool: the first texts, the second texts, what the template inserts,
 and a row's worth of padding. Each row is the same series of runs from that pool, with starts and
@@ -13,7 +13,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from tokenry.base.errors import InputError
 from tokenry.base.ragged import Ints, bounds_of
 from tokenry.engine import Rows
 from tokenry.inputs.padding import Padding
@@ -26,7 +25,7 @@ INSERTED, PADDING = -1, -2
 """The kinds of run that are not sequence 0 or 1."""
 
 
-class Layout:
+class Grid:
     """Cells are the tokens of all rows, end to end. Row `i` is `bounds[i]:bounds[i + 1]`."""
 
     def __init__(
@@ -39,26 +38,26 @@ class Layout:
         ragged: bool,
     ) -> None:
         self.sequences = sequences
-        self.bases = [0, len(sequences[0].ids)]  # Where each sequence starts in the pool.
-        self._extra = [
+        self._bases = [0, len(sequences[0].ids)]  # Where each sequence starts in the pool.
+        self._inserted = [
             id for slot in slots if isinstance(slot.content, tuple) for id in slot.content
         ]
         sizes = [rows.bounds[1:] - rows.bounds[:-1] for rows in sequences]
-        windows = truncation.windows(sizes, len(self._extra)) if truncation else whole(sizes)
+        windows = truncation.windows(sizes, len(self._inserted)) if truncation else whole(sizes)
         self.samples, self.truncated = windows.samples, windows.truncated
 
         runs: list[tuple[int, int, Ints | int, Ints | int]] = []  # Kind, type ID, start, length.
-        extra = sum(len(rows.ids) for rows in sequences)
+        free = sum(len(rows.ids) for rows in sequences)
         for slot in slots:
             if isinstance(slot.content, tuple):
-                runs.append((INSERTED, slot.type_id, extra, len(slot.content)))
-                extra += len(slot.content)
+                runs.append((INSERTED, slot.type_id, free, len(slot.content)))
+                free += len(slot.content)
             elif (kind := "AB".index(slot.content)) < len(sequences):
-                origin = sequences[kind].bounds[self.samples] + self.bases[kind]
+                origin = sequences[kind].bounds[self.samples] + self._bases[kind]
                 for start, length in windows.stretches[kind]:
                     runs.append((kind, slot.type_id, origin + start, length))
         pad = 0 if padding and padding.side == "left" else len(runs)
-        runs.insert(pad, (PADDING, 0, extra, 0))
+        runs.insert(pad, (PADDING, 0, free, 0))
 
         self.kinds = np.array([run[0] for run in runs])
         self.type_ids = [run[1] for run in runs]
@@ -82,25 +81,25 @@ class Layout:
     def bounds(self) -> Ints:
         return bounds_of(self.row_lengths)
 
-    def sources(self) -> Ints:
+    def pool_places(self) -> Ints:
         """Each cell's place in the pool."""
         lengths = self.lengths.ravel()
-        sources: Ints = (self.starts.ravel() - lengths.cumsum() + lengths).repeat(lengths)
-        sources += np.arange(len(sources))
-        return sources
+        places: Ints = (self.starts.ravel() - lengths.cumsum() + lengths).repeat(lengths)
+        places += np.arange(len(places))
+        return places
 
-    def ids(self, sources: Ints) -> Ints:
-        extra = np.array(self._extra, dtype=np.int64)
-        pool = np.concatenate([*(rows.ids for rows in self.sequences), extra, self._padding])
-        return pool.take(sources)
+    def ids(self, places: Ints) -> Ints:
+        inserted = np.array(self._inserted, dtype=np.int64)
+        pool = np.concatenate([*(rows.ids for rows in self.sequences), inserted, self._padding])
+        return pool.take(places)
 
-    def gather(self, sources: Ints, values: Sequence[Any], fill: int) -> Ints:
+    def gather(self, places: Ints, values: Sequence[Any], fill: int) -> Ints:
         """Each cell's value, from an array for each sequence, or `fill` where no text is."""
         rest = np.full((1, *values[0].shape[1:]), fill, dtype=np.int64)
-        cells: Ints = np.concatenate([*values, rest]).take(sources, axis=0, mode="clip")
+        cells: Ints = np.concatenate([*values, rest]).take(places, axis=0, mode="clip")
         return cells
 
-    def paint(self, values: ArrayLike) -> Ints:
+    def repeat_runs(self, values: ArrayLike) -> Ints:
         """Each cell's value, from one value for each run of a row."""
         runs = np.empty_like(self.lengths)
         runs[:] = values
@@ -112,19 +111,9 @@ class Layout:
             return cells.reshape(len(self.samples), self.width, *cells.shape[1:])
         return [cells[start:end] for start, end in pairwise(self.bounds.tolist())]
 
-    def flatten(self, name: str, rows: Any, *, depth: int = 0) -> NDArray[Any]:
-        """The cells of a caller's rows, which may be a tensor. Each cell has `depth` axes."""
-        if hasattr(rows, "detach"):
-            rows = rows.detach().cpu()
-            rows = (rows.double() if rows.is_floating_point() else rows).numpy()
-        wanted = f"{name} must have {len(self.samples)} rows, each as long as its row of input_ids"
-        try:
-            arrays = [np.asarray(row) for row in rows]
-            lengths = [len(row) for row in arrays]
-            cells = np.concatenate(arrays) if arrays else np.empty((0,) + (1,) * depth)
-        except (TypeError, ValueError) as error:
-            raise InputError(f"{wanted}.") from error
-        if lengths != self.row_lengths.tolist() or cells.ndim != depth + 1:
-            each = "a score for each label" if depth else "one value"
-            raise InputError(f"{wanted}, with {each} for each token.")
-        return cells
+    def runs_of(self, sequence: int) -> tuple[Ints, Ints, Ints, Ints]:
+        """The row, column, first token and length of each run that has tokens of this sequence."""
+        row, run = np.nonzero((self.kinds == sequence) & (self.lengths > 0))
+        columns = self.lengths.cumsum(axis=1) - self.lengths
+        first = self.starts[row, run] - self._bases[sequence]
+        return row, columns[row, run], first, self.lengths[row, run]

@@ -1,0 +1,145 @@
+"""Turns a caller's messages, tools and variables into the labelled values that a template sees.
+
+Only copies made of JSON's types reach a template, so it can call no method of a caller's object.
+"""
+
+import importlib
+import inspect
+import re
+from typing import Any
+
+import numpy as np
+
+from tokenry.base.errors import InputError, InputTypeError
+from tokenry.chat.conversation import (
+    REPLY_FIELDS,
+    RESULT_NAMES,
+    Message,
+    ToolResult,
+    fields_of,
+    is_reply,
+    listed,
+    message_fields,
+    messages_in,
+)
+from tokenry.chat.sandbox.limits import ITEM
+from tokenry.chat.sandbox.origins import CONTEXT, REPLY, plain, uniform
+
+# Keys of the formats themselves, which are too common to be worth labelling.
+_KEYS = frozenset(
+    "arguments content description enum function id items name parameters properties required "  # noqa: SIM905
+    "role text tool_call_id tool_calls type".split()
+)
+# Templates build markers such as `<|user|>` out of a role, a type or an option.
+_WORD = re.compile(r"[A-Za-z][\w-]{0,40}", re.ASCII)
+
+
+class CallerData:
+    """Makes labelled copies, and records the weight and the author of each container by `id`."""
+
+    def __init__(self, shared: "CallerData | None" = None) -> None:
+        self.size: int = shared.size if shared else 0
+        self.sizes: dict[int, int] = dict(shared.sizes) if shared else {}
+        self.authors: dict[int, int] = dict(shared.authors) if shared else {}
+        self._alive: list[object] = [shared]  # An `id` means nothing once its object is gone.
+
+    def copy(self, value: Any, author: int = CONTEXT) -> Any:
+        try:
+            return self._copy(value, author)
+        except RecursionError:
+            raise InputError(
+                "A message, tool or variable nests too deeply, or contains itself."
+            ) from None
+
+    def _copy(self, value: Any, author: int) -> Any:
+        self.size += ITEM
+        if isinstance(value, str):
+            self.size += len(value)
+            return uniform(plain(value), author)
+        if value is None or type(value) in (int, float, bool):
+            return value
+        before = self.size
+        result: Any
+        if isinstance(value, list | tuple):
+            result = [self._copy(item, author) for item in value]
+            result = result if isinstance(value, list) else tuple(result)
+        elif (fields := fields_of(value)) is not None:
+            kind = fields.get("type")
+            if isinstance(kind, str) and kind in RESULT_NAMES:
+                result, author = ToolResult(), CONTEXT
+            else:
+                result = {}
+            for key, item in fields.items():
+                self._put(result, key, item, author)
+        else:
+            return _scalar(value)
+        self._alive.append(result)
+        self.sizes[id(result)], self.authors[id(result)] = self.size - before, author
+        return result
+
+    def _put(self, target: dict[Any, Any], key: Any, value: Any, author: int) -> None:
+        if key in ("role", "type") and isinstance(value, str) and _WORD.fullmatch(value):
+            value = plain(value)
+            self.size += ITEM + len(value)
+        elif key in RESULT_NAMES and author == REPLY:
+            value = self.copy(value, CONTEXT)
+            if isinstance(value, list):
+                value = [ToolResult(each) if isinstance(each, dict) else each for each in value]
+        else:
+            value = self.copy(value, author)
+        self.size += ITEM
+        target[key if type(key) is str and key in _KEYS else self.copy(key, author)] = value
+
+    def variable(self, name: str, value: Any) -> Any:
+        if isinstance(value, str) and (name.endswith("_token") or _WORD.fullmatch(value)):
+            return plain(value)
+        return self.copy(value)
+
+    def messages(self, messages: Any) -> list[Message]:
+        return [self.message(each, number) for number, each in enumerate(messages_in(messages))]
+
+    def message(self, message: Any, number: int = 0) -> Message:
+        fields = message_fields(message, number)
+        copy: Message = {}
+        before, reply = self.size, is_reply(fields)
+        for key, value in fields.items():
+            self._put(copy, key, value, REPLY_FIELDS.get(key, REPLY) if reply else CONTEXT)
+        self._alive.append(copy)
+        self.sizes[id(copy)] = self.size - before
+        return copy
+
+    def schemas(self, name: str, items: Any) -> list[Any] | None:
+        """The copy of `tools` or `documents`."""
+        if items is None:
+            return None
+        items = listed(name, items, "a list of dicts")
+        for number, item in enumerate(items):
+            if name == "tools" and (inspect.isfunction(item) or inspect.ismethod(item)):
+                items[number] = _schema_of(item)
+            elif fields_of(item) is None:
+                raise InputTypeError(
+                    f"{name}[{number}] is of type {type(item).__name__}. Pass a list of dicts."
+                )
+        copies: list[Any] = self.copy(items)
+        return copies
+
+
+def _scalar(value: Any) -> Any:
+    """A number without its class. Anything else, such as an image, becomes a placeholder."""
+    if isinstance(value, np.number | np.bool_):
+        return value.item()
+    if isinstance(value, int):
+        return int.__int__(value)
+    if isinstance(value, float):
+        return float.__float__(value)
+    return uniform(f"<{type(value).__name__}>", CONTEXT)
+
+
+def _schema_of(function: Any) -> Any:
+    try:
+        return importlib.import_module("transformers.utils").get_json_schema(function)
+    except Exception as error:  # Its errors share no base class.
+        raise InputError(
+            f"The tool {function.__name__} is a function, and transformers could not describe it "
+            f"({error}). Pass its JSON schema instead."
+        ) from error
