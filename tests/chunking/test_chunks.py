@@ -7,6 +7,7 @@ import regex
 import tokenry
 from tests.support import texts
 from tests.support.shelf import ours
+from tokenry.chunking.breaks import between_characters
 from tokenry.chunking.chunks import Chunker
 
 HINDI = "भारत एक विशाल देश है जिसकी संस्कृति बहुत प्राचीन है। यहाँ अनेक भाषाएँ बोली जाती हैं। "
@@ -71,6 +72,15 @@ def test_chunks_keep_characters_whole(text, overlap):
     for chunk in tok.chunk(text, 50, overlap):
         assert {chunk.start, chunk.end} <= whole
         assert tok.count(chunk.text) <= 50
+
+
+@pytest.mark.parametrize("unit", ["🇯🇵", "\r\n", "\u1112\u1161\u11ab", "กำ", "👍🏽"])
+def test_a_long_run_is_cut_only_between_its_characters(unit):
+    text = unit * 200
+    found = [place for place in range(len(text) + 1) if between_characters(text, place)]
+    # Only so much text is read, so past that the pairs in a run of flags are no longer known.
+    known = 64 if unit == "🇯🇵" else len(text)
+    assert [place for place in found if place <= known] == list(range(0, known + 1, len(unit)))
 
 
 class Meter:

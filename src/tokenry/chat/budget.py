@@ -1,4 +1,10 @@
-"""Fits a conversation into a number of tokens by dropping its oldest turns."""
+"""Fits a conversation into a number of tokens by dropping its oldest turns.
+
+A turn here is a user's message with all that follows it, up to the next. The instructions at the
+start and the last turn always stay, and a tool's result never loses its call. The tokens of
+separate messages cannot be added up, since a template may write a message differently by its place.
+So each candidate is rendered and encoded whole.
+"""
 
 from collections.abc import Callable, Sequence, Sized
 from typing import TypeVar
@@ -28,6 +34,7 @@ def fit(
             f"{len(whole):,} in all: the system prompt, the last turn, and any tools, documents "
             "and generation prompt. Raise max_tokens, or shorten one of them."
         )
+    # Search `starts` for the earliest that fits. -1 stands for the whole conversation.
     too_long, fits = -1, len(starts) - 1
     while fits - too_long > 1:
         # Working back from the end keeps each try near the size of the budget.
@@ -46,6 +53,7 @@ def _turn_starts(messages: Sequence[Message]) -> list[int]:
     last_caller = len(messages)
     for place, message in enumerate(messages):
         if is_result(message):
+            # Without a known ID, a result belongs to the latest reply.
             caller = callers.get(str(message.get("tool_call_id", "")), last_caller)
             while starts and starts[-1] > caller:
                 starts.pop()

@@ -1,4 +1,12 @@
-"""Pads encoded conversations into a batch for training."""
+"""Pads encoded conversations into a batch for training.
+
+    input_ids         [   5,    6,  7,  2,    0]
+    attention_mask    [   1,    1,  1,  1,    0]
+    labels            [-100, -100,  7,  2, -100]
+
+A token's label is its own ID if it is part of a reply, and otherwise -100. The model shifts the
+labels itself. Rows may come from a stored data set, so all in them is checked.
+"""
 
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal
@@ -16,6 +24,7 @@ from tokenry.spans import IGNORE
 if TYPE_CHECKING:
     from tokenry.tokenizer import Tokenizer
 
+# Where a row may have its mask. The second is transformers' name.
 _MASK_KEYS = ("assistant_mask", "assistant_masks", "labels")
 
 
@@ -61,6 +70,7 @@ class ChatCollator:
         return self._collate(list(rows), warns=True)
 
     def _collate(self, rows: Sequence[Chat | Mapping[str, Any]], *, warns: bool) -> ChatBatch:
+        """The batch of these rows. If `warns`, a row with nothing to learn draws a warning."""
         pairs = [_read(row, number) for number, row in enumerate(rows)]
         # The empty arrays give a batch of no rows its types.
         ids = np.concatenate([np.empty(0, np.int64), *(ids for ids, _ in pairs)])
@@ -87,6 +97,7 @@ class ChatCollator:
 
 
 def _read(row: Chat | Mapping[str, Any], number: int) -> tuple[NDArray[np.int64], Mask]:
+    """The IDs of row `number` without padding, and which of them are to be learned."""
     if isinstance(row, Chat):
         return row._ids.astype(np.int64), row._learned()
     keys = list(row) if isinstance(row, Mapping) else []
@@ -114,9 +125,11 @@ def _read(row: Chat | Mapping[str, Any], number: int) -> tuple[NDArray[np.int64]
 def _numbers(
     row: Mapping[str, Any], key: str, number: int, length: int | None = None
 ) -> NDArray[np.int64]:
+    """A row's value as a flat array of integers, checked to have `length` if that is given."""
     try:
         values = np.asarray(row[key])
     except ValueError:
+        # Nested lists of different lengths. The next check refuses this too.
         values = np.asarray(None)
     if values.ndim != 1 or (values.size and values.dtype.kind not in "biu"):
         raise InputTypeError(f"The {key} of row {number} must be a flat list of whole numbers.")

@@ -1,6 +1,13 @@
-"""Turns a caller's messages, tools and variables into the labelled values that a template sees.
+"""The shapes that a conversation may have: its roles, fields, parts and tool calls.
 
-Only copies made of JSON's types reach a template, so it can call no method of a caller's object.
+There is no standard. The usual shape is this one, and the tables below name the variants:
+
+    {"role": "user", "content": "Is it raining?"}
+    {"role": "assistant", "tool_calls": [{"id": "1", "function": {"name": "f", "arguments": {}}}]}
+    {"role": "tool", "tool_call_id": "1", "content": [{"type": "text", "text": "No"}]}
+
+The second is a reply, which is any message that the model wrote, and the third is a result. Fields
+that are not known here pass to the template untouched.
 """
 
 import dataclasses
@@ -12,16 +19,21 @@ from tokenry.chat.sandbox.origins import CALL, CONTEXT, joined
 
 Message = dict[str, Any]
 
-REASONING = ("reasoning_content", "thinking", "reasoning")
-MADE_UP_ID = "a" * 9  # Some templates take no other length.
-
+# Roles, which are compared in lower case.
 USUAL_ROLES = ("system", "developer", "user", "assistant", "tool")
-INSTRUCTION_ROLES = ("system", "developer")
+INSTRUCTION_ROLES = ("system", "developer")  # At the start, these stay whatever the budget.
 _REPLY_ROLES = frozenset({"assistant", "model", "chatbot"})
+# What a tool's result is called: as a role, as the "type" of a part, or as a field of a reply.
 RESULT_NAMES = ("tool_result", "tool_results", "tool_response", "tool_responses", "tool_outputs")
+_RESULT_ROLES = ("tool", "ipython", "function", "observation", *RESULT_NAMES)
+
+# Fields.
+REASONING = ("reasoning_content", "thinking", "reasoning")
+# The author of each field of a reply, where that is not REPLY. The model does not write its name.
 REPLY_FIELDS = {"tool_calls": CALL, "function_call": CALL, "name": CONTEXT, "id": CONTEXT}
-# The usual fields that hold a string but are not the message's text.
-NOT_CONTENT = ("role", "name", "id", "tool_call_id", *REASONING)
+NOT_CONTENT = ("role", "name", "id", "tool_call_id", *REASONING)  # Strings, but no message's text.
+
+MADE_UP_ID = "a" * 9  # The ID of a made-up call. Some templates take no other length.
 _SHAPE = 'a list of messages such as {"role": "user", "content": "Hello"}'
 
 
@@ -30,6 +42,7 @@ class ToolResult(dict[str, Any]):
 
 
 def is_reply(message: Mapping[str, Any]) -> bool:
+    """Whether the model wrote this message."""
     role = message.get("role")
     return isinstance(role, str) and role.lower() in _REPLY_ROLES
 
@@ -38,13 +51,7 @@ def is_result(message: Message) -> bool:
     """Whether a message answers a tool call, under a role of its own or the user's."""
     content = message.get("content")
     if message["role"].lower() != "user":
-        return message["role"].lower() in (
-            "tool",
-            "ipython",
-            "function",
-            "observation",
-            *RESULT_NAMES,
-        )
+        return message["role"].lower() in _RESULT_ROLES
     if isinstance(content, str):
         return content.startswith("<tool_response>")
     return isinstance(content, list) and any(isinstance(part, ToolResult) for part in content)
@@ -136,13 +143,14 @@ def message_fields(message: Any, number: int) -> Mapping[Any, Any]:
 
 
 def listed(name: str, items: Any, shape: str) -> list[Any]:
+    """The items of the argument `name`. `shape` tells the user what it should have been."""
     if isinstance(items, str | bytes | Mapping) or not isinstance(items, Iterable):
         raise InputTypeError(f"{name} must be {shape}, not {type(items).__name__}.")
     return list(items)
 
 
 def fields_of(value: Any) -> Mapping[Any, Any] | None:
-    """The fields of a mapping, a dataclass or a Pydantic model."""
+    """The fields of a mapping, a dataclass or a Pydantic model; None for anything else."""
     if isinstance(value, dict | Mapping):
         return value
     if isinstance(value, type):

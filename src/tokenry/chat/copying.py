@@ -1,6 +1,9 @@
-"""Turns a caller's messages, tools and variables into the labelled values that a template sees.
+"""Copies a caller's messages, tools and variables into the values that a template sees.
 
 Only copies made of JSON's types reach a template, so it can call no method of a caller's object.
+Each string in a copy knows its author (sandbox/origins.py): REPLY or CALL for what the model wrote,
+and CONTEXT for the rest. A plain `str` counts as the template's own, so only names that templates
+build their markers from are left plain.
 """
 
 import importlib
@@ -25,7 +28,7 @@ from tokenry.chat.conversation import (
 from tokenry.chat.sandbox.limits import ITEM
 from tokenry.chat.sandbox.origins import CONTEXT, REPLY, plain, uniform
 
-# Keys of the formats themselves, which are too common to be worth labelling.
+# Keys of the formats themselves, which are too common to be worth giving origins.
 _KEYS = frozenset(
     "arguments content description enum function id items name parameters properties required "  # noqa: SIM905
     "role text tool_call_id tool_calls type".split()
@@ -35,7 +38,12 @@ _WORD = re.compile(r"[A-Za-z][\w-]{0,40}", re.ASCII)
 
 
 class CallerData:
-    """Makes labelled copies, and records the weight and the author of each container by `id`."""
+    """Makes the copies, and keeps what the sandbox must know about them.
+
+    `size` is the weight of all that was copied, from which the sandbox sets its limits. `sizes` and
+    `authors` have the weight and the author of each list and dict, by `id`, so that it never walks
+    them again. A conversation's data starts from the `shared` data of the tools and variables.
+    """
 
     def __init__(self, shared: "CallerData | None" = None) -> None:
         self.size: int = shared.size if shared else 0
@@ -44,6 +52,7 @@ class CallerData:
         self._alive: list[object] = [shared]  # An `id` means nothing once its object is gone.
 
     def copy(self, value: Any, author: int = CONTEXT) -> Any:
+        """A deep copy of `value`, in which `author` wrote the strings."""
         try:
             return self._copy(value, author)
         except RecursionError:
@@ -61,8 +70,8 @@ class CallerData:
         before = self.size
         result: Any
         if isinstance(value, list | tuple):
-            result = [self._copy(item, author) for item in value]
-            result = result if isinstance(value, list) else tuple(result)
+            items = [self._copy(item, author) for item in value]
+            result = items if isinstance(value, list) else tuple(items)
         elif (fields := fields_of(value)) is not None:
             kind = fields.get("type")
             if isinstance(kind, str) and kind in RESULT_NAMES:
@@ -78,6 +87,7 @@ class CallerData:
         return result
 
     def _put(self, target: dict[Any, Any], key: Any, value: Any, author: int) -> None:
+        """Copy one field into `target`. A tool's result is context even inside a reply."""
         if key in ("role", "type") and isinstance(value, str) and _WORD.fullmatch(value):
             value = plain(value)
             self.size += ITEM + len(value)
@@ -91,14 +101,17 @@ class CallerData:
         target[key if type(key) is str and key in _KEYS else self.copy(key, author)] = value
 
     def variable(self, name: str, value: Any) -> Any:
+        """The copy of a template's variable. One such as `bos_token` may be a special token."""
         if isinstance(value, str) and (name.endswith("_token") or _WORD.fullmatch(value)):
             return plain(value)
         return self.copy(value)
 
     def messages(self, messages: Any) -> list[Message]:
+        """The copies of a conversation's messages."""
         return [self.message(each, number) for number, each in enumerate(messages_in(messages))]
 
     def message(self, message: Any, number: int = 0) -> Message:
+        """The copy of one message, which errors call by its `number`."""
         fields = message_fields(message, number)
         copy: Message = {}
         before, reply = self.size, is_reply(fields)
@@ -136,6 +149,7 @@ def _scalar(value: Any) -> Any:
 
 
 def _schema_of(function: Any) -> Any:
+    """The JSON schema of a Python function, as transformers makes it from the docstring."""
     try:
         return importlib.import_module("transformers.utils").get_json_schema(function)
     except Exception as error:  # Its errors share no base class.

@@ -1,8 +1,15 @@
-"""Encodes labelled text so that only the template can write a special token.
+"""Encodes a rendered conversation so that only the template can write a special token.
 
-The text is first encoded as the reference does. Only if a special token then overlaps the caller's
-data is it encoded again, with that place protected. Looking at tokens, not at text, also finds a
-marker that is spread over two values, or that only normalization makes.
+    rendered    <|im_start|>user Hi<|im_end|><|im_end|>
+    author      template         user        template
+
+The second `<|im_end|>` must become one token, and the first must stay text, or a user could end
+their own turn. The text is first encoded as transformers does it. Only if a marker then overlaps
+the caller's data is it encoded again, with that place protected. Looking at tokens, not at text,
+also finds a marker that is spread over two values, or that only normalization makes.
+
+A marker is a special token, an added token that ends a reply, or another added token that looks
+like markup and that the template uses, such as `<tool_response>`.
 """
 
 import re
@@ -19,16 +26,23 @@ from tokenry.engine import Engine, Special
 _MARKUP = re.compile(r"[^\w\s].*\w.*[^\w\s]")
 # Of those, the ones that a model writes inside its own reply.
 _IN_REPLIES = re.compile("think|thought|reason|tool_call", re.IGNORECASE)
+# How often single places are protected, before all of the caller's text is.
 _ROUNDS = 3
 
 
 class EncodedText(NamedTuple):
+    """The ID of each token, and its offsets in characters."""
+
     ids: NDArray[np.uint32]
     offsets: NDArray[np.int32]
 
 
 class ChatEncoder:
-    """What chat needs to know of a tokenizer."""
+    """Knows a tokenizer's markers, and encodes with them. One is made for each Engine.
+
+    `named` has the variables such as `bos_token` that every template is given, and `stops` has the
+    text of each token that ends a reply.
+    """
 
     def __init__(self, engine: Engine) -> None:
         self._engine, added = engine, engine.added_tokens
@@ -48,6 +62,10 @@ class ChatEncoder:
         self._swallow_spaces = [t.id for t in added if (t.lstrip or t.rstrip) and t.content.strip()]
 
     def encode(self, text: Text, template: str, special: Special) -> EncodedText:
+        """The tokens of what the source `template` rendered.
+
+        `special` says what becomes of a marker in the caller's text.
+        """
         tokens = self._tokens(plain(text), set())
         protected: set[Range] = set()
         for attempt in range(0 if special == "parse" else _ROUNDS + 1):
@@ -67,6 +85,7 @@ class ChatEncoder:
         return tokens
 
     def _tokens(self, text: str, protected: set[Range]) -> EncodedText:
+        """One encoding, in which every added token is parsed unless it is `protected`."""
         ids, _, offsets, _ = self._engine.rows(
             [text],
             add_special_tokens=False,
@@ -85,9 +104,10 @@ class ChatEncoder:
         return EncodedText(ids, offsets)
 
     def _injected(self, text: Text, tokens: EncodedText, template: str) -> set[Range]:
-        """The ranges of the special tokens that have the caller's text in them."""
+        """The offsets of the markers that have the caller's text in them."""
         authors = origins_of(text).translate(AUTHORS)
         places = np.flatnonzero(self._is_marker[tokens.ids])
+        # The markers that are wholly the template's, whose author is 0, and all others.
         written, suspects = set(), []
         for id, (start, end) in zip(
             tokens.ids[places].tolist(), tokens.offsets[places].tolist(), strict=True
@@ -102,8 +122,10 @@ class ChatEncoder:
                 continue  # The model's answer to a character that it lacks.
             if id not in self._special:
                 content = self._markup[id]
+                # Markup that this template never uses is an ordinary token.
                 if id not in written and content not in template:
                     continue
+                # A reply may open and close its own reasoning or tool call.
                 if CONTEXT not in authors[start:end] and _IN_REPLIES.search(content):
                     continue
             found.add((start, end))
@@ -111,6 +133,7 @@ class ChatEncoder:
 
 
 def _merged(ranges: set[Range]) -> list[Range]:
+    """The ranges in order, with those that overlap joined into one."""
     merged: list[Range] = []
     for start, end in sorted(ranges):
         if merged and start < merged[-1][1]:
@@ -121,4 +144,5 @@ def _merged(ranges: set[Range]) -> list[Range]:
 
 
 def _all_data(text: Text) -> set[Range]:
+    """Every range of the text that the template did not write itself."""
     return {match.span() for match in re.finditer(b"[^\0]+", origins_of(text).translate(AUTHORS))}

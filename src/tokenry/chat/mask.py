@@ -1,7 +1,15 @@
-"""Finds the characters of a rendered conversation that the model itself would write.
+"""Finds the tokens of a rendered conversation that the model itself would write.
 
-A reply is what the template writes while its loop is at that message, less the header, which is
-the part that a generation prompt holds, and up to the token that ends the turn.
+    <|im_start|>assistant↵Hello!<|im_end|>↵
+    header                learned         neither
+
+Few templates mark their replies with `{% generation %}`, so the rest is worked out from the origins
+of the characters. A reply's turn is what the template writes while its loop is at that message. The
+header is the part of it that a generation prompt holds too, so the model never has to write it.
+What is learned runs from there through the token that ends the turn.
+
+The header and the end are found by rendering a few short conversations, whose number does not grow
+with the turns. Where replies cannot be found the result is an error, never a mask of all zeros.
 """
 
 import re
@@ -11,7 +19,7 @@ from itertools import takewhile
 
 import numpy as np
 
-from tokenry.base.errors import InputError, TokenryError, warn
+from tokenry.base.errors import InputError, warn
 from tokenry.chat.conversation import Message, has_content, is_reply, is_result, made_up_call
 from tokenry.chat.copying import CallerData
 from tokenry.chat.encoder import EncodedText
@@ -36,6 +44,7 @@ from tokenry.chat.template import ChatTemplate
 
 # The shapes of markers, as a template may be used with a tokenizer that has no token for them.
 _MARKER = r"<[^<>\s]{1,60}>|\[/?[A-Z_]{2,40}\]"
+# Headers are compared in these units: a marker, a word or a sign.
 _UNIT = re.compile(rf"{_MARKER}|\w+|\S")
 _LONGEST_HEADER = 400  # Characters.
 
@@ -53,11 +62,12 @@ _RUN = re.compile(b"\1+")
 
 
 def _runs(origins: bytes, where: bytes) -> list[Range]:
+    """The ranges of the characters that the table `where` picks."""
     return [match.span() for match in _RUN.finditer(origins.translate(where))]
 
 
 class Replies:
-    """The replies in one rendering."""
+    """Finds the replies in `rendered`, which the template made of these messages."""
 
     def __init__(
         self, template: ChatTemplate, messages: Sequence[Message], data: CallerData, rendered: Text
@@ -71,7 +81,7 @@ class Replies:
         self._is_data = self._origins.translate(_DATA)
 
     def ranges(self) -> list[Range]:
-        """The ranges to learn, in no order. There are none if the conversation has no reply."""
+        """The ranges of characters to learn, in no order. There are none without a reply."""
         replies = [message for message in self._messages if is_reply(message)]
         if not replies:
             return []
@@ -84,6 +94,7 @@ class Replies:
         ranges = _runs(origins, _MARKED)
         for match in _REPLY_RUN.finditer(origins.translate(_REPLIES)):
             start, end = match.span()
+            # The template's own mark says where the reply starts, but may leave out its end.
             if (first_marked := marked.find(1, start, end)) >= 0:
                 ranges.append((first_marked, self._end(start, first_marked, end)))
             elif self._is_data.find(1, start, end) >= 0 or not self._continues(start, end):
@@ -105,6 +116,7 @@ class Replies:
         return ranges
 
     def _impossible(self, reason: str) -> InputError:
+        """The error for a template in which the replies cannot be found."""
         return InputError(
             f"{self._template.name} {reason}, so there is no assistant mask. Pass template= a copy "
             "that writes each reply between {% generation %} and {% endgeneration %}."
@@ -115,7 +127,7 @@ class Replies:
         return end < len(self._origins) and self._origins[end] & TURN == self._origins[start] & TURN
 
     def _start(self, start: int, end: int) -> int:
-        """Where the header stops."""
+        """Where the header stops, in the turn `start:end`."""
         first = self._is_data.find(1, start, end)
         if first == start:
             return start
@@ -132,6 +144,7 @@ class Replies:
         closing = text[last:end]
         if found := [at + len(stop) for stop in self._stops if (at := closing.find(stop)) >= 0]:
             return last + min(found)
+        # The turn has no stop token, so a marker just after it may be what ends it.
         following = self._next_marker.match(text, end)
         if following and 1 not in self._is_data[end : following.end()]:
             marker = following[1]
@@ -143,12 +156,14 @@ class Replies:
         return last + len(closing.rstrip() or closing)
 
     def _opens_replies(self, marker: str, header: str) -> bool:
+        """Whether a marker belongs to the next reply's header, and so ends nothing."""
         prompts = self._prompts if self._has_prompt else []
         return marker == header.strip() or any(each.rstrip().endswith(marker) for each in prompts)
 
     @cached_property
     def _prompts(self) -> list[str]:
         """What stands before the model's words, after a question and after a tool's result."""
+        # The first reply to a question (False), and the first to a result (True).
         places: dict[bool, int] = {}
         for place, message in enumerate(self._messages):
             if place and is_reply(message) and not is_reply(before := self._messages[place - 1]):
@@ -160,6 +175,7 @@ class Replies:
         return prompts
 
     def _prompt(self, past: Sequence[Message]) -> str | None:
+        """The header of a reply to `past`, or None if the template cannot render one."""
         if self._has_prompt:
             text = self._try(past, prompt=True)
             return None if text is None else _after_data(text)
@@ -190,16 +206,16 @@ class Replies:
         return turn is None or not text[last + 1 : turn.end()].strip()
 
     def _made_up(self, role: str) -> Message:
+        """A message in this role, with content that does not matter."""
         return self._data.message({"role": role, "content": "x"})
 
     def _try(self, messages: Sequence[Message], *, prompt: bool = False) -> str | None:
-        try:
-            return self._template.render(messages, self._data, prompt=prompt)
-        except TokenryError:
-            return None
+        """The rendering of other messages, or None if the template refuses them."""
+        return self._template.try_render(messages, self._data, prompt=prompt)
 
 
 def _after_data(text: str) -> str:
+    """What the template wrote after the last of the caller's text."""
     return plain(text)[origins_of(text).translate(_DATA).rfind(1) + 1 :][-_LONGEST_HEADER:]
 
 
@@ -218,18 +234,22 @@ def _header_length(opening: str, prompt: str) -> int:
     """
     ours, theirs = list(_UNIT.finditer(opening)), list(_UNIT.finditer(prompt))
     best, our_end, their_end = 0, 0, len(prompt.rstrip())
+    # The prompt starts with the end of the turn before, so the header may begin at any unit.
     for first in range(len(theirs)):
         pairs = zip(ours, theirs[first:], strict=False)
         same = list(takewhile(lambda pair: pair[0][0] == pair[1][0], pairs))
+        # Single characters from the prompt's middle, such as a colon, prove nothing.
         by_chance = 0 < first < len(theirs) - len(same) and all(len(a[0]) == 1 for a, _ in same)
         if same and len(same) >= best and not by_chance:
             best, our_end, their_end = len(same), same[-1][0].end(), same[-1][1].end()
+    # Of the white space after the last unit, the header has what the prompt has too.
     rest = opening[our_end:]
     return our_end + min(_shared(rest, prompt[their_end:]), len(rest) - len(rest.lstrip()))
 
 
 def token_mask(text: Text, tokens: EncodedText, ranges: Sequence[Range]) -> Mask:
-    """The tokens that overlap one of `ranges`, and hold nothing of a question or a tool's result."""
+    """Which tokens overlap one of `ranges`, and hold nothing of a question or a result."""
+    # These two become running counts, so that a token's share is a difference of two entries.
     in_replies = np.zeros(len(text) + 2, dtype=np.int32)
     for start, end in ranges:
         in_replies[start + 1 : end + 1] = 1
@@ -238,7 +258,7 @@ def token_mask(text: Text, tokens: EncodedText, ranges: Sequence[Range]) -> Mask
     in_replies, in_context = in_replies.cumsum(), in_context.cumsum()
     starts, ends = tokens.offsets.T
     # A token with empty offsets is spaces that were trimmed from it, which no earlier token holds,
-    # or else a space that the tokenizer put before the next character.
+    # or else a space that the tokenizer put before the next character. It goes by that neighbour.
     empty = starts == ends
     trimmed = starts > np.concatenate([[0], ends[:-1]])
     starts, ends = starts - (empty & trimmed), ends + (empty & ~trimmed)

@@ -1,4 +1,4 @@
-"""One call's options, applied to any number of conversations."""
+"""Takes each conversation of a call through the steps: copy, render, encode, fit and mask."""
 
 from typing import TYPE_CHECKING, Any
 
@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
 
 class Request:
+    """The checked options of a call of `chat` or `chat_batch`, to apply to conversations."""
+
     def __init__(
         self,
         template: ChatTemplate,
@@ -71,6 +73,7 @@ class Request:
     def _encode(
         self, messages: list[Message], data: CallerData, dropped: tuple[int, ...], mask: bool
     ) -> Chat:
+        """The Chat of the copied `messages`, which are what is left without those `dropped`."""
         template = self._template
         if field := self._open_field:
             text = template.render_open(

@@ -1,4 +1,8 @@
-"""The Chat: one conversation, laid out and encoded."""
+"""The Chat: one conversation, rendered and encoded.
+
+Its mask costs further renderings and may not exist, so it is worked out on first use. The outcome
+is kept even if it is an error, so that a Chat pickles without its template and tokenizer.
+"""
 
 from collections.abc import Callable
 from functools import cached_property
@@ -58,6 +62,7 @@ class Chat:
         return mask
 
     def _mask_or_error(self) -> Mask | InputError:
+        """The mask, or else the error that finding it gave, without the traceback's frames."""
         if callable(mask := self._mask):
             try:
                 mask = mask()

@@ -1,4 +1,9 @@
-"""Chooses a template, and fits a conversation to what that template can take."""
+"""Chooses a chat template, and fits a conversation to what that template can take.
+
+Templates differ in what they expect, and fail silently: one that is given a field that it does not
+know just leaves it out. So this file warns of what a template will not read, and finds out by a
+trial whether it wants the arguments of a tool call as an object or as a JSON string.
+"""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -37,6 +42,8 @@ _MISTAKES = {
     "tokenize": "The result of chat has both .text and .ids.",
     "truncation": "Use max_tokens=.",
 }
+# Put after the text to continue, to find its end in the rendering. The final space shows whether
+# the template trims.
 _TAG = "CONTINUE_FINAL_MESSAGE_TAG "
 
 Form = Literal["either", "object", "only object", "string"]
@@ -73,7 +80,10 @@ def _choose(engine: Engine, template: str | None, has_tools: bool) -> tuple[str,
 
 
 class ChatTemplate:
-    """A template with all that it is given but the messages."""
+    """A template with all that it is given but the messages: tools, documents and variables.
+
+    `source` is its Jinja text, and `name` is what errors call it.
+    """
 
     def __init__(
         self,
@@ -115,6 +125,15 @@ class ChatTemplate:
         variables["messages"] = [{**m, "content": m.get("content", "")} for m in messages]
         return environment.render(self.source, self.name, variables, data)
 
+    def try_render(
+        self, messages: Sequence[Message], data: CallerData, *, prompt: bool = False
+    ) -> Text | None:
+        """As `render`, but None if it fails. It is for conversations made up to ask a question."""
+        try:
+            return self.render(messages, data, prompt=prompt)
+        except TokenryError:
+            return None
+
     def render_open(self, messages: Sequence[Message], data: CallerData, field: str) -> Text:
         """Render up to the end of a field of the last message, for the model to carry on from."""
         last, value = extended(messages[-1], field, _TAG)
@@ -135,7 +154,7 @@ class ChatTemplate:
         return with_origins(text[:end], origins_of(text)[:end])
 
     def warn_of_unread(self, messages: Sequence[Message]) -> None:
-        """Templates pass over a role or a field that they do not know, and say nothing."""
+        """Warn of the first message whose role or text the template would pass over silently."""
         for number, message in enumerate(messages):
             role = message["role"]
             usual = role.strip().lower()
@@ -149,9 +168,11 @@ class ChatTemplate:
             return
 
     def _quotes(self, word: str) -> bool:
+        """Whether the template's source has this word as a string."""
         return f"'{word}'" in self.source or f'"{word}"' in self.source
 
     def _unread_text(self, message: Message) -> str | None:
+        """The first field that has text in it and that the template never names."""
         for key, value in message.items():
             is_text = isinstance(key, str) and isinstance(value, str) and key not in NOT_CONTENT
             if is_text and value and not (self._quotes(key) or f".{key}" in self.source):
@@ -170,6 +191,7 @@ class ChatTemplate:
                     call["arguments"] = data.copy(text, CALL)
 
     def _parsed(self, arguments: str, number: int) -> Any:
+        """Arguments as an object, or still as a string if they are none and that can be shown."""
         try:
             parsed = json.loads(arguments.strip() or "{}")
         except (ValueError, RecursionError):
@@ -188,9 +210,12 @@ class ChatTemplate:
         """Which form the template writes properly, found by giving it one call in both."""
         key = self.source, self._variables["tools"] is None
         if key not in _FORMS:
+            # "Zq" is text that no template writes by itself.
             as_object, as_string = self._try_call({"key": "Zq"}), self._try_call('{"key": "Zq"}')
             if as_object is None and as_string is None:
+                # It may be this call's tools or variables that fail, so nothing is remembered.
                 return "either"
+            # As many as the sandbox keeps compiled.
             if len(_FORMS) >= 128:
                 _FORMS.clear()
             if as_object and as_object != as_string:
@@ -204,13 +229,9 @@ class ChatTemplate:
         data = CallerData(self.data)
         reply = made_up_call(arguments)
         result = {"role": "tool", "name": "f", "tool_call_id": MADE_UP_ID, "content": "r"}
-        try:
-            text = self.render(
-                data.messages([{"role": "user", "content": "u"}, reply, result]), data
-            )
-        except TokenryError:
-            return None
-        return text if "Zq" in text else ""
+        messages = data.messages([{"role": "user", "content": "u"}, reply, result])
+        text = self.try_render(messages, data)
+        return text if text is None or "Zq" in text else ""
 
 
 def _check_variable(name: str) -> None:

@@ -1,5 +1,9 @@
 """Where a text may be cut, from the end of a paragraph down to the end of a character.
 
+The order of preference is a paragraph, a sure end of a sentence, a line, a doubtful end of a
+sentence, a word, and a character. A character is what a reader sees as one, such as a letter with
+its accents or a flag: Unicode's grapheme cluster.
+
 A cut falls after a line break but before a space, which is where tokenizers split too.
 """
 
@@ -7,8 +11,10 @@ import re
 from functools import cache
 from typing import Any
 
+# Quotes and brackets after a stop belong to its sentence.
 _CLOSERS = r"""["'”’»)\]」』）]*+"""
 _NEWLINES = r"(?:\s*\n)?"
+# The dot of an initial, or of a title such as "Dr.", ends no sentence.
 _NOT_A_TITLE = r"(?<!\b[A-Z]\.)(?<!\b[DJMS][rst]\.)(?<!\bMrs\.)"
 _STOP = rf"[.!?…]{_NOT_A_TITLE}{_CLOSERS}(?=\s)"
 
@@ -23,6 +29,7 @@ _PREFERRED = [
     )
 ]
 _SPACE = r"[^\S\xa0\u2007\u202f]"  # White space, other than the kinds that forbid a break.
+# A cut falls at the end of a match. Scripts without spaces break after punctuation.
 _WORD_END = re.compile(rf"\S(?={_SPACE})|[\n，、；：\u200b]")
 _WORD_START = re.compile(rf"\S(?= +\S)|{_SPACE}(?=\S)|[。！？，、；：]")
 

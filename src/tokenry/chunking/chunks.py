@@ -30,6 +30,12 @@ class Chunk:
 
 
 class Chunker:
+    """Checks the options of `Tokenizer.chunk`, and yields the chunks when it is iterated.
+
+    Its counts are of the text's tokens alone. `_room` is what the budget leaves for those, beside
+    the special tokens that the tokenizer inserts.
+    """
+
     def __init__(
         self,
         engine: Engine,
@@ -59,6 +65,7 @@ class Chunker:
                 f"overlap={overlap} must be less than the {self._room} tokens of text that fit in "
                 f"max_tokens={max_tokens}."
             )
+        # A first guess, at four characters a token. Each chunk corrects it.
         self._reach = 4 * (self._room + _MARGIN)  # The characters to encode for the next chunk.
 
     def __iter__(self) -> Iterator[Chunk]:
@@ -67,6 +74,7 @@ class Chunker:
             if text:
                 yield Chunk(text, 0, len(text), count + self._inserted)
             return
+        # The next chunk begins at `start`, and repeats the text from there to `covered`.
         start = covered = 0
         while covered < len(text):
             starts = self._token_starts(start)
@@ -84,6 +92,7 @@ class Chunker:
                 )
 
     def _count(self, start: int, end: int) -> int:
+        """The number of tokens that these characters take by themselves."""
         texts = [self._text[start:end]]
         return int(self._engine.counts(texts, add_special_tokens=False, special=self._special)[0])
 
@@ -97,6 +106,7 @@ class Chunker:
             ).offsets
             assert offsets is not None
             if len(offsets) > wanted:
+                # The next chunk reads a quarter more than this one needed.
                 self._reach = int(offsets[wanted, 1]) * 5 // 4 + 1
             elif start + len(window) < len(self._text):
                 self._reach *= 2
@@ -111,8 +121,10 @@ class Chunker:
         tokens, limit, step = self._room, len(self._text), 1
         while limit > covered:
             limit = max(min(limit, int(starts[tokens])), covered + 1)
+            # A break is worth taking once the chunk has a quarter of the new tokens that would fit.
             worthwhile = int(starts[min(shared + (tokens - shared) // 4, tokens)]) - 1
             end = best_end(self._text, covered, max(worthwhile, covered), limit)
+            # Better to give up the overlap than to cut a character in two.
             if start < covered and not between_characters(self._text, end):
                 break
             if (count := self._count(start, end)) <= self._room:
@@ -122,6 +134,7 @@ class Chunker:
         return None
 
     def _next_start(self, start: int, end: int, starts: NDArray[np.int64]) -> int:
+        """Where the chunk after `start:end` begins, so that it repeats at most `overlap` tokens."""
         if not self._overlap or end == len(self._text):
             return end
         tokens = int(starts.searchsorted(end))
@@ -130,5 +143,6 @@ class Chunker:
             begin = best_start(self._text, max(int(starts[token]), earliest), end)
             if begin == end or self._count(begin, end) <= self._overlap:
                 return begin
+            # The overlap took more tokens alone than in its place. Skip twice as far each time.
             token, earliest, step = token + step - 1, begin + 1, step * 2
         return end

@@ -1,4 +1,11 @@
-"""The Batch: the tokens of many texts in flat arrays, exactly as the kernel returns them."""
+"""The Batch: the tokens of many texts in flat arrays, exactly as the kernel returns them.
+
+    ids       [15496, 995, 17250]
+    bounds    [0, 2, 3]              so the texts have [15496, 995] and [17250]
+
+No Python object is made for a token or a text until it is asked for. The checks of the arguments of
+`encode_batch` are here too.
+"""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -20,7 +27,7 @@ class Batch:
     """The tokens of several texts, end to end.
 
     Text `i` owns `bounds[i]:bounds[i + 1]` of `ids` and of `offsets`, which holds one (start, end)
-    span a token, or is None unless the call asked for it. `batch[i]` is a view of one text's IDs,
+    pair a token, or is None unless the call asked for it. `batch[i]` is a view of one text's IDs,
     and a slice is a Batch.
     """
 

@@ -1,4 +1,9 @@
-"""From words to the map of IDs that serving APIs take as a logit bias."""
+"""From words to the map of IDs that serving APIs take as a logit bias.
+
+A model can write "may" as any of `may`, ` may`, `May` and ` May`, which are different tokens, so
+each form gets the bias. A form of several tokens is left out, since biasing those would touch other
+words too.
+"""
 
 from collections.abc import Iterable, Mapping
 from numbers import Integral
@@ -17,10 +22,11 @@ class LogitBias(dict[int, float]):
 def logit_bias(
     engine: Engine, words: str | Iterable[str] | Mapping[str, float], bias: float, allow_loss: bool
 ) -> LogitBias:
+    """The bias of each token that is a form of one of `words`. See `Tokenizer.logit_bias`."""
     result = LogitBias()
     result.skipped = {}
     biases = _read(words, bias)
-    owners: dict[int, str] = {}
+    owners: dict[int, str] = {}  # The word that first gave each ID its bias.
     unbiased = dict.fromkeys(biases)
     for capital in (False, True):  # A word that is given with a capital keeps its own bias.
         for given, value in biases.items():
@@ -49,6 +55,7 @@ def logit_bias(
 
 
 def _read(words: str | Iterable[str] | Mapping[str, float], bias: float) -> dict[str, float]:
+    """The bias of each word, checked: its own if `words` is a mapping, and otherwise `bias`."""
     if not isinstance(words, Iterable):
         raise InputTypeError(f"words must be a list of words, not {type(words).__name__}.")
     listed = [words] if isinstance(words, str) else list(words)
@@ -69,6 +76,7 @@ def _within_text(engine: Engine, form: str) -> list[int]:
     def encode(text: str) -> list[int]:
         return engine.encode(text, add_special_tokens=False, special="text")
 
+    # The lead is what the form is least likely to merge with. If it does, it is encoded alone.
     lead = "a" if form[0].isspace() else "\n"
     before, ids = encode(lead), encode(lead + form)
     return ids[len(before) :] if ids[: len(before)] == before else encode(form)

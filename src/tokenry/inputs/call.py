@@ -1,4 +1,9 @@
-"""One call of a tokenizer: its options, its grid, and the arrays that follow from them."""
+"""One call of a tokenizer: its options, its grid, and the arrays that follow from them.
+
+The result of a call keeps its `Call`, so that offsets and words can be had afterwards. They slow
+encoding down and most callers never read them, so they are found on first use, by encoding the
+texts again.
+"""
 
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -34,13 +39,17 @@ def read_options(
     pad_token: int | str | None,
     return_tensors: Tensors | None,
 ) -> tuple[Truncation | None, Padding | None]:
-    """Check the options that transformers names, and settle what they mean together."""
+    """Check the options that transformers names, and settle what they mean together.
+
+    The result is how to truncate and how to pad, each None if that is not to be done.
+    """
     check_choice("return_tensors", return_tensors, ("np", "pt", None))
     check_choice("padding", padding, (False, True, "longest", "max_length", "do_not_pad"))
     check_choice("truncation", truncation, (None, True, False, *_STRATEGIES, "do_not_truncate"))
     stride = whole_number("stride", stride, least=0)
     if max_length is not None:
         max_length = whole_number("max_length", max_length, least=0)
+        # As in transformers, `max_length` by itself asks for truncation.
         if truncation is None and padding is False:
             truncation = True
         elif truncation is None and padding != "max_length":
@@ -79,6 +88,8 @@ def read_options(
 
 
 class Cells(NamedTuple):
+    """What is known of each cell. `kinds` has its sequence, or INSERTED or PADDING."""
+
     ids: NDArray[Any]
     offsets: NDArray[Any]
     words: NDArray[Any]
@@ -87,7 +98,10 @@ class Cells(NamedTuple):
 
 
 class Call:
-    """The grid, offsets and words cost nothing until they are read, which encodes the texts."""
+    """The texts and options of one call. Nothing is encoded until `grid` is first read.
+
+    `offsets` and `words` say what that first encoding should find beside the IDs.
+    """
 
     def __init__(
         self,
@@ -112,12 +126,14 @@ class Call:
 
     @property
     def grid(self) -> Grid:
+        """The rows of the call, made on first use."""
         # Not a cached_property, whose lock in Python 3.11 would make all threads take turns.
         if self._grid is None:
             self._grid = self._make_grid()
         return self._grid
 
     def _make_grid(self) -> Grid:
+        """Encode each sequence, and arrange the tokens as the tokenizer's template says."""
         engine, paired = self.engine, len(self.texts) == 2
         slots = engine.template.pair if paired else engine.template.single
         if paired and not any(slot.content == "B" for slot in slots):
@@ -134,7 +150,7 @@ class Call:
         return grid
 
     def with_offsets(self, sequence: int, unit: Unit) -> Rows:
-        """One sequence's tokens, with their offsets and words."""
+        """One sequence's tokens with their offsets and words, encoded again if need be."""
         rows = self.grid.sequences[sequence]
         if rows.offsets is not None and rows.words is not None and unit == self.unit:
             return rows
@@ -142,6 +158,7 @@ class Call:
 
     def present(self, cells: NDArray[Any]) -> Any:
         """Cells as rows, in the form that the caller asked for."""
+        # The kernel builds lists faster than NumPy does, but only of what fits an ID's 32 bits.
         is_list = self.tensors is None and cells.ndim == 1 and cells.dtype == np.int64
         if is_list and cells.min(initial=0) >= 0 and cells.max(initial=0) < 1 << 32:
             return _kernel.lists(cells.astype(np.uint32), self.grid.bounds)
@@ -151,12 +168,14 @@ class Call:
         return rows if self.tensors else [row.tolist() for row in rows]
 
     def convert(self, array: NDArray[Any]) -> Any:
+        """An array as the caller asked for it: as it is, as a tensor or as a list."""
         if self.tensors == "pt":
             return as_tensor(array)
         return array if self.tensors else array.tolist()
 
     @cached_property
     def cells(self) -> Cells:
+        """The cells of all rows, end to end."""
         grid = self.grid
         places = grid.pool_places()
         rows = [self.with_offsets(sequence, self.unit) for sequence in range(len(self.texts))]
@@ -187,11 +206,13 @@ class Call:
         return slice(*self.grid.bounds[row % count :][:2])
 
     def encoding(self, row: int) -> Encoding:
+        """The Encoding of one row."""
         place = self.row(row)
         cells = Cells(*(values[place] for values in self.cells))
         return self.encoding_of(cells, self.grid.samples[row])
 
     def encoding_of(self, cells: Cells, sample: int) -> Encoding:
+        """The Encoding of one row's cells, which come from this sample."""
         return Encoding(
             ids=cells.ids.tolist(),
             tokens=self.engine.spellings.of(cells.ids),

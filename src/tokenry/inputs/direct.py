@@ -1,8 +1,8 @@
-"""A short cut for calls on single texts that need no truncation.
+"""A short cut for calls on texts that are not pairs and need no truncation.
 
-The kernel's rows, with the template's tokens in them, are then the result, so no Grid is built.
-On short texts a Grid costs several times what encoding does. Each function gives None where the
-short cut does not apply, and otherwise what the Grid would.
+The engine's rows, with the template's tokens in them, are then the result, so no Grid is built. On
+short texts a Grid costs several times what encoding does. The result is always what the Grid would
+give.
 """
 
 from collections.abc import Collection
@@ -16,11 +16,12 @@ from tokenry.inputs.call import Call, Cells
 from tokenry.inputs.encoding import Encoding
 from tokenry.inputs.padding import spread
 
+# What the short cut can give beside `input_ids`.
 _KEYS = frozenset({"token_type_ids", "attention_mask"})
 
 
 def arrays(call: Call, keys: Collection[str]) -> dict[str, NDArray[Any]] | None:
-    """`input_ids` and the arrays named in `keys`, as rectangles."""
+    """`input_ids` and the arrays named in `keys`, as rectangles; None if a Grid is needed."""
     texts, cut, pad = call.texts[0].items, call.truncation, call.padding
     if not (_KEYS.issuperset(keys) and (len(texts) == 1 or (pad and texts))):
         return None
@@ -28,7 +29,7 @@ def arrays(call: Call, keys: Collection[str]) -> dict[str, NDArray[Any]] | None:
     try:  # Only a guess, which spares long texts from being encoded twice.
         if limit is not None and max(map(len, texts)) > 2 * limit:
             return None
-    except TypeError:
+    except TypeError:  # Something is no text. The general path says which.
         return None
     if (rows := _rows(call, with_offsets=False)) is None:
         return None
@@ -59,6 +60,7 @@ def encoding(call: Call) -> Encoding:
 
 
 def _rows(call: Call, *, with_offsets: bool) -> Rows | None:
+    """The engine's rows; None for pairs, split text, or a template that gives type IDs."""
     if len(call.texts) > 1 or call.texts[0].word_bounds is not None:
         return None
     if any(slot.type_id for slot in call.engine.template.single):

@@ -1,4 +1,9 @@
-"""The Encoding: one row of tokens, with look-ups between characters, words and tokens."""
+"""The Encoding: one row of tokens, with look-ups between characters, words and tokens.
+
+Offsets are not always tidy. Several tokens may hold the bytes of one character, a token may cover
+no text, and a character that the normalizer removed is in no token. So look-ups by character go
+through an index, which is built on first use.
+"""
 
 from bisect import bisect_left, bisect_right
 from dataclasses import dataclass, field
@@ -11,12 +16,12 @@ from tokenry.base.errors import InputError
 
 
 class _Index(NamedTuple):
-    """One sequence's tokens, ordered for bisection even where their spans overlap."""
+    """One sequence's tokens, ordered for bisection even where their offsets overlap."""
 
-    tokens: list[int]  # Those whose span is not empty.
+    tokens: list[int]  # Those that cover any text.
     highest_end: list[int]  # The highest end up to each of them.
     lowest_start: list[int]  # The lowest start from each of them on.
-    words: dict[int, tuple[int, int]]
+    words: dict[int, tuple[int, int]]  # The tokens `start:end` of each word.
 
 
 def sequence_among(count: int, sequence: object) -> int:
@@ -53,6 +58,7 @@ class Encoding:
         return f"Encoding([{', '.join(map(repr, self.tokens[:32]))}{more}])"
 
     def _repr_html_(self) -> str:
+        """The picture that a notebook shows."""
         from tokenry.inputs.notebook import MOST_TOKENS, Token, html
 
         shown = [
@@ -130,6 +136,7 @@ class Encoding:
 
     @cached_property
     def _indexes(self) -> list[_Index]:
+        """An index for each sequence."""
         indexes = []
         for sequence in range(len(self._texts)):
             own = [token for token, found in enumerate(self.sequence_ids) if found == sequence]

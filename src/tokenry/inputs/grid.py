@@ -1,8 +1,15 @@
-"""The Grid: every row of a batch as a few runs of tokens.
+"""The Grid describes every row of a batch as a few runs of tokens.
 
 All tokens of a call lie in one pool: the first texts, the second texts, what the template inserts,
 and a row's worth of padding. Each row is the same series of runs from that pool, with starts and
-lengths of its own. So any per-token array is one gather, and any per-run mask is one repeat.
+lengths of its own. For two pairs of BERT's:
+
+    kind     INSERTED   0       INSERTED   1       INSERTED   PADDING
+    row 0    [CLS]      a b c   [SEP]      x y     [SEP]
+    row 1    [CLS]      d       [SEP]      z       [SEP]      [PAD] [PAD] [PAD]
+
+So an array with a value for each token is one gather from the pool, and one with a value for each
+run, such as the attention mask, is one repeat. No Python loop runs over tokens.
 """
 
 from collections.abc import Sequence
@@ -26,7 +33,13 @@ INSERTED, PADDING = -1, -2
 
 
 class Grid:
-    """Cells are the tokens of all rows, end to end. Row `i` is `bounds[i]:bounds[i + 1]`."""
+    """The runs of all rows. Cells are their tokens end to end: row `i` is `bounds[i]:bounds[i +
+    1]`.
+
+    `kinds` and `type_ids` have an entry for each run of a row. `starts`, which are places in the
+    pool, and `lengths` have one for each row and run. If `ragged`, a row may be longer than the
+    length that rows are padded to.
+    """
 
     def __init__(
         self,
@@ -47,6 +60,7 @@ class Grid:
         self.samples, self.truncated = windows.samples, windows.truncated
 
         runs: list[tuple[int, int, Ints | int, Ints | int]] = []  # Kind, type ID, start, length.
+        # The next place in the pool after the texts.
         free = sum(len(rows.ids) for rows in sequences)
         for slot in slots:
             if isinstance(slot.content, tuple):
@@ -56,6 +70,7 @@ class Grid:
                 origin = sequences[kind].bounds[self.samples] + self._bases[kind]
                 for start, length in windows.stretches[kind]:
                     runs.append((kind, slot.type_id, origin + start, length))
+        # The run of padding is always there. It gets its lengths below, once the width is known.
         pad = 0 if padding and padding.side == "left" else len(runs)
         runs.insert(pad, (PADDING, 0, free, 0))
 
@@ -79,22 +94,27 @@ class Grid:
 
     @cached_property
     def bounds(self) -> Ints:
+        """Where each row starts among the cells, and where the last one ends."""
         return bounds_of(self.row_lengths)
 
     def pool_places(self) -> Ints:
         """Each cell's place in the pool."""
+        # A cell's place is its own number, plus how far its run's start in the pool is from its
+        # run's start among the cells.
         lengths = self.lengths.ravel()
         places: Ints = (self.starts.ravel() - lengths.cumsum() + lengths).repeat(lengths)
         places += np.arange(len(places))
         return places
 
     def ids(self, places: Ints) -> Ints:
+        """Each cell's ID, from its place in the pool."""
         inserted = np.array(self._inserted, dtype=np.int64)
         pool = np.concatenate([*(rows.ids for rows in self.sequences), inserted, self._padding])
         return pool.take(places)
 
     def gather(self, places: Ints, values: Sequence[Any], fill: int) -> Ints:
         """Each cell's value, from an array for each sequence, or `fill` where no text is."""
+        # Every place past the texts is clipped to this one last entry.
         rest = np.full((1, *values[0].shape[1:]), fill, dtype=np.int64)
         cells: Ints = np.concatenate([*values, rest]).take(places, axis=0, mode="clip")
         return cells

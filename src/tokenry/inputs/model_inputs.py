@@ -1,4 +1,9 @@
-"""ModelInputs: a batch under the keys that transformers' models take."""
+"""ModelInputs: a batch under the keys that transformers' models take.
+
+The dict holds only what the caller asked for, so that `model(**inputs)` works. Beside it is the
+`Call` that made it, from which the methods work out words, offsets and spans. This is the one file
+here that calls `spans`.
+"""
 
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any, Self
@@ -130,6 +135,7 @@ class ModelInputs(dict[str, Any]):
         return words.missing_words(self._context(sequence))
 
     def _live_call(self) -> Call:
+        """The call that made these inputs, which a pickled copy no longer has."""
         if self._call is None:
             raise InputError(
                 "Pickled inputs keep their arrays but not their texts. Call the tokenizer again."
@@ -137,6 +143,7 @@ class ModelInputs(dict[str, Any]):
         return self._call
 
     def _context(self, sequence: int | None) -> Context:
+        """What `spans` must know of one sequence, by default the last. It is made once."""
         call = self._live_call()
         count = len(call.texts)
         sequence = count - 1 if sequence is None else sequence_among(count, sequence)
@@ -154,7 +161,12 @@ class ModelInputs(dict[str, Any]):
 
 
 def assemble(call: Call, wanted: dict[str, object], *, single: bool) -> ModelInputs:
-    """The `input_ids` of a call, and the values named in `keys`."""
+    """The `input_ids` of a call, and each other key that is true in `wanted`.
+
+    As in transformers, None for the attention mask or the type IDs means what the model usually
+    takes. If the call gave a `single` text and wants lists, each value is that text's row by
+    itself.
+    """
     if wanted["token_type_ids"] is None:
         wanted["token_type_ids"] = call.engine.template.has_type_ids
     if wanted["attention_mask"] is None:
@@ -181,6 +193,7 @@ def assemble(call: Call, wanted: dict[str, object], *, single: bool) -> ModelInp
 
 
 def _cells(call: Call, keys: Collection[str]) -> dict[str, Ints]:
+    """`input_ids` and those of `keys` that have a value for each token, from the call's Grid."""
     grid = call.grid
     places = grid.pool_places()
     cells = {"input_ids": grid.ids(places)}

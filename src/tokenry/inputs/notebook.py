@@ -1,4 +1,9 @@
-"""Draws an Encoding as coloured tokens. All text from the user or the vocabulary is escaped."""
+"""Draws tokens as coloured text, for a notebook to show an Encoding.
+
+What is drawn is the user's own text, cut at the tokens' offsets, since a vocabulary's spellings
+such as `Ġthe` are hard to read. Those, and the IDs, appear on hovering. All text from the user or
+the vocabulary is escaped.
+"""
 
 from collections.abc import Callable, Sequence
 from html import escape
@@ -54,7 +59,7 @@ def html(tokens: Sequence[Token], count: int, text_at: TextAt) -> str:
         f'white-space:pre-wrap;overflow-wrap:anywhere">{"".join(parts)}'
         f'<div style="opacity:.7;font-size:85%">{note}</div></div>'
     )
-    return page.encode(errors="replace").decode()
+    return page.encode(errors="replace").decode()  # A lone surrogate could not be sent.
 
 
 def _groups(tokens: Sequence[Token]) -> list[list[Token]]:

@@ -1,6 +1,7 @@
-"""Lays ragged rows out as rectangles.
+"""Pads rows of different lengths into rectangles.
 
 Padding is known by position alone, never by ID, so a real token may share the padding token's ID.
+That matters because many models have no padding token, and pad with the one that ends a text.
 """
 
 from dataclasses import dataclass
@@ -21,6 +22,7 @@ Tensors = Literal["np", "pt"]
 
 
 def check_size(cells: float) -> None:
+    """Refuse a batch of so many cells that a mistaken option is likelier than a need."""
     if cells > MAX_CELLS:
         raise InputError(
             f"This batch would hold {cells:,.0f} tokens, past the limit of {MAX_CELLS:,}. "
@@ -97,6 +99,7 @@ class Padding:
     def mask(self, lengths: NDArray[np.int64]) -> NDArray[np.bool_]:
         """For rows of these lengths, the cells that hold a real token."""
         width = self.width(lengths)
+        # Number the columns from the side where the text is, so that real tokens come first.
         ends = (width - 1, -1, -1) if self.side == "left" else (0, width, 1)
         columns = np.arange(*ends, dtype=np.int32)
         return columns < lengths.astype(np.int32)[:, None]

@@ -25,7 +25,7 @@ Path = tuple[list[int], float]
 
 @dataclass(frozen=True)
 class Sampler:
-    """It holds the options that all three ways of sampling take."""
+    """Segments text with the options that `sample`, `sample_batch` and `nbest` have in common."""
 
     engine: Engine
     add_special_tokens: bool
@@ -44,6 +44,7 @@ class Sampler:
             return self.many([text], dropout, alpha, seed, False, None).ids.tolist()  # type: ignore[no-any-return]
         power, random = self._strength(dropout, alpha), np.random.default_rng(_seed(seed))
         paths = self.best(text, nbest)
+        # Scores are taken relative to the best, so that the powers cannot all round to zero.
         weights = np.exp([power * (score - paths[0][1]) for _, score in paths])
         return paths[random.choice(len(paths), p=weights / weights.sum())][0]
 
@@ -56,6 +57,7 @@ class Sampler:
         offsets: bool,
         threads: int | None,
     ) -> Batch:
+        """One random segmentation of each text."""
         noise = self._strength(dropout, alpha), _seed(seed)
         rows = self.engine.unpruned.rows(
             texts,
@@ -109,4 +111,5 @@ class Sampler:
 
 
 def _seed(seed: object) -> int:
+    """The 64 bits that the kernel takes: from any integer, or at random for None."""
     return int.from_bytes(os.urandom(8)) if seed is None else whole_number("seed", seed) % (1 << 64)

@@ -1,4 +1,13 @@
-"""The texts of one call, in whichever shape the caller gave them."""
+"""Reads the texts of one call, in any of the shapes that transformers takes.
+
+                   whole texts     with is_split_into_words
+    one text       "a b"           ["a", "b"]
+    a batch        ["a b", "c"]    [["a", "b"], ["c"]]
+    pairs          [("a", "b")]    [(["a"], ["b"])]
+
+Second texts may also come apart, as `text_pair`. Every shape becomes one `Texts` for each sequence,
+so nothing later asks how they were given.
+"""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -50,8 +59,10 @@ class Texts:
         )
         if self.word_bounds is None:
             return rows
+        # Each word was encoded as a text of its own. Join the words of a sample into one row.
         counts, offsets, numbers = np.diff(rows.bounds), rows.offsets, None
         if offsets is not None and self.add_prefix_space:
+            # The added space is not in the caller's word, so offsets must not count it.
             added = _lengths(items) - _lengths(self.items)
             offsets = np.maximum(offsets - added.repeat(counts)[:, None], 0).astype(np.int32)
         if words:
@@ -100,10 +111,12 @@ def _is_list(value: object) -> bool:
 
 
 def _is_pair(sample: Any, split: bool) -> bool:
+    """Whether a sample is two texts. In split text, two strings are one text of two words."""
     return _is_list(sample) and len(sample) == 2 and (not split or _is_list(sample[0]))
 
 
 def _samples(name: str, value: object, split: bool) -> tuple[list[Any], bool]:
+    """The argument `name` as a list of samples, and whether it was one sample and no batch."""
     if isinstance(value, (str, bytes)):
         return [value], True
     if not isinstance(value, list):
@@ -119,6 +132,8 @@ def _samples(name: str, value: object, split: bool) -> tuple[list[Any], bool]:
 
 
 def _words(name: str, samples: list[Any], add_prefix_space: bool) -> Texts:
+    """The Texts of samples that are lists of words."""
+    # The sets of types are a quick test. Only if one fails does a loop look for the culprit.
     if not set(map(type, samples)) <= {list, tuple}:
         for number, sample in enumerate(samples):
             if not _is_list(sample):

@@ -1,5 +1,13 @@
 """Truncation: which stretches of each text go into which row.
 
+A text that is too long is either cut short, or spread over several rows, its windows. With room for
+four tokens, `a b c d e f g` gives:
+
+    side="right"     a b c d
+    side="left"      d e f g
+    side="middle"    a b f g
+    stride=1         a b c d, and a second row with d e f g
+
 Everything here is arithmetic on lengths, for all samples at once. No token is touched.
 """
 
@@ -21,12 +29,15 @@ class Stretch(NamedTuple):
 
 
 class Windows(NamedTuple):
+    """The rows that a call's samples give."""
+
     samples: Ints  # For each row, the sample that it comes from.
     stretches: list[list[Stretch]]  # By sequence: one, or two if the middle is cut out.
     truncated: Ints  # For each sample, the number of tokens that are in no row.
 
 
 def whole(lengths: list[Ints]) -> Windows:
+    """One row for each sample, with nothing cut. `lengths` has an array for each sequence."""
     count = len(lengths[0])
     stretches = [[Stretch(0, length)] for length in lengths]
     return Windows(np.arange(count), stretches, np.zeros(count, dtype=np.int64))
@@ -34,7 +45,10 @@ def whole(lengths: list[Ints]) -> Windows:
 
 @dataclass(frozen=True)
 class Truncation:
-    """`stride` is the number of tokens that neighbouring windows share, or None for no windows."""
+    """How to truncate: which text of a pair (`strategy`), to what length, and at which side.
+
+    `stride` is the number of tokens that neighbouring windows share, or None for no windows.
+    """
 
     strategy: str
     max_length: int
@@ -64,6 +78,7 @@ class Truncation:
             if len(lengths) == 1:
                 return [np.minimum(totals, room)]
             first, second = lengths
+            # The shorter text gets up to half of the room, and the longer all that is left.
             shorter = np.minimum(np.minimum(first, second), room // 2)
             longer = np.minimum(np.maximum(first, second), room - shorter)
             share = np.where(first <= second, shorter, longer)
@@ -87,6 +102,7 @@ class Truncation:
         return kept
 
     def _cut(self, length: Ints, keep: Ints) -> list[Stretch]:
+        """The stretches that leave `keep` tokens of texts of this `length`."""
         if self.side == "right":
             return [Stretch(0, keep)]
         if self.side == "left":
@@ -95,10 +111,12 @@ class Truncation:
         return [Stretch(0, keep - tail), Stretch(length - tail, tail)]
 
     def _slide(self, lengths: list[Ints], kept: list[Ints], stride: int, inserted: int) -> Windows:
+        """Windows of up to `kept` tokens. A pair gets a row for each combination of its windows."""
         counts = [self._count(*sizes, stride) for sizes in zip(lengths, kept, strict=True)]
         rows = counts[0] * counts[1] if len(counts) == 2 else counts[0]
         check_size(float(rows.astype(np.float64) @ (sum(kept[1:], kept[0]) + inserted)))
         samples = np.arange(len(rows)).repeat(rows)
+        # For each sequence, which of its windows each row has.
         numbers = [ranks(rows)]
         if len(counts) == 2:
             numbers = _combinations(numbers[0], rows[samples], counts[1][samples])
@@ -131,6 +149,8 @@ def _combinations(place: Ints, rows: Ints, seconds: Ints) -> list[Ints]:
     The order is that of transformers: both first windows, then the first text's later windows with
     each of the second's, and last the first text's first window with the second's later ones.
     """
+    # `cell` counts through a table with a line for each window of the first text, and a column for
+    # each of the second's. `later` is the number of cells below its first line.
     later = rows - seconds
     cell = np.where(place > later, place - later, (place + seconds - 1) * (place > 0))
     return [cell // seconds, cell % seconds]

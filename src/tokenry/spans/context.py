@@ -1,7 +1,13 @@
 """The Context: the sequence that spans and labels refer to, as whole texts and within the rows.
 
-Word boundaries are found in the whole text, so the edge of a window never passes for one. Tokens
-are numbered through all samples, and so are positions: characters or, in split text, words.
+The name is from question answering, where it is the passage and not the question. Three things are
+numbered, each straight through all samples, so that a batch is handled at once:
+
+    positions    the characters of the texts or, in split text, their words
+    tokens       the tokens of the whole texts, before any truncation
+    cells        the places in the rows; a token may be in several cells, or in none
+
+Word boundaries are found in the whole text, so the edge of a window never passes for one.
 """
 
 import unicodedata
@@ -42,6 +48,13 @@ class Output(Protocol):
 
 
 class Context:
+    """One sequence of a call.
+
+    `items` has its texts or, if there are `word_bounds`, their words end to end. `tokens` are those
+    of the whole texts, with offsets in characters. Row `i` has the cells
+    `row_bounds[i]:row_bounds[i + 1]`.
+    """
+
     def __init__(
         self,
         items: list[Any],
@@ -72,6 +85,10 @@ class Context:
             self._codes = np.frombuffer(joined, "<u4")
             self.nonspace = np.flatnonzero(~np.char.isspace(self._codes.view("<U1")))
             offsets = tokens.offsets
+        # Many tokenizers count a word's leading space as part of it, and spans here never do. So
+        # the `visible` tokens are those that hold more than white space, and the `i`th of them
+        # covers `nonspace[low[i]:high[i]]`. Both arrays are made never to fall, so that they can be
+        # bisected.
         low, high = self.nonspace.searchsorted(offsets + self.text_bounds[self.samples, None]).T
         self.visible = np.flatnonzero(low < high)
         self.low = np.minimum.accumulate(low[self.visible][::-1])[::-1].copy()
@@ -91,6 +108,7 @@ class Context:
         cells, tokens = self.places
         steps = ranks(self.runs.length)
         margins = np.minimum(steps, self.runs.length.repeat(self.runs.length) - 1 - steps)
+        # By token, and for each token the widest margin first.
         order = np.lexsort((-margins, tokens))
         found, firsts = np.unique(tokens[order], return_index=True)
         best = np.full(len(self.words), -1)
@@ -111,6 +129,7 @@ class Context:
         if whole_words and not self.is_split:
             last, following = self.nonspace[self.high[:-1] - 1], self.nonspace[self.low[1:]]
             # Some tokenizers split at white space only, or not at all, so their words are too long.
+            # A word also ends with its text, at white space (the third test), and at punctuation.
             cuts &= (
                 (self.words[before] != self.words[after])
                 | (self.samples[before] != self.samples[after])
@@ -153,15 +172,15 @@ class Context:
             raise InputError(f"{wanted}, with {each} for each token.")
         return cells
 
-    def locate(self, first: int, last: int) -> tuple[int, int, str]:
-        """The start, end and text of the span from one visible token to another."""
+    def locate(self, first: int, last: int) -> tuple[str, int, int]:
+        """The text, start and end of the span from one visible token to another."""
         sample = self.samples[first]
         origin = int(self.text_bounds[sample])
         low, high = self.visible.searchsorted([first, last])
         start = int(self.nonspace[self.low[low]]) - origin
         end = int(self.nonspace[self.high[high] - 1]) + 1 - origin
         if self.is_split:
-            return start, end, " ".join(self.items[origin + start : origin + end])
+            return " ".join(self.items[origin + start : origin + end]), start, end
         text = self.items[sample]
         # An accent that the normalizer removed is in no token, yet belongs to the last letter.
         limit = len(text)
@@ -169,7 +188,7 @@ class Context:
             limit = min(limit, int(self.nonspace[self.low[high + 1]]) - origin)
         while end < limit and unicodedata.category(text[end])[0] == "M":
             end += 1
-        return start, end, text[start:end]
+        return text[start:end], start, end
 
 
 def _stand_alone(codes: NDArray[np.uint32]) -> Mask:

@@ -1,4 +1,12 @@
-"""From spans of a text to spans of tokens and BIO labels. A span that does not fit is reported."""
+"""From spans of a text to spans of tokens and BIO labels. A span that does not fit is reported.
+
+    text      "Ada met Alan", with the spans (0, 3, "PER") and (8, 12, "PER")
+    tokens    Ada      met    Al       ##an
+    tags      B-PER    O      B-PER    I-PER
+
+B begins a span, I is inside one, and O is outside all. A row that holds only a part of a span has
+no label there, since either tag would teach the model something false.
+"""
 
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
@@ -13,6 +21,8 @@ from tokenry.base.errors import InputError
 from tokenry.spans import IGNORE
 from tokenry.spans.context import Context
 
+# An edge of the span is inside a token; it covers no token; it overlaps an earlier span; a row
+# holds only a part of it; no row holds it whole.
 Reason = Literal["inside_token", "no_token", "overlap", "cut", "outside"]
 
 
@@ -37,6 +47,7 @@ class Problem(NamedTuple):
 
 
 def label_id(label_ids: Mapping[str, int], label: str) -> int:
+    """The ID of a label, or an error that lists the labels that have one."""
     if label not in label_ids:
         known = ", ".join(map(repr, label_ids))
         raise InputError(f"The label {label!r} has no ID. label_ids has {known}.")
@@ -70,6 +81,7 @@ class Alignment:
     def labels(self, label_ids: Mapping[str, int]) -> Any:
         """The tags as IDs, shaped like `input_ids`, with -100 in place of None."""
         codes = self._codes()
+        # Only a tag that some row has needs an ID.
         used = set(np.unique(codes).tolist())
         ids = [label_id(label_ids, name) if n in used else 0 for name, n in self._names.items()]
         return self._context.output.present(np.array([*ids, IGNORE], dtype=np.int64)[codes])
@@ -87,13 +99,17 @@ class Alignment:
         return {"start_positions": output.convert(starts), "end_positions": output.convert(ends)}
 
     def _codes(self) -> NDArray[np.int64]:
+        """The code of each cell's tag, or -1 for none, which picks the last entry of a table."""
         codes = self._context.scatter(self._tags, -1)
         for cells in self._cut:
             codes[cells] = -1
         return codes
 
     def _add(self, sample: int, number: int, start: int, end: int, label: str | None) -> None:
+        """Tag the tokens of one span, and record its places in the rows and its problems."""
         context = self._context
+        # The span without white space, and then the first and the last visible token that it
+        # touches.
         low, high = context.nonspace.searchsorted(
             context.text_bounds[sample] + np.array([start, end])
         )
@@ -130,6 +146,7 @@ class Alignment:
 
 
 def _read(span: Any, sample: int, number: int, context: Context) -> tuple[int, int, str | None]:
+    """The start, end and label of a caller's span, checked against its text."""
     if not (
         isinstance(span, Sequence | np.ndarray)
         and len(span) in (2, 3)

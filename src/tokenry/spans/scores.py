@@ -1,4 +1,8 @@
-"""From a model's scores for all windows back to spans of the original texts."""
+"""From a model's scores for all windows back to spans of the original texts.
+
+Windows overlap, so the model may score the same place twice. Each span is reported once: an answer
+with its highest score, and an entity by the windows in which its words are farthest from an edge.
+"""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
@@ -36,6 +40,7 @@ def best_spans(
     max_tokens: int,
     whole_words: bool,
 ) -> list[list[Span]]:
+    """Each text's `top_k` answers, from a score for starting and one for ending at each cell."""
     top_k = whole_number("top_k", top_k, least=1)
     max_tokens = whole_number("max_tokens", max_tokens, least=1)
     may_start, may_end = context.edge_cells(whole_words)
@@ -44,6 +49,7 @@ def best_spans(
     found: list[dict[tuple[int, int], float]] = [{} for _ in range(context.count)]
     for row, column, first, length in zip(*(part.tolist() for part in context.runs), strict=True):
         cell = context.row_bounds[row] + column
+        # `sums` is a flat table, with a line for each first token and a column for each length.
         reach = min(max_tokens, length)
         following = np.concatenate([ends[cell : cell + length], np.full(reach - 1, -np.inf)])
         sums = (starts[cell : cell + length, None] + sliding_window_view(following, reach)).ravel()
@@ -56,7 +62,7 @@ def best_spans(
             best[tokens] = max(best.get(tokens, -np.inf), float(sums[place]))
     return [
         [
-            _span(context, *tokens, best[tokens])
+            Span(*context.locate(*tokens), best[tokens])
             for tokens in sorted(best, key=lambda tokens: (-best[tokens], tokens))[:top_k]
         ]
         for best in found
@@ -66,6 +72,11 @@ def best_spans(
 def tagged_spans(
     context: Context, scores: Any, labels: Mapping[int, str] | Sequence[str], *, whole_words: bool
 ) -> list[list[Span]]:
+    """Each text's entities, from a score for each label at each cell.
+
+    A word takes the best label of its first token. An entity's score is the mean probability of its
+    words' labels.
+    """
     logits = _scores(context, "scores", scores, depth=1)
     found: list[list[Span]] = [[] for _ in range(context.count)]
     if not len(logits):
@@ -74,6 +85,7 @@ def tagged_spans(
     firsts, lasts = (np.flatnonzero(mask) for mask in context.edges(whole_words))
     words = np.flatnonzero(context.best_cells[firsts] >= 0)
     logits = logits[context.best_cells[firsts[words]]]
+    # The softmax of the best label alone.
     chances = 1 / np.exp(logits - logits.max(axis=1, keepdims=True)).sum(axis=1)
     samples = context.samples[firsts]
 
@@ -89,19 +101,14 @@ def tagged_spans(
         entities[-1][2].append(float(chance))
         expected = (word + 1, label) if prefix in "BI" else None
     for label, members, own_chances in entities:
-        span = _span(
-            context, firsts[members[0]], lasts[members[-1]], sum(own_chances) / len(own_chances)
-        )
-        found[samples[members[0]]].append(span._replace(label=label or None))
+        place = context.locate(firsts[members[0]], lasts[members[-1]])
+        score = sum(own_chances) / len(own_chances)
+        found[samples[members[0]]].append(Span(*place, score, label or None))
     return found
 
 
-def _span(context: Context, first: int, last: int, score: float) -> Span:
-    start, end, text = context.locate(first, last)
-    return Span(text, start, end, score)
-
-
 def _scores(context: Context, name: str, rows: Any, depth: int = 0) -> Floats:
+    """A caller's rows of scores as one array of cells, checked to be fit for ranking."""
     cells = context.flatten(name, rows, depth=depth)
     if cells.dtype.kind not in "biuf":
         raise InputError(f"{name} must hold numbers, not {cells.dtype}.")
@@ -111,7 +118,7 @@ def _scores(context: Context, name: str, rows: Any, depth: int = 0) -> Floats:
 
 
 def _tags(labels: Mapping[int, str] | Sequence[str], count: int) -> list[tuple[str, str]]:
-    """Each label as its prefix and the rest. One without a prefix continues itself."""
+    """Each label as its prefix and the rest. One with no prefix, such as "PER", gets I."""
     names = labels if isinstance(labels, Mapping) else dict(enumerate(names_in("A label", labels)))
     if set(names) != set(range(count)) or not all(isinstance(n, str) for n in names.values()):
         raise InputError(

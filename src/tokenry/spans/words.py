@@ -1,4 +1,13 @@
-"""Labels from the caller's words to tokens, and back."""
+"""Carries labels from the caller's words to tokens, and back, for text that came split into words.
+
+    words          Alan             left
+    tokens         Al       ##an    left
+    labels         B-PER    -100    O
+    every_token    B-PER    I-PER   O
+
+A word is known by its first token. One that has no such token in any row is never dropped silently:
+`missing_words` lists it.
+"""
 
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
@@ -24,6 +33,7 @@ class MissingWord(NamedTuple):
 
 
 def missing_words(context: Context) -> list[MissingWord]:
+    """The words whose first token is in no row, with the reason for each."""
     tokens, cells = _first_tokens(context)
     words = np.flatnonzero(cells < 0)
     samples = context.text_bounds.searchsorted(words, "right") - 1
@@ -44,6 +54,7 @@ def token_labels(
     label_ids: Mapping[str, int] | None,
     every_token: bool,
 ) -> Any:
+    """A label's ID for each cell, shaped like `input_ids`, from a label for each word."""
     tokens, _ = _first_tokens(context)
     flat: list[Any] = []
     for sample, own in enumerate(context.one_for_each_text("labels", labels)):
@@ -69,6 +80,7 @@ def token_labels(
 
 
 def word_labels(context: Context, labels: Any) -> list[list[Any]]:
+    """For each text, the value that the rows `labels` have at each word's first token."""
     _, cells = _first_tokens(context)
     values = np.full(len(cells), None, dtype=object)
     values[cells >= 0] = context.flatten("labels", labels)[cells[cells >= 0]]
@@ -95,6 +107,7 @@ def _ids(labels: list[Any], label_ids: Mapping[str, int] | None, *, inside: bool
     names = {id: name for name, id in (label_ids or {}).items()}
 
     def resolve(label: Any) -> int:
+        # An ID is turned into its name if it has one, since B may have to become I.
         name = names.get(label, label)
         if isinstance(name, Integral):
             return int(name)

@@ -1,4 +1,10 @@
-"""Runs a chat template: the text that transformers renders, with origins, and within limits."""
+"""Runs a chat template: the text that transformers renders, with origins, and within limits.
+
+There is one Jinja environment, set up as transformers' is, and each template is compiled once. All
+that belongs to one rendering is in a `_Rendering`, which filters and hooks find in a context
+variable, so threads can render at the same time. The package's header lists what this relies on
+inside Jinja.
+"""
 
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -34,6 +40,7 @@ from tokenry.chat.sandbox.rewrite import HOOK, GenerationBlocks, Rewriter, check
 
 # Filters that hand on values which exist already, with the origins that they have.
 _PICKING = frozenset({"attr", "count", "d", "default", "first", "last", "length", "random"})
+# These hand on an existing value too, but compare all items to find it.
 _CHOOSING = frozenset({"max", "min"})
 # Methods that lead to bytes, which have neither origins nor limits.
 _TO_BYTES = frozenset({"encode", "to_bytes", "from_bytes"})
@@ -42,7 +49,10 @@ _LAZY = 1000  # The weight of an iterator, which bounds how deep a chain of them
 
 
 class _Rendering(Operations):
-    """One rendering, which follows the template's loops to know whose message it is at."""
+    """One rendering, which follows the template's loops to know whose message it is at.
+
+    Its methods are the hooks of rewrite.py.
+    """
 
     def __init__(self, data: CallerData, messages: int) -> None:
         super().__init__(Meter(data.size, messages, data.sizes), data.authors)
@@ -50,6 +60,7 @@ class _Rendering(Operations):
         self._reply_turns = cycle(REPLY_TURNS)
 
     def open(self, items: Any) -> Any:
+        """Start a loop, and remember the turn that it is in."""
         self._outer_turns.append(self.turn)
         return items
 
@@ -70,18 +81,21 @@ class _Rendering(Operations):
                 self.turn = next(self._reply_turns)
 
     def close(self, _: None) -> None:
+        """End a loop, and return to the turn that it was in."""
         self.turn = self._outer_turns.pop()
 
     def write(self, value: Any) -> str:
+        """A value as output, which belongs to the current turn."""
         if type(value) is not Text:
             value = self.text(value)
-        result: str = self.meter.hold(stamped(value, self.turn), len(value))
-        return result
+        return self.meter.hold(stamped(value, self.turn), len(value))
 
     def tilde(self, *values: Any) -> str:
+        """The result of `a ~ b ~ ...`."""
         return self.concat([self.text(value) for value in values])
 
     def mark(self, text: str) -> Any:
+        """The text of a `generation` block."""
         return self.hold(marked(text))
 
     def hold(self, value: Any) -> Any:
@@ -117,6 +131,8 @@ _HOOKS = (
 
 
 class _Namespace(Namespace):
+    """Jinja's namespace, without names that could pass for Python's own attributes."""
+
     def __init__(self, /, *args: Any, **kwargs: Any) -> None:
         super().__init__()
         for name, value in dict(*args, **kwargs).items():
@@ -148,10 +164,12 @@ class _Refusal(Exception):
 
 
 def _raise_exception(message: object) -> NoReturn:
+    """The function by which a template refuses a conversation."""
     raise _Refusal(message)
 
 
 def _range(*args: int) -> range:
+    """Jinja's bounded `range`, with its refusal reported as a limit."""
     try:
         return safe_range(*args)
     except OverflowError:
@@ -159,24 +177,27 @@ def _range(*args: int) -> range:
 
 
 def _strftime_now(format: str) -> str:
+    """The present time as text. If the caller had a part in the format, it is the caller's."""
     _current.get().meter.allow(256 * len(format))  # The most that strftime makes of it.
     text = datetime.now().strftime(format)
     return uniform(text, CONTEXT) if isinstance(format, Text) else text
 
 
 def _join(environment: jinja2.Environment, value: Any, d: Any = "", attribute: Any = None) -> str:
+    """The filter `join`. Templates may pass arguments by name, so the names are Jinja's."""
     run = _current.get()
     items = value if attribute is None else map(make_attrgetter(environment, attribute), value)
     return run.join(run.text(d), map(run.text, items))
 
 
 def _replace(s: Any, old: Any, new: Any, count: int | None = None) -> str:
+    """The filter `replace`, likewise."""
     run = _current.get()
     return run.replace(run.text(s), run.text(old), run.text(new), -1 if count is None else count)
 
 
 def _metered(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
-    """The filter `function`, with its result labelled and weighed."""
+    """The filter `function`, with its result weighed and given origins."""
     skip = int(hasattr(function, "jinja_pass_arg"))  # Jinja puts a context before the subject.
 
     @wraps(function)
@@ -195,6 +216,8 @@ def _metered(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 class _Sandbox(ImmutableSandboxedEnvironment):
+    """Jinja's sandbox, with everything that builds a value sent through the current rendering."""
+
     intercepted_binops = frozenset({"*", "**", "%"})
 
     def __init__(self) -> None:
@@ -204,6 +227,7 @@ class _Sandbox(ImmutableSandboxedEnvironment):
             optimized=False,
             extensions=[GenerationBlocks, "jinja2.ext.loopcontrols"],
         )
+        # No chat template needs these two, and their work cannot be weighed beforehand.
         del self.globals["lipsum"], self.filters["urlize"]
         self.globals.update(
             raise_exception=_raise_exception,
@@ -225,18 +249,21 @@ class _Sandbox(ImmutableSandboxedEnvironment):
         self.binop_table["**"] = _bound(_Rendering.power)
         self.binop_table["%"] = _bound(_Rendering.modulo)
 
-    def concat(self, pieces: Any) -> str:
-        # Only `autoescape` writes a piece without origins, and it may hide the caller's text.
+    def concat(self, parts: Any) -> str:
+        """Join what a template, a macro or a block has written."""
+        # Only `autoescape` writes a part without origins, and it may hide the caller's text.
         return _current.get().concat(
-            [each if isinstance(each, Text) else uniform(each, CONTEXT) for each in pieces]
+            [each if isinstance(each, Text) else uniform(each, CONTEXT) for each in parts]
         )
 
     def is_safe_attribute(self, obj: Any, attr: str, value: Any) -> bool:
+        # A class offers methods that are bound to no value, and so escape the Meter.
         if isinstance(obj, type):
             return obj is dict and attr == "fromkeys"
         return attr not in _TO_BYTES and super().is_safe_attribute(obj, attr, value)
 
     def getattr(self, obj: Any, attribute: str) -> Any:
+        """As Jinja's, with short cuts for the look-ups that templates make all the time."""
         if type(obj) is dict and attribute not in _DICT_ATTRIBUTES:
             return obj[attribute] if attribute in obj else self.undefined(obj=obj, name=attribute)
         if type(obj) in (_Namespace, LoopContext) and not attribute.startswith("_"):
@@ -250,11 +277,13 @@ class _Sandbox(ImmutableSandboxedEnvironment):
         return _current.get().tick(super().call_test(*args, **kwargs))
 
     def call_filter(self, name: str, *args: Any, **kwargs: Any) -> Any:
+        """Call a filter by its name, as `map` does. A string could name a hook, but may not."""
         if str(name).startswith(HOOK):
             raise jinja2.TemplateRuntimeError(f"No filter named {name!r}.")
         return super().call_filter(name, *args, **kwargs)
 
     def call(self, context: Context, function: Any, /, *args: Any, **kwargs: Any) -> Any:
+        """Call a function, a macro or a method for the template, within the limits."""
         run = _current.get()
         given = {k: v for k, v in kwargs.items() if k not in ("_loop_vars", "_block_vars")}
         run.meter.allow(run.meter.weigh([*args, *given.values()]))
@@ -269,6 +298,8 @@ class _Sandbox(ImmutableSandboxedEnvironment):
     def _call_string_method(
         self, run: _Rendering, name: str, subject: str, args: Sequence[Any], kwargs: dict[str, Any]
     ) -> Any:
+        """Call a string's method, and first weigh those that can multiply its length."""
+        # Markup escapes its arguments, so its own methods must do the work.
         escapes = isinstance(subject, Markup)
         if name == "join" and len(args) == 1:
             items = []
@@ -301,6 +332,7 @@ _COMPILE_ERRORS = (jinja2.TemplateSyntaxError, LimitError, SyntaxError, ValueErr
 
 @lru_cache(maxsize=128)
 def _compiled(source: str) -> jinja2.Template:
+    """The template, checked for size and rewritten to use the hooks."""
     if len(source) > MAX_SOURCE:
         raise LimitError(f"it is longer than the limit of {MAX_SOURCE:,} characters")
     check_size(tree := _SANDBOX.parse(source))
@@ -337,6 +369,7 @@ def render(source: str, name: str, variables: Mapping[str, Any], data: CallerDat
 
 
 def _brief(error: Exception) -> str:
+    """An error's message, short and safe to print, since a template may have written it."""
     if isinstance(error, _TOO_DEEP):
         return "it nests too deeply, or needs too much memory"
     message = error.message if isinstance(error, jinja2.TemplateError) else str(error)

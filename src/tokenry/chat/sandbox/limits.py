@@ -1,14 +1,20 @@
 """Bounds the time and memory of one rendering.
 
-Every value that a template makes is weighed, and an operation whose result can dwarf its operands
-is weighed before it runs. So no single step is long, and the clock is read between steps.
+Python cannot interrupt `"a" * 10**10` once it has begun. So every value that a template makes is
+weighed, and an operation whose result can dwarf its operands is weighed before it runs. Then no
+single step is long, and the clock is read between steps.
+
+A weight is about a value's length in characters. The limits grow with the conversation, so that a
+long one is never refused for its length alone.
 """
 
 import re
 import sys
 import time
 from collections.abc import Callable, ItemsView, KeysView, Mapping, Sequence, ValuesView
-from typing import Any
+from typing import Any, TypeVar
+
+Value = TypeVar("Value")
 
 MAX_SOURCE = 500_000  # Characters in a template.
 MAX_NODES = 32_000  # In its syntax tree.
@@ -37,6 +43,8 @@ class Meter:
         # Real templates scan the whole conversation at each message.
         self._seconds = BASE_SECONDS + size / 1e6 + messages**2 / 1e5
         self._sizes = sizes
+        # The values made so far, with their weights, by `id`. Keeping a value here keeps its `id`
+        # from being used again.
         self._held: dict[int, tuple[object, int]] = {}
         self._total = 0
         self._began = self._last_look = time.thread_time()
@@ -44,6 +52,7 @@ class Meter:
         self._longest_step = 0.0  # It is forgiven, as it may be the host's garbage collector.
 
     def tick(self) -> None:
+        """Stop the rendering if it has used up its processor time."""
         if time.monotonic() < self._next_look:
             return
         now = time.thread_time()
@@ -53,6 +62,7 @@ class Meter:
             raise LimitError(f"it ran past its limit of {self._seconds:.1f} seconds")
 
     def allow(self, size: int) -> None:
+        """Refuse a value of this weight if it is past the limit."""
         if size > self.limit:
             raise LimitError(f"it builds a value past its limit of {self.limit:,} characters")
 
@@ -80,7 +90,7 @@ class Meter:
             self.allow(size)
         return size
 
-    def hold(self, value: Any, size: int | None = None) -> Any:
+    def hold(self, value: Value, size: int | None = None) -> Value:
         """Count a new value against the limits, and return it."""
         self.tick()
         if size is None:
@@ -88,12 +98,14 @@ class Meter:
         self.allow(size)
         self._held[id(value)] = value, size
         self._total += size + ITEM
+        # Twice what may stay, so that sweeps are far apart.
         if self._total > 2 * _MOST_ALIVE * self.limit:
             self._release()
         return value
 
     def _release(self) -> None:
         """Forget the values that nothing else refers to, containers before their items."""
+        # Measure what the count is for an object that only `_held` has: Pythons differ in that.
         self._held[0] = object(), 0
         unused = sys.getrefcount(self._held[0][0])
         for key in reversed(list(self._held)):
@@ -123,6 +135,7 @@ class Meter:
 
 
 def check_bits(bits: int) -> None:
+    """Refuse an integer of so many bits that arithmetic on it would be slow."""
     if bits > MAX_BITS:
         raise LimitError(f"it computes a number past the limit of {MAX_BITS:,} bits")
 

@@ -1,8 +1,13 @@
 """What a template does to values: the same result as Python's, with origins kept and limits held.
 
-Cutting, joining and replacing carry origins exactly. Any other operation is run a second time on
-stand-ins to see where the caller's text lands. If that cannot tell, the whole result counts as the
-caller's, so that a failure here can never turn data into a special token.
+Cutting, joining and replacing carry origins exactly. Any other operation is run a second time, with
+a stand-in (here ■) for each of the caller's characters, to see where those land:
+
+    "<b>%s</b>" % "hi"    gives    <b>hi</b>
+    "<b>%s</b>" % "■■"    gives    <b>■■</b>    so the tags are the template's
+
+If that cannot tell, the whole result counts as the caller's, so that a failure here can never turn
+data into a special token.
 """
 
 import json
@@ -20,6 +25,7 @@ from tokenry.chat.sandbox.origins import (
     CONTEXT,
     NO_TURN,
     REPLY,
+    TEMPLATE,
     Text,
     joined,
     origins_of,
@@ -27,6 +33,7 @@ from tokenry.chat.sandbox.origins import (
     with_origins,
 )
 
+# Methods and filters that give parts of their subject, by where the search for a part starts.
 _FROM_LEFT = frozenset({"strip", "trim", "rstrip", "removesuffix", "partition", "rpartition"})
 _FROM_RIGHT = frozenset({"lstrip", "removeprefix"})
 _SPLITS = frozenset({"split", "rsplit", "splitlines"})
@@ -35,7 +42,9 @@ _ESCAPES = frozenset({"e", "escape", "forceescape"})
 
 # Ideographs are printable and have no case, so every operation treats them as it does a letter.
 _STAND_INS = 0x3400
+# Quotes, the backslash and the line breaks beyond ASCII, which get no stand-in.
 _KEPT = [ord(character) for character in "\"'\\\x85\u2028\u2029"]
+# The length of each ASCII character when escaped for HTML. All others stay as they are.
 _ESCAPED_WIDTHS = np.array([len(escape(chr(code))) for code in range(128)])
 
 
@@ -48,21 +57,21 @@ class Operations:
         self._authors = authors
 
     def text(self, value: Any) -> str:
-        """`str(value)`."""
+        """The value as a string, as `str(value)` gives it."""
         if isinstance(value, str):
             return value
         if value is None or isinstance(value, int | float):
             return str(value)
         return str(self.apply("string", str, [value], {}))
 
-    def concat(self, pieces: list[str]) -> str:
-        size = sum(map(len, pieces))
+    def concat(self, parts: list[str]) -> str:
+        """The strings end to end, in the current turn."""
+        size = sum(map(len, parts))
         self.meter.allow(size)
-        result: str = self.meter.hold(joined(pieces, self.turn), size)
-        return result
+        return self.meter.hold(joined(parts, self.turn), size)
 
     def add(self, *operands: Any) -> Any:
-        """`a + b + ...`."""
+        """The sum `a + b + ...`. A chain of strings is joined in one step."""
         if all(type(each) is str or type(each) is Text for each in operands):
             return self.concat(list(operands))
         total = operands[0]
@@ -77,6 +86,7 @@ class Operations:
         return total
 
     def _add_strings(self, pair: list[str]) -> str:
+        """The sum of two strings. If one is Markup, the other is escaped first."""
         if not any(isinstance(each, Markup) for each in pair):
             return self.concat(pair)
         escaped = [s if isinstance(s, Markup) else self.apply("e", escape, [s], {}) for s in pair]
@@ -84,6 +94,7 @@ class Operations:
         return with_origins(Markup(total), origins_of(total))
 
     def multiply(self, left: Any, right: Any) -> Any:
+        """The product `left * right`, which may repeat a string or a list."""
         items, times = (right, left) if isinstance(left, int) else (left, right)
         if isinstance(items, str | list | tuple) and isinstance(times, int):
             self.meter.allow(self.meter.weigh(items) * times)
@@ -92,38 +103,43 @@ class Operations:
         return self.meter.hold(left * right)
 
     def power(self, base: Any, exponent: Any) -> Any:
+        """The power `base ** exponent`."""
         if isinstance(base, int) and isinstance(exponent, int):
             check_bits((base.bit_length() - 1) * exponent)
         return self.meter.hold(base**exponent)
 
     def modulo(self, left: Any, right: Any) -> Any:
+        """The result of `left % right`, which formats if `left` is a string."""
         if not isinstance(left, str):
             return left % right
         self.meter.check_percent(left, right)
         return self.apply("%", lambda pattern, values: pattern % values, [left, right], {})
 
     def join(self, separator: str, items: Iterable[str]) -> str:
-        pieces = []
+        """The result of `separator.join(items)`. The items may be lazy, and very many."""
+        parts = []
         for item in items:
-            pieces += [separator, item]
-            self.meter.allow(ITEM * len(pieces) // 2)
-        return self.concat(pieces[1:])
+            parts += [separator, item]
+            self.meter.allow(ITEM * len(parts) // 2)
+        return self.concat(parts[1:])
 
     def replace(self, text: str, old: str, new: str, count: int = -1) -> str:
+        """The result of `text.replace(old, new, count)`."""
         found = text.count(old) if count < 0 else min(count, text.count(old))
         if not found:
             return text
         self.meter.allow(len(text) + found * len(new))
+        # The empty string is found before each character, and at the end.
         if not old:
             return self.join(new, ["", *text[: found - 1], text[found - 1 :]])
-        origins, filling, pieces, start = origins_of(text), origins_of(new), [], 0
-        for piece in str.split(text, old, count):
-            pieces.append(origins[start : start + len(piece)])
-            start += len(piece) + len(old)
+        origins, filling, parts, start = origins_of(text), origins_of(new), [], 0
+        for part in str.split(text, old, count):
+            parts.append(origins[start : start + len(part)])
+            start += len(part) + len(old)
         result = str.replace(text, old, new, count)
-        tracked = isinstance(text, Text) or isinstance(new, Text)
-        self.meter.hold(result := with_origins(result, filling.join(pieces)) if tracked else result)
-        return result
+        if isinstance(text, Text) or isinstance(new, Text):
+            result = with_origins(result, filling.join(parts))
+        return self.meter.hold(result)
 
     def tojson(
         self,
@@ -142,11 +158,12 @@ class Operations:
         )
         if indent is None:
             return encoder.encode(value)
-        pieces, size = [], 0
-        for piece in encoder.iterencode(value):
-            pieces.append(piece)
-            self.meter.allow(size := size + len(piece))
-        return "".join(pieces)
+        # Indentation grows with depth, so the size is watched as the text is made.
+        parts, size = [], 0
+        for part in encoder.iterencode(value):
+            parts.append(part)
+            self.meter.allow(size := size + len(part))
+        return "".join(parts)
 
     def apply(
         self, name: str, function: Callable[..., Any], args: Sequence[Any], kwargs: dict[str, Any]
@@ -174,11 +191,14 @@ class Operations:
     def _with_found_origins(
         self, result: str, function: Callable[..., Any], args: Sequence[Any], kwargs: dict[str, Any]
     ) -> str:
+        """`result`, which `function` made of these arguments, with origins worked out for it."""
         subject = args[0]
+        # One of the caller's own lists or dicts, as in `tools | tojson`, has one author.
         if author := self._authors.get(id(subject)):
             return uniform(result, author)
         if isinstance(subject, Text) and len(args) == 1 and not kwargs:
             origins = origins_of(subject)
+            # If all of the subject has one origin, so has the result.
             if not origins.strip(origins[:1]):
                 return with_origins(result, origins[:1] * len(result)) if origins else result
             if str.__eq__(result, subject):
@@ -192,15 +212,18 @@ class Operations:
         except (LookupError, TypeError, ValueError):
             stand_in = None
         if isinstance(stand_in, str) and len(stand_in) == len(result):
+            # A character that is the same in both runs is the template's. Any other must be a
+            # stand-in, whose code says its origin.
             codes = _codes(stand_in)
             found = np.where(codes == _codes(result), 0, codes - _STAND_INS)
             if np.isin(found, [0, *seen]).all():
                 return with_origins(result, found.astype(np.uint8).tobytes())
         authors = {origin & AUTHOR for origin in seen}
-        return uniform(result, next((s for s in (CONTEXT, CALL, REPLY) if s in authors), 0))
+        return uniform(result, next((s for s in (CONTEXT, CALL, REPLY) if s in authors), TEMPLATE))
 
 
 def _codes(text: str) -> NDArray[np.uint32]:
+    """The code point of each character."""
     return np.frombuffer(text.encode("utf-32-le", "surrogatepass"), "<u4")
 
 
@@ -209,21 +232,21 @@ def _array(origins: bytes) -> NDArray[np.uint8]:
 
 
 def _cut(name: str, text: Text, result: Any, separator: object) -> Any:
-    """Label the piece, or the pieces in order, that a method has cut out of `text`."""
+    """Give origins to the part, or the parts in order, that a method has cut out of `text`."""
     origins = origins_of(text)
     if name in _FROM_RIGHT:
         return with_origins(result, origins[len(text) - len(result) :])
     gap = len(separator) if name in _SPLITS and isinstance(separator, str) else 0
-    pieces, start = [], 0
-    for piece in [result] if isinstance(result, str) else result:
-        start = text.find(piece, start)
-        pieces.append(with_origins(piece, origins[start : start + len(piece)]))
-        start += len(piece) + gap
-    return pieces[0] if isinstance(result, str) else type(result)(pieces)
+    parts, start = [], 0
+    for part in [result] if isinstance(result, str) else result:
+        start = text.find(part, start)
+        parts.append(with_origins(part, origins[start : start + len(part)]))
+        start += len(part) + gap
+    return parts[0] if isinstance(result, str) else type(result)(parts)
 
 
 def _stand_in(value: Any, seen: set[int]) -> Any:
-    """`value` with a stand-in for each labelled character. The origins are added to `seen`.
+    """`value` with a stand-in for each character that has an origin. Those are added to `seen`.
 
     Spaces, controls, quotes and backslashes stay, as they decide how text is indented and escaped.
     """
@@ -240,6 +263,7 @@ def _stand_in(value: Any, seen: set[int]) -> Any:
         items = [_stand_in(item, seen) for item in value]
         return items if isinstance(value, list) else tuple(items)
     if isinstance(value, set | type({}.keys()) | type({}.values()) | type({}.items())):
+        # Such a collection is not rebuilt, but its origins must still be seen.
         _stand_in(list(value), seen)
         return None
     return value

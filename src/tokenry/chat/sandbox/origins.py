@@ -1,8 +1,14 @@
 """Strings that know where each of their characters came from.
 
 A Text is an ordinary string to a template, so origins never change what is rendered. Beside it runs
-one byte a character, which says who wrote it, during which message, and whether inside a
-`generation` block. A plain `str` is the template's own text, not yet placed in any turn.
+one byte for each character, its origin, which has three fields:
+
+    AUTHOR    bits 0 and 1    who wrote it
+    MARKED    bit 2           whether it was written inside a `generation` block
+    TURN      bits 3 to 5     whose message the template's loop was at when it was written
+
+A plain `str` has the origin 0 throughout: it is the template's own text, in no turn yet. Since
+origins are bytes, a question about a whole text is one `bytes.translate` with a `table`.
 """
 
 from collections.abc import Callable, Iterator
@@ -11,9 +17,10 @@ from typing import SupportsIndex
 
 from markupsafe import Markup
 
-Range = tuple[int, int]
+Range = tuple[int, int]  # The characters `start:end` of a text.
 
-# Who wrote a character. All but TEMPLATE are the caller's data.
+# Who wrote a character. All but TEMPLATE are the caller's data: REPLY is the model's words, CALL
+# its tool calls, and CONTEXT all that it only reads, such as questions, tools and their results.
 TEMPLATE, CONTEXT, REPLY, CALL = range(4)
 AUTHOR = 0b11
 
@@ -25,7 +32,10 @@ TURN = 0b111000
 
 
 class Text(str):
-    """A string with origins. The leading underscore hides them from templates."""
+    """A string with origins, which slicing and iterating keep.
+
+    The leading underscore of `_origins` hides them from templates.
+    """
 
     __slots__ = ("_origins",)
     _origins: bytes
@@ -49,12 +59,14 @@ class MarkupText(Text, Markup):  # type: ignore[misc]
 
 
 def with_origins(text: str, origins: bytes) -> Text:
+    """`text` as a Text with these origins, one for each character."""
     result = MarkupText(text) if isinstance(text, Markup) else Text(text)
     result._origins = origins
     return result
 
 
 def uniform(text: str, origin: int) -> Text:
+    """`text` as a Text whose characters all have one origin."""
     return with_origins(text, bytes((origin,)) * len(text))
 
 
@@ -62,6 +74,7 @@ _character = lru_cache(maxsize=4096)(uniform)
 
 
 def origins_of(text: str) -> bytes:
+    """The origin of each character of any string."""
     if not isinstance(text, Text):
         return bytes(len(text))
     try:
@@ -71,15 +84,20 @@ def origins_of(text: str) -> bytes:
 
 
 def plain(text: str) -> str:
+    """`text` as an exact `str`, with no origins."""
     return str.__str__(text)
 
 
-def joined(pieces: list[str], turn: int = NO_TURN) -> str:
-    """The pieces end to end. Some templates gather text in a variable, so this stamps it too."""
-    text = "".join(pieces)
-    for piece in pieces:
-        if isinstance(piece, Text):
-            origins = b"".join(map(origins_of, pieces))
+def joined(parts: list[str], turn: int = NO_TURN) -> str:
+    """The strings end to end, with their origins.
+
+    Some templates gather text in a variable and write it after the loop. So characters that are in
+    no turn yet are put into `turn` here, as `stamped` does.
+    """
+    text = "".join(parts)
+    for part in parts:
+        if isinstance(part, Text):
+            origins = b"".join(map(origins_of, parts))
             return with_origins(plain(text), origins.translate(_stamps(turn)) if turn else origins)
     return text
 
@@ -95,6 +113,7 @@ _MARKS = table(lambda origin: origin | MARKED)
 
 @cache
 def _stamps(turn: int) -> bytes:
+    """The table that puts into `turn` each character that is in no turn yet."""
     return table(lambda origin: origin if origin & TURN else origin | turn)
 
 
@@ -104,4 +123,5 @@ def stamped(text: str, turn: int) -> Text:
 
 
 def marked(text: str) -> Text:
+    """`text` as written inside a `generation` block."""
     return with_origins(text, origins_of(text).translate(_MARKS))

@@ -1,7 +1,17 @@
 """Rewrites a template's syntax tree so that all it builds and writes goes through hooks.
 
 Jinja's sandbox sees calls, attributes and arithmetic, but not output, `~`, literals, slices,
-comparisons or loops. Each of those is wrapped here in a filter, which the sandbox supplies.
+comparisons or loops. Each of those is wrapped here in a filter, which environment.py supplies as
+the method of that name of its `_Rendering`:
+
+    {% for m in messages %}{{ m.role ~ ":" }}{% endfor %}
+
+    for m in open(messages):
+        enter(m)
+        write(tilde(m.role, ":"))
+    close()
+
+The hook `hold` weighs a new value, and `tick` reads the clock after a step that may be slow.
 """
 
 from typing import Any, ClassVar
@@ -60,6 +70,7 @@ def check_size(tree: nodes.Template) -> None:
 
 
 def _hook(name: str, subject: Any, *others: Any) -> nodes.Filter:
+    """The node that calls the hook `name`. In a filter block, `subject` is None."""
     line = 0 if subject is None else subject.lineno
     return nodes.Filter(subject, HOOK + name, list(others), [], None, None, lineno=line)
 
@@ -77,6 +88,8 @@ def _indexed_by(target: nodes.Name, loop: nodes.For) -> list[str]:
 
 
 class Rewriter(NodeTransformer):
+    """Wraps nodes in hooks. Jinja calls each `visit_` method for the nodes of that class."""
+
     def visit_Const(self, node: nodes.Const) -> nodes.Node:
         if isinstance(node.value, int):
             check_bits(node.value.bit_length())
@@ -90,6 +103,7 @@ class Rewriter(NodeTransformer):
         return _hook("tilde", *map(self.visit, node.nodes))
 
     def visit_Add(self, node: nodes.Expr) -> nodes.Node:
+        # `a + b + c` is parsed as `(a + b) + c`. One hook for the chain copies the text once.
         operands = []
         while isinstance(node, nodes.Add):
             operands.append(node.right)
@@ -110,6 +124,7 @@ class Rewriter(NodeTransformer):
 
     def visit_Compare(self, node: nodes.Compare) -> nodes.Node:
         self.generic_visit(node)
+        # A comparison with a constant takes no longer than the constant is long.
         quick = all(
             isinstance(each.expr, nodes.Const) and each.op not in ("in", "notin")
             for each in node.ops
@@ -132,6 +147,7 @@ class Rewriter(NodeTransformer):
 
     def visit_List(self, node: nodes.List | nodes.Tuple | nodes.Dict) -> nodes.Node:
         self.generic_visit(node)
+        # A tuple may be the target of an assignment, as in `for key, value in ...`.
         is_target = getattr(node, "ctx", "load") != "load"
         is_constant = all(isinstance(each, _CONSTANT) for each in node.find_all(nodes.Node))
         return node if is_target or is_constant else _hook("hold", node)
