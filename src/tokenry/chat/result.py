@@ -1,4 +1,8 @@
-"""The Chat: one conversation, laid out and encoded."""
+"""The Chat: one conversation, rendered and encoded.
+
+Its mask costs further renderings and may not exist, so it is worked out on first use. The outcome
+is kept even if it is an error, so that a Chat pickles without its template and tokenizer.
+"""
 
 from collections.abc import Callable
 from functools import cached_property
@@ -53,11 +57,12 @@ class Chat:
 
     def _learned(self) -> Mask:
         """The mask, which is all false if there is no reply. It raises if the template has none."""
-        if isinstance(mask := self._settled(), InputError):
+        if isinstance(mask := self._mask_or_error(), InputError):
             raise InputError(*mask.args)
         return mask
 
-    def _settled(self) -> Mask | InputError:
+    def _mask_or_error(self) -> Mask | InputError:
+        """The mask, or else the error that finding it gave, without the traceback's frames."""
         if callable(mask := self._mask):
             try:
                 mask = mask()
@@ -73,4 +78,4 @@ class Chat:
         return f"Chat(tokens={len(self)}, dropped={self.dropped})"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Chat, (self.text, self._ids, self.dropped, self._settled())
+        return Chat, (self.text, self._ids, self.dropped, self._mask_or_error())

@@ -1,8 +1,8 @@
-"""A short cut for calls on single texts that need no truncation.
+"""A short cut for calls on texts that are not pairs and need no truncation.
 
-The kernel's rows, with the template's tokens in them, are then the result, so no Layout is built.
-On short texts a Layout costs several times what encoding does. Each function gives None where the
-short cut does not apply, and otherwise what the Layout would.
+The engine's rows, with the template's tokens in them, are then the result, so no Grid is built. On
+short texts a Grid costs several times what encoding does. The result is always what the Grid would
+give.
 """
 
 from collections.abc import Collection
@@ -16,11 +16,12 @@ from tokenry.inputs.call import Call, Cells
 from tokenry.inputs.encoding import Encoding
 from tokenry.inputs.padding import spread
 
+# What the short cut can give beside `input_ids`.
 _KEYS = frozenset({"token_type_ids", "attention_mask"})
 
 
 def arrays(call: Call, keys: Collection[str]) -> dict[str, NDArray[Any]] | None:
-    """`input_ids` and the arrays named in `keys`, as rectangles."""
+    """`input_ids` and the arrays named in `keys`, as rectangles; None if a Grid is needed."""
     texts, cut, pad = call.texts[0].items, call.truncation, call.padding
     if not (_KEYS.issuperset(keys) and (len(texts) == 1 or (pad and texts))):
         return None
@@ -28,9 +29,9 @@ def arrays(call: Call, keys: Collection[str]) -> dict[str, NDArray[Any]] | None:
     try:  # Only a guess, which spares long texts from being encoded twice.
         if limit is not None and max(map(len, texts)) > 2 * limit:
             return None
-    except TypeError:
+    except TypeError:  # Something is no text. The general path says which.
         return None
-    if (rows := _rows(call, aligned=False)) is None:
+    if (rows := _rows(call, with_offsets=False)) is None:
         return None
     lengths = rows.bounds[1:] - rows.bounds[:-1]
     if limit is not None and lengths.max() > limit:
@@ -48,16 +49,18 @@ def arrays(call: Call, keys: Collection[str]) -> dict[str, NDArray[Any]] | None:
     return found
 
 
-def cells(call: Call) -> Cells | None:
-    """The cells of a call on one text, with neither truncation nor padding."""
-    if (rows := _rows(call, aligned=True)) is None:
-        return None
+def encoding(call: Call) -> Encoding:
+    """The Encoding of a call on one text or pair, with neither truncation nor padding."""
+    if (rows := _rows(call, with_offsets=True)) is None:
+        return call.encoding(0)
     assert rows.offsets is not None and rows.words is not None
     kinds = np.minimum(rows.words, 0)  # An inserted token's word is -1, and so is its kind.
-    return Cells(rows.ids, rows.offsets, rows.words, kinds, np.zeros(len(kinds), dtype=np.int64))
+    type_ids = np.zeros(len(kinds), dtype=np.int64)
+    return call.encoding_of(Cells(rows.ids, rows.offsets, rows.words, kinds, type_ids), 0)
 
 
-def _rows(call: Call, *, aligned: bool) -> Rows | None:
+def _rows(call: Call, *, with_offsets: bool) -> Rows | None:
+    """The engine's rows; None for pairs, split text, or a template that gives type IDs."""
     if len(call.texts) > 1 or call.texts[0].word_bounds is not None:
         return None
     if any(slot.type_id for slot in call.engine.template.single):
@@ -66,13 +69,7 @@ def _rows(call: Call, *, aligned: bool) -> Rows | None:
         call.texts[0].items,
         add_special_tokens=call.add_special_tokens,
         special=call.special,
-        offsets=call.unit if aligned else None,
-        words=aligned,
+        offsets=call.unit if with_offsets else None,
+        words=with_offsets,
         threads=call.threads,
     )
-
-
-def encoding(call: Call) -> Encoding:
-    """The Encoding of a call's only row, by the short cut where it applies."""
-    found = cells(call)
-    return call.encoding(0) if found is None else call.encoding_of(found, 0)

@@ -1,9 +1,9 @@
-"""Lays ragged rows out as rectangles.
+"""Pads rows of different lengths into rectangles.
 
 Padding is known by position alone, never by ID, so a real token may share the padding token's ID.
+That matters because many models have no padding token, and pad with the one that ends a text.
 """
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -15,9 +15,6 @@ from tokenry.base.errors import InputError
 from tokenry.base.extras import require
 from tokenry.engine import Engine
 
-IGNORE = -100
-"""The label that PyTorch's cross-entropy leaves out."""
-
 MAX_CELLS = 1 << 28
 """The most tokens in one batch, padding included. An array of them takes 2 GiB."""
 
@@ -25,6 +22,7 @@ Tensors = Literal["np", "pt"]
 
 
 def check_size(cells: float) -> None:
+    """Refuse a batch of so many cells that a mistaken option is likelier than a need."""
     if cells > MAX_CELLS:
         raise InputError(
             f"This batch would hold {cells:,.0f} tokens, past the limit of {MAX_CELLS:,}. "
@@ -32,7 +30,7 @@ def check_size(cells: float) -> None:
         )
 
 
-def padding_id(engine: Engine, pad_token: int | str | None) -> int:
+def _padding_id(engine: Engine, pad_token: int | str | None) -> int:
     """The ID to pad with: the caller's token or ID, or else the tokenizer's own."""
     if isinstance(pad_token, str):
         if (found := engine.token_to_id(pad_token)) is None:
@@ -83,7 +81,7 @@ class Padding:
         check_choice("padding_side", side, ("right", "left"))
         if pad_to_multiple_of is not None:
             pad_to_multiple_of = whole_number("pad_to_multiple_of", pad_to_multiple_of, least=1)
-        return cls(padding_id(engine, pad_token), side, length, pad_to_multiple_of)
+        return cls(_padding_id(engine, pad_token), side, length, pad_to_multiple_of)
 
     def width(self, lengths: NDArray[np.int64], *, ragged: bool = False) -> int:
         """The length that these rows are padded to. Only if `ragged` may a row be longer."""
@@ -101,24 +99,10 @@ class Padding:
     def mask(self, lengths: NDArray[np.int64]) -> NDArray[np.bool_]:
         """For rows of these lengths, the cells that hold a real token."""
         width = self.width(lengths)
+        # Number the columns from the side where the text is, so that real tokens come first.
         ends = (width - 1, -1, -1) if self.side == "left" else (0, width, 1)
         columns = np.arange(*ends, dtype=np.int32)
         return columns < lengths.astype(np.int32)[:, None]
-
-    def arrays(
-        self, ids: NDArray[Any], lengths: NDArray[np.int64], learn: NDArray[np.bool_] | None = None
-    ) -> dict[str, NDArray[np.int64]]:
-        """`input_ids`, `attention_mask` and `labels` for rows that lie end to end in `ids`.
-
-        `learn` runs beside `ids` and marks the tokens that get a label. Without it, all do.
-        """
-        mask = self.mask(lengths)
-        labels = ids if learn is None else np.where(learn, ids.astype(np.int64), IGNORE)
-        return {
-            "input_ids": spread(ids, mask, self.id),
-            "attention_mask": mask.astype(np.int64),
-            "labels": spread(labels, mask, IGNORE),
-        }
 
 
 def spread(values: NDArray[Any], mask: NDArray[np.bool_], fill: int) -> NDArray[np.int64]:
@@ -129,10 +113,6 @@ def spread(values: NDArray[Any], mask: NDArray[np.bool_], fill: int) -> NDArray[
     return cells
 
 
-def as_tensors(arrays: Mapping[str, NDArray[Any]], return_tensors: Tensors) -> dict[str, Any]:
-    """The arrays as they are ("np"), or as PyTorch tensors that share their memory ("pt")."""
-    check_choice("return_tensors", return_tensors, ("np", "pt"))
-    if return_tensors == "np":
-        return dict(arrays)
-    torch = require("torch", extra="torch", purpose='return_tensors="pt"')
-    return {key: torch.from_numpy(array) for key, array in arrays.items()}
+def as_tensor(array: NDArray[Any]) -> Any:
+    """A PyTorch tensor that shares the array's memory."""
+    return require("torch", extra="torch", purpose='return_tensors="pt"').from_numpy(array)
