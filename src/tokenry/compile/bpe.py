@@ -1,23 +1,40 @@
-"""Lowers BPE's merges, and its deletions, supermerges and residues, to the kernel's tables."""
+"""Lowers BPE's merges, and its deletions, supermerges and residues, to the kernel's tables.
+
+The kernel builds the tables of ordinary merges, of which there may be a million. If one names a
+token that the vocabulary lacks, its failure passes up to `engine.failures`.
+"""
 
 import re
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tokenry import _kernel
 from tokenry.base.errors import FormatError
-from tokenry.compile.plan import NONE, Node
+from tokenry.compile import nodes
+from tokenry.compile.checks import missing_token
+from tokenry.compile.plan import NONE
 from tokenry.spec import BPE
 
-_CONTROL = 1 << 31  # Set in the rank of a merge that gives a control token.
+_GIVES_SPECIAL = 1 << 31  # Set in the rank of a merge whose result is a special token.
+# Among tokens joined by NUL: a byte token with more text before it, or after it.
+_BYTE_TOKEN_IN_LONGER = "<0x(?:(?<=[^\0]<0x)|..>[^\0])"
 
 
-def lower(model: BPE, texts: tuple[NDArray[Any], ...], *, on_bytes: bool, pruning: bool) -> Node:
-    """`texts` are the symbols' bytes, their bounds, and whether each is a control token."""
-    control = texts[2]
+class Symbols(NamedTuple):
+    """A model's symbols, as the kernel's builders take them."""
+
+    blob: NDArray[np.uint8]  # Their bytes, end to end.
+    bounds: NDArray[np.uint32]
+    special: NDArray[np.bool_]
+
+
+def lower(
+    model: BPE, symbols: Symbols, unknowns: nodes.Unknowns, *, on_bytes: bool, pruning: bool
+) -> nodes.BPE:
+    """The model's node. With `pruning`, merges that can never happen are left out."""
     affixed = bool(model.prefix or model.suffix) or _merges_stand_ins(model)
     if (model.residues or model.deletions) and (
         affixed or (model.late_unknown and model.deletions)
@@ -27,28 +44,24 @@ def lower(model: BPE, texts: tuple[NDArray[Any], ...], *, on_bytes: bool, prunin
         raise FormatError("a BPE can have residues or deletions, but not both.")
     if any(len(model.tokens[id] or "") < 2 for id in model.residues):
         raise FormatError("a base symbol cannot be a residue.")
+    # Without listed merges, a pair ranks by its result: by ID, or by score with ties kept equal.
     if model.scores is None:
-        ranks = np.arange(len(control))
+        ranks = np.arange(len(symbols.special))
     else:
         ranks = np.unique(-np.array(model.scores), return_inverse=True)[1]
-    try:
-        tables = _kernel.build_bpe(
-            *texts,
-            tokens=model.tokens,
-            merges=() if model.deletions else model.merges,
-            ranks=ranks.astype(np.uint32),
-            prefix=model.prefix,
-            bytes=on_bytes,
-            affixed=affixed,
-            whole=model.ignore_merges,
-            complete=not pruning or bool(model.deletions),
-            undone=sorted(model.unused | model.residues),
-            rejoin=bool(model.residues),
-        )
-    except _kernel.Failure as failure:
-        if failure.args[0] != "bad merge" or model.merges is None:
-            raise
-        raise _lacking(model, "merge", failure.args[1], model.merges) from None
+    tables = _kernel.build_bpe(
+        *symbols,
+        tokens=model.tokens,
+        merges=() if model.deletions else model.merges,  # With deletions, they are "events".
+        ranks=ranks.astype(np.uint32),
+        prefix=model.prefix,
+        bytes=on_bytes,
+        affixed=affixed,
+        whole=model.ignore_merges,
+        complete=not pruning or bool(model.deletions),
+        undone=sorted(model.unused | model.residues),
+        rejoin=bool(model.residues),
+    )
     return {
         "op": "bpe",
         "bytes": on_bytes,
@@ -57,21 +70,12 @@ def lower(model: BPE, texts: tuple[NDArray[Any], ...], *, on_bytes: bool, prunin
         "prefix": model.prefix,
         "suffix": model.suffix,
         "affixed": affixed,
-        "events": _events(model, control) if model.deletions else None,
-        "supermerges": _supermerges(model, control) if model.supermerges else None,
+        "events": _events(model, symbols.special) if model.deletions else None,
+        "supermerges": _supermerges(model, symbols.special) if model.supermerges else None,
         "resumes": False,
-        **tables,
+        **unknowns,
+        **cast(nodes.BuiltTables, tables),
     }
-
-
-def _lacking(model: BPE, kind: str, index: int, merges: tuple[tuple[str, str], ...]) -> FormatError:
-    left, right = merges[index]
-    needed = (left, right, left + right[len(model.prefix) :])
-    missing = next((token for token in needed if token not in model.tokens), right)
-    return FormatError(
-        f"{kind} {index} ({left!r} + {right!r}) needs the token {missing!r}, which is not in "
-        f"the vocabulary. Add the token or remove the {kind}."
-    )
 
 
 def _merges_stand_ins(model: BPE) -> bool:
@@ -80,7 +84,7 @@ def _merges_stand_ins(model: BPE) -> bool:
         return False
     unknown = None if model.unk_id is None else model.tokens[model.unk_id]
     joined = "\0".join(filter(None, model.tokens))
-    in_longer = re.search("<0x(?:(?<=[^\0]<0x)|..>[^\0])", joined) if model.byte_fallback else None
+    in_longer = model.byte_fallback and re.search(_BYTE_TOKEN_IN_LONGER, joined)
     return bool(unknown and joined.count(unknown) > 1) or bool(in_longer)
 
 
@@ -89,25 +93,31 @@ def _ids(tokens: Iterable[str | None]) -> dict[str, int]:
 
 
 def _row(
-    ids: Mapping[str, int], pair: tuple[str, str], rank: int, control: NDArray[np.bool_]
+    ids: Mapping[str, int], pair: tuple[str, str], rank: int, special: NDArray[np.bool_]
 ) -> tuple[int, int, int, int]:
+    """A merge as left, right, rank and result. A token that `ids` lacks raises KeyError."""
     result = ids[pair[0] + pair[1]]
-    barred = result < len(control) and bool(control[result])
-    return ids[pair[0]], ids[pair[1]], rank | _CONTROL * barred, result
+    is_special = result < len(special) and special[result]
+    return ids[pair[0]], ids[pair[1]], rank | _GIVES_SPECIAL if is_special else rank, result
 
 
-def _supermerges(model: BPE, control: NDArray[np.bool_]) -> Node:
+def _supermerges(model: BPE, special: NDArray[np.bool_]) -> nodes.MergeTable:
     ids, rows = _ids(model.tokens), {}
+    # Backwards, so that a pair that is listed twice keeps its earliest rank.
     for rank, pair in reversed(list(enumerate(model.supermerges))):
         try:
-            rows[pair] = _row(ids, pair, rank, control)
+            rows[pair] = _row(ids, pair, rank, special)
         except KeyError:
-            raise _lacking(model, "supermerge", rank, model.supermerges) from None
-    return _kernel.build_pairs(np.array(list(rows.values()), np.uint32))
+            raise missing_token(model, rank, is_supermerge=True) from None
+    return cast(nodes.MergeTable, _kernel.build_pairs(np.array(list(rows.values()), np.uint32)))
 
 
-def _events(model: BPE, control: NDArray[np.bool_]) -> NDArray[np.uint32]:
-    """Rows of left, right, number and result, sorted by pair and then by number."""
+def _events(model: BPE, special: NDArray[np.bool_]) -> NDArray[np.uint32]:
+    """The merges and deletions as one history, sorted by pair and then by turn.
+
+    A row holds left, right, turn and result. A deletion has its token on the left, and NONE for
+    right and result.
+    """
     merges = model.merges or ()
     ids, size = _ids(model.tokens), len(model.tokens)
     deleted: dict[int, list[str]] = {}
@@ -117,17 +127,18 @@ def _events(model: BPE, control: NDArray[np.bool_]) -> NDArray[np.uint32]:
         deleted.setdefault(index, []).append(token)
         ids.setdefault(token, size + len(ids))  # A symbol that is no token.
     rows: list[tuple[int, int, int, int]] = []
-    formed = {}
+    formed = {}  # The merge that formed each symbol that has not been deleted since.
     for index, pair in enumerate(merges):
         try:
-            rows.append(_row(ids, pair, len(rows), control))
+            rows.append(_row(ids, pair, len(rows), special))
         except KeyError:
-            raise _lacking(model, "merge", index, merges) from None
+            raise missing_token(model, index) from None
         formed[rows[-1][3]] = index
         for token in deleted.get(index, ()):
             rows.append((ids[token], NONE, len(rows), NONE))
             formed.pop(ids[token], None)
+    # A symbol that is no token must end up deleted, or it could be given.
     if left_over := [index for symbol, index in formed.items() if symbol >= size]:
-        raise _lacking(model, "merge", left_over[0], merges)
+        raise missing_token(model, left_over[0])
     table: NDArray[np.uint32] = np.array(rows, np.uint32)
     return np.asarray(table[np.lexsort((table[:, 1], table[:, 0]))])

@@ -2,18 +2,24 @@
 
 Calling a step maps one token, given whether it is the first and the last. A byte that is not part
 of a whole character travels inside a string as a lone surrogate, by "surrogateescape".
+
+Metaspace's decoder, for one, is `Swap("▁", " ", in_first="")`: it makes "to" and " be" of "▁to" and
+"▁be". Steps are tuples of JSON values, so a stored plan can hold them. Every load imports this
+module, so it must not import `tokenry.spec`.
 """
 
 import re
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any, NamedTuple
 
+from tokenry import _kernel
 from tokenry.base.alphabet import unspell
 
 ESCAPE = "surrogateescape"
-MARKER = "▁"
+MARKER = "▁"  # As `spec.MARKER`.
 UNASSIGNED, SPECIAL = 1, 2  # The flags of an ID.
 
+# tokenizers reads the two digits as a number, which may have a plus sign.
 _BYTE_TOKEN = re.compile(r"<0x([0-9A-Fa-f+][0-9A-Fa-f])>")
 _ESCAPED = re.compile("([\udc80-\udcff]+)")
 
@@ -27,6 +33,7 @@ class Swap(NamedTuple):
     in_last: str | None = None
 
     def content(self, first: bool, last: bool) -> str:
+        """What replaces `old` in a token at this place."""
         if first and self.in_first is not None:
             return self.in_first
         return self.in_last if last and self.in_last is not None else self.new
@@ -36,16 +43,18 @@ class Swap(NamedTuple):
 
 
 class Regex(NamedTuple):
+    """Replaces each match of a pattern by literal text."""
+
     source: str
     dialect: str
     new: str
 
     def each(self, tokens: list[str]) -> list[str]:
-        from tokenry import _kernel
-
+        """The step applied to many tokens, none of which holds a stray byte."""
         return _kernel.replace(self.source, self.dialect, self.new, tokens)
 
     def __call__(self, token: str, first: bool, last: bool) -> str:
+        # The kernel takes only valid text, so the stretches between stray bytes go one by one.
         parts = _ESCAPED.split(token)
         parts[::2] = self.each(parts[::2])
         return "".join(parts)
@@ -59,10 +68,12 @@ class Trim(NamedTuple):
     stop: int
 
     def leading(self, text: str) -> int:
+        """How many characters go from the start."""
         edge = text[: self.start]
         return len(edge) - len(edge.lstrip(self.char))
 
     def trailing(self, text: str) -> int:
+        """How many characters go from the end."""
         edge = text[-self.stop :] if self.stop else ""
         return len(edge) - len(edge.rstrip(self.char))
 
@@ -83,12 +94,12 @@ class Space(NamedTuple):
         return " " + token
 
 
-class Piece(NamedTuple):
+class Unmark(NamedTuple):
     """Turns markers into spaces, less the one that opens the text, and shows the unknown token."""
 
     unknown: str | None
-    surface: str
-    strip: bool
+    surface: str  # What the unknown token is shown as.
+    strip: bool  # The first token loses a marker.
     repeat: bool  # A marker is stripped from every token until one of them leaves some text.
 
     def stays_first(self, token: str) -> bool:
@@ -105,6 +116,7 @@ class Bytes(NamedTuple):
     """Turns `<0xNN>` into its byte. Later steps see a run of such tokens as one token."""
 
     def byte(self, token: str) -> bytes | None:
+        """The byte that a token names, if it names one."""
         match = _BYTE_TOKEN.fullmatch(token)
         return bytes([int(match[1], 16)]) if match else None
 
@@ -124,7 +136,10 @@ class Unspell(NamedTuple):
 
 
 class Drop(NamedTuple):
-    """Drops each token that repeats the one before it or, without `repeats`, each empty one."""
+    """Drops each token that repeats the one before it or, without `repeats`, each empty one.
+
+    One token alone cannot tell, so the work is done in `decoding.token_chain`.
+    """
 
     repeats: bool
 
@@ -132,16 +147,18 @@ class Drop(NamedTuple):
         return token
 
 
-Step = Swap | Regex | Trim | Space | Piece | Bytes | Unspell | Drop
+Step = Swap | Regex | Trim | Space | Unmark | Bytes | Unspell | Drop
 
 _KINDS: dict[str, Any] = {kind.__name__: kind for kind in Step.__args__}
 
 
 def dump(steps: Iterable[Step]) -> list[list[Any]]:
+    """The steps as JSON values: each is its class's name, and then its fields."""
     return [[type(step).__name__, *step] for step in steps]
 
 
 def restore(rows: Iterable[Sequence[Any]]) -> list[Step]:
+    """The steps that `dump` wrote."""
     return [_KINDS[name](*fields) for name, *fields in rows]
 
 

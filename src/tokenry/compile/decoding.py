@@ -3,10 +3,13 @@
 The table holds what each token gives in the middle of a text. It is the whole of decoding up to the
 point where tokens are fused, provided that no step looks at a token's neighbours ("tabular").
 The vocabulary is handled as one string, because a loop over its tokens would dominate a first load.
+
+For Llama 2, the steps turn "▁" into a space and "<0x0A>" into a line feed, so the table does both.
+One step remains for the fused text: to drop the space that opens it.
 """
 
 from collections.abc import Iterator, Sequence
-from typing import Any, cast
+from typing import assert_never, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +18,7 @@ from tokenry import _kernel
 from tokenry import spec as s
 from tokenry.base.alphabet import ALPHABET, unspell
 from tokenry.base.errors import FormatError
+from tokenry.compile import nodes
 from tokenry.compile.decode_steps import (
     ESCAPE,
     MARKER,
@@ -22,12 +26,12 @@ from tokenry.compile.decode_steps import (
     UNASSIGNED,
     Bytes,
     Drop,
-    Piece,
     Regex,
     Space,
     Step,
     Swap,
     Trim,
+    Unmark,
     Unspell,
     dump,
     form,
@@ -36,13 +40,15 @@ from tokenry.spec import whole_words
 
 MAX_STEPS = 200
 MAX_GROWTH = 100
-_SHORT_ADDITION = 16
+_SHORT_ADDITION = 16  # Characters. So few, added once to a token, do not count as growth.
 
 # Stands before every token. No token holds a lone surrogate, and this one is written as the byte
 # FF, which UTF-8 never uses.
 _EDGE = "\udcff"
-_EDGE_CODE, _FOREIGN_CODE = 256, 257
+_EDGE_BYTE = 0xFF
+_EDGE_CODE, _FOREIGN_CODE = 256, 257  # Beside the 256 bytes, while the alphabet is undone.
 
+# What `cleanup` means in tokenizers, in its order: English punctuation loses the space before it.
 _CLEANUP = [
     *(Swap(f" {mark}", mark) for mark in ".?!,"),
     Swap(" ' ", "'"),
@@ -54,9 +60,7 @@ _CLEANUP = [
 _Table = tuple[NDArray[np.uint8], NDArray[np.int64]]  # The bytes, and the bounds of each token.
 
 
-def lower(
-    spec: s.Spec, tokens: Sequence[str | None]
-) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
+def lower(spec: s.Spec, tokens: Sequence[str | None]) -> tuple[nodes.Decoding, nodes.DecodeArrays]:
     """The plan's part for decoding. `tokens` is indexed by ID and includes the added tokens."""
     steps, after = _reduce(spec, tokens)
     _check_growth([*steps, *after])
@@ -66,7 +70,7 @@ def lower(
     names = cast(Sequence[str], tokens)
     try:
         joined = _join(names)
-    except TypeError:
+    except TypeError:  # Some IDs have no token. Trying is quicker than looking for them first.
         filled = np.fromiter(tokens, object, len(tokens))
         holes = np.equal(filled, np.array(None))
         filled[holes], flags[holes] = "", UNASSIGNED
@@ -74,21 +78,11 @@ def lower(
         joined = _join(names)
     blob, bounds = _table(steps if tabular else [], names, joined)
 
-    denormalizer = None
-    for decoder in spec.decoders or ():
-        if isinstance(decoder, s.SentencePieceDecoder):
-            denormalizer = decoder.denormalizer
-    meta = {
+    meta: nodes.Decoding = {
         "steps": dump(steps),
         "after": dump(after),
         "tabular": tabular,
-        "denormalizer": denormalizer
-        and {
-            "charsmap": denormalizer.charsmap.hex(),
-            "prefix": denormalizer.add_dummy_prefix,
-            "squeeze": denormalizer.remove_extra_whitespaces,
-            "space": MARKER if denormalizer.escape_whitespaces else " ",
-        },
+        "denormalizer": _denormalizer(spec),
     }
     narrow = bounds.astype(np.uint32)
     return meta, {
@@ -96,6 +90,19 @@ def lower(
         "decode_bounds": narrow,
         "decode_flags": flags,
         "decode_slots": _kernel.build_slots(blob, narrow, flags),
+    }
+
+
+def _denormalizer(spec: s.Spec) -> nodes.Denormalizing | None:
+    """The denormalizer of the last SentencePiece decoder, if it has one."""
+    found = [d.denormalizer for d in spec.decoders or () if isinstance(d, s.SentencePieceDecoder)]
+    if not found or (last := found[-1]) is None:
+        return None
+    return {
+        "charsmap": last.charsmap.hex(),
+        "prefix": last.add_dummy_prefix,
+        "squeeze": last.remove_extra_whitespaces,
+        "space": MARKER if last.escape_whitespaces else " ",
     }
 
 
@@ -110,6 +117,7 @@ def _reduce(spec: s.Spec, tokens: Sequence[str | None]) -> tuple[list[Step], lis
         current.extend(_steps(decoder, spec, tokens))
         if isinstance(decoder, s.Fuse | s.ByteLevelDecoder | s.SentencePieceDecoder):
             current = after
+    # Fused text is one token, which these steps leave alone.
     return steps, [step for step in after if not isinstance(step, Space | Drop)]
 
 
@@ -117,14 +125,19 @@ def _steps(decoder: s.Decoder, spec: s.Spec, tokens: Sequence[str | None]) -> It
     match decoder:
         case s.ByteLevelDecoder():
             yield Unspell(dict.fromkeys(_never_spelled(spec, tokens)))
+        case s.Fuse():
+            pass  # It only ends the steps on single tokens, which `_reduce` sees to.
         case s.ByteFallback():
             yield Bytes()
         case s.StripDecoder(content, start, stop):
             yield Trim(content, start, stop)
-        case s.Replace(s.Pattern(source, "literal"), content):
-            yield Swap(source, content) if source else Regex("", "oniguruma", content)
-        case s.Replace(s.Pattern(source, dialect), content):
-            yield Regex(source, dialect, content)
+        case s.Replace(pattern, content) if pattern.dialect == "literal":
+            # Where empty text matches is left to the regex engine, as in the reference.
+            yield (
+                Swap(pattern.source, content) if pattern.source else Regex("", "oniguruma", content)
+            )
+        case s.Replace(pattern, content):
+            yield Regex(pattern.source, pattern.dialect, content)
         case s.Metaspace(replacement, scheme):
             yield Swap(replacement, " ", in_first=None if scheme == "never" else "")
         case s.SuffixDecoder(suffix):
@@ -138,11 +151,14 @@ def _steps(decoder: s.Decoder, spec: s.Spec, tokens: Sequence[str | None]) -> It
             yield Drop(repeats=False)
         case s.SentencePieceDecoder(prefix, squeeze, surface):
             id = spec.model.unk_id
+            # An unknown token that is also an added one is shown by its name.
             named = any(token.id == id for token in spec.added_tokens)
             unknown = None if id is None or named else tokens[id]
-            yield Piece(unknown, surface, strip=prefix or squeeze, repeat=squeeze)
+            yield Unmark(unknown, surface, strip=prefix or squeeze, repeat=squeeze)
             if spec.model.byte_fallback:
                 yield Bytes()
+        case _:
+            assert_never(decoder)
 
 
 def _never_spelled(spec: s.Spec, tokens: Sequence[str | None]) -> list[str]:
@@ -158,7 +174,7 @@ def _never_spelled(spec: s.Spec, tokens: Sequence[str | None]) -> list[str]:
         if token is None or unspell(token) in (None, token.encode()):
             continue
         if mapped and token != added.content:
-            continue
+            continue  # A normalizer has spelled it.
         in_model = added.id < len(own) and own[added.id] == token
         if not in_model or (added.special and len(token) > 1):
             found.append(token)
@@ -169,12 +185,17 @@ def _check_growth(steps: list[Step]) -> None:
     """Refuse a chain that could fill memory, in the table or on some later text."""
     growth = 1.0
     for step in steps:
-        if isinstance(step, Swap):
-            growth *= max(len(step.new) / max(len(step.old), 1), 1)
-        elif isinstance(step, Regex) and not _matches_once(step):
-            growth *= 1 + len(step.new)  # It may match between any two characters.
-        elif isinstance(step, Space):
-            growth *= 2
+        match step:
+            case Swap():
+                growth *= max(len(step.new) / max(len(step.old), 1), 1)
+            case Regex():  # It may match between any two characters.
+                growth *= 1 if _matches_once(step) else 1 + len(step.new)
+            case Space():
+                growth *= 2
+            case Trim() | Unmark() | Bytes() | Unspell() | Drop():
+                pass
+            case _:
+                assert_never(step)
     if len(steps) > MAX_STEPS:
         raise FormatError(f"its decoder has more than {MAX_STEPS} steps, which is the limit.")
     if growth > MAX_GROWTH:
@@ -191,10 +212,15 @@ def _matches_once(step: Regex) -> bool:
 
 
 def _is_tabular(steps: list[Step]) -> bool:
+    """Whether a token's bytes depend only on the token, and on its being first or last.
+
+    Dropping looks at the token before. A step after Bytes sees a whole run of byte tokens. And the
+    decoder asks only the first step whether the next token counts as first too.
+    """
     return not (
         any(isinstance(step, Drop) for step in steps)
         or any(isinstance(step, Bytes) for step in steps[:-1])
-        or any(isinstance(step, Piece) for step in steps[1:])
+        or any(isinstance(step, Unmark) for step in steps[1:])
     )
 
 
@@ -204,33 +230,34 @@ def _join(tokens: Sequence[str]) -> str:
 
 def _table(steps: list[Step], tokens: Sequence[str], joined: str) -> _Table:
     """Rewrite all tokens at once, then redo one by one the few for which that is not enough."""
-    odd: list[int] = []
+    redo: list[int] = []
     for step in steps:
         if not isinstance(step, Bytes | Unspell):
             joined = _rewrite(step, joined)
-        if isinstance(step, Piece) and step.unknown is not None:
-            odd.append(tokens.index(step.unknown))
+        if isinstance(step, Unmark) and step.unknown is not None:
+            redo.append(tokens.index(step.unknown))
     final = steps[-1] if steps else None
     if isinstance(final, Unspell):
         (blob, bounds), foreign = _unspell(joined)
-        odd += foreign
+        redo += foreign
         if final.verbatim:
             verbatim = final.verbatim
-            odd += [id for id, token in enumerate(joined.split(_EDGE)[1:]) if token in verbatim]
+            redo += [id for id, token in enumerate(joined.split(_EDGE)[1:]) if token in verbatim]
     else:
         data = np.frombuffer(joined.encode("utf-8", ESCAPE), np.uint8)
-        blob, bounds = _cut(data, data == 0xFF)
-    if isinstance(final, Bytes):
+        blob, bounds = _cut(data, data == _EDGE_BYTE)
+    if isinstance(final, Bytes):  # Only a token of six bytes that starts with "<" can name one.
         six = np.flatnonzero(np.diff(bounds) == len("<0xNN>"))
-        odd += six[blob[bounds[six]] == ord("<")].tolist()
-    return _patch((blob, bounds), {id: form(steps, tokens[id]) for id in sorted(odd)})
+        redo += six[blob[bounds[six]] == ord("<")].tolist()
+    return _patch((blob, bounds), {id: form(steps, tokens[id]) for id in sorted(redo)})
 
 
 def _rewrite(step: Step, joined: str) -> str:
+    """The step applied to all the joined tokens, each as if in the middle of a text."""
     match step:
         case Swap(old, new) if old:
             return joined.replace(old, new)
-        case Piece():
+        case Unmark():
             return joined.replace(MARKER, " ")
         case Space(prefix):
             joined = joined.replace(_EDGE, _EDGE + " ")
@@ -245,15 +272,17 @@ def _unspell(joined: str) -> tuple[_Table, list[int]]:
     lookup = np.full(ord(_EDGE) + 2, _FOREIGN_CODE, np.uint16)
     lookup[list(map(ord, ALPHABET))] = np.arange(256)
     lookup[ord(_EDGE)] = _EDGE_CODE
+    # NumPy holds a string as 32-bit code points, surrogates too. Higher ones clip to foreign.
     codes = lookup.take(np.array([joined]).view(np.uint32)[: len(joined)], mode="clip")
     blob, bounds = _cut(codes.astype(np.uint8), codes == _EDGE_CODE)
     foreign = np.flatnonzero(codes == _FOREIGN_CODE)
-    if len(foreign):
+    if len(foreign):  # With the edges counted back in, the bounds are places in `joined`.
         foreign = np.searchsorted(bounds + np.arange(len(bounds)), foreign) - 1
     return (blob, bounds), list(set(foreign.tolist()))
 
 
 def _cut(data: NDArray[np.uint8], is_edge: NDArray[np.bool_]) -> _Table:
+    """The table of joined tokens: their bytes less the edges, and where those stood."""
     edges = np.append(np.flatnonzero(is_edge), len(data))
     return data[~is_edge], edges - np.arange(len(edges))
 

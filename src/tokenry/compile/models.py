@@ -1,7 +1,12 @@
-"""Lowers a model to the kernel's tables."""
+"""Lowers a model to the kernel's tables.
+
+A *symbol* is what a model works with: a token, under its ID, or a further character that BPE needs
+on the way to one. Special tokens are flagged in the tables, so that one set of tables serves both
+the calls that may give them and those in which plain text never must.
+"""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Generic, NamedTuple, TypeGuard, TypeVar, assert_never, overload
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,77 +14,119 @@ from numpy.typing import NDArray
 from tokenry import _kernel
 from tokenry import spec as s
 from tokenry.base.alphabet import ALPHABET
-from tokenry.compile import bpe
-from tokenry.compile.plan import NONE, Node
+from tokenry.compile import bpe, nodes
+from tokenry.compile.plan import NONE
+
+_UNKNOWN_PENALTY = 10  # By default, unknown text scores this much below a Unigram's worst token.
+
+Node = TypeVar("Node", bound=nodes.Model, covariant=True)
 
 
-class Lowered(NamedTuple):
+class LoweredAs(NamedTuple, Generic[Node]):
+    """A model's node, with what the proofs need to know beside it."""
+
     node: Node
     tokens: tuple[str | None, ...]  # What each symbol matches: None for a hidden one.
-    control_ids: Sequence[int]
+    special_ids: Sequence[int]
+
+
+Lowered = LoweredAs[nodes.Model]
 
 
 def takes_bytes(model: s.Model) -> bool:
     """Whether the model, behind the byte-level alphabet, is the same as one over raw bytes."""
     if not isinstance(model, s.BPE) or model.prefix or model.suffix or model.frozen or model.unused:
         return False
+    # The two could differ only in what stands in for a byte that has no token.
     drops = model.unk_id is None and not model.byte_fallback
     return drops or set(ALPHABET).issubset(model.tokens)
 
 
+def is_on_bytes(node: nodes.Model) -> TypeGuard[nodes.BPE]:
+    """Whether the model was lowered to take raw bytes."""
+    return node["op"] == "bpe" and node["bytes"]
+
+
+def byte_symbols(node: nodes.BPE) -> NDArray[np.uint32]:
+    """The symbol of each byte, or NONE, for a model that takes raw bytes."""
+    return node["first_symbols"].view(np.uint32)
+
+
+@overload
 def lower(
-    model: s.Model, control_ids: Sequence[int], *, on_bytes: bool, pruning: bool = True
+    model: s.BPE, special_ids: Sequence[int], *, on_bytes: bool, pruning: bool = True
+) -> LoweredAs[nodes.BPE]: ...
+@overload
+def lower(
+    model: s.Model, special_ids: Sequence[int], *, on_bytes: bool, pruning: bool = True
+) -> Lowered: ...
+def lower(
+    model: s.Model, special_ids: Sequence[int], *, on_bytes: bool, pruning: bool = True
 ) -> Lowered:
-    """`control_ids` are the tokens that plain text must never give."""
+    """The model as the kernel runs it. `on_bytes` needs `takes_bytes(model)`."""
     tokens = model.tokens
     if hidden := model.hidden | _never_looked_up(model):
         tokens = tuple(None if id in hidden else token for id, token in enumerate(tokens))
     if isinstance(model, s.BPE) and model.late_unknown and model.merges is None and not on_bytes:
         # A character that is no token can still merge into one, so it needs a symbol.
         tokens += tuple(sorted(set("".join(filter(None, tokens))).difference(tokens)))
-    blob, bounds = _kernel.flatten(tokens, ALPHABET if on_bytes else None)
-    control = np.zeros(len(tokens), np.bool_)
-    control[[id for id in control_ids if id < len(model.tokens)]] = True
+    special = np.zeros(len(tokens), np.bool_)
+    special[[id for id in special_ids if id < len(model.tokens)]] = True
+    symbols = bpe.Symbols(*_kernel.flatten(tokens, ALPHABET if on_bytes else None), special)
 
-    node: Node = {
-        "unknown": model.unk_id,
-        "fuse": getattr(model, "fuse_unk", False),
-        "fallback": _byte_tokens(model),
-    }
-    if isinstance(model, s.BPE):
-        tables = bpe.lower(model, (blob, bounds, control), on_bytes=on_bytes, pruning=pruning)
-        return Lowered(node | tables, tokens, control_ids)
-    node["trie"] = _kernel.build_trie(blob, bounds, control)
-    if isinstance(model, s.WordPiece):
-        node |= {"op": "wordpiece", "prefix": model.prefix, "max_chars": model.max_chars}
-    else:
-        node |= _unigram(model, pruning) if isinstance(model, s.Unigram) else {"op": "wordlevel"}
-    return Lowered(node, tokens, control_ids)
+    node: nodes.Model
+    match model:
+        case s.BPE():
+            unknowns = _unknowns(model, fuse=model.fuse_unk)
+            node = bpe.lower(model, symbols, unknowns, on_bytes=on_bytes, pruning=pruning)
+        case s.Unigram():
+            node = _unigram(model, _kernel.build_trie(*symbols), pruning)
+        case s.WordPiece():
+            node = nodes.WordPiece(
+                op="wordpiece",
+                trie=_kernel.build_trie(*symbols),
+                prefix=model.prefix,
+                max_chars=model.max_chars,
+                **_unknowns(model),
+            )
+        case s.WordLevel():
+            unknowns = _unknowns(model, fuse=model.fuse_unk)
+            node = nodes.WordLevel(op="wordlevel", trie=_kernel.build_trie(*symbols), **unknowns)
+        case _:
+            assert_never(model)
+    return LoweredAs(node, tokens, special_ids)
 
 
 def _never_looked_up(model: s.Model) -> frozenset[int]:
-    """Frozen tokens are cut out first. Those that only a whole-piece lookup could find are idle."""
+    """The frozen tokens that only the lookup of a whole piece could find.
+
+    They are cut out before it, so it never does. Hiding them may leave that lookup with nothing to
+    find, which `proofs.joins` needs.
+    """
     if not (isinstance(model, s.BPE) and model.frozen and model.ignore_merges and model.merges):
         return frozenset()
     merged = {token for left, right in model.merges for token in (left, right, left + right)}
     return frozenset(id for id in model.frozen if model.tokens[id] not in merged)
 
 
-def _byte_tokens(model: s.Model) -> NDArray[np.uint32]:
-    if not model.byte_fallback:
-        return np.zeros(0, np.uint32)
-    ids = {token: id for id, token in enumerate(model.tokens) if token and token[:3] == "<0x"}
-    return np.array([ids.get(f"<0x{byte:02X}>", NONE) for byte in range(256)], np.uint32)
+def _unknowns(model: s.Model, *, fuse: bool = False) -> nodes.Unknowns:
+    fallback = []
+    if model.byte_fallback:
+        ids = {token: id for id, token in enumerate(model.tokens) if token and token[:3] == "<0x"}
+        fallback = [ids.get(f"<0x{byte:02X}>", NONE) for byte in range(256)]
+    return {"unknown": model.unk_id, "fuse": fuse, "fallback": np.array(fallback, np.uint32)}
 
 
-def _unigram(model: s.Unigram, pruning: bool) -> Node:
+def _unigram(model: s.Unigram, trie: nodes.Packed, pruning: bool) -> nodes.Unigram:
     scores = np.array(model.scores, np.float64)
-    unknown = scores.min(initial=np.inf) - 10 if model.unk_score is None else model.unk_score
-    unknown = float(unknown) if len(scores) else 0.0
+    default = scores.min(initial=np.inf) - _UNKNOWN_PENALTY
+    unknown = float(default if model.unk_score is None else model.unk_score) if len(scores) else 0.0
     return {
         "op": "unigram",
+        "trie": trie,
         "scores": scores,
         "unknown_score": unknown,
         "extreme": max(float(np.abs(scores).max(initial=0)), abs(unknown)),
         "running": model.sums == "f32" and pruning,
+        **_unknowns(model),
     }

@@ -1,25 +1,28 @@
-"""The Plan: all that the kernel and the Engine need, as JSON values and flat arrays."""
+"""The Plan: all that the kernel and the Engine need, as JSON values and flat arrays.
 
-from typing import Any, NamedTuple
+It holds no other objects, so that `engine.store` can load one without building anything.
+"""
 
-from numpy.typing import NDArray
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from tokenry.compile.nodes import Arrays, Meta
 
 NONE = 0xFFFFFFFF
-"""No token."""
-
-Node = dict[str, Any]
-"""A step, scanner or model, as the kernel reads it. Its "op" says which."""
+"""Stands for "no token" in an array of IDs."""
 
 
 class Plan(NamedTuple):
-    meta: dict[str, Any]  # May hold arrays too, at any depth.
-    arrays: dict[str, NDArray[Any]]
+    """A compiled tokenizer."""
+
+    meta: "Meta"
+    arrays: "Arrays"
 
 
 class Switches(NamedTuple):
     """Turns off the shortcuts one by one. No setting changes an ID."""
 
-    cache: bool = True
-    cuts: bool = True
+    cache: bool = True  # Remembers the tokens of each word.
+    cuts: bool = True  # Looks for safe cuts. Without them, the cache holds whole pieces.
     simd: str | None = None  # A level of `_kernel.SIMD_LEVELS`, "off" for regexes, or the default.
     pruning: bool = True  # Leaves out what only a random choice could reach.

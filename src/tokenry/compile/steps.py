@@ -1,58 +1,75 @@
-"""Lowers added tokens, normalizers and pre-tokenizers to the kernel's few primitives."""
+"""Lowers added tokens, normalizers and pre-tokenizers to the kernel's few kinds of step.
 
-from collections.abc import Iterable, Iterator, Mapping
-from typing import assert_never
+One part of a Spec may become several steps: Metaspace is a replace, a prepend and a split. So the
+kernel writes each operation once, and the proofs need to know only those. The questions that
+several proofs ask about a step are at the end.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import TypeGuard, TypeVar, assert_never
 
 import numpy as np
 
+from tokenry import _kernel
 from tokenry import spec as s
 from tokenry.base.alphabet import ALPHABET
-from tokenry.compile.plan import Node
+from tokenry.compile import nodes
 from tokenry.spec import whole_words
 from tokenry.spec.patterns import PATTERNS
 
-MARKER = "▁"
-WORD_RUNS = r"\w+|[^\w\s]+"
+WORD_RUNS = r"\w+|[^\w\s]+"  # What the Whitespace pre-tokenizer keeps.
 
 _NMT_DELETED = [*range(1, 9), 0x0B, *range(0x0E, 0x20), 0x7F, 0x8F, 0x9F]
 _NMT_BLANKED = [9, 10, 12, 13, 0x1680, *range(0x200B, 0x2010), 0x2028, 0x2029, 0x2581]
 _NMT = {chr(code): "" for code in _NMT_DELETED} | {
     chr(code): " " for code in [*_NMT_BLANKED, 0xFEFF, 0xFFFD]
 }
-_SPELL = {"op": "spell", "alphabet": ALPHABET}
+_SPELL: nodes.Spell = {"op": "spell", "alphabet": ALPHABET}
+_Matching = TypeVar("_Matching", bound=nodes.Matcher)
 
 
-def _each(chars: str, action: str) -> Node:
+def _each(chars: str, action: nodes.Action) -> nodes.Each:
     return {"op": "each", "set": chars, "action": action}
 
 
-def _table(table: Mapping[str, str]) -> Node:
+def _table(table: Mapping[str, str]) -> nodes.Table:
     return {"op": "table", "chars": "".join(table), "replacements": list(table.values())}
 
 
-def _matcher(pattern: str, dialect: str) -> Node:
-    """With "starts", the texts of which every match starts with one, if those are known."""
-    node: Node = {"pattern": pattern, "dialect": dialect}
+def _with_starts(node: _Matching) -> _Matching:
+    """The node, which gains the texts that its matches start with if those are known."""
+    pattern, dialect = node["pattern"], node["dialect"]
     if dialect == "oniguruma" and (texts := whole_words.texts_of(pattern)) and all(texts):
-        node |= {"starts": list(texts), "starts_words": whole_words.starts_words(pattern)}
-    elif (pattern, dialect) == (" {2,}", "oniguruma"):
-        node |= {"starts": ["  "], "starts_words": False}
+        node["starts"], node["starts_words"] = list(texts), whole_words.starts_words(pattern)
+    elif (pattern, dialect) == (" {2,}", "oniguruma"):  # Converted SentencePiece models have it.
+        node["starts"], node["starts_words"] = ["  "], False
     return node
 
 
-def _replace(pattern: str, dialect: str, content: str) -> Node:
-    return {"op": "replace", **_matcher(pattern, dialect), "content": content}
+def _replace(pattern: str, dialect: nodes.Dialect, content: str) -> nodes.Replace:
+    return _with_starts(
+        nodes.Replace(op="replace", pattern=pattern, dialect=dialect, content=content)
+    )
 
 
-def _prepend(prefix: str, *, unless_present: bool = True, only_first: bool = False) -> Node:
-    return dict(op="prepend", prefix=prefix, unless_present=unless_present, only_first=only_first)  # noqa: C408
+def _prepend(
+    prefix: str, *, unless_present: bool = True, only_first: bool = False
+) -> nodes.Prepend:
+    return nodes.Prepend(
+        op="prepend", prefix=prefix, unless_present=unless_present, only_first=only_first
+    )
 
 
-def _split(pattern: str, dialect: str, behavior: str, *, invert: bool = False) -> Node:
-    return {"op": "split", **_matcher(pattern, dialect), "behavior": behavior, "invert": invert}
+def _split(
+    pattern: str, dialect: nodes.Dialect, behavior: nodes.Behavior, *, invert: bool = False
+) -> nodes.Split:
+    return _with_starts(
+        nodes.Split(op="split", pattern=pattern, dialect=dialect, behavior=behavior, invert=invert)
+    )
 
 
-def normalizer(part: s.Normalizer) -> Iterator[Node]:
+def normalizer(part: s.Normalizer) -> Iterator[nodes.Step]:
+    """The steps that a normalizer comes to."""
     match part:
         case s.UnicodeForm():
             yield {"op": "form", "form": part.form, "unicode": part.unicode}
@@ -64,7 +81,8 @@ def normalizer(part: s.Normalizer) -> Iterator[Node]:
             yield _each("mark", "delete")
         case s.Replace():
             node = _replace(part.pattern.source, part.pattern.dialect, part.content)
-            yield node | {"in_words": "starts" in node and whole_words.looks_only_at_words(part)}
+            node["in_words"] = "starts" in node and whole_words.looks_only_at_words(part)
+            yield node
         case s.Prepend():
             yield _prepend(part.prefix, unless_present=False)
         case s.Nmt():
@@ -88,10 +106,11 @@ def normalizer(part: s.Normalizer) -> Iterator[Node]:
             yield {
                 "op": "spacing",
                 "charsmap": np.frombuffer(part.charsmap, np.uint8),
+                # Without rules or collapsing, there is nothing to keep these texts from.
                 "verbatim": list(
                     part.verbatim if part.charsmap or part.remove_extra_whitespaces else ()
                 ),
-                "marker": MARKER if part.escape_whitespaces else " ",
+                "marker": s.MARKER if part.escape_whitespaces else " ",
                 "collapse": part.remove_extra_whitespaces,
                 "prefix": part.add_dummy_prefix and not part.whitespace_as_suffix,
                 "suffix": part.add_dummy_prefix and part.whitespace_as_suffix,
@@ -100,7 +119,8 @@ def normalizer(part: s.Normalizer) -> Iterator[Node]:
             assert_never(part)
 
 
-def pre_tokenizer(part: s.PreTokenizer) -> Iterator[Node]:
+def pre_tokenizer(part: s.PreTokenizer) -> Iterator[nodes.Step]:
+    """The steps that a pre-tokenizer comes to."""
     match part:
         case s.ByteLevel():
             if part.add_prefix_space:
@@ -137,41 +157,68 @@ def pre_tokenizer(part: s.PreTokenizer) -> Iterator[Node]:
             assert_never(part)
 
 
-def added(tokens: Iterable[s.AddedToken], *, longest_first: bool = False) -> list[Node]:
+def added(tokens: Iterable[s.AddedToken], *, longest_first: bool = False) -> list[nodes.Added]:
     """The step that cuts out `tokens`, if there are any. Of equal contents the last one counts."""
     distinct = {token.content: token for token in tokens if token.content}
     rows = [
-        (token.content, token.id, token.special, token.single_word, token.lstrip, token.rstrip)
-        for token in sorted(distinct.values(), key=lambda token: token.id)
+        nodes.AddedRow(t.content, t.id, t.special, t.single_word, t.lstrip, t.rstrip)
+        for t in sorted(distinct.values(), key=lambda token: token.id)
     ]
     return [{"op": "added", "tokens": rows, "longest_first": longest_first}] if rows else []
 
 
-def marks_words(step: Node) -> bool:
-    """Whether the step only writes into listed words, or after them."""
-    return bool(step.get("in_words"))
+def runner(steps: Iterable[nodes.Step]) -> _kernel.Steps:
+    """The steps, loaded into the kernel to run without a model."""
+    return _kernel.Steps([dict(step) for step in steps])
 
 
-def keeps_start(step: Node) -> bool:
-    """Whether the text's first character stays first, and nothing else comes to stem from it."""
-    return step["op"] == "added" or (marks_words(step) and min(map(len, step["starts"])) > 1)
+def normalizing(normalizers: Iterable[s.Normalizer]) -> Callable[[str], str]:
+    """A function from a text to what the normalizers leave of it."""
+    run = runner(step for part in normalizers for step in normalizer(part))
+    return lambda text: "".join(piece for piece, _ in run.pieces(text))
 
 
-def splits(step: Node) -> bool:
-    return step["op"] in ("split", "grammar", "scripts", "every")
+def has(steps: Iterable[nodes.Step], *ops: nodes.Op) -> bool:
+    """Whether any of the steps is of one of these kinds."""
+    return any(step["op"] in ops for step in steps)
 
 
-def without_idle_splits(steps: list[Node]) -> list[Node]:
-    """Drops a split on a character that the step before it has just replaced everywhere."""
+def splits(step: nodes.Step) -> bool:
+    """Whether the step splits a segment into pieces. Cutting out added tokens does not count."""
+    match step["op"]:
+        case "split" | "grammar" | "scripts" | "every":
+            return True
+        case "added" | "form" | "each" | "table" | "replace" | "prepend" | "strip":
+            return False
+        case "spell" | "graphemes" | "spacing":
+            return False
+        case _:
+            assert_never(step)
 
-    def idle(before: Node, step: Node) -> bool:
-        return bool(
-            (before["op"], step["op"]) == ("replace", "split")
-            and before["dialect"] == step["dialect"] == "literal"
-            and before["pattern"] == step["pattern"]
-            and len(step["pattern"]) == 1
-            and step["pattern"] not in before["content"]
-            and not step["invert"]
-        )
 
-    return [step for at, step in enumerate(steps) if at == 0 or not idle(steps[at - 1], step)]
+def at_first_split(steps: list[nodes.Step]) -> tuple[list[nodes.Step], list[nodes.Step]]:
+    """The steps before the first one that splits, and the rest."""
+    count = next((at for at, step in enumerate(steps) if splits(step)), len(steps))
+    return steps[:count], steps[count:]
+
+
+def is_split(
+    step: nodes.Step,
+    pattern: str,
+    dialect: nodes.Dialect,
+    behavior: nodes.Behavior,
+    *,
+    invert: bool = False,
+) -> bool:
+    """Whether the step is exactly this split."""
+    return step == _split(pattern, dialect, behavior, invert=invert)
+
+
+def is_first_only(step: nodes.Step) -> bool:
+    """Whether the step acts only on the piece that starts the whole text."""
+    return step["op"] == "prepend" and step["only_first"]
+
+
+def marks_words(step: nodes.Step) -> TypeGuard[nodes.Replace]:
+    """Whether the step only writes into listed words, or after them. See `spec.whole_words`."""
+    return step["op"] == "replace" and "in_words" in step and step["in_words"]

@@ -1,4 +1,9 @@
-"""The Decoder: IDs to bytes by the plan's table, then bytes to text and the steps on that text."""
+"""The Decoder: IDs to bytes by the plan's table, then bytes to text and the steps on that text.
+
+There are three routes, the quickest first. If the table says all, as for GPT-2, decoding is one
+call of the kernel. If the first or last token differs, as "▁to" gives "to" only at the start, those
+are worked out here and the kernel joins the rest. Otherwise the tokens go through a `TokenChain`.
+"""
 
 import codecs
 from collections.abc import Iterable, Mapping
@@ -11,10 +16,10 @@ from tokenry.compile.decode_steps import (
     ESCAPE,
     SPECIAL,
     Bytes,
-    Piece,
     Space,
     Step,
     Swap,
+    Unmark,
     Unspell,
     form,
 )
@@ -23,28 +28,30 @@ from tokenry.decoding.ids import Flat, Ids, flatten, unknown_id
 if TYPE_CHECKING:
     from tokenry.engine import Engine
 
-# Byte tokens give one U+FFFD for each invalid byte, where "replace" gives one for a whole stump.
+# Byte tokens give one U+FFFD for each invalid byte. "replace" gives one for a whole broken
+# character, as byte-level tokenizers do.
 _EACH_BYTE = "tokenry.replace_each_byte"
 
 
 def _replace_each_byte(error: UnicodeError) -> tuple[str, int]:
-    span = cast(UnicodeDecodeError, error)
-    return "\ufffd" * (span.end - span.start), span.end
+    fault = cast(UnicodeDecodeError, error)
+    return "\ufffd" * (fault.end - fault.start), fault.end
 
 
 codecs.register_error(_EACH_BYTE, _replace_each_byte)
 
 
 class Decoder:
-    """Holds no state of any call, so that threads and streams share one."""
+    """An Engine's decoding. It holds no state of any call, so threads and streams share one."""
 
     def __init__(self, engine: "Engine") -> None:
         self._engine, table = engine, engine.decode_table
-        self._flags, self.join = table.flags.data, table.joiner.join
+        self._flags, self._join = table.flags.data, table.joiner.join
         self.steps, self.after = table.steps, table.after
         self.tabular, self.denormalizer = table.tabular, table.denormalizer
         spelled = any(isinstance(step, Unspell) for step in self.steps + self.after)
-        self.errors = "replace" if spelled else _EACH_BYTE
+        self.errors = "replace" if spelled else _EACH_BYTE  # The handler of invalid UTF-8.
+        # Whether a token may give other bytes than the table's when it is first, or last.
         self.first_differs = any(map(_treats_first_apart, self.steps))
         self.last_differs = any(isinstance(s, Swap) and s.in_last is not None for s in self.steps)
         self.is_table_alone = self.tabular and not (
@@ -62,7 +69,7 @@ class Decoder:
         if self.is_table_alone:
             ids = ids if type(ids) is list else flatten(ids)
             try:
-                return self.join(ids, skip_special, 0, len(ids), b"", b"", self.errors)
+                return self._join(ids, skip_special, 0, len(ids), b"", b"", self.errors)
             except (KeyError, TypeError):
                 pass  # The general path names the ID at fault.
         return self.text(ids, bool(skip_special), self.errors)
@@ -92,6 +99,7 @@ class Decoder:
         return texts
 
     def text(self, ids: Ids, skip_special: bool, errors: str) -> str:
+        """The text of the IDs by any route. `errors` names the handler of invalid UTF-8."""
         text: str = self._read(ids, skip_special, errors, errors)
         for step in self.after:
             text = self.finish(step, text, errors)
@@ -102,14 +110,17 @@ class Decoder:
         return text
 
     def data(self, ids: Ids, skip_special: bool) -> bytes:
+        """The bytes of the IDs, invalid ones included."""
         if self.after or self.denormalizer:
             return self.text(ids, skip_special, ESCAPE).encode("utf-8", ESCAPE)
         return cast(bytes, self._read(ids, skip_special, ESCAPE, None))
 
     def token_bytes(self, id: int) -> bytes:
+        """The bytes that one token adds in the middle of a text."""
         data = self.middle([id], False)
-        if not self.tabular:
+        if not self.tabular:  # The table then holds the token's own spelling.
             data = form(self.steps, data.decode())
+        # Of the steps on fused text, only a literal replacement means anything for one token.
         if swaps := [step for step in self.after if isinstance(step, Swap)]:
             data = form(swaps, data.decode("utf-8", ESCAPE), first=True, last=True)
         return data
@@ -117,21 +128,23 @@ class Decoder:
     def finish(self, step: Step, text: str, errors: str) -> str:
         """Apply a step to the fused text, which is both the first token and the last."""
         text = step(text, True, True)
-        if isinstance(step, (Bytes, Unspell)):
+        if isinstance(step, Bytes | Unspell):  # These make bytes, which must be read as text again.
             return text.encode("utf-8", ESCAPE).decode("utf-8", errors)
         return text
 
     def middle(self, ids: Flat, skip_special: bool) -> bytes:
         """The table's bytes for the IDs."""
         try:
-            return self.join(ids, skip_special, 0, len(ids), b"", b"")
+            return self._join(ids, skip_special, 0, len(ids), b"", b"")
         except KeyError as error:
             raise self._unknown(error) from None
 
     def tokens(self, ids: Flat, skip_special: bool) -> list[str]:
+        """The spellings of the IDs that are not skipped."""
         return [self._token(id) for id in map(index, ids) if not self.is_skipped(id, skip_special)]
 
     def edge_form(self, id: int, *, first: bool, last: bool) -> bytes:
+        """A token's bytes when it is the first, the last or both."""
         return form(self.steps, self._token(id), first=first, last=last)
 
     def opening(self, id: int) -> tuple[bytes, bool]:
@@ -139,11 +152,12 @@ class Decoder:
         found = self._openings.get(id)
         if found is None:
             step = self.steps[0]
-            stays = isinstance(step, Piece) and step.stays_first(self._token(id))
+            stays = isinstance(step, Unmark) and step.stays_first(self._token(id))
             found = self._openings[id] = self.edge_form(id, first=True, last=False), stays
         return found
 
     def is_skipped(self, id: int, skip_special: bool) -> bool:
+        """Whether the ID is left out. An unknown one is not, so that it is refused later."""
         return skip_special and 0 <= id < len(self._flags) and self._flags[id] == SPECIAL
 
     def _read(self, ids: Ids, skip_special: bool, errors: str, as_text: str | None) -> Any:
@@ -159,14 +173,16 @@ class Decoder:
             raise self._unknown(error) from None
 
     def _joined(self, ids: Flat, skip: bool, errors: str, as_text: str | None) -> Any:
+        """What `_read` returns, for IDs in a form that the kernel takes."""
         if not self.tabular:
             from tokenry.decoding.token_chain import TokenChain
 
             data = TokenChain(self.steps, errors).feed(self.tokens(ids, skip), final=True)
             return data.decode("utf-8", as_text) if as_text else data
+        # The table serves `ids[start:stop]`. `head` and `tail` are the bytes on either side.
         start, stop, head, tail = 0, len(ids), b"", b""
         first = self.first_differs
-        while first and start < stop:
+        while first and start < stop:  # A token leaves the next one first only if it gives nothing.
             id = index(ids[start])
             start += 1
             if not (skip and self.is_skipped(id, skip)):
@@ -177,9 +193,9 @@ class Decoder:
             if start < stop:
                 stop -= 1
                 tail = self.edge_form(index(ids[stop]), first=False, last=True)
-            elif self.first_differs and not first:
+            elif self.first_differs and not first:  # The first token is the last too.
                 head = self.edge_form(index(ids[start - 1]), first=True, last=True)
-        return self.join(ids, skip, start, stop, head, tail, as_text)
+        return self._join(ids, skip, start, stop, head, tail, as_text)
 
     def _token(self, id: int) -> str:
         self.middle([id], False)  # Refuses an unknown ID.
@@ -190,4 +206,7 @@ class Decoder:
 
 
 def _treats_first_apart(step: Step) -> bool:
-    return isinstance(step, Space | Piece) or (isinstance(step, Swap) and step.in_first is not None)
+    """Whether the step may give something else for a token that comes first."""
+    return isinstance(step, Space | Unmark) or (
+        isinstance(step, Swap) and step.in_first is not None
+    )

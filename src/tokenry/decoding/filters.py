@@ -1,28 +1,36 @@
-"""The steps on fused text, in a form that takes the text piece by piece.
+"""The steps on fused text, in a form that takes the text a part at a time.
 
-Whatever the pieces, a filter's results join to what its step gives on the whole text. Each call
-reads the new piece and a bounded amount of held text, so a long reply costs no more per token.
+However the text is divided, a filter's results join to what its step gives on the whole. Each call
+reads the new part and a bounded amount of held text, so a long reply costs no more per token.
+
+A filter that replaces "ab" by "X" gives "c" for "ca", since the "a" may start a match. Fed "bd"
+next, it gives "Xd".
 """
 
 import re
 from collections.abc import Callable, Iterable
 from typing import Protocol
 
+from tokenry.compile.charsets import WHITE_SPACE
 from tokenry.compile.decode_steps import Bytes, Regex, Step, Swap, Trim
 
 
 class Filter(Protocol):
-    def feed(self, text: str, final: bool) -> str: ...
+    """A step that remembers the text that it cannot yet answer for."""
+
+    def feed(self, text: str, final: bool) -> str:
+        """Take more text and return what is now certain, which with `final` is all."""
 
 
 def filter_for(step: Step, whole: Callable[[str], str]) -> Filter:
-    """`whole` applies the step to a complete text."""
+    """The filter that holds back least for a step. `whole` applies it to a complete text."""
     if isinstance(step, Swap) and step.old:
         return _Swapper(step.old, step.content(first=True, last=True))
     if isinstance(step, Trim):
         return _Trimmer(step)
     if isinstance(step, Regex) and (visible := _visible_characters(step)):
         return _Windows(whole, visible)
+    # Waiting for the end is right for any step.
     return _Waiter(whole, len("<0xNN>") if isinstance(step, Bytes) else None)
 
 
@@ -39,6 +47,8 @@ def undecided(text: str, needles: Iterable[str]) -> int:
 
 
 class _Swapper:
+    """Replaces literal text, and holds back an end that may be the start of a match."""
+
     def __init__(self, old: str, new: str) -> None:
         self._old, self._new, self._held = old, new, ""
 
@@ -50,6 +60,8 @@ class _Swapper:
 
 
 class _Trimmer:
+    """Trims the start as it passes, and holds back what would be trimmed if the text ended."""
+
     def __init__(self, step: Trim) -> None:
         self._step, self._held = step, ""
 
@@ -58,6 +70,7 @@ class _Trimmer:
         if step.start:
             count = step.leading(text)
             text = text[count:]
+            # Once any text has passed, the start is over.
             self._step = step._replace(start=0 if text else step.start - count)
         if not step.stop:
             return text
@@ -69,9 +82,6 @@ class _Trimmer:
 
 # A pattern built only of literals, white space, anchors, groups and repetition.
 _LITERAL_PATTERN = re.compile(r"(?:[^\\.\[(]|\\[nrtsAzZ\W]|\((?!\?)|\(\?(?:[:=!>]|<[=!]))*")
-_WHITE_SPACE = "\t\n\v\f\r \x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000" + "".join(
-    map(chr, range(0x2000, 0x200B))
-)
 
 
 def _visible_characters(step: Regex) -> str | None:
@@ -79,9 +89,9 @@ def _visible_characters(step: Regex) -> str | None:
 
     To such a pattern all other characters are alike, and no match reaches across one.
     """
-    other = "\U0010ffff"
+    other = "\U0010ffff"  # It stands for all the rest. An empty match would change it.
     if _LITERAL_PATTERN.fullmatch(step.source) and step.each([other]) == [other]:
-        return None if other in step.source else step.source + _WHITE_SPACE
+        return None if other in step.source else step.source + WHITE_SPACE
     return None
 
 

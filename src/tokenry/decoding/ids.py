@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 from tokenry.base.errors import InputError, InputTypeError
 
 Ids = Iterable[SupportsIndex] | SupportsIndex
-Flat = list[int] | NDArray[np.uint32]
+Flat = list[int] | NDArray[np.uint32]  # What the kernel reads.
 
+_IGNORED_LABEL = -100  # PyTorch's losses skip it.
 _SHORT = 128  # Up to this length, an array turns into a list faster than it can be checked.
 
 
@@ -21,7 +22,8 @@ def flatten(ids: Any) -> Flat:
         if len(ids) <= _SHORT:
             listed: list[int] = ids.tolist()
             return listed
-        narrow = np.require(ids, np.uint32, ["C", "A"])
+        # An ID that 32 bits cannot hold would wrap round, so such an array goes on as a list.
+        narrow = np.require(ids, np.uint32, ["C_CONTIGUOUS", "ALIGNED"])
         if narrow is ids or np.array_equal(narrow, ids):
             return narrow
     if hasattr(ids, "tolist"):
@@ -40,6 +42,7 @@ def flatten(ids: Any) -> Flat:
 
 
 def _not_an_integer(items: list[Any]) -> InputTypeError:
+    """The error that names the first item that is no integer."""
     for position, item in enumerate(items):
         try:
             operator.index(item)
@@ -54,7 +57,8 @@ def _not_an_integer(items: list[Any]) -> InputTypeError:
 
 
 def unknown_id(id: int, name: str, vocab_size: int) -> InputError:
-    if id == -100:
+    """The error for an ID that the tokenizer `name` lacks, with its likely cause."""
+    if id == _IGNORED_LABEL:
         cause = "It marks the labels that training ignores; remove those first."
     elif 0 <= id < vocab_size:
         cause = "No token has that ID. Check that the IDs come from this tokenizer."

@@ -23,7 +23,7 @@ _STEP = 1 << 20  # IDs at a time, so that their lengths never take much memory.
 
 
 class Loss(NamedTuple):
-    """Each array has a count for each text."""
+    """What some texts lost. Each array has a count for each text."""
 
     characters: Counts
     lost_characters: Counts
@@ -31,7 +31,7 @@ class Loss(NamedTuple):
 
 
 class LossMeter:
-    """Holds no state of any call, so that threads share one."""
+    """Measures an Engine's loss. It holds no state of any call, so threads share one."""
 
     def __init__(self, engine: Engine) -> None:
         self._engine, self._unknown = engine, engine.unknown_id
@@ -46,7 +46,11 @@ class LossMeter:
         bounds: Counts,
         inserted: tuple[int, int] = (0, 0),
     ) -> Loss:
-        """Text `i` gave `ids[bounds[i]:bounds[i + 1]]`, with `inserted` IDs before and after it."""
+        """The loss of each text.
+
+        Text `i` gave `ids[bounds[i]:bounds[i + 1]]`, of which the template inserted so many at the
+        start and at the end as `inserted` says.
+        """
         texts = tuple(texts)
         lost, unknown = np.zeros((2, len(texts)), np.int64)
         if not self._engine.keeps_text:
@@ -92,6 +96,7 @@ class LossMeter:
         """The bytes of all the IDs, and where each text starts and stops among them."""
         joiner, lengths = self._table
         decoded = joiner.join(ids, False, 0, len(ids), b"", b"")
+        # An edge is an index into `ids`. Its place is the summed length of the tokens before it.
         edges = np.stack([starts, stops], axis=1).ravel()
         places, before = np.zeros(len(edges), np.int64), 0
         for at in range(0, len(ids), _STEP):
@@ -99,6 +104,7 @@ class LossMeter:
             inside = slice(*edges.searchsorted([at, at + _STEP], "right"))
             places[inside], before = ends[edges[inside] - at - 1], int(ends[-1])
         starts, stops = places[::2].copy(), places[1::2].copy()
+        # The table has the space that decoding would drop from the start of each text.
         if decoded and (self._decoder.first_differs or self._decoder.after):
             first = np.frombuffer(decoded, np.uint8).take(starts, mode="clip")
             starts += (first == ord(" ")) & (starts < stops)
@@ -107,6 +113,7 @@ class LossMeter:
     def _one_by_one(
         self, ids: NDArray[np.uint32], starts: Counts, stops: Counts
     ) -> tuple[bytes, Counts, Counts]:
+        """As `_by_table`, but by decoding each text, which is right for any decoder."""
         rows = (
             ids[start:stop] for start, stop in zip(starts.tolist(), stops.tolist(), strict=True)
         )

@@ -1,7 +1,11 @@
 """Decodes a reply as it is generated.
 
-Text is emitted as soon as no later token can change it, and never before, so the pieces join to
+Text is emitted as soon as no later token can change it, and never before, so the parts join to
 exactly what `decode` gives. No token is decoded twice.
+
+Text can be held back at four places, in this order: the end of a token that would differ if it were
+the last; the bytes of an incomplete character; a filter; and the possible start of a stop string.
+With the stop string "END", "The EN" gives "The ", and the "EN" follows only if no "D" does.
 """
 
 from codecs import utf_8_decode
@@ -18,7 +22,7 @@ from tokenry.decoding.token_chain import TokenChain
 if TYPE_CHECKING:
     from tokenry.decoding.decoder import Decoder
 
-_MOST_MARKS = 0x800  # There are so many surrogates.
+_MOST_MARKS = 0x800  # The number of surrogates, which serve as marks.
 
 
 class Stream:
@@ -41,11 +45,13 @@ class Stream:
         self._stops = {each: each for each in _stop_strings(stop)}
         self._marks = _marks(decoder, self._stops.values()) if skip_special_tokens else {}
         self._stops |= {_marked(decoder, stop, self._marks): stop for stop in self._stops}
+        # A table for `str.translate`, which deletes the marks.
         self._unmark = dict.fromkeys(map(ord, self._marks.values()))
         self._stop_ids = frozenset(map(int, flatten(stop_ids)))
         self._text = _Text(decoder, skip_special_tokens)
         self._held = ""  # It may be the start of a stop string.
         self._flushed = False
+        # The prompt is decoded but not emitted, since it decides how the reply starts.
         prompt = flatten(prompt_ids)
         whole = decoder.text(prompt, skip_special_tokens, decoder.errors)
         # The end of the prompt that is still undecided comes out later, and is dropped then.
@@ -79,6 +85,7 @@ class Stream:
         return self._advance([], final=True)
 
     def _advance(self, ids: Flat, *, final: bool) -> str:
+        """The text that these IDs make certain, up to any stop string."""
         if not self._marks:
             return self._until_stop(self._feed(ids, final), final)
         self._decoder.middle(ids, True)  # Refuses an unknown ID before any state changes.
@@ -95,6 +102,7 @@ class Stream:
         return "".join(parts).translate(self._unmark)
 
     def _feed(self, ids: Flat, final: bool) -> str:
+        """The decoded text, less what belongs to the prompt."""
         text = self._text.feed(ids, final=final)
         if self._prompt_end and text:
             same = _shared(self._prompt_end, text)
@@ -103,6 +111,7 @@ class Stream:
         return text
 
     def _until_stop(self, text: str, final: bool = False) -> str:
+        """The text before a stop string, or before what may yet become one."""
         if not self._stops:
             return text
         text = self._held + text
@@ -144,6 +153,7 @@ def _marks(decoder: "Decoder", stops: Iterable[str]) -> dict[int, str]:
 
 
 def _marked(decoder: "Decoder", stop: str, marks: dict[int, str]) -> str:
+    """The stop string with marks in place of special tokens, the longest first."""
     for id in sorted(marks, key=lambda id: -len(decoder.special_texts[id])):
         stop = stop.replace(decoder.special_texts[id], marks[id])
     return stop
@@ -161,10 +171,10 @@ class _Text:
     def __init__(self, decoder: "Decoder", skip_special: bool) -> None:
         self._decoder, self._skip = decoder, skip_special
         self._chain = None if decoder.tabular else TokenChain(decoder.steps, decoder.errors)
-        self._first = decoder.first_differs
+        self._first = decoder.first_differs  # Whether the next token is to be treated as first.
         # The rest of the latest token if another follows it, and if none does.
         self._rest = b"", b""
-        self._stump = b""  # The start of a character.
+        self._incomplete = b""  # The first bytes of a character.
         self._filters = [
             filter_for(step, partial(decoder.finish, step, errors=decoder.errors))
             for step in decoder.after
@@ -173,20 +183,25 @@ class _Text:
             self._filters.append(Denormalizer(**decoder.denormalizer))
 
     def feed(self, ids: Flat, *, final: bool) -> str:
+        """Take more IDs and return the text that is now certain, which with `final` is all."""
         decoder = self._decoder
         data = decoder.middle(ids, self._skip)  # Refuses an unknown ID before any state changes.
         if self._chain:
             data = self._chain.feed(decoder.tokens(ids, self._skip), final=final)
         elif self._first or decoder.last_differs:
             data = self._with_edges(ids, final)
-        data = self._stump + data
+        data = self._incomplete + data
         text, used = utf_8_decode(data, decoder.errors, final)
-        self._stump = data[used:]
+        self._incomplete = data[used:]
         for step in self._filters:
             text = step.feed(text, final)
         return text
 
     def _with_edges(self, ids: Flat, final: bool) -> bytes:
+        """The bytes of the IDs, where the first or the last token differs from the table.
+
+        Any token may turn out to be the last, so only what its two forms share is given at once.
+        """
         decoder, parts = self._decoder, []
         for at, id in enumerate(map(int, ids)):
             if not (self._first or decoder.last_differs):

@@ -1,27 +1,46 @@
 """Runs steps over a list of tokens, for the chains that no table can express.
 
 Tokens may arrive a few at a time. Each stage holds back only those whose fate is still open.
+CTC's decoder is such a chain: it makes "ab" of "a", "a", "b", so what "a" gives depends on the
+token before it.
 """
 
 import re
 from collections.abc import Iterable
+from typing import assert_never
 
-from tokenry.compile.decode_steps import ESCAPE, Bytes, Drop, Piece, Step, Swap
+from tokenry.compile.decode_steps import (
+    ESCAPE,
+    Bytes,
+    Drop,
+    Regex,
+    Space,
+    Step,
+    Swap,
+    Trim,
+    Unmark,
+    Unspell,
+)
 
-_INVALID = re.compile("([\udc80-\udcff])")
+_INVALID = re.compile("([\udc80-\udcff])")  # One byte that is no part of a character.
 
 
 class TokenChain:
+    """The steps as a series of stages, which hold the state of one text."""
+
     def __init__(self, steps: Iterable[Step], errors: str) -> None:
         self._stages = [_stage(step, errors) for step in steps]
 
     def feed(self, tokens: list[str], *, final: bool) -> bytes:
+        """Take more tokens and return the bytes that are now certain, which with `final` is all."""
         for stage in self._stages:
             tokens = stage.feed(tokens, final)
         return "".join(tokens).encode("utf-8", ESCAPE)
 
 
 class _Mapper:
+    """Maps each token by itself. If the last one differs, the latest waits for the next."""
+
     def __init__(self, step: Step) -> None:
         self._step = step
         self._waits = isinstance(step, Swap) and step.in_last is not None
@@ -34,11 +53,13 @@ class _Mapper:
         mapped = []
         for count, token in enumerate(tokens, 1):
             mapped.append(step(token, self._first, final and count == len(tokens)))
-            self._first = self._first and isinstance(step, Piece) and step.stays_first(token)
+            self._first = self._first and isinstance(step, Unmark) and step.stays_first(token)
         return mapped
 
 
 class _Dropper:
+    """Drops repeated tokens, or empty ones."""
+
     def __init__(self, step: Drop) -> None:
         self._repeats = step.repeats
         self._unwanted: str | None = None if step.repeats else ""
@@ -79,6 +100,12 @@ class _ByteRuns:
 
 
 def _stage(step: Step, errors: str) -> _Mapper | _Dropper | _ByteRuns:
-    if isinstance(step, Bytes):
-        return _ByteRuns(step, errors)
-    return _Dropper(step) if isinstance(step, Drop) else _Mapper(step)
+    match step:
+        case Bytes():
+            return _ByteRuns(step, errors)
+        case Drop():
+            return _Dropper(step)
+        case Swap() | Regex() | Trim() | Space() | Unmark() | Unspell():
+            return _Mapper(step)
+        case _:
+            assert_never(step)

@@ -3,6 +3,17 @@
 A `Tokenizer` is its public face. A feature that is handed a Tokenizer gets the Engine behind it
 from `engine_of`, and asks that. Only this folder reads the layout of a plan, calls the encoder and
 words the kernel's failures, so a change to any of those stays here.
+
+    core        the Engine
+    loading     compiles a Spec, and puts the tokenizer's name on what goes wrong
+    store       keeps plans on the disk, for the next load
+    tables      reads a plan's tables by ID
+    invalid     repairs or refuses text that is not valid Unicode
+    failures    words what the kernel refuses
+    parts       runs one part of a Spec by itself, for editors and `inspect`
+    counting    counts the pieces of a corpus, for trainers
+
+The last two import the compiler, so nothing else here imports them.
 """
 
 from tokenry.compile.plan import Switches as Switches

@@ -7,10 +7,7 @@ so a tokenizer that was loaded before is never parsed again.
 
 from __future__ import annotations
 
-import contextlib
-import gc
-import os
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from itertools import starmap
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self, TypeVar
@@ -21,9 +18,10 @@ from numpy.typing import NDArray
 from tokenry import _kernel, formats
 from tokenry.base import guard
 from tokenry.base.checks import check_choice, check_threads
-from tokenry.base.errors import FormatError, InputError, InputTypeError
+from tokenry.base.errors import InputError, InputTypeError
 from tokenry.compile import Plan, Switches
 from tokenry.engine import failures, invalid, store
+from tokenry.engine.loading import compiled, loading, simd_level
 from tokenry.engine.tables import DecodeTable, Spellings
 from tokenry.formats.source import Source
 
@@ -32,6 +30,7 @@ if TYPE_CHECKING:
     from tokenry.spec import AddedToken, Spec, Template
 
 Special = Literal["text", "parse", "error"]
+"""What a special token in a text is: ordinary text, that token, or a reason to refuse."""
 Unit = Literal["char", "byte"]
 Spans = Sequence[tuple[int, int]]
 ModelKind = Literal["bpe", "unigram", "wordpiece", "wordlevel"]
@@ -40,7 +39,7 @@ Made = TypeVar("Made")
 # As the kernel numbers them.
 _MODES = {"text": 0, "parse": 1, "error": 2}
 _UNITS = {None: 0, "byte": 1, "char": 2}
-_WORD_CACHE_BYTES = 112 << 20
+_WORD_CACHE_BYTES = 112 << 20  # The most that one Engine's cache may take.
 _ALL_ON = Switches()
 
 
@@ -63,27 +62,11 @@ def engine_of(tokenizer: object) -> Engine:
     return engine
 
 
-@contextlib.contextmanager
-def _loading(name: str) -> Iterator[None]:
-    """Name the tokenizer in errors, and pause the garbage collector.
-
-    Loading makes many objects and no garbage, so collecting would only cost time.
-    """
-    collecting = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    except _kernel.Failure as failure:
-        raise failures.of_loading(failure, name) from None
-    except UnicodeEncodeError as error:
-        raise FormatError(f"{name}: {error.object[:60]!r} has a lone surrogate.") from None
-    finally:
-        if collecting:
-            gc.enable()
-
-
 class Engine:
-    """An Engine never changes, so threads may share one."""
+    """A plan loaded into the kernel. It never changes, so threads may share one.
+
+    `origin` is what the plan was compiled from. An Engine is pickled as that, without its plan.
+    """
 
     def __init__(self, name: str, plan: Plan, origin: Source | Spec, switches: Switches) -> None:
         self.name, self._plan = name, plan
@@ -93,10 +76,9 @@ class Engine:
         self.inputs = self.source.paths if self.source else guard.inputs()
         self.report_inputs()
         meta, pipeline = plan.meta, plan.meta["pipeline"]
-        self._kernel = _kernel.Encoder(
-            pipeline, _simd_level(switches), _WORD_CACHE_BYTES * switches.cache
-        )
-        self._encode = self._kernel.encode
+        cache_bytes = _WORD_CACHE_BYTES if switches.cache else 0
+        self._kernel = _kernel.Encoder(dict(pipeline), simd_level(switches), cache_bytes)
+        self._encode = self._kernel.encode  # Looked up once, for the sake of short calls.
         self._companions: dict[object, Any] = {}
         self.spellings = Spellings(plan)
         self.model_kind: ModelKind = pipeline["model"]["op"]
@@ -116,19 +98,20 @@ class Engine:
 
     @classmethod
     def from_spec(cls, spec: Spec, switches: Switches = _ALL_ON, name: str = "tokenizer") -> Self:
-        with _loading(name):
-            return cls(name, _compile(name, spec, switches), spec, switches)
+        """Compile a Spec. Its plan is not stored, since no files identify it."""
+        with loading(name):
+            return cls(name, compiled(name, spec, switches), spec, switches)
 
     @classmethod
     def from_source(cls, source: Source) -> Self:
         """Use the stored plan if this content was loaded before, and otherwise compile one."""
-        with _loading(source.name):
+        with loading(source.name):
             key = store.key(source)
-            if plan := store.fetch(key):
-                return cls(source.name, plan, source, _ALL_ON)
-            plan = _compile(source.name, formats.read(source), _ALL_ON)
+            if stored := store.fetch(key):
+                return cls(source.name, Plan(*stored), source, _ALL_ON)
+            plan = compiled(source.name, formats.read(source), _ALL_ON)
             engine = cls(source.name, plan, source, _ALL_ON)
-            store.keep(key, plan)
+            store.keep(key, plan)  # Only now that the kernel has accepted it.
             return engine
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -142,17 +125,19 @@ class Engine:
     @cached_property
     def spec(self) -> Spec:
         """The description, which a loaded tokenizer parses on first use."""
-        with _loading(self.name):
+        with loading(self.name):
             return formats.read(self._origin) if isinstance(self._origin, Source) else self._origin
 
     @cached_property
     def added_tokens(self) -> tuple[AddedToken, ...]:
+        """The Spec's added tokens, rebuilt from the plan."""
         from tokenry.spec import AddedToken
 
         return tuple(AddedToken(*fields) for fields in self._plan.meta["added_tokens"])
 
     @cached_property
     def template(self) -> Template:
+        """The Spec's template, rebuilt from the plan, whose JSON has lists for its tuples."""
         from tokenry.spec import Slot, Template
 
         def slot(content: Any, type_id: int) -> Slot:
@@ -163,21 +148,22 @@ class Engine:
 
     @cached_property
     def fingerprint(self) -> str:
-        """The hash is stored beside the plan, because working it out means parsing the source."""
+        """The Spec's hash. It is stored beside the plan, since working it out means parsing."""
         key = f"{store.key(self.source)}-hash" if self.source else None
         if key and (stored := store.fetch(key)):
-            return str(stored.meta["fingerprint"])
+            return str(stored)
         from tokenry.spec.fingerprint import fingerprint
 
         found = fingerprint(self.spec)
         if key:
-            store.keep(key, Plan({"fingerprint": found}, {}))
+            store.keep(key, found)
         return found
 
     @cached_property
     def unpruned(self) -> Engine:
         """The engine that can choose at random. It takes each piece whole and remembers none."""
-        return Engine.from_spec(self.spec, Switches(False, False, pruning=False), self.name)
+        switches = Switches(cache=False, cuts=False, pruning=False)
+        return Engine.from_spec(self.spec, switches, self.name)
 
     @property
     def unknown_id(self) -> int | None:
@@ -187,6 +173,7 @@ class Engine:
 
     @cached_property
     def decode_table(self) -> DecodeTable:
+        """What `decoding` works from."""
         return DecodeTable.of(self._plan)
 
     def companion(self, kind: Callable[[Engine], Made]) -> Made:
@@ -223,6 +210,7 @@ class Engine:
         `protected` gives, for each text, sorted spans of characters that must stay text: an added
         token that overlaps one is not matched, and the model gives no special ID there. Chat uses
         this for what users wrote. `noise` is the strength and the seed of a random segmentation.
+        `offsets` names their unit, if they are wanted. Without `ids`, tokens are only counted.
         """
         texts = _as_texts(texts)
         check_choice("special", special, _MODES)
@@ -247,7 +235,7 @@ class Engine:
                 found = self._repaired_rows(kernel, texts, offsets, protected, options)
         except _kernel.Failure as failure:
             raise self._error(failure, several=len(texts) > 1) from None
-        except TypeError:
+        except TypeError:  # Looking for the culprit only now spares every good call the check.
             index, text = next(
                 item for item in enumerate(texts) if not isinstance(item[1], str | bytes)
             )
@@ -255,8 +243,10 @@ class Engine:
             raise InputTypeError(
                 f"{name} must be str or bytes, not {type(text).__name__}."
             ) from None
-        spans = found[2].reshape(-1, 2) if offsets else None
-        return Rows(found[0], found[1], spans, found[3] if words else None)
+        flat, bounds, pairs, numbers = found
+        return Rows(
+            flat, bounds, pairs.reshape(-1, 2) if offsets else None, numbers if words else None
+        )
 
     def _repaired_rows(
         self,
@@ -277,13 +267,13 @@ class Engine:
                 for text, spans in zip(texts, protected, strict=True)
             )
             options = {**options, "protected": list(map(_in_bytes, repaired, moved))}
+        # A repair keeps count of characters but not of bytes, so offsets come in characters first.
         found = kernel.rows(repaired, unit=_UNITS[offsets and "char"], escape=escape, **options)
         if offsets:
-            spans, bounds = found[2].reshape(-1, 2), found[1]
+            bounds, pairs = found[1], found[2].reshape(-1, 2)
             for text, start, end in zip(texts, bounds, bounds[1:], strict=False):
-                spans[start:end] = invalid.positions(text, in_bytes=offsets == "byte")[
-                    spans[start:end]
-                ]
+                original = invalid.positions(text, in_bytes=offsets == "byte")
+                pairs[start:end] = original[pairs[start:end]]
         return found
 
     def counts(
@@ -315,6 +305,7 @@ class Engine:
         return failures.of_encoding(failure, self.name, self.id_to_token, several=several)
 
     def id_to_token(self, id: int) -> str | None:
+        """The token as its vocabulary spells it, or None if the ID has none."""
         return self.spellings.get(id)
 
     @cached_property
@@ -324,6 +315,7 @@ class Engine:
 
     @cached_property
     def _ids(self) -> dict[str | None, int]:
+        """The ID of each token. The last of equal tokens wins, and an added token over all."""
         ids = dict(zip(self.tokens, range(self.vocab_size), strict=True))
         ids.pop(None, None)
         # An added token is listed as it is after normalization, which may hide another.
@@ -333,6 +325,7 @@ class Engine:
         return ids | {token.content: token.id for token in self.added_tokens}
 
     def token_to_id(self, token: str) -> int | None:
+        """The ID of a token as its vocabulary spells it, or None if there is no such token."""
         return self._ids.get(token)
 
 
@@ -343,28 +336,10 @@ def _restore(origin: Source | Spec, switches: Switches, name: str) -> Engine:
     return Engine.from_spec(origin, switches, name)
 
 
-def _compile(name: str, spec: Spec, switches: Switches) -> Plan:
-    from tokenry.compile.compiler import compile_spec
-
-    try:
-        return compile_spec(spec, switches)
-    except FormatError as error:
-        raise FormatError(f"{name}: {error}") from None
-
-
 def _as_texts(texts: Iterable[str | bytes]) -> tuple[str | bytes, ...]:
     if isinstance(texts, str | bytes) or not isinstance(texts, Iterable):
         raise InputTypeError(f"Expected a list of texts, not one {type(texts).__name__}.")
     return tuple(texts)
-
-
-def _simd_level(switches: Switches) -> str | None:
-    """The instruction set that was asked for. None leaves the choice to the kernel."""
-    simd = os.environ.get("TOKENRY_SIMD") or None if switches.simd is None else switches.simd
-    if simd not in (None, "off", *_kernel.SIMD_LEVELS):
-        levels = ", ".join(_kernel.SIMD_LEVELS)
-        raise InputError(f"This processor cannot run {simd!r}. Set TOKENRY_SIMD to {levels}.")
-    return None if simd == "off" else simd
 
 
 def _in_bytes(text: str | bytes, spans: Spans) -> Spans:

@@ -9,15 +9,16 @@ from dataclasses import replace
 
 from tokenry import _kernel
 from tokenry import spec as s
-from tokenry.compile import compiler, steps
-from tokenry.compile.plan import Node, Switches
+from tokenry.compile import compiler, nodes, steps
+from tokenry.compile.plan import Switches
+from tokenry.compile.proofs import idle_splits
 from tokenry.engine import failures
 from tokenry.engine.core import Engine
 from tokenry.spec.patterns import escape
 
 
 class PieceCounter:
-    """It takes texts batch by batch, and holds only their distinct pieces.
+    """A counter that takes texts batch by batch, and holds only their distinct pieces.
 
     A last step that spells bytes is left off. Steps that never split are cut before each space
     marker that follows something else, or a whole document would be one piece.
@@ -27,22 +28,23 @@ class PieceCounter:
         pipeline = _pipeline(spec)
         # Whether the kernel itself can share one long text among threads.
         self.shares_long_texts = bool(pipeline["seams"])
-        self._counter = _kernel.Counter(_kernel.Encoder(pipeline, None, 0), threads)
+        self._counter = _kernel.Counter(_kernel.Encoder(dict(pipeline), None, 0), threads)
 
     def add(self, texts: Sequence[str], place_of: Callable[[int], str]) -> None:
-        """`place_of` says, for an error, where the text with an index came from."""
+        """Count a batch. `place_of` says, for an error, where the text with an index came from."""
         with failures.of_counting(place_of):
             self._counter.add(tuple(texts))
 
     def finish(self) -> "_kernel.Counted":
+        """The distinct pieces, with their counts."""
         with failures.of_counting():
             return self._counter.finish()
 
 
-def _pipeline(spec: s.Spec) -> Node:
+def _pipeline(spec: s.Spec) -> nodes.Pipeline:
+    """A pipeline with the Spec's steps, whose pieces are those to count."""
     bare = spec.steps_with(s.BPE(tokens=("a",), merges=()))
-    lowered = [step for _, stage in compiler.stages(bare) for step in stage]
-    splits = any(map(steps.splits, steps.without_idle_splits(lowered)))
+    splits = any(map(steps.splits, idle_splits.without(compiler.all_steps(bare))))
     if splits or spec.space_marker is None or spec.ends_in_bytes:
         # Where nothing splits, the compiler would cut wherever the placeholder joins nothing.
         return _compiled(bare, cuts=splits)
@@ -52,10 +54,10 @@ def _pipeline(spec: s.Spec) -> Node:
     each = s.Split(s.Pattern(spec.space_marker, "literal"), "merged_with_next")
     runs = s.Split(s.Pattern(f"{escape(spec.space_marker)}+"), "merged_with_next")
     pipeline = _compiled(replace(bare, pre_tokenizers=(*bare.pre_tokenizers, each)), cuts=True)
-    last = "tail" if pipeline["tail"] else "head"
-    pipeline[last] = [*pipeline[last][:-1], *steps.pre_tokenizer(runs)]
+    (pipeline["tail"] or pipeline["head"])[-1:] = steps.pre_tokenizer(runs)
     return pipeline
 
 
-def _compiled(spec: s.Spec, *, cuts: bool) -> Node:
-    return dict(Engine.from_spec(spec, Switches(cache=False, cuts=cuts))._plan.meta["pipeline"])
+def _compiled(spec: s.Spec, *, cuts: bool) -> nodes.Pipeline:
+    # By way of an Engine, so that a faulty Spec gets the same errors as anywhere else.
+    return Engine.from_spec(spec, Switches(cache=False, cuts=cuts))._plan.meta["pipeline"]

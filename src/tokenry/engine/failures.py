@@ -2,14 +2,18 @@
 
 The kernel raises one exception, `Failure(kind, detail, index)`, where `index` says which text of
 the call it was. What a user should do about it depends on the work under way, so there is one
-function here for each kind of work: loading, encoding and counting words.
+function here for each kind of work: building merges, loading, encoding and counting words.
 """
 
 import contextlib
 from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING
 
 from tokenry import _kernel
 from tokenry.base.errors import FormatError, InputError
+
+if TYPE_CHECKING:
+    from tokenry.spec import Model
 
 _GROWTH = "its normalizers make text over 100 times as long, which is the limit"
 
@@ -17,6 +21,21 @@ _GROWTH = "its normalizers make text over 100 times as long, which is the limit"
 def is_invalid_text(failure: _kernel.Failure) -> bool:
     """Whether a text held a lone surrogate or invalid UTF-8, which may be repaired."""
     return bool(failure.args[0] == "bad text")
+
+
+@contextlib.contextmanager
+def of_merges(model: "Model") -> Iterator[None]:
+    """Word the kernel's refusal of a merge, of which it gives only the index, while compiling."""
+    from tokenry.compile.checks import missing_token
+    from tokenry.spec import BPE
+
+    try:
+        yield
+    except _kernel.Failure as failure:
+        kind, index, _ = failure.args
+        if kind == "bad merge" and isinstance(model, BPE):
+            raise missing_token(model, index) from None
+        raise
 
 
 def of_loading(failure: _kernel.Failure, name: str) -> FormatError:

@@ -7,35 +7,29 @@ come from the code that encodes, so they cannot disagree with it.
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
-from tokenry import _kernel
 from tokenry import spec as s
-from tokenry.compile import compiler, steps
-from tokenry.compile.plan import Node, Switches
+from tokenry.compile import compiler, nodes
+from tokenry.compile.plan import Switches
+from tokenry.compile.steps import normalizing as normalizing
+from tokenry.compile.steps import runner
 from tokenry.engine.core import Engine, Rows
 
 Pieces = list[tuple[str, int | None]]
 """Each piece of a text, with its ID if it is an added token."""
 
 
-def normalizing(normalizers: Iterable[s.Normalizer]) -> Callable[[str], str]:
-    """A function from a text to what the normalizers leave of it."""
-    run = _kernel.Steps([node for step in normalizers for node in steps.normalizer(step)])
-    return lambda text: "".join(piece for piece, _ in run.pieces(text))
-
-
 def splitting(spec: s.Spec) -> Callable[[str], list[str]]:
     """A function from a text to the pieces that the model gets, added tokens aside."""
-    stages = compiler.stages(replace(spec, added_tokens=()))
-    run = _kernel.Steps([step for _, stage in stages for step in stage])
+    run = runner(compiler.all_steps(replace(spec, added_tokens=())))
     return lambda text: [piece for piece, _ in run.pieces(text)]
 
 
 def stage_by_stage(spec: s.Spec, text: str) -> Iterator[tuple[str, Pieces]]:
     """The name of each stage before the model, with the pieces that it leaves of the text."""
-    done: list[Node] = []
+    done: list[nodes.Step] = []
     for name, stage in compiler.stages(spec):
         done += stage
-        yield name, _kernel.Steps(done).pieces(text)
+        yield name, runner(done).pieces(text)
 
 
 def model_rows(model: s.Model, pieces: Iterable[str], *, spell: bool = False) -> Rows:

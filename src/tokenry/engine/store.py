@@ -4,6 +4,9 @@ A plan is keyed by its source's content and by the code that compiled it. It is 
 process's own memory and checked there as a whole. So a stale, damaged or half-written one is only
 ever a miss, and nothing that later happens to the file can reach a tokenizer in use. Plans hold
 nothing from users' text.
+
+A file is a seal, then each array's bytes, then JSON in which a note of its place stands for each
+array. So loading parses a little JSON, and every array is a view of the one block that was read.
 """
 
 import contextlib
@@ -13,6 +16,7 @@ import os
 import re
 import unicodedata
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -22,23 +26,22 @@ from numpy.typing import NDArray
 
 from tokenry import _kernel
 from tokenry.base import drafts, files
-from tokenry.compile.plan import Plan
 from tokenry.formats.source import Source
 
 FOLDER_LIMIT = 1 << 30
 _MAGIC = b"tokenry plan 1\n\0"
-_BODY = 64  # The magic, a digest of the body, and the length of the JSON that ends the body.
+_SEAL_BYTES = 64
+_JSON_SIZE = slice(32, 40)  # Its place in the seal, after the magic and the digest.
+_ARRAY = "\0array"  # The key of an array's note. The NUL keeps it apart from every real key.
 _LINE = 64  # The processor's cache line, at whose start each array lies.
 _OWN_NAME = re.compile(r"[0-9a-f]{64}(-hash)?\.plan")
 
-# The layers above the engine, which the import contract keeps from having any part in a plan.
-_ABOVE = {
-    *("analysis", "chat", "cli", "compat", "corpus", "decoding", "editing", "inputs", "saving"),
-    *("shards", "training", "web"),
-}
+# The folders whose code can decide a plan: this one, and all that it imports.
+_DECIDING = ("base", "compile", "engine", "formats", "spec")
 
 
 def folder() -> Path:
+    """Where plans are stored."""
     return Path(
         os.environ.get("TOKENRY_CACHE_DIR") or platformdirs.user_cache_dir("tokenry"), "plans"
     )
@@ -48,8 +51,8 @@ def _code_version() -> str:
     """A hash of all the code, as it is on the disk now, that can decide a plan."""
     package = str(Path(__file__).parents[1])
     digest = hashlib.sha256(f"{_kernel.SOURCE_HASH} {unicodedata.unidata_version}".encode())
-    for root, folders, names in os.walk(package):
-        folders[:] = sorted(set(folders) - {"__pycache__"} - (_ABOVE if root == package else set()))
+    for root, folders, names in chain(*(os.walk(f"{package}/{name}") for name in _DECIDING)):
+        folders[:] = sorted(set(folders) - {"__pycache__"})  # The walk follows this order.
         for name in sorted(name for name in names if name.endswith((".py", ".pyc"))):
             with contextlib.suppress(OSError), open(os.path.join(root, name), "rb", 0) as file:
                 code = file.read()
@@ -61,6 +64,7 @@ _CODE_VERSION = _code_version()  # Taken now, while it is that of the code in me
 
 
 def key(source: Source) -> str:
+    """The name of a source's plan: a hash of its files, its options and the code."""
     sizes = [(name, len(data)) for name, data in source.files.items()]
     digest = hashlib.sha256(json.dumps([_CODE_VERSION, sizes, dict(source.options)]).encode())
     for data in source.files.values():
@@ -69,31 +73,33 @@ def key(source: Source) -> str:
 
 
 def _seal(key: str, body: NDArray[np.uint8], json_size: int) -> bytes:
+    """What opens a file. The key is mixed in, so that a plan under another name is a miss."""
     digest = _kernel.digest(body) ^ int(key[:32], 16)
-    return (_MAGIC + digest.to_bytes(16) + json_size.to_bytes(8)).ljust(_BODY, b"\0")
+    return (_MAGIC + digest.to_bytes(16) + json_size.to_bytes(8)).ljust(_SEAL_BYTES, b"\0")
 
 
-def fetch(key: str) -> Plan | None:
+def fetch(key: str) -> Any:
+    """What `keep` stored, with lists for its tuples, or None if it is missing or damaged."""
     path = folder() / f"{key}.plan"
     try:
         data = _read(path)
     except OSError:
         return None
-    seal, body = data[:_BODY].tobytes(), data[_BODY:]
-    json_size = int.from_bytes(seal[32:40])
+    seal, body = data[:_SEAL_BYTES].tobytes(), data[_SEAL_BYTES:]
+    json_size = int.from_bytes(seal[_JSON_SIZE])
     if seal != _seal(key, body, json_size) or not 0 < json_size <= len(body):
         return None
     with contextlib.suppress(OSError):
         os.utime(path)  # The least recently used plans go first.
 
     def revive(node: dict[str, Any]) -> Any:
-        if "\0array" not in node:
+        if _ARRAY not in node:
             return node
-        start, size, dtype = node["\0array"]
+        start, size, dtype = node[_ARRAY]
         return body[start : start + size].view(dtype)
 
     try:
-        return Plan(*json.loads(body[-json_size:].tobytes(), object_hook=revive))
+        return json.loads(body[-json_size:].tobytes(), object_hook=revive)
     except (ValueError, TypeError):
         return None
 
@@ -102,6 +108,7 @@ def _read(path: Path) -> NDArray[np.uint8]:
     """A private copy. A mapping would be quicker, but would change or vanish with the file."""
     with open(path, "rb") as file:
         size = min(os.fstat(file.fileno()).st_size, FOLDER_LIMIT)
+        # NumPy does not align to a cache line, so the data starts at the first one within.
         room = np.empty(size + _LINE, np.uint8)
         start = -room.__array_interface__["data"][0] % _LINE
         data = room[start : start + file.readinto(room[start : start + size].data)]
@@ -109,8 +116,8 @@ def _read(path: Path) -> NDArray[np.uint8]:
     return data
 
 
-def keep(key: str, plan: Plan) -> None:
-    """Store the plan, if the folder allows it."""
+def keep(key: str, value: object) -> None:
+    """Store a plan, or any other JSON value with arrays in it, if the folder allows it."""
     # After an upgrade under a running process, the compiler may be a mixture of two versions.
     if _code_version() != _CODE_VERSION:
         return
@@ -122,9 +129,9 @@ def keep(key: str, plan: Plan) -> None:
         start, padding = size, -array.nbytes % _LINE
         chunks.extend([array.ravel().view(np.uint8), np.zeros(padding, np.uint8)])
         size += array.nbytes + padding
-        return {"\0array": (start, array.nbytes, array.dtype.str)}
+        return {_ARRAY: (start, array.nbytes, array.dtype.str)}
 
-    text = json.dumps(plan, default=set_aside).encode()
+    text = json.dumps(value, default=set_aside).encode()
     body = np.concatenate([*chunks, np.frombuffer(text, np.uint8)])
     with contextlib.suppress(OSError):
         with files.replacing(folder() / f"{key}.plan", durable=False) as file:
@@ -135,6 +142,7 @@ def keep(key: str, plan: Plan) -> None:
 
 
 def _over_the_limit(plans: Path) -> Iterator[str]:
+    """The paths of the plans that no longer fit, once the more recently used have their room."""
     total = 0
     own = (entry for entry in os.scandir(plans) if _OWN_NAME.fullmatch(entry.name))
     for entry in sorted(own, key=lambda entry: -entry.stat().st_mtime):

@@ -11,7 +11,7 @@ object for each token. Row `i` is `blob[bounds[i]:bounds[i + 1]]`.
 from collections.abc import Mapping
 from functools import cached_property
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,6 +19,9 @@ from numpy.typing import NDArray
 from tokenry import _kernel
 from tokenry.compile.decode_steps import UNASSIGNED, Step, restore
 from tokenry.compile.plan import Plan
+
+if TYPE_CHECKING:
+    from tokenry.compile.nodes import Denormalizing
 
 
 class Spellings:
@@ -29,6 +32,7 @@ class Spellings:
         self._flags = plan.arrays["decode_flags"]
 
     def get(self, id: int) -> str | None:
+        """The token of one ID, or None if it has none."""
         if not 0 <= id < len(self._flags) or self._flags[id] & UNASSIGNED:
             return None
         start, end = self._bounds[id : id + 2]
@@ -42,6 +46,7 @@ class Spellings:
         return [str(blob[start:end], "utf-8") for start, end in zip(*edges, strict=True)]
 
     def all(self) -> list[str | None]:
+        """Every token, indexed by ID."""
         blob, gaps = self._blob.tobytes(), (self._flags & UNASSIGNED).tolist()
         rows = zip(pairwise(self._bounds.tolist()), gaps, strict=True)
         return [None if is_gap else blob[start:end].decode() for (start, end), is_gap in rows]
@@ -55,6 +60,7 @@ class Spellings:
     @cached_property
     def byte_tokens(self) -> Mapping[int, int]:
         """The byte of each token such as `<0x0A>`, by its ID."""
+        # Only the few rows of six bytes that start with "<" are made into strings.
         six = np.flatnonzero(np.diff(self._bounds) == len("<0x0A>"))
         likely = six[self._blob[self._bounds[six]] == ord("<")].tolist()
         values: dict[str | None, int] = {f"<0x{byte:02X}>": byte for byte in range(256)}
@@ -71,10 +77,11 @@ class DecodeTable(NamedTuple):
     steps: list[Step]  # What is done to each token. The rows have been through them if `tabular`.
     after: list[Step]  # What is then done to the joined text.
     tabular: bool  # False if a token's bytes depend on its neighbours.
-    denormalizer: dict[str, Any] | None
+    denormalizer: "Denormalizing | None"  # What is done last of all.
 
     @classmethod
     def of(cls, plan: Plan) -> "DecodeTable":
+        """The table that a plan holds."""
         meta, arrays = plan.meta["decoding"], plan.arrays
         return cls(
             arrays["decode_blob"],

@@ -1,0 +1,67 @@
+"""Proves that threads may share one long text, by cutting it at a *seam* before any step has run.
+
+A seam lies after a letter or digit, before one of a few common characters, and where the scanner
+cuts too. The scanner answers for the tail, so it remains to show that the head acts alike on the
+two sides, and that the model carries nothing across.
+
+With GPT-2's steps, a seam may lie before a space, a line feed, "。", "、" or "，". Add the token
+"New York", and the space is ruled out: a cut before it would hide that token from both sides.
+"""
+
+from itertools import pairwise
+
+from tokenry import spec as s
+from tokenry.base.alphabet import ALPHABET
+from tokenry.compile import nodes
+from tokenry.compile.charsets import SEAMS
+from tokenry.compile.models import is_on_bytes
+from tokenry.compile.proofs import edges
+from tokenry.compile.proofs.cuts import Division
+from tokenry.compile.steps import has, marks_words
+
+_UNDERSTOOD: tuple[nodes.Op, ...] = ("added", "form", "prepend")
+
+
+def find(division: Division, model: s.Model, node: nodes.Model) -> str:
+    """The characters that a seam may lie before. `node` is the lowered `model`."""
+    head, scanner, tail = division
+    fuses_pieces = node["op"] == "wordlevel" and node["fuse"]
+    if not scanner or edges.carries_over(node) or fuses_pieces:
+        return ""
+    if not all(step["op"] in _UNDERSTOOD or marks_words(step) for step in head):
+        return ""
+    # Seams are found in raw text. After a normal form, only a grammar's cut at a space is certain.
+    if has(head, "form") and scanner["op"] != "grammar":
+        return ""
+    allowed = set(" " if has(head, "form") else SEAMS)
+    if isinstance(model, s.BPE) and model.supermerges:
+        if tail or not is_on_bytes(node):
+            return ""
+        # A supermerge reaches across a seam if its right part can start with the seam's first byte.
+        openings = {right[:1] for _, right in model.supermerges}
+        allowed = {char for char in allowed if ALPHABET[char.encode()[0]] not in openings}
+    edges_matter = has(head, "prepend") or edges.words_depend_on_place(tail, node)
+    for step in head:
+        if marks_words(step):
+            allowed -= set(step["pattern"])
+        elif step["op"] == "added":
+            for token in step["tokens"]:
+                _rule_out(allowed, token, edges_matter)
+    return "".join(sorted(allowed))
+
+
+def _rule_out(allowed: set[str], token: nodes.AddedRow, edges_matter: bool) -> None:
+    """Remove from `allowed` each character before which a seam could disturb an added token.
+
+    If `edges_matter`, the token must not even touch a seam: that would hide from the other side
+    that a segment starts or ends there.
+    """
+    content = token.content
+    if not allowed.isdisjoint(content):  # A seam could fall within it.
+        allowed -= {after for before, after in pairwise(content) if not before.isspace()}
+    if token.single_word or edges_matter:  # It could start at a seam.
+        allowed.discard(content[0])
+    if edges_matter and token.lstrip:  # So could the white space that it takes in.
+        allowed -= set(" \n")
+    if (token.rstrip or edges_matter) and (content[-1].isalnum() or not content[-1].isascii()):
+        allowed.clear()  # It could end at any seam.
