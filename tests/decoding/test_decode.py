@@ -14,9 +14,10 @@ from tokenry.base.errors import InputError, InputTypeError
 from tokenry.spec import AddedToken
 
 
-def unless_it_panics(call, *args):
+def reference_text(reference, ids, skip):
+    """What tokenizers decodes, or None if it panics, so that there is nothing to compare with."""
     try:
-        return call(*args)
+        return reference.decode(ids, skip)
     except BaseException as error:
         if type(error).__name__ != "PanicException":
             raise
@@ -32,7 +33,7 @@ def test_random_chains_equal_tokenizers():
         for _ in range(20):
             ids, skip = chains.tidy_ids(rng), rng.random() < 0.5
             text = tok.decode(ids, skip_special_tokens=skip)
-            expected = unless_it_panics(reference.decode, ids, skip)
+            expected = reference_text(reference, ids, skip)
             if expected is not None:
                 compared += 1
                 assert text == expected, (file["decoder"], [chains.TOKENS[i] for i in ids], skip)

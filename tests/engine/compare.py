@@ -39,7 +39,7 @@ def reference_of(file):
 
 @contextlib.contextmanager
 def unless_it_breaks():
-    """Leaves a block in which the reference panics or fails."""
+    """Leaves a block in which the reference panics or fails. No call of tokenry belongs in it."""
     try:
         yield
     except BaseException as error:

@@ -23,7 +23,8 @@ def has_right_offsets(file):
     return not (loses_place or trims or "Precompiled" in steps or steps.count("ByteLevel") > 1)
 
 
-def differences(file, samples, switches=None):
+def agreement(file, samples, switches=None):
+    """Each text that the reference can encode, with whether tokenry gives the same for it."""
     if not files.is_sound(file):
         return []
     reference, engine = reference_of(file), chains.load(file)._engine
@@ -32,24 +33,31 @@ def differences(file, samples, switches=None):
     known = [(text, row) for text in samples if (row := expect(reference, text))]
     found = observe(engine, [text for text, _ in known])
     return [
-        text
+        (text, all(ours[key] == theirs[key] for key in keys))
         for (text, theirs), ours in zip(known, found, strict=True)
-        if any(ours[key] != theirs[key] for key in keys)
     ]
 
 
+def fail_with_smallest(seed, file, text, switches):
+    def differs(less, text):
+        results = agreement({**less, "model": file["model"]}, [text], switches)
+        return not all(same for _, same in results)
+
+    smallest, text = shrink.shrink({**file, "model": None}, text, differs)
+    pytest.fail(f"seed {seed}: {text!r} under {shrink.describe(smallest)}")
+
+
 def test_random_files():
+    compared = []  # The number of texts for each file. One that breaks the reference has none.
     for seed in range(400):
         file, samples = files.case(random.Random(seed))
         switches = SWITCHES[seed // 4 % len(SWITCHES)] if seed % 4 == 3 else None
-        for text in differences(file, samples, switches)[:1]:
-            model = file["model"]
-            file, text = shrink.shrink(
-                {**file, "model": None},
-                text,
-                lambda less, text: differences({**less, "model": model}, [text], switches),  # noqa: B023
-            )
-            pytest.fail(f"seed {seed}: {text!r} under {shrink.describe(file)}")
+        results = agreement(file, samples, switches)
+        compared.append(len(results))
+        for text, same in results:
+            if not same:
+                fail_with_smallest(seed, file, text, switches)
+    assert sum(map(bool, compared)) > 380 and sum(compared) > 6400
 
 
 @pytest.mark.parametrize(("before", "after"), [(r"(?<!\w)", r"\K"), (r"(?: |(?<!\w))", "")])

@@ -15,14 +15,16 @@ BARE = {"add_special_tokens": False}
 
 
 def check(seed):
+    """Check one random file, and count its texts and those compared with the reference."""
     file, samples = files.case(random.Random(seed))
     vocab = file["model"]["vocab"]
     in_model = set(vocab) if isinstance(vocab, dict) else {token for token, _ in vocab}
     contents = {token["content"] for token in file["added_tokens"] if token["special"]}
     if not contents or not files.is_sound(file):
-        return 0
+        return 0, 0
     tok, reference = chains.load(file), reference_of(file)
     special = set(map(reference.token_to_id, contents))
+    compared = 0
     for text in samples:
         plain = tok.encode(text, special="text", **BARE)
         parsed = tok.encode(text, special="parse", **BARE)
@@ -37,11 +39,13 @@ def check(seed):
         reference.encode_special_tokens = True
         if not contents & in_model and (expected := expect(reference, text, **BARE)):
             assert plain == expected["ids"], (seed, text)
-    return len(samples)
+            compared += 1
+    return len(samples), compared
 
 
 def test_random_files():
-    assert sum(map(check, range(250))) > 1000
+    checked, compared = map(sum, zip(*map(check, range(250)), strict=True))
+    assert checked > 1000 and compared > 650
 
 
 @pytest.mark.parametrize(

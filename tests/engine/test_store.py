@@ -1,7 +1,9 @@
 """Stored plans: whatever happens to one, no ID changes."""
 
+import contextlib
 import os
 import random
+import re
 import shutil
 import subprocess
 import sys
@@ -85,14 +87,12 @@ def damage(node, rng):
 
 @pytest.mark.parametrize("name", ["gpt2", "bert-base-cased", "t5-small", "mistral-v1"])
 def test_the_kernel_stays_in_bounds_on_tables_that_evade_the_seal(name):
-    """It may fail in any orderly way. `make memcheck` runs this under valgrind."""
+    """It may refuse them, but never panic. `make memcheck` runs this under valgrind."""
     pipeline, finished = zoo.load(name)._engine._plan.meta["pipeline"], 0
     for seed in range(12):
-        try:
+        with contextlib.suppress(_kernel.Failure):
             kernel = _kernel.Encoder(damage(pipeline, np.random.default_rng(seed)), None, 1 << 20)
             finished += all(isinstance(kernel.encode(text, True, 1), list) for text in TEXTS)
-        except BaseException as error:
-            assert type(error).__name__ in ("Failure", "PanicException"), seed
     assert finished
 
 
@@ -126,6 +126,18 @@ def test_a_plan_follows_the_code_and_not_its_sizes_or_times(plans, tmp_path):
     # Code that changes under a running process stores nothing, under either version's key.
     deep.write_text("a = 3")
     assert plans_after(f"open({str(deep)!r}, 'w').write('a = 4')") == 3
+
+
+def test_all_the_code_that_the_engine_can_reach_is_hashed():
+    package = Path(tokenry.__file__).parent
+    code = "".join(
+        file.read_text("utf-8")
+        for name in store._DECIDING
+        for file in (package / name).rglob("*.py")
+    )
+    imports = re.findall(r"^ *(?:from|import) tokenry(?:\.(\w+)| import (.+))", code, re.MULTILINE)
+    reached = {name.split()[0] for one, names in imports for name in (one or names).split(",")}
+    assert reached - {"_kernel"} == set(store._DECIDING)
 
 
 def test_only_plans_are_deleted_from_the_folder(plans, monkeypatch, write):
