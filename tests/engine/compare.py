@@ -17,7 +17,7 @@ SWITCHES = [
 
 
 def observe(engine: Engine, texts, *, special="parse", add_special_tokens=True, **options):
-    """The IDs, character spans and word numbers of each text."""
+    """The IDs, character offsets and word numbers of each text."""
     options |= {"special": special, "add_special_tokens": add_special_tokens}
     rows = engine.rows(texts, offsets="char", words=True, **options)
     bare = engine.rows(texts, **options)

@@ -90,8 +90,8 @@ def test_supermerges_equal_the_oracle():
         for row, text in enumerate(texts):
             expected = oracles.superwords(model, [piece for piece, _ in split(text)])
             assert tok.encode(text) == batch[row].tolist() == expected, (seed, text)
-            spans = batch[row : row + 1].offsets
-            assert [spell(text[a:b].encode()) for a, b in spans] == [
+            offsets = batch[row : row + 1].offsets
+            assert [spell(text[a:b].encode()) for a, b in offsets] == [
                 model.tokens[i] for i in expected
             ]
             used += any("Ġ" in model.tokens[id][1:].lstrip("Ġ") for id in expected)

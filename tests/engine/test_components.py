@@ -99,7 +99,7 @@ def test_a_regex_that_backtracks_without_end_is_stopped():
         Tokenizer(replacing(Replace(Pattern(r"(a|aa)+\d"), ""))).encode("a" * 100 + "-1")
 
 
-def test_a_run_of_unknown_characters_keeps_one_span_with_byte_fallback():
+def test_a_run_of_unknown_characters_shares_its_offsets_with_byte_fallback():
     tokens = ("<unk>", "▁", "a", *(f"<0x{byte:02X}>" for byte in range(256)))
     model = Unigram(tokens=tokens, scores=(-1.0,) * len(tokens), unk_id=0, byte_fallback=True)
     tok = Tokenizer(Spec(model=model, pre_tokenizers=(Metaspace(split=False),)))
@@ -125,7 +125,7 @@ def _cut(part, token):
     return [x for piece in part.split(token.content) for x in (token.id, piece)][1:]
 
 
-def test_a_guarded_character_fuses_with_its_unknown_neighbours():
+def test_a_special_character_fuses_with_its_unknown_neighbours():
     model = Unigram(tokens=("<unk>", "▁", "x"), scores=(-1.0,) * 3, unk_id=0)
     added = (AddedToken(2, "x", special=True),)
     tok = Tokenizer(Spec(model=model, pre_tokenizers=(Metaspace(split=False),), added_tokens=added))

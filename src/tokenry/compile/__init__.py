@@ -12,8 +12,8 @@ knows. A failed proof gives a slower plan, never other IDs.
     charsets        tables over all code points, from which the proofs build scanners
     plan, nodes     the result, and the type of every dictionary in it
 
-A stored plan needs only `plan` and `decode_steps`. The others import `tokenry.spec`, which is slow,
-so nothing here imports them.
+A stored plan needs only `plan` and `decode_steps`. Most of the others import `tokenry.spec`, which
+is slow, so this file does not import them.
 """
 
 from tokenry.compile.plan import Plan as Plan

@@ -5,12 +5,15 @@ Unicode depends on the interpreter.
 """
 
 from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tokenry import _kernel
-from tokenry.compile.nodes import PairScanner
+
+if TYPE_CHECKING:  # A stream of decoded text imports this module, and needs no node.
+    from tokenry.compile.nodes import PairScanner
 
 CODE_POINTS = 0x110000
 CLASS_COUNT = 8  # A scanner has one class for each bit of a byte.
@@ -42,7 +45,7 @@ def paint(layers: Iterable[tuple[str, int]], background: int = 0) -> NDArray[np.
     return table
 
 
-def pair_scanner(tags: NDArray[np.uint8], cuts: Mapping[int, int]) -> PairScanner:
+def pair_scanner(tags: NDArray[np.uint8], cuts: Mapping[int, int]) -> "PairScanner":
     """The scanner that cuts after each class in `cuts`, before the classes that it maps to.
 
     A class is one bit, and `tags` gives that of each code point.

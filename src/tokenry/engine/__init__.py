@@ -1,7 +1,7 @@
 """The Engine is a compiled tokenizer at work, and the only door to the kernel's encoder.
 
 A `Tokenizer` is its public face. A feature that is handed a Tokenizer gets the Engine behind it
-from `engine_of`, and asks that. Only this folder reads the layout of a plan, calls the encoder and
+from `engine_of`, and asks that. Only this folder looks inside a plan, calls the encoder and
 words the kernel's failures, so a change to any of those stays here.
 
     core        the Engine

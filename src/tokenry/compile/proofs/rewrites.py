@@ -68,7 +68,7 @@ class Rewrites:
         """When a cut before a space is safe, or None if it never is. A space becomes `marker`."""
         unsafe, ascii_rules = np.zeros(CODE_POINTS, np.bool_), None
         for at, step in enumerate(self.steps):
-            if self._is_by_char(step) or step["op"] in ("form", "strip"):
+            if self._is_by_char(step) or has([step], "form", "strip"):
                 continue
             if step["op"] == "replace" and _respects_spaces(step, marker):
                 continue
