@@ -390,7 +390,7 @@ class Tokenizer:
     ) -> Chat:
         """Lay out a conversation with the model's chat template, and encode it.
 
-        `template` is a template's name or source, and other keywords are its variables. Control
+        `template` is a template's name or source, and other keywords are its variables. Special
         tokens inside messages, tools and documents stay text unless `special` is "parse" or
         "error". `max_tokens` drops the oldest turns until the result fits.
         """

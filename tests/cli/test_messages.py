@@ -11,7 +11,7 @@ import tokenry
 from tests.support.command import tokenry as run
 from tests.surface import public
 from tokenry.cli.output import width, without_keywords
-from tokenry.formats import hub, hub_cache
+from tokenry.formats import hub
 
 
 def test_add_names_its_own_option_for_the_column(write, tmp_path):
@@ -37,7 +37,6 @@ def test_did_you_mean(name, meant, monkeypatch):
     def missing(repo, **_):
         raise tokenry.NotFoundError(f"There is no {repo}.")
 
-    monkeypatch.setattr(hub_cache, "current_folder", lambda *_: None)
     monkeypatch.setattr(hub, "download", missing)
     said = run("count", "-t", name, "--text", "a").err
     assert re.findall("Did you mean '(.*)'", said) == [meant] * bool(meant)

@@ -3,8 +3,8 @@
 Each check takes the option's name, as the user wrote it, and names it in the error.
 """
 
-import math
 import operator
+import sys
 from collections.abc import Collection, Iterable, Mapping, Set
 from numbers import Real
 from typing import Any
@@ -74,8 +74,9 @@ def real_number(
     name: str, value: object, *, least: float | None = None, most: float | None = None
 ) -> float:
     """`value` as a finite float. `least` and `most` are allowed values themselves."""
-    if isinstance(value, bool) or not isinstance(value, Real) or not math.isfinite(value):
-        raise InputError(f"{name} must be a number, not {value!r}.")
+    # The comparison refuses NaN and infinity, and an integer that is too large for a float.
+    if isinstance(value, bool) or not isinstance(value, Real) or not abs(value) <= sys.float_info.max:
+        raise InputError(f"{name} must be a finite number, not {value!r:.40}.")
     number = float(value)
     if (least is not None and number < least) or (most is not None and number > most):
         raise InputError(f"{name} must be {_range(least, most)}, not {value!r}.")

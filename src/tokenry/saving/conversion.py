@@ -79,12 +79,12 @@ def convert(
     """Write `engine`'s tokenizer to `path`, unless its IDs would change on a probe or document."""
     engine.report_inputs()
     target = Path(files.path_of(path))
-    format = _format(target, format)
+    format = format_of(target, format)
     try:
         # The target is checked before the work. A folder's files are known only once drafted.
         if format != "hf":
             files.check_output(target, force=force)
-        drafts, source = _draft(engine.spec, target, format)
+        drafts, source = draft_files(engine.spec, target, format)
         for file in drafts:
             files.check_output(file, force=force)
         loaded, copy = _read_back(source, format, engine.spec)
@@ -135,7 +135,7 @@ def convert(
     return Conversion(format, list(drafts), loaded, len(texts), compared, difference, warnings)
 
 
-def _format(target: Path, format: Format | None) -> Format:
+def format_of(target: Path, format: Format | None) -> Format:
     """The format to write: the one given, or else the one that the target's ending stands for."""
     ending = target.suffix.lower()
     if format is None:
@@ -149,7 +149,7 @@ def _format(target: Path, format: Format | None) -> Format:
     return format
 
 
-def _draft(spec: Spec, target: Path, format: Format) -> tuple[dict[Path, bytes], Source]:
+def draft_files(spec: Spec, target: Path, format: Format) -> tuple[dict[Path, bytes], Source]:
     """The files to write, and what loading `target` will then find."""
     if format != "tokenry" and isinstance(spec.model, BPE):
         _refuse_later_stages(spec.model)
@@ -179,7 +179,7 @@ def _draft(spec: Spec, target: Path, format: Format) -> tuple[dict[Path, bytes],
 
 
 def _draft_folder(spec: Spec, target: Path) -> tuple[dict[Path, bytes], Source]:
-    """`_draft` for the hf format, whose folder may already hold a model's files."""
+    """`draft_files` for the hf format, whose folder may already hold a model's files."""
     written, present = hf_writer.write(spec), _side_files(target)
     if _ONLY_STOP_IDS.fullmatch(present.get(_GENERATION, b"")):  # An earlier tokenizer's.
         written[_GENERATION] = hf_writer.generation_config(spec)

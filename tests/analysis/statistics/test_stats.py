@@ -91,7 +91,7 @@ def test_unknown_text_is_named():
         if id == 100
     )
     assert counts(one("bert-base-cased", documents)["unknown_texts"]) == top(words)
-    meter = meters.LocalMeter(ours("bert-base-cased"), meters.Options())
+    meter = meters.LocalMeter(ours("bert-base-cased"), meters.EncodingOptions())
     [batch] = Reader(documents).batches()
     for _ in range(2):  # The second time, it expects unknown text and encodes only once.
         assert meter.measure(meters.Documents(batch), detail=True).unknown_texts == words
@@ -255,7 +255,7 @@ def test_no_text(write, content, tmp_path):
 
 
 def test_parts_add_up_exactly():
-    measuring = meters.meters_of({"t5": ours("t5-small")}, meters.Options())
+    measuring = meters.meters_of({"t5": ours("t5-small")}, meters.EncodingOptions())
     survey = pickle.loads(pickle.dumps(Survey(measuring, "kind")))
     whole, total = survey(Reader(rows(), columns=["kind"])), survey.empty()
     for part in (rows()[30:], rows()[:3], [], rows()[3:30]):

@@ -93,7 +93,7 @@ def compare(
             conversations=True,
             keep_empty=bool(reply_field),
         )
-        options = meters.Options(
+        options = meters.EncodingOptions(
             add_special_tokens=add_special_tokens,
             special=special,
             template=template,

@@ -13,5 +13,6 @@ The others each work out one thing for those:
     text_sizes.py   bytes, words and scripts, which need no tokenizer
     metrics.py      formulas, such as Rényi efficiency
     pricing.py      the options of price, and the bill
+    totals.py       the plain sums that the `count` command prints
     row_table.py    the CSV file with a line for each document
 """

@@ -39,7 +39,7 @@ HOSTED = "anthropic:"
 
 
 @dataclass(frozen=True, kw_only=True)
-class Options:
+class EncodingOptions:
     """How documents are encoded: the keywords of the same names in `stats`."""
 
     add_special_tokens: bool = True
@@ -113,7 +113,7 @@ class Measured:
 class LocalMeter:
     """The meter of a tokenizer that runs here."""
 
-    def __init__(self, tok: Tokenizer, options: Options) -> None:
+    def __init__(self, tok: Tokenizer, options: EncodingOptions) -> None:
         self.tok, self._options = tok, options
         self._engine = engine = engine_of(tok)
         engine.report_inputs()
@@ -277,7 +277,7 @@ def named(sources: Sources) -> dict[str, Source]:
     return found
 
 
-def meters_of(sources: Mapping[str, Source], options: Options) -> dict[str, Meter]:
+def meters_of(sources: Mapping[str, Source], options: EncodingOptions) -> dict[str, Meter]:
     """A meter for each source, under the same name. This loads the tokenizers."""
     return {
         name: HostedMeter(str(source).removeprefix(HOSTED))

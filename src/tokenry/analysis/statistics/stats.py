@@ -106,7 +106,7 @@ def stats(
         # Other columns of the row may hold text, and the file of counts has a line for every row.
         keep_empty=bool(languages or reply_field or rows),
     )
-    options = meters.Options(
+    options = meters.EncodingOptions(
         add_special_tokens=add_special_tokens,
         special=special,
         template=template,

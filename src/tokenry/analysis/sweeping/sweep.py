@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from tokenry.analysis.statistics.meters import Options, meters_of
+from tokenry.analysis.statistics.meters import EncodingOptions, meters_of
 from tokenry.analysis.statistics.metrics import ratio
 from tokenry.analysis.statistics.pricing import number
 from tokenry.analysis.statistics.summary import VERSION, Json, ModelFacts, summarise
@@ -90,7 +90,7 @@ def sweep(
     by_size = {tok.vocab_size: (size, tok) for size, tok in reversed(trained.items())}
     reached = dict(sorted(by_size.values(), key=lambda pair: pair[0]))
 
-    options = Options(add_special_tokens=False, threads=threads)
+    options = EncodingOptions(add_special_tokens=False, threads=threads)
     survey = Survey(meters_of({str(size): tok for size, tok in reached.items()}, options), by)
     tally = survey.empty() if others is None else survey(others)
     with progress("Measuring") as shown:

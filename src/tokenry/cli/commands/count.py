@@ -35,10 +35,10 @@ def command(
     With one tokenizer it prints the number alone, and with several a table. -t also takes
     anthropic:MODEL, which sends the text to Anthropic's API to be counted.
     """
-    from tokenry.analysis.statistics.meters import Options, meters_of
+    from tokenry.analysis.statistics.meters import EncodingOptions, meters_of
     from tokenry.analysis.statistics.totals import count_corpus
 
-    options = Options(threads=threads, **specials.keywords, **chats.keywords)
+    options = EncodingOptions(threads=threads, **specials.keywords, **chats.keywords)
     meters = meters_of(tokenizers.with_hosted(), options)
     with inputs.read(conversations=True) as corpus:
         reports = count_corpus(

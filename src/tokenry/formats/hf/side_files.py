@@ -34,8 +34,8 @@ class SideFiles:
 
     def __init__(self, files: Mapping[str, bytes], folder: str) -> None:
         self._files, self.folder = files, folder
-        self.config = self._json("tokenizer_config.json")
-        self.model = self._json("config.json")
+        self.config = self.json_file("tokenizer_config.json")
+        self.model = self.json_file("config.json")
         self.model_type = self.model.optional("model_type", str)
         self.tokenizer_class = self.config.optional("tokenizer_class", str) or self.model.optional(
             "tokenizer_class", str
@@ -45,14 +45,14 @@ class SideFiles:
         self.lists_tokens = "added_tokens_decoder" in self.config.values
         self._role_files = [self.config]
         if not self.lists_tokens:
-            self._role_files.append(self._json("special_tokens_map.json"))
+            self._role_files.append(self.json_file("special_tokens_map.json"))
 
     @property
     def class_origin(self) -> str:
         """The origin to record for a fact that comes from the class, and that no file states."""
         return f"the default for {self.family.name}" if self.family else "the default"
 
-    def _json(self, file: str) -> Fields:
+    def json_file(self, file: str) -> Fields:
         """A side file, parsed, or an empty object if the folder lacks it."""
         name = os.path.join(self.folder, file)
         return parse(self._files[file], name) if file in self._files else Fields({}, name)
@@ -115,7 +115,7 @@ class SideFiles:
                     raise table.error(key, "must have an ID as its key")
                 found.append((added_token(table.child(key), int(key)), self.config))
         elif not self.lists_tokens:
-            file = self._json("added_tokens.json")
+            file = self.json_file("added_tokens.json")
             for content in file.values:
                 token = AddedToken(
                     file.number(content), content, normalized=content not in specials
@@ -213,7 +213,7 @@ class SideFiles:
             for key, value in config.values.items()
             if not isinstance(value, dict | list) and key != "chat_template"
         }
-        size = self._text_model().values.get("vocab_size")
+        size = self.text_model().values.get("vocab_size")
         extra = {"tokenizer_config": settings, "model_type": self.model_type}
         stored |= {key: value for key, value in extra.items() if value}
         if type(size) is int:
@@ -225,7 +225,7 @@ class SideFiles:
             origins={**spec.origins, **{key: origin for key, (_, origin) in found.items()}},
         )
 
-    def _text_model(self) -> Fields:
+    def text_model(self) -> Fields:
         """The settings of the language model, which a multimodal model nests."""
         nested = isinstance(self.model.values.get("text_config"), dict)
         return self.model.child("text_config") if nested else self.model
@@ -245,7 +245,7 @@ class SideFiles:
         """
         size = max(len(spec.model.tokens), *(t.id + 1 for t in spec.added_tokens), 0)
         key = "eos_token_id"
-        for file in (self._json("generation_config.json"), self.model, self._text_model()):
+        for file in (self.json_file("generation_config.json"), self.model, self.text_model()):
             if file.has(key):
                 many = isinstance(file.values[key], list)
                 ids = file.items(key, int) if many else [file.get(key, int)]
@@ -269,7 +269,7 @@ class SideFiles:
             texts = {name: self._text(file) for name, file in files.items()}
             return texts, ", ".join(files.values())
         key = "chat_template"
-        holder = self.config if self.config.has(key) else self._json("chat_template.json")
+        holder = self.config if self.config.has(key) else self.json_file("chat_template.json")
         match holder.values.get(key):
             case None | "":
                 return None

@@ -126,7 +126,7 @@ def _flags_disagree(subject: Subject) -> Iterator[Found]:
 def _roles_disagree(subject: Subject) -> Iterator[Found]:
     tok, side = subject.tok, subject.side_files
     remedy = "Find out which the model was trained with, and name that token in every file."
-    older = side._json("special_tokens_map.json")
+    older = side.json_file("special_tokens_map.json")
     for role in ("bos", "eos", "pad", "unk", "cls", "sep", "mask"):
         one, other = (_content(file, f"{role}_token") for file in (side.config, older))
         if one and other and one != other:
@@ -137,7 +137,7 @@ def _roles_disagree(subject: Subject) -> Iterator[Found]:
                 {"role": role, "tokenizer_config.json": one, "special_tokens_map.json": other},
             )
     for name in ("config.json", "generation_config.json"):
-        values = side._json(name).values
+        values = side.json_file(name).values
         # For a model with a decoder of its own, BOS is where decoding starts.
         for role in ("eos", "pad") if "decoder_start_token_id" in values else ("bos", "eos", "pad"):
             said, own = values.get(f"{role}_token_id"), subject.spec.roles.get(role)
@@ -254,7 +254,7 @@ def _listed_ids(data: bytes, name: str) -> dict[str, int]:
 
 @lint("length-beyond-model", "warning")
 def _length_beyond_model(subject: Subject) -> Iterator[Found]:
-    values, limit = subject.side_files._text_model().values, subject.tok.max_length
+    values, limit = subject.side_files.text_model().values, subject.tok.max_length
     # Only learned positions end at a hard limit. Rotary ones can be stretched.
     if limit is None or any(key.startswith(("rope", "rotary")) for key in values):
         return

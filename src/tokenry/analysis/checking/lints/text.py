@@ -203,7 +203,7 @@ def _special_from_text(subject: Subject) -> Iterator[Found]:
         id = subject.tok.eos_id if subject.tok.eos_id in ids else ids[0]
         text = f"a{subject.tok.id_to_token(id or 0)}b"
         yield Found(
-            f"The model's own vocabulary holds {counted(len(ids), 'control token')}: "
+            f"The model's own vocabulary holds {counted(len(ids), 'special token')}: "
             f"{all_named(subject.tok, ids, 3)}. The tokenizers library finds them in plain text "
             "even with special tokens turned off, so a user's text can end the input early.",
             f"{text!r} gives the ID {id} there.",
