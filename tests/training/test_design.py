@@ -13,7 +13,7 @@ from tests.support import texts, zoo
 from tokenry import _kernel
 from tokenry.base.alphabet import unspell
 from tokenry.compile import compiler
-from tokenry.training import Trainer
+from tokenry.training import SmallCorpusWarning, Trainer
 from tokenry.training.options import Algorithm
 from tokenry.training.words import Words, count_words
 
@@ -168,7 +168,7 @@ def test_warnings():
     ) as found:
         tokenry.train(HINDI, pattern="gpt2", min_frequency=2)
     assert found[0].filename == __file__
-    with pytest.warns(tokenry.TokenryWarning, match="too small for 999 tokens.* at 258"):
+    with pytest.warns(SmallCorpusWarning, match="too small for 999 tokens.* at 258"):
         tokenry.train(["ab ab"], vocab_size=999)
     with warnings.catch_warnings(action="error"):
         tokenry.train(HINDI, min_frequency=2)
@@ -190,21 +190,23 @@ def test_warnings():
         (["abc"], {"algorithm": "unigram", "vocab_size": 262}, "at least 281"),
         (["abc"], {"algorithm": "word", "vocab_size": 3}, "at least 4"),
         (["a"], {"vocab_size": 1 << 40}, "vocab_size must be from 1 to 4,194,304"),
-        (["a"], {"vocab_size": 1e4}, "must be an integer"),
-        (["a"], {"algorithm": "bpx"}, "algorithm must be one of bpe"),
+        (["a"], {"vocab_size": 1e4}, "must be a whole number"),
+        (["a"], {"algorithm": "bpx"}, "algorithm='bpx' is not known. Use one of 'bpe'"),
         (["a"], {"pattern": "o200"}, "no pattern 'o200'"),
         (["a"], {"pattern": "(a"}, "pattern is invalid"),
         (["a"], {"pattern": "bert"}, "drops spaces"),
-        (["a"], {"normalization": "nfx"}, "normalization must be one of"),
+        (["a"], {"normalization": "nfx"}, "normalization='nfx' is not known"),
         (["a"], {"deletions": 0.9}, "an option of boundless"),
-        (["a"], {"algorithm": "boundless", "deletions": float("nan")}, "above 0 and at most 1"),
+        (["a"], {"algorithm": "boundless", "deletions": float("nan")}, "must be a number"),
+        (["a"], {"algorithm": "boundless", "deletions": 0}, "above 0"),
+        (["a"], {"algorithm": "boundless", "deletions": 1.5}, "at most 1"),
         (["a"], {"algorithm": "superbpe", "transition": 40_000}, "must not be larger"),
         (["a"], {"algorithm": "superbpe", "transition": 9}, "transition of 9 is below"),
         (["a"], {"coverage": 0.9}, "need --alphabet characters"),
         (["a"], {"special_tokens": "<s>"}, "must be a list"),
         (["a"], {"special_tokens": ["!"]}, "symbol of the alphabet"),
         (["a"], {"special_tokens": [""]}, "must be some text"),
-        (["a"], {"roles": {"start": "<s>"}}, "role must be one of"),
+        (["a"], {"roles": {"start": "<s>"}}, "role='start' is not known"),
         (["a"], {"add_bos": True}, "needs a token in the role 'bos'"),
         (["a"], {"like": "bytes", "pattern": "gpt2"}, "leave out like or pattern"),
         ([["a"]], {"weights": [1, 2]}, "a list of 2 sources"),

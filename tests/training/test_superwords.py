@@ -9,7 +9,7 @@ import tokenry
 from tests.support import texts
 from tests.training import oracles
 from tokenry.spec import patterns
-from tokenry.training.sample import Sample
+from tokenry.training.sample import TextSample
 
 pytestmark = pytest.mark.filterwarnings("ignore::tokenry.TokenryWarning")
 
@@ -84,10 +84,10 @@ def test_the_sample_is_seeded_and_of_the_size_asked(algorithm):
 def test_a_sample_does_not_depend_on_how_the_text_was_shared_out():
     long = ["".join(texts.sample("world")).encode(), "中".encode() * 30_000]
     documents = [*long, *(text.encode() for text in texts.sample("code"))]
-    whole, gathered = Sample(60_000, 3), Sample(60_000, 3)
+    whole, gathered = TextSample(60_000, 3), TextSample(60_000, 3)
     whole.add(documents)
     for start in range(0, len(documents), 7):
-        part = Sample(60_000, 3)
+        part = TextSample(60_000, 3)
         part.add(documents[start : start + 7])
         gathered.absorb(part)
     [(_, passages)] = whole.groups()

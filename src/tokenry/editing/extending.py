@@ -21,7 +21,7 @@ from tokenry.editing.result import Edit
 from tokenry.engine.parts import model_rows
 from tokenry.spec.whole_words import JOINER, MARK
 from tokenry.tokenizer import Tokenizer
-from tokenry.training.merging import APART, Sequences, learn_merges
+from tokenry.training.merging import BOUNDARY, Merging, Sequences, learn_merges
 from tokenry.training.words import Words, count_words
 
 _LONGEST_PIECE = 16  # SentencePiece's default.
@@ -103,7 +103,7 @@ def _candidates(
 
     symbols = np.arange(max(size, len(model.tokens)), dtype=np.uint32)
     apart = vocabulary.named_ids(replace(spec, roles={}, stop_ids=(), template=s.Template()))
-    symbols[list(apart)] = APART
+    symbols[list(apart)] = BOUNDARY
     space = None if spec.is_byte_level else spec.space_marker
     prefix = model.prefix if isinstance(model, s.BPE | s.WordPiece) else ""
     is_piece = _piece_rule(model, space) if space else None
@@ -113,15 +113,10 @@ def _candidates(
         is_text = MARK not in token and JOINER not in token
         return token not in taken and is_text and (not is_piece or is_piece(token))
 
-    learned = learn_merges(
-        Sequences(symbols[rows.ids], rows.bounds, counts),
-        model.tokens,
-        size=len(model.tokens) + wanted + wanted // 20 + 16,
-        min_frequency=least,
-        prefix=prefix,
-        allow=allow,
-        show=False,
-    )
+    sequences = Sequences(symbols[rows.ids], rows.bounds, counts)
+    merging = Merging(sequences, model.tokens, min_frequency=least, prefix=prefix, allow=allow)
+    spare = wanted // 20 + 16  # To replace any that turn out to be unreachable.
+    learned = learn_merges(merging, len(model.tokens) + wanted + spare, show=False)
     merged: dict[str, _New] = {}
     for (left, right), count in zip(learned.merges, learned.counts, strict=True):
         token = left + right[len(prefix) :]

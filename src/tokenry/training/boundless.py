@@ -1,7 +1,15 @@
-"""BoundlessBPE (arXiv 2504.00178), by the two-phase method (arXiv 2604.05192).
+"""Trains BoundlessBPE (arXiv 2504.00178), by the two-phase method (arXiv 2604.05192).
 
-The first phase is BPE to the full size, with deletions if wanted. The second replays it, and lets
-a pair of whole words go first wherever its count is strictly higher than the next merge's.
+A supermerge joins two neighbouring words that are each one token, as " of" and " the".
+
+1. Run BPE to the full size, and record each merge with its count. With `deletions`, a token is
+   broken into its bytes again when one merge takes up nearly all its uses.
+2. In a sample of the text, find the runs of words that ended up as one token each.
+3. Replay the merges in order. Before each, let the best pair of words go first, if its count is
+   strictly higher. Stop when the vocabulary is full.
+
+Steps 2 and 3 are the second phase. A supermerge changes no count within a word, so the merges of
+the first phase stay right.
 """
 
 from collections.abc import Iterator
@@ -14,17 +22,18 @@ from tokenry.base.alphabet import unspell
 from tokenry.base.progress import progress
 from tokenry.engine import Engine
 from tokenry.training import bpe
-from tokenry.training.design import Design, Result
-from tokenry.training.merging import APART, Merging, Sequences, StopReason
-from tokenry.training.sample import Sample
+from tokenry.training.design import Design, Outcome
+from tokenry.training.merging import BOUNDARY, Merging, Sequences, StopReason, size_limit
+from tokenry.training.sample import TextSample
 from tokenry.training.words import Words
 
-SAMPLE_BYTES = 1_000_000_000
-_UNIT = 64  # A pair's weight in the second phase, so that a source's weight need not be whole.
+SAMPLE_BYTES = 1_000_000_000  # The default for the option `sample_bytes`.
+# The second phase counts in 64ths, because the kernel's counts are whole and weights need not be.
+_SCALE = 64
 _BATCH_BYTES = 8 << 20
 
 
-class _Event(NamedTuple):
+class _Merge(NamedTuple):
     """A merge, and the deletions that follow it."""
 
     pair: tuple[str, str]
@@ -33,8 +42,10 @@ class _Event(NamedTuple):
 
 
 class _FirstPhase(NamedTuple):
-    opening: list[str]  # The special tokens and the bytes.
-    events: list[_Event]
+    """The record of plain BPE, for the second phase to replay."""
+
+    first_tokens: list[str]  # The special tokens and the bytes.
+    steps: list[_Merge]
     whole_words: list[str]  # The words that end up as one token.
     stopped_by: StopReason
 
@@ -42,115 +53,127 @@ class _FirstPhase(NamedTuple):
 def train_boundless(
     design: Design,
     words: Words,
-    sample: Sample,
+    sample: TextSample,
     size: int | None,
     *,
     threads: int | None,
     show: bool,
-) -> Result:
+) -> Outcome:
+    """A BPE with supermerges, of `size` tokens."""
     first = _first_phase(design, words, size, show)
-    joinable = sorted(filter(_has_letter, first.whole_words))
-    joinable = [word for word in joinable if word not in design.opening]
-    least = design.options.least * _UNIT
-    if first.stopped_by == "vocab_size" and first.events:
-        least = min(event.frequency for event in first.events) * _UNIT + 1
+    joinable = sorted(
+        word for word in first.whole_words if _has_letter(word) and word not in design.fixed_tokens
+    )
+    least = design.options.min_count * _SCALE
+    # A pair that cannot beat even the rarest merge never gets a turn, so it need not be tracked.
+    if first.stopped_by == "vocab_size" and first.steps:
+        least = min(step.frequency for step in first.steps) * _SCALE + 1
 
-    live = dict.fromkeys(first.opening)
-    supers = Merging(
-        _runs(design, joinable, sample, threads, show),
+    # The keys serve as an ordered set.
+    vocabulary = dict.fromkeys(first.first_tokens)
+    joining = Merging(
+        _runs_of_words(design, joinable, sample, threads, show),
         joinable,
         min_frequency=least,
-        allow=design.allow(),
+        allow=design.merge_filter(),
     )
     merges: list[tuple[str, str]] = []
     deletions: list[tuple[int, str]] = []
     supermerges: list[tuple[str, str]] = []
     needed: set[str] = set()  # By a supermerge, so they keep their IDs even if they are deleted.
-    events = iter(first.events)
-    event, pair = next(events, None), supers.best()
+    steps = iter(first.steps)
+    step, pair = next(steps, None), joining.best()
     with progress("Joining words", unit="tokens", wanted=show) as report:
-        while len(live) < (size or s.MAX_ID + 1) and (event or pair):
+        while len(vocabulary) < size_limit(size) and (step or pair):
             # A sample can make a pair seem more frequent than its own words, which must come first.
-            is_ready = pair is not None and all(word in live for word in supers.texts(pair))
-            if pair and is_ready and (event is None or pair.frequency > event.frequency * _UNIT):
-                supermerges.append(supers.texts(pair))
-                word = supers.tokens[supers.merge(pair)]
-                live[word] = None
+            is_ready = pair is not None and all(word in vocabulary for word in joining.texts(pair))
+            if pair and is_ready and (step is None or pair.frequency > step.frequency * _SCALE):
+                supermerges.append(joining.texts(pair))
+                word = joining.tokens[joining.merge(pair)]
+                vocabulary[word] = None
                 needed.update([*supermerges[-1], word])
-                pair = supers.best()
-            elif event:
-                merges.append(event.pair)
-                live["".join(event.pair)] = None
-                for token in event.deleted:
+                pair = joining.best()
+            elif step:
+                merges.append(step.pair)
+                vocabulary["".join(step.pair)] = None
+                for token in step.deleted:
                     deletions.append((len(merges) - 1, token))
                     if token not in needed:
-                        del live[token]
-                event = next(events, None)
+                        del vocabulary[token]
+                step = next(steps, None)
             else:
                 break
-            report(len(live), size)
+            report(len(vocabulary), size)
     model = s.BPE(
-        tokens=tuple(live),
+        tokens=tuple(vocabulary),
         merges=tuple(merges),
         deletions=tuple(deletions),
         supermerges=tuple(supermerges),
     )
-    return design.finish(model, "vocab_size" if len(live) == size else first.stopped_by)
+    return design.finish(model, "vocab_size" if len(vocabulary) == size else first.stopped_by)
 
 
 def _first_phase(design: Design, words: Words, size: int | None, show: bool) -> _FirstPhase:
-    start, opening = bpe.first_symbols(design, words)
-    design.check_room(size, len(opening) - len(design.opening))
-    threshold, least = design.options.deletions, design.options.least
+    """Run BPE within words. It has a loop of its own, since a deleted token frees a place."""
+    start, first_tokens = bpe.first_symbols(design, words)
+    design.check_room(size, len(first_tokens) - len(design.fixed_tokens))
+    threshold, least = design.options.deletions, design.options.min_count
     merging = Merging(
-        start, opening, min_frequency=least, allow=design.allow(), reversible=bool(threshold)
+        start,
+        first_tokens,
+        min_frequency=least,
+        allow=design.merge_filter(),
+        reversible=bool(threshold),
     )
     merger, tokens = merging.merger, merging.tokens
-    events, live = [], set(range(len(opening)))
-    stopped_by: StopReason = "vocab_size"
+    steps, vocabulary = [], set(range(len(first_tokens)))
     with progress("Merging", unit="tokens", wanted=show) as report:
-        while len(live) < (size or s.MAX_ID + 1):
-            if (pair := merging.best()) is None:
-                stopped_by = merging.why_none(least)
-                break
+        while len(vocabulary) < size_limit(size) and (pair := merging.best()):
             # A token goes if nearly all its uses are about to be taken up by this merge.
             spent = [
                 part
                 for part in dict.fromkeys(pair[:2] if threshold else ())
-                if part >= len(opening) and pair.frequency / merger.total(part) >= (threshold or 1)
+                if part >= len(first_tokens)
+                and pair.frequency / merger.total(part) >= (threshold or 1)
             ]
-            live.add(merging.merge(pair))
+            vocabulary.add(merging.merge(pair))
             for part in spent:
                 merger.part(part, [merging.ids[byte] for byte in tokens[part]])
-                live.remove(part)
+                vocabulary.remove(part)
             deleted = tuple(tokens[part] for part in spent)
-            events.append(_Event(merging.texts(pair), pair.frequency, deleted))
-            report(len(live), size)
+            steps.append(_Merge(merging.texts(pair), pair.frequency, deleted))
+            report(len(vocabulary), size)
     wholes, _ = merger.wholes()
-    return _FirstPhase(opening, events, [tokens[id] for id in wholes], stopped_by)
+    stopped_by = merging.stop_reason(len(vocabulary), size)
+    return _FirstPhase(first_tokens, steps, [tokens[id] for id in wholes], stopped_by)
 
 
 def _has_letter(token: str) -> bool:
+    """Whether a byte-level token holds a letter. Only such words may join."""
     return any(map(str.isalpha, (unspell(token) or b"").decode(errors="ignore")))
 
 
-def _runs(
-    design: Design, joinable: list[str], sample: Sample, threads: int | None, show: bool
+def _runs_of_words(
+    design: Design, joinable: list[str], sample: TextSample, threads: int | None, show: bool
 ) -> Sequences:
     """The sample's runs of two or more joinable words. Each batch of texts is one sequence."""
+    # A model that knows only the joinable words gives each its ID, and all the rest `other`.
     other = len(joinable)
     model = s.WordLevel(tokens=(*joinable, "\0"), unk_id=other)
     engine = Engine.from_spec(design.spec.steps_with(model))
-    scale, kept = _UNIT * sample.seen / sample.kept, sample.kept
+    # Counts in the sample are scaled up to the whole corpus, to compare with the first phase's.
+    scale, kept = _SCALE * sample.seen / sample.kept, sample.kept
     found, weights, done = [np.zeros(0, np.uint32)], [], 0
     with progress("Finding runs of words", wanted=show) as report:
         for weight, texts in sample.groups():
             for batch in _batches(texts):
                 rows = engine.rows(batch, add_special_tokens=False, special="text", threads=threads)
+                # An `other` at each end of each text keeps runs within their texts.
                 ids = np.insert(rows.ids, rows.bounds, other)
-                pairs = np.maximum(ids[:-1], ids[1:]) < other
-                in_run = np.append(pairs, False) | np.append(False, pairs)
-                ids[~in_run] = APART
+                both_joinable = np.maximum(ids[:-1], ids[1:]) < other
+                in_run = np.append(both_joinable, False) | np.append(False, both_joinable)
+                ids[~in_run] = BOUNDARY
+                # Keep each run and the one BOUNDARY after it.
                 found.append(ids[1:][in_run[1:] | in_run[:-1]])
                 weights.append(round(weight * scale))
                 report(done := done + sum(map(len, batch)), kept)
@@ -159,6 +182,10 @@ def _runs(
 
 
 def _batches(texts: list[bytes]) -> Iterator[list[bytes]]:
+    """The texts in lists of about `_BATCH_BYTES`.
+
+    A Reader's batches are of `str`, for which the whole sample would be decoded and encoded again.
+    """
     start = size = 0
     for end, text in enumerate(texts, 1):
         size += len(text)

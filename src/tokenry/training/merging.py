@@ -1,5 +1,13 @@
-"""The loop that BPE, WordPiece and the superword trainers share: merge the best pair, and again.
+"""The loop that BPE, WordPiece, the superword trainers and `extend` share.
 
+1. Start with each word as a sequence of symbols.
+2. Find the best pair of neighbours: the most frequent, unless likelihood is asked for.
+3. Replace it everywhere with one new symbol, and go back to 2.
+
+    hug x3, pug x2    (u, g) occurs 5 times    h ug, p ug
+                      (h, ug) occurs 3 times   hug, p ug
+
+The kernel's Merger counts and replaces, and knows only IDs. The tokens' texts are kept here.
 Overlapping pairs count, ties go to the lowest left ID and then the lowest right one, and a joined
 string that already has an ID keeps it.
 """
@@ -17,11 +25,12 @@ from tokenry.base.progress import progress
 from tokenry.engine import failures
 from tokenry.spec import MAX_ID
 
-APART = (1 << 31) - 1
-"""A symbol that joins nothing."""
+BOUNDARY = (1 << 31) - 1
+"""A symbol that is in no pair, and so keeps its neighbours apart. The kernel knows this number."""
 
 StopReason = Literal["vocab_size", "min_frequency", "corpus"]
-Allow = Callable[[str, str], bool]
+MergeFilter = Callable[[str, str], bool]
+"""Says whether a left and a right token may merge."""
 
 
 class Sequences(NamedTuple):
@@ -33,13 +42,15 @@ class Sequences(NamedTuple):
 
 
 class Pair(NamedTuple):
+    """The IDs of two neighbours, and how often they occur together."""
+
     left: int
     right: int
     frequency: int
 
 
 class Merging:
-    """Sequences, and the tokens that their symbols stand for, while pairs are merged."""
+    """A run of merges under way: the kernel's sequences, and the token for each of their IDs."""
 
     def __init__(
         self,
@@ -48,14 +59,18 @@ class Merging:
         *,
         min_frequency: int,
         prefix: str = "",
-        allow: Allow | None = None,
+        allow: MergeFilter | None = None,
         by_likelihood: bool = False,
         reversible: bool = False,
     ) -> None:
-        """`reversible` lets tokens be broken up again."""
+        """`start` holds the sequences, and `tokens` what their IDs stand for.
+
+        `prefix` marks a token that continues a word, as "##" does. A pair that `allow` refuses is
+        passed over. `reversible` lets tokens be broken up again.
+        """
         self.tokens = [token or "" for token in tokens]
         self.ids = {token: id for id, token in enumerate(self.tokens)}
-        self._prefix, self._allow = prefix, allow
+        self._prefix, self._allow, self._min_frequency = prefix, allow, min_frequency
         with failures.of_counting():
             self.merger = _kernel.Merger(
                 start,
@@ -65,6 +80,7 @@ class Merging:
             )
 
     def best(self) -> Pair | None:
+        """The next pair to merge, or None if no allowed pair is frequent enough."""
         while found := self.merger.best():
             left, right, _ = found
             if self._allow is None or self._allow(self.tokens[left], self.tokens[right]):
@@ -73,7 +89,7 @@ class Merging:
         return None
 
     def merge(self, pair: Pair) -> int:
-        """The ID of the result."""
+        """Merge the pair everywhere, and return the ID of the result."""
         token = self.tokens[pair.left] + self.tokens[pair.right].removeprefix(self._prefix)
         id = self.ids.setdefault(token, len(self.tokens))
         if id == len(self.tokens):
@@ -84,60 +100,47 @@ class Merging:
     def texts(self, pair: Pair) -> tuple[str, str]:
         return self.tokens[pair.left], self.tokens[pair.right]
 
-    def why_none(self, min_frequency: int) -> StopReason:
-        """Why there is no best pair."""
+    def stop_reason(self, reached: int, size: int | None) -> StopReason:
+        """Why a run that aimed at `size` tokens ended with `reached`."""
+        if reached >= size_limit(size):
+            return "vocab_size"
         _, has_pairs = self.merger.wholes()
-        return "min_frequency" if has_pairs and min_frequency > 1 else "corpus"
+        return "min_frequency" if has_pairs and self._min_frequency > 1 else "corpus"
 
 
 @dataclass(frozen=True)
-class Learned:
-    tokens: list[str | None]  # Those that were given, then the new ones.
+class MergeRun:
+    """The record of a finished run, from which any shorter run can be read off."""
+
+    tokens: list[str]  # Those that were given, then the new ones.
     merges: list[tuple[str, str]]
-    counts: list[int]  # Of each merge.
-    sizes: list[int]  # Of the vocabulary, before each merge.
+    counts: list[int]  # How often each merge's pair occurred.
+    sizes: list[int]  # The size of the vocabulary before each merge.
     stopped_by: StopReason
 
-    def cut(self, size: int | None) -> "Learned":
+    def cut(self, size: int | None) -> "MergeRun":
         """What the run would have given with a smaller size."""
         if size is None or size > len(self.tokens):
             return self
         end = bisect_left(self.sizes, size)
-        return Learned(
+        return MergeRun(
             self.tokens[:size], self.merges[:end], self.counts[:end], self.sizes[:end], "vocab_size"
         )
 
 
-def learn_merges(
-    start: "_kernel.Start",
-    tokens: Sequence[str | None],
-    *,
-    size: int | None,
-    min_frequency: int = 2,
-    prefix: str = "",
-    allow: Allow | None = None,
-    by_likelihood: bool = False,
-    show: bool = True,
-) -> Learned:
-    """Merges until there are `size` tokens. A pair that `allow` refuses is passed over."""
-    merging = Merging(
-        start,
-        tokens,
-        min_frequency=min_frequency,
-        prefix=prefix,
-        allow=allow,
-        by_likelihood=by_likelihood,
-    )
+def learn_merges(merging: Merging, size: int | None, *, show: bool) -> MergeRun:
+    """Merge until there are `size` tokens, or until no pair is left."""
     merges, counts, sizes = [], [], []
-    stopped_by: StopReason = "vocab_size"
     with progress("Merging", unit="tokens", wanted=show) as report:
-        while (reached := len(merging.tokens)) < (MAX_ID + 1 if size is None else size):
-            if (pair := merging.best()) is None:
-                stopped_by = merging.why_none(min_frequency)
-                break
+        while (reached := len(merging.tokens)) < size_limit(size) and (pair := merging.best()):
             merging.merge(pair)
             merges.append(merging.texts(pair))
             counts.append(pair.frequency)
             sizes.append(reached)
             report(reached, size)
-    return Learned([*tokens, *merging.tokens[len(tokens) :]], merges, counts, sizes, stopped_by)
+    return MergeRun(merging.tokens, merges, counts, sizes, merging.stop_reason(reached, size))
+
+
+def size_limit(size: int | None) -> int:
+    """The size to stop at. If none was asked for, it is the most that a vocabulary can hold."""
+    return MAX_ID + 1 if size is None else size

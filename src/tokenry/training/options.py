@@ -1,11 +1,15 @@
-"""The design choices of a training run, and what each may be."""
+"""The options of a training run, and the values that each may take.
+
+Choices and numbers are checked here, one by one. Patterns, normalizations and special tokens are
+checked where they are used, in `pipeline` and `specials`.
+"""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, fields
-from numbers import Integral, Real
 from typing import Literal, get_args
 
-from tokenry.base.errors import InputError, InputTypeError
+from tokenry.base.checks import check_choice, positive_number, whole_number
+from tokenry.base.errors import InputError
 from tokenry.spec import MAX_ID
 
 Algorithm = Literal["bpe", "wordpiece", "unigram", "boundless", "superbpe", "word", "char"]
@@ -13,9 +17,11 @@ Alphabet = Literal["bytes", "characters"]
 Digits = Literal["single", "left", "right"]
 Score = Literal["frequency", "likelihood"]
 
-SUPERWORDS = ("boundless", "superbpe")
+# Their tokens may hold several words, so they need running text as well as counted words.
+SUPERWORD_ALGORITHMS = ("boundless", "superbpe")
 _CHOICES = {"algorithm": Algorithm, "alphabet": Alphabet, "digits": Digits, "score": Score}
-_INTEGERS = {
+# The least and the most that each whole number may be.
+_RANGES = {
     "vocab_size": (1, MAX_ID + 1),
     "min_frequency": (0, 1 << 56),
     "reserved": (0, 1 << 20),
@@ -24,19 +30,20 @@ _INTEGERS = {
     "sample_bytes": (1, 1 << 48),
     "seed": (0, (1 << 64) - 1),
 }
+# Another algorithm refuses these options, since it would otherwise ignore them in silence.
 _ONLY_FOR = {
     "score": ("wordpiece",),
     "deletions": ("boundless",),
     "transition": ("superbpe",),
-    "sample_bytes": SUPERWORDS,
+    "sample_bytes": SUPERWORD_ALGORITHMS,
     "byte_fallback": ("bpe", "unigram", "char"),
     "coverage": ("bpe", "wordpiece", "unigram", "char"),
 }
 
 
 @dataclass(frozen=True, kw_only=True)
-class Options:
-    """None stands for the algorithm's default. `train` describes each."""
+class TrainingOptions:
+    """The checked options. None stands for the algorithm's default; `train` describes each."""
 
     algorithm: Algorithm = "bpe"
     vocab_size: int | None = None
@@ -62,45 +69,38 @@ class Options:
     def __post_init__(self) -> None:
         for field in fields(self):
             name, value = field.name, getattr(self, field.name)
-            if value is None:
-                object.__setattr__(self, name, field.default)
-                continue
-            if name in _CHOICES:
-                object.__setattr__(self, name, choice(name, value, get_args(_CHOICES[name])))
-            elif name in _INTEGERS:
-                object.__setattr__(self, name, integer(name, value, *_INTEGERS[name]))
-            elif name in ("coverage", "deletions"):
-                _check_share(name, value)
-            if self.algorithm not in _ONLY_FOR.get(name, (self.algorithm,)):
+            # The class is frozen, so the tidied value is set past its own `__setattr__`.
+            object.__setattr__(self, name, field.default if value is None else _tidy(name, value))
+            if value is not None and name in _ONLY_FOR and self.algorithm not in _ONLY_FOR[name]:
                 users = ", ".join(_ONLY_FOR[name])
                 raise InputError(f"{name} is an option of {users}, not of {self.algorithm}.")
 
     @property
     def size(self) -> int | None:
-        """None if only `min_frequency` stops the training."""
+        """The vocabulary size to stop at, or None if training goes on while it finds anything."""
         if self.vocab_size is None and self.min_frequency is None and self.algorithm != "char":
             return 32_000
         return self.vocab_size
 
     @property
-    def least(self) -> int:
+    def min_count(self) -> int:
+        """How often something must occur to become a token: `min_frequency`, or its default."""
         return 2 if self.min_frequency is None else max(self.min_frequency, 1)
 
 
 def choice(name: str, value: object, choices: Collection[str]) -> str:
-    if not isinstance(value, str) or value.strip().lower() not in choices:
-        raise InputError(f"{name} must be one of {', '.join(choices)}, not {value!r}.")
-    return value.strip().lower()
+    """The one of `choices` that `value` names, in any case and with any spaces around it."""
+    value = value.strip().lower() if isinstance(value, str) else value
+    check_choice(name, value, choices)
+    return str(value)
 
 
-def integer(name: str, value: object, lowest: int, highest: int) -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral):
-        raise InputTypeError(f"{name} must be an integer, not {value!r}.")
-    if not lowest <= int(value) <= highest:
-        raise InputError(f"{name} must be from {lowest:,} to {highest:,}, not {int(value):,}.")
-    return int(value)
-
-
-def _check_share(name: str, value: object) -> None:
-    if isinstance(value, bool) or not isinstance(value, Real) or not 0 < float(value) <= 1:
-        raise InputError(f"{name} must be a number above 0 and at most 1, not {value!r}.")
+def _tidy(name: str, value: object) -> object:
+    """An option's value, checked and in its usual form."""
+    if name in _CHOICES:
+        return choice(name, value, get_args(_CHOICES[name]))
+    if name in _RANGES:
+        return whole_number(name, value, least=_RANGES[name][0], most=_RANGES[name][1])
+    if name in ("coverage", "deletions"):
+        positive_number(name, value, most=1)
+    return value

@@ -1,16 +1,26 @@
-"""Turns the options into the steps around the model: normalizers, splits and decoders."""
+"""Turns the options into the steps around the model: normalizers, splits and decoders.
+
+There are four kinds of pipeline, which differ in what becomes of a space. For "a hug":
+
+    on bytes          a, Ġhug      a pattern splits, and then bytes are spelled
+    on characters     a, " hug"    a pattern splits
+    marked            ▁a, ▁hug     the pattern "spaces" on characters, as in SentencePiece
+    spaces dropped    a, hug       WordPiece, or the pattern "bert"; the decoder puts them back
+
+Where several steps would do the same, the choice is the one that other libraries' files can hold.
+"""
 
 import re
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from tokenry import spec as s
 from tokenry.base.errors import InputError, InputTypeError
-from tokenry.formats.sentencepiece import charsmap as sentencepiece_charsmap
-from tokenry.formats.sentencepiece import rules as sentencepiece_rules
-from tokenry.formats.sentencepiece.proto import MARKER
-from tokenry.spec import patterns
-from tokenry.training.options import Options, choice
+from tokenry.formats.sentencepiece import charsmap, rules
+from tokenry.spec import MARKER, patterns
+from tokenry.training.options import TrainingOptions, choice
+
+NO_MODEL = s.BPE(tokens=(), merges=())
+"""Stands in a Spec until its model is trained."""
 
 _TIDY_SPACES = (s.Replace(s.Pattern(" {2,}"), " "), s.Strip())
 _SENTENCEPIECE = (s.Nmt(), s.UnicodeForm("NFKC"), *_TIDY_SPACES)
@@ -37,6 +47,7 @@ _NORMALIZATIONS: dict[str, tuple[s.Normalizer, ...]] = {
     _AS_TABLE: _SENTENCEPIECE,
     _EXACT: (),
 }
+_SENTENCEPIECE_NAMES = {"sentencepiece", _AS_TABLE, _EXACT}
 _THREES = r"\p{N}{1,3}"
 _PUBLISHED = "superbpe"  # Both patterns of SuperBPE's paper.
 _NAMED = {
@@ -44,36 +55,41 @@ _NAMED = {
     "cl100k": patterns.CL100K_PORTABLE,
     _PUBLISHED: patterns.cased(_THREES, contractions=False),
 }
+# How a number is split: 12345 is 1 2 3 4 5, or 123 45 from the left, or 12 345 from the right.
 _DIGITS = {
     "single": r"\p{N}",
     "left": _THREES,
     # Only the first group of a number looks ahead, which keeps a long one linear.
     "right": r"(?<!\p{N})\p{N}{1,2}(?=(?:\p{N}{3})*(?!\p{N}))|\p{N}{3}",
 }
+# Finds, in the text of a pattern, its own branch for digits.
 _DIGIT_BRANCH = re.compile(r"(?<=\|)\\p\{N\}(\{1,3\})?(?=\|)")
 _SPELL = s.ByteLevel(use_regex=False)
 
 
-class Pipeline(NamedTuple):
-    normalizers: tuple[s.Normalizer, ...]
-    pre_tokenizers: tuple[s.PreTokenizer, ...]
-    decoders: tuple[s.Decoder, ...] | None
+def _spec(
+    normalizers: tuple[s.Normalizer, ...],
+    splits: tuple[s.PreTokenizer, ...],
+    decoders: tuple[s.Decoder, ...],
+) -> s.Spec:
+    return s.Spec(model=NO_MODEL, normalizers=normalizers, pre_tokenizers=splits, decoders=decoders)
 
 
-def build(options: Options, *, on_bytes: bool) -> Pipeline:
+def build(options: TrainingOptions, *, is_byte_level: bool) -> s.Spec:
+    """A Spec with the steps and decoders that the options ask for, and no model yet."""
     algorithm, digits = options.algorithm, options.digits
     names, pattern = _choices(options)
     normalizers = tuple(step for name in names for step in _NORMALIZATIONS[name])
     numbers = (_split(_DIGITS[digits]),) if digits else ()
     splits: tuple[s.PreTokenizer, ...]
-    if pattern == "bert" and (on_bytes or algorithm not in ("wordpiece", "word")):
+    if pattern == "bert" and (is_byte_level or algorithm not in ("wordpiece", "word")):
         raise InputError(
             'The pattern "bert" drops spaces, which only wordpiece and word can put back, on '
             'characters. Use "spaces" or "o200k".'
         )
-    is_marked = pattern == "spaces" and not on_bytes and algorithm != "wordpiece"
-    for name in {_AS_TABLE, _EXACT}.intersection(() if is_marked else names):
-        raise InputError(f'{name} needs the pattern "spaces" on characters, as in unigram.')
+    is_marked = pattern == "spaces" and not is_byte_level and algorithm != "wordpiece"
+    if not is_marked and (tables := [name for name in names if name in (_AS_TABLE, _EXACT)]):
+        raise InputError(f'{tables[0]} needs the pattern "spaces" on characters, as in unigram.')
     if _EXACT in names:
         if len(names) > 1:
             raise InputError(f"{_EXACT} changes no text, so it goes with no other normalization.")
@@ -83,55 +99,58 @@ def build(options: Options, *, on_bytes: bool) -> Pipeline:
     if algorithm == "wordpiece" or pattern == "bert":
         splits = (s.BertPreTokenizer() if pattern == "bert" else s.WhitespaceSplit(),)
         splits += numbers if pattern in ("bert", "spaces") else _regex_splits(pattern, digits)
-        return Pipeline(normalizers, splits, (s.WordPieceDecoder(),))
+        return _spec(normalizers, splits, (s.WordPieceDecoder(),))
     if pattern == "spaces":
         splits = (s.Split(s.Pattern(" ", "literal"), "merged_with_next"), *numbers)
     else:
         splits = _regex_splits(pattern, digits)
-    if not on_bytes:
-        return Pipeline(normalizers, splits, (s.ByteFallback(), s.Fuse()))
+    if not is_byte_level:
+        return _spec(normalizers, splits, (s.ByteFallback(), s.Fuse()))
     # GPT-2's pattern is written as its own files have it, which every reader knows.
     splits = (s.ByteLevel(),) if splits == (_split(_NAMED["gpt2"]),) else (*splits, _SPELL)
-    return Pipeline(normalizers, splits, (s.ByteLevelDecoder(),))
+    return _spec(normalizers, splits, (s.ByteLevelDecoder(),))
 
 
 def _marked(
     normalizers: tuple[s.Normalizer, ...], numbers: tuple[s.Split, ...], *, as_table: bool
-) -> Pipeline:
-    """Each word opens with the space marker, in the forms that SentencePiece's files can hold."""
+) -> s.Spec:
+    """The pipeline in which each word opens with the space marker.
+
+    It takes one of three forms, which SentencePiece's files can all hold: spaces are kept as they
+    are, or tidied by a split, or tidied by a table of rewrites.
+    """
     unmark = s.Replace(s.Pattern(MARKER, "literal"), " ")
     decoders = (unmark, s.ByteFallback(), s.Fuse(), s.StripDecoder(" ", start=1))
     others = tuple(step for step in normalizers if step not in _TIDY_SPACES)
     splits: tuple[s.PreTokenizer, ...] = (s.Metaspace(prepend_scheme="never"), *numbers)
     if others == normalizers:
-        return Pipeline((*normalizers, s.Prepend(MARKER)), splits, decoders)
-    tidy = Pipeline(others, (s.WhitespaceSplit(), s.Metaspace(), *numbers), decoders)
+        return _spec((*normalizers, s.Prepend(MARKER)), splits, decoders)
+    tidy = _spec(others, (s.WhitespaceSplit(), s.Metaspace(), *numbers), decoders)
     if not as_table:
         return tidy
-    table = sentencepiece_rules.normalizer(s.Spec(model=s.BPE(tokens=()), **tidy._asdict()))
-    return Pipeline((table,), splits, decoders)
+    table = rules.normalizer(tidy)
+    return _spec((table,), splits, decoders)
 
 
-def _exact(numbers: tuple[s.Split, ...], *, whole_words: bool) -> Pipeline:
-    """What a SentencePiece file holds that keeps all text. A run of spaces may be one token."""
+def _exact(numbers: tuple[s.Split, ...], *, whole_words: bool) -> s.Spec:
+    """The SentencePiece pipeline that keeps all text. A run of spaces may be one token."""
     undone = {escaped: char for char, escaped in _ESCAPES.items()}
-    escape, unescape = map(sentencepiece_charsmap.build, (_ESCAPES, undone))
+    escape, unescape = map(charsmap.build, (_ESCAPES, undone))
     normalizer = s.SentencePieceNormalizer(escape, remove_extra_whitespaces=False)
     denormalizer = s.SentencePieceNormalizer(unescape, False, False, escape_whitespaces=False)
     decoder = s.SentencePieceDecoder(remove_extra_whitespaces=False, denormalizer=denormalizer)
     words = (s.Split(s.Pattern(MARKER, "literal"), "merged_with_next"),)
-    return Pipeline((normalizer,), (*words, *numbers) if whole_words or numbers else (), (decoder,))
+    return _spec((normalizer,), (*words, *numbers) if whole_words or numbers else (), (decoder,))
 
 
-def superword_splits(options: Options) -> tuple[s.PreTokenizer, ...]:
-    """SuperBPE's second stage. It sets apart numbers, runs of symbols and spare spaces."""
+def superword_splits(options: TrainingOptions) -> tuple[s.PreTokenizer, ...]:
+    """The splits of SuperBPE's second stage: only at numbers, runs of symbols and spare spaces."""
     is_published = options.pattern is not None and _pattern(options.pattern) == _PUBLISHED
-    return _split(
-        patterns.sparse(_DIGITS[options.digits or "left"], marks=not is_published)
-    ), _SPELL
+    regex = patterns.sparse(_DIGITS[options.digits or "left"], marks=not is_published)
+    return _split(regex), _SPELL
 
 
-def _choices(options: Options) -> tuple[list[str], str]:
+def _choices(options: TrainingOptions) -> tuple[list[str], str]:
     """The names of the normalizations, and the pattern. By default no text is changed."""
     algorithm = options.algorithm
     default = "ideographs" if algorithm == "wordpiece" else "none"
@@ -140,7 +159,7 @@ def _choices(options: Options) -> tuple[list[str], str]:
     )
     if options.pattern is not None:
         return names, _pattern(options.pattern)
-    if algorithm in ("unigram", "word", "char") and any("sentencepiece" in name for name in names):
+    if algorithm in ("unigram", "word", "char") and _SENTENCEPIECE_NAMES.intersection(names):
         return names, "spaces"  # SentencePiece's rules come with its idea of a word.
     return names, {"wordpiece": "bert", "superbpe": _PUBLISHED}.get(algorithm, "o200k")
 
@@ -149,6 +168,7 @@ def _pattern(given: object) -> str:
     """A name in its usual spelling, or a regex as it is."""
     if not isinstance(given, str):
         raise InputTypeError(f"pattern must be a name or a regex in a str, not {given!r}.")
+    # What looks like a name must be one. A misspelt name would otherwise pass for a regex.
     if not re.fullmatch(r"[\w.-]*", given.strip()) or given == ".":
         return given
     name = given.lower().strip().removesuffix("_base").replace("-", "")
@@ -159,6 +179,7 @@ def _pattern(given: object) -> str:
 
 
 def _normalization_names(given: object) -> list[str]:
+    """The names in a list, or in a string with commas between them."""
     names = given.split(",") if isinstance(given, str) else given
     if not isinstance(names, Sequence):
         raise InputTypeError(f"normalization must be a name or a list of names, not {given!r}.")
@@ -170,10 +191,12 @@ def _split(regex: str) -> s.Split:
 
 
 def _regex_splits(pattern: str, digits: str | None) -> tuple[s.Split, ...]:
+    """The splits for a pattern, with numbers cut as `digits` says."""
     regex = _NAMED.get(pattern, pattern)
     if digits is None:
         return (_split(regex),)
     branch = _DIGITS[digits]
     # A known pattern stays known, and so fast, with these branches in place of its own.
     regex, replaced = _DIGIT_BRANCH.subn(lambda _: _THREES if digits == "right" else branch, regex)
+    # Otherwise a split of its own cuts the numbers first.
     return (_split(regex),) if replaced and digits != "right" else (_split(branch), _split(regex))

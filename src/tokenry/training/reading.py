@@ -1,8 +1,12 @@
-"""The one pass over the corpus: its words are counted and, for the superword trainers, sampled."""
+"""Makes the one pass over the corpus, which counts its words and may also sample its text.
+
+One pass is all that a stream allows. With Ray the corpus is read in parts, whose counts and samples
+add up to exactly what a single reader would have found.
+"""
 
 import math
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
 from numbers import Real
@@ -12,26 +16,29 @@ from tokenry.base.errors import InputError, InputTypeError
 from tokenry.base.progress import progress
 from tokenry.corpus import Corpus, Reader, map_parts, reader_of
 from tokenry.spec import Spec
-from tokenry.training.sample import Sample
-from tokenry.training.words import Counter, Words
+from tokenry.training.sample import TextSample
+from tokenry.training.words import WordCounter, Words
 
-_WIDEST_RATIO = 1e6
+NewSample = Callable[[], TextSample]
+"""Makes an empty sample. Each part of the corpus fills its own, perhaps in another process."""
+
+_WIDEST_RATIO = 1e6  # Between two weights, which multiply 64-bit counts.
 
 
-class Source(NamedTuple):
+class WeightedCorpus(NamedTuple):
+    """A corpus, and how many times each of its words counts."""
+
     corpus: Reader
-    weight: float  # The lightest source has 1, so that no count is rounded away.
+    weight: float  # The lowest weight is 1, so that no count is rounded away.
 
 
-class Sampling(NamedTuple):
-    size: int
-    seed: int
+def sources(corpus: Any, weights: Sequence[float] | None, **options: Any) -> list[WeightedCorpus]:
+    """The corpora to train on. With `weights`, `corpus` is a list with a corpus for each.
 
-
-def sources(corpus: Any, weights: Sequence[float] | None, **options: Any) -> list[Source]:
-    """With weights, `corpus` holds a corpus for each."""
+    `options` go to each corpus's reader.
+    """
     if weights is None:
-        return [Source(reader_of(corpus, parts=True, **options), 1)]
+        return [WeightedCorpus(reader_of(corpus, parts=True, **options), 1)]
     if isinstance(weights, str | Mapping) or not isinstance(weights, Iterable):
         raise InputTypeError("weights must be a list of numbers, with one for each source.")
     weights = list(weights)
@@ -47,38 +54,40 @@ def sources(corpus: Any, weights: Sequence[float] | None, **options: Any) -> lis
     if max(weights) > _WIDEST_RATIO * min(weights):
         raise InputError(f"One weight may be at most {_WIDEST_RATIO:,.0f} times another.")
     return [
-        Source(reader_of(part, parts=True, **options), float(weight / min(weights)))
+        WeightedCorpus(reader_of(part, parts=True, **options), float(weight / min(weights)))
         for part, weight in zip(parts, weights, strict=True)
     ]
 
 
 def read(
     spec: Spec,
-    given: Sequence[Source],
-    sampling: Sampling | None,
+    given: Sequence[WeightedCorpus],
+    new_sample: NewSample | None,
     *,
     threads: int | None,
     ray: str | None = None,
     show: bool,
-) -> tuple[Words, Sample | None]:
-    sample = sampling and Sample(*sampling)
-    work = partial(_read_part, spec, sampling, 1 if ray else threads)
+) -> tuple[Words, TextSample | None]:
+    """The weighted words of all the corpora, and a sample of their text if one is wanted."""
+    sample = new_sample() if new_sample else None
+    work = partial(_read_part, spec, new_sample, 1 if ray else threads)
 
-    def counted(source: Source) -> Iterator[Words]:
+    def counted(source: WeightedCorpus) -> Iterator[Words]:
         for words, part in map_parts(work, source.corpus, ray=ray):
             if sample and part:
                 sample.absorb(part, source.weight)
             yield words
 
-    with _shown([source.corpus for source in given], show):
+    with _progress_bar([source.corpus for source in given], show):
         words = Words.sum(Words.sum(counted(source)).scaled(source.weight) for source in given)
     return words, sample
 
 
 def _read_part(
-    spec: Spec, sampling: Sampling | None, threads: int | None, corpus: Reader
-) -> tuple[Words, Sample | None]:
-    counter, sample = Counter(spec, threads), sampling and Sample(*sampling)
+    spec: Spec, new_sample: NewSample | None, threads: int | None, corpus: Reader
+) -> tuple[Words, TextSample | None]:
+    """The words and the sample of one part. This is what a Ray worker runs."""
+    counter, sample = WordCounter(spec, threads), new_sample() if new_sample else None
     for batch in corpus.batches(counter.batch_size):
         counter.add(batch)
         if sample:
@@ -87,8 +96,8 @@ def _read_part(
 
 
 @contextmanager
-def _shown(corpora: list[Reader], show: bool) -> Iterator[None]:
-    """One bar for all the corpora, unless their owner already follows them."""
+def _progress_bar(corpora: list[Reader], show: bool) -> Iterator[None]:
+    """Show one bar for all the corpora, apart from those whose progress is already followed."""
     silent = [corpus for corpus in corpora if corpus.on_progress is None]
     sizes = [corpus.total_bytes for corpus in corpora]
     total = None if None in sizes else sum(filter(None, sizes))

@@ -1,7 +1,8 @@
-"""A seeded sample of a stream of documents, in bounded memory.
+"""Keeps a seeded sample of a stream of documents, in bounded memory.
 
-A hash of its text gives each passage a place in a queue, and the sample is the front of that queue.
-So it does not depend on the order of the documents, nor on how they were shared out.
+Documents stay whole for as long as they all fit. After that they are cut into passages. A seeded
+hash of its text gives each passage a place in a queue, and the sample is the front of that queue.
+So it depends neither on the order of the documents nor on how they were shared among workers.
 """
 
 import zlib
@@ -16,25 +17,27 @@ from tokenry.corpus.passages import passages
 _PASSAGE_BYTES = 8192
 
 
-class Passage(NamedTuple):
-    place: int
+class _Passage(NamedTuple):
+    place: int  # In the queue. It comes first, so that passages sort by it.
     text: bytes
     weight: float
 
 
-class Sample:
+class TextSample:
     """All the documents, whole, if they fit in `size` bytes; otherwise passages that fill it."""
 
     def __init__(self, size: int, seed: int) -> None:
         self._size, self._seed = size, seed
+        # It is odd, so that multiplying by it maps 64-bit numbers one to one.
         self._multiplier = np.random.default_rng(seed).integers(1 << 63, dtype=np.uint64) | 1
         self._documents: list[tuple[list[bytes], float]] = []
-        self._passages: list[Passage] = []
-        self._held = 0
-        self._last_place = 1 << 64
-        self.seen = 0  # Bytes.
+        self._passages: list[_Passage] = []
+        self._held = 0  # The bytes in `_passages`.
+        self._last_place = 1 << 64  # A passage further back can no longer get in.
+        self.seen = 0  # The bytes of all the text that was added, kept or not.
 
     def add(self, texts: list[bytes], weight: float = 1) -> None:
+        """Take in documents, as UTF-8."""
         self._documents.append((texts, weight))
         self.seen += sum(map(len, texts))
         if self.seen > self._size:
@@ -42,10 +45,12 @@ class Sample:
                 self._offer(documents, each)
             self._documents.clear()
 
-    def absorb(self, other: "Sample", weight: float = 1) -> None:
-        """Adds what `other` has seen, with `weight` for each of its texts."""
+    def absorb(self, other: "TextSample", weight: float = 1) -> None:
+        """Take in what `other` has seen, with `weight` for each of its texts."""
+        # Whole documents are left out here, because `add` counts them below.
         self.seen += other.seen - sum(len(t) for texts, _ in other._documents for t in texts)
         self._hold(passage._replace(weight=weight) for passage in other._passages)
+        # The empty list makes `add` look at the new total, even if `other` has no whole documents.
         for texts, _ in [*other._documents, ([], weight)]:
             self.add(texts, weight)
 
@@ -60,29 +65,32 @@ class Sample:
 
     @property
     def kept(self) -> int:
-        """Bytes."""
+        """The size of the sample, in bytes."""
         self._trim()
         return self._held or self.seen
 
     def _offer(self, documents: list[bytes], weight: float) -> None:
+        """Cut documents into passages, and hold those that may still be in the sample."""
         texts = [
             passage for text in documents if text for passage in passages(text, _PASSAGE_BYTES)
         ]
         hashes = np.fromiter(map(zlib.crc32, texts), np.uint64, len(texts))
+        # CRC-32 is fast, but has no seed. Two rounds of multiplying mix the seed in.
         mixed = (hashes + np.uint64(1)) * self._multiplier
         places = (mixed ^ mixed >> np.uint64(32)) * self._multiplier
         found = zip(places.tolist(), texts, strict=True)
-        self._hold(Passage(at, text, weight) for at, text in found if at <= self._last_place)
+        self._hold(_Passage(at, text, weight) for at, text in found if at <= self._last_place)
 
-    def _hold(self, new: Iterable[Passage]) -> None:
+    def _hold(self, new: Iterable[_Passage]) -> None:
         for passage in new:
             self._passages.append(passage)
             self._held += len(passage.text)
+        # Trimming sorts, so it waits until there is a good deal to drop.
         if self._held > 1.5 * self._size:
             self._trim()
 
     def _trim(self) -> None:
-        """The passage that fills the sample is the last to stay."""
+        """Drop the back of the queue. The passage that fills the sample is the last to stay."""
         self._passages.sort()
         while self._passages and self._held - len(self._passages[-1].text) >= self._size:
             self._held -= len(self._passages.pop().text)

@@ -1,11 +1,16 @@
-"""The special and reserved tokens that open a new vocabulary, their roles, and the template."""
+"""Chooses the special tokens that open a new vocabulary, with their roles and the template.
+
+Their order is: the added tokens of the tokenizer that is copied, `special_tokens`, any other token
+that has a role, and the reserved ones. A role comes from `roles`, or else from the copied
+tokenizer, or else from a usual name, as "</s>" is for EOS.
+"""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 from tokenry import spec as s
 from tokenry.base.errors import InputError, InputTypeError
-from tokenry.training.options import Options, choice
+from tokenry.training.options import TrainingOptions, choice
 
 _BERT = ("[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]")
 _SENTENCEPIECE = ("<unk>", "<s>", "</s>")
@@ -20,8 +25,11 @@ _USUAL_NAMES = {
 }
 
 
-def add_to(spec: s.Spec, options: Options, *, is_copy: bool, needs_unknown: bool) -> s.Spec:
-    """`spec` with the tokens that the options ask for. All added tokens are numbered from 0."""
+def add_to(spec: s.Spec, options: TrainingOptions, *, is_copy: bool, needs_unknown: bool) -> s.Spec:
+    """`spec` with the tokens that the options ask for. All added tokens are numbered from 0.
+
+    `is_copy` says that `spec` came from another tokenizer, whose tokens and template then stay.
+    """
     spec = _renumbered(spec)
     if options.special_tokens is not None:
         names = _names("special_tokens", options.special_tokens)
@@ -32,12 +40,7 @@ def add_to(spec: s.Spec, options: Options, *, is_copy: bool, needs_unknown: bool
     else:  # Packed documents need a token between them.
         names = [] if "eos" in _given_roles(options.roles) else [_END]
 
-    usual = {name.lower(): name for name in reversed(names)}
-    roles = {
-        role: found
-        for role, spellings in _USUAL_NAMES.items()
-        if (found := next((usual[name] for name in spellings if name in usual), None))
-    }
+    roles = _roles_by_name(names)
     roles |= {role: spec.added_tokens[id].content for role, id in spec.roles.items()}
     roles |= _given_roles(options.roles)
     if needs_unknown:
@@ -59,28 +62,43 @@ def add_to(spec: s.Spec, options: Options, *, is_copy: bool, needs_unknown: bool
     )
 
 
+def _roles_by_name(names: list[str]) -> dict[str, str]:
+    """The role of each token that has one of the usual names, in any case."""
+    given = {name.lower(): name for name in reversed(names)}  # Reversed, so that the first wins.
+    return {
+        role: found
+        for role, usual in _USUAL_NAMES.items()
+        if (found := next((given[name] for name in usual if name in given), None))
+    }
+
+
 def _names(option: str, given: object) -> list[str]:
+    """The tokens that an option lists, checked. A set is sorted, so that every run agrees."""
     if isinstance(given, str | bytes | Mapping) or not isinstance(given, Iterable):
         raise InputTypeError(
             f'{option} must be a list, as in ["<s>", "</s>"]. Roles go in roles={{"bos": "<s>"}}.'
         )
     names = sorted(given, key=str) if isinstance(given, set | frozenset) else list(given)
     for name in names:
+        # The round trip through UTF-8 finds lone surrogates.
         if not isinstance(name, str) or not name or name.encode(errors="replace").decode() != name:
             raise InputError(f"Each token in {option} must be some text, not {name!r}.")
     return names
 
 
 def _given_roles(given: object) -> dict[str, str]:
+    """The `roles` option, checked."""
     if given is None:
         return {}
     if not isinstance(given, Mapping):
         raise InputTypeError('roles must map each role to its token, as in {"eos": "</s>"}.')
-    roles = (choice("A role", role, _USUAL_NAMES) for role in given)
+    roles = (choice("role", role, _USUAL_NAMES) for role in given)
     return dict(zip(roles, _names("roles", given.values()), strict=True))
 
 
-def _template(ids: Mapping[str, int], options: Options) -> s.Template:
+def _template(ids: Mapping[str, int], options: TrainingOptions) -> s.Template:
+    """The template that adds BOS and EOS as asked; or BERT's, if there are CLS and SEP."""
+
     def inserted(role: str, wanted: bool, type_id: int = 0) -> tuple[s.Slot, ...]:
         if wanted and role not in ids:
             raise InputError(
@@ -99,18 +117,20 @@ def _template(ids: Mapping[str, int], options: Options) -> s.Template:
 
 
 def _renumbered(spec: s.Spec) -> s.Spec:
-    """Makes an added token of every ID that the settings name, and numbers them all from 0."""
-    slots = (*spec.template.single, *spec.template.pair)
-    inserted = [id for slot in slots if not isinstance(slot.content, str) for id in slot.content]
+    """`spec` with an added token for every ID that its settings name, all numbered from 0.
+
+    The old model is about to go, and these tokens must outlive it.
+    """
     roles = dict(spec.roles)
     if spec.model.unk_id is not None:
         roles["unk"] = spec.model.unk_id
     old = {token.id: token for token in spec.added_tokens}
-    for id in (*roles.values(), *spec.stop_ids, *inserted):
+    for id in (*roles.values(), *spec.stop_ids, *spec.template.ids):
         if id not in old:
             content = spec.model.tokens[id] if id < len(spec.model.tokens) else None
             old[id] = s.AddedToken(id, content or f"<|unassigned_{id}|>", special=True)
     added: dict[str, s.AddedToken] = {}
+    # Old IDs with the same text get the same new ID.
     new = {
         id: added.setdefault(token.content, replace(token, id=len(added))).id
         for id, token in sorted(old.items())

@@ -1,5 +1,12 @@
-"""SuperBPE (arXiv 2503.13423): ordinary BPE up to a transition size, and then more merges on text
-that is no longer cut at spaces. The result is plain BPE behind the second stage's pattern."""
+"""Trains SuperBPE (arXiv 2503.13423), whose later tokens may hold several words.
+
+1. Run ordinary BPE on words, up to the transition size. This is the first stage.
+2. Split a sample of the text into phrases, by a pattern that does not cut at single spaces.
+3. Encode the phrases with the merges so far.
+4. Go on merging within phrases, up to the full size. This is the second stage.
+
+The result is a plain BPE behind the second stage's pattern, so any library can run it.
+"""
 
 from dataclasses import replace
 from itertools import pairwise
@@ -7,25 +14,25 @@ from itertools import pairwise
 import numpy as np
 
 from tokenry import spec as s
-from tokenry.base.alphabet import spell
+from tokenry.base.alphabet import ALPHABET, spell
 from tokenry.base.errors import InputError
 from tokenry.corpus import Batch
 from tokenry.corpus.documents import Origin
 from tokenry.engine import Engine
 from tokenry.training import bpe, pipeline
-from tokenry.training.design import Design, Result
-from tokenry.training.merging import Sequences, learn_merges
-from tokenry.training.options import Options
-from tokenry.training.sample import Sample
-from tokenry.training.words import Counter, Words
+from tokenry.training.design import Design, Outcome
+from tokenry.training.merging import Merging, Sequences, learn_merges
+from tokenry.training.options import TrainingOptions
+from tokenry.training.sample import TextSample
+from tokenry.training.words import WordCounter, Words
 
-_MOST_WORDS = 4
-_FIRST_SHARE = 0.8
-_SAMPLE_PER_TOKEN = 2000
+_MOST_WORDS = 4  # In one token.
+_FIRST_SHARE = 0.8  # The first stage's share of the vocabulary, by default.
+_SAMPLE_PER_TOKEN = 2000  # Bytes of text for each token of the second stage.
 _SPACE = spell(b" ")
 
 
-def transition(options: Options, size: int | None) -> int | None:
+def transition(options: TrainingOptions, size: int | None) -> int | None:
     """The size at which the first stage ends. None leaves that to `min_frequency`."""
     if size is None:
         return options.transition
@@ -37,19 +44,20 @@ def transition(options: Options, size: int | None) -> int | None:
     return options.transition or int(size * _FIRST_SHARE)
 
 
-def sample_bytes(options: Options, size: int | None) -> int:
-    """By default, enough for the last merge of the second stage to be seen dozens of times."""
+def sample_bytes(options: TrainingOptions, size: int | None) -> int:
+    """The size of the sample. By default, the last merge should be seen dozens of times in it."""
     later = (size or 0) - (transition(options, size) or 0)
     return options.sample_bytes or max(10_000_000, _SAMPLE_PER_TOKEN * later)
 
 
 def second_stage(design: Design) -> s.Spec:
+    """The design's Spec with the second stage's splits, which the finished tokenizer keeps."""
     return replace(design.spec, pre_tokenizers=pipeline.superword_splits(design.options))
 
 
-def count_pieces(design: Design, sample: Sample, threads: int | None) -> Words:
-    """What the second stage's pattern makes of the sample."""
-    counter, parts = Counter(second_stage(design), threads), []
+def count_phrases(design: Design, sample: TextSample, threads: int | None) -> Words:
+    """The counted phrases that the second stage's pattern makes of the sample."""
+    counter, parts = WordCounter(second_stage(design), threads), []
     for weight, texts in sample.groups():
         # The kernel reads bytes as it does strings.
         counter.add(Batch.of_texts(texts, Origin("the sample"), [0] * len(texts)))  # type: ignore[arg-type]
@@ -60,41 +68,40 @@ def count_pieces(design: Design, sample: Sample, threads: int | None) -> Words:
 def train_superbpe(
     design: Design,
     words: Words,
-    pieces: Words,
+    phrases: Words,
     size: int | None,
     *,
     threads: int | None,
     show: bool,
-) -> Result:
+) -> Outcome:
+    """A BPE of `size` tokens, from `words` in its first stage and `phrases` in its second."""
     first_size = transition(design.options, size)
+    # A default transition is raised to fit the alphabet. One that the user gave is refused.
     if first_size is not None and design.options.transition is None:
-        first_size = max(first_size, len(design.opening) + 256)
-    design.check_room(first_size, 256, "transition")
+        first_size = max(first_size, len(design.fixed_tokens) + len(ALPHABET))
+    design.check_room(first_size, len(ALPHABET), "transition")
     [first] = bpe.learn(design, words, [first_size], show=show)
 
     model = s.BPE(tokens=tuple(first.tokens), merges=tuple(first.merges))
     replay = Engine.from_spec(s.Spec(model=model, pre_tokenizers=(s.ByteLevel(use_regex=False),)))
-    blob = pieces.blob.tobytes()
-    texts = [blob[start:end] for start, end in pairwise(pieces.bounds.tolist())]
+    blob = phrases.blob.tobytes()
+    texts = [blob[start:end] for start, end in pairwise(phrases.bounds.tolist())]
     rows = replay.rows(texts, add_special_tokens=False, special="text", threads=threads)
-    del blob, texts
+    del blob, texts  # They are large, and merging is about to need the memory.
 
-    fits = design.allow()
+    fits = design.merge_filter()
 
     def allow(left: str, right: str) -> bool:
         token = left + right
         is_short = sum(map(bool, token.split(_SPACE))) <= _MOST_WORDS
+        # As in the paper, no token holds a colon and then a space. A prompt often ends in a colon,
+        # and would then end in the middle of a token.
         return is_short and f":{_SPACE}" not in token and fits(left, right)
 
-    second = learn_merges(
-        Sequences(rows.ids, rows.bounds.astype(np.int64), pieces.counts),
-        first.tokens,
-        size=size,
-        min_frequency=design.options.least,
-        allow=allow,
-        show=show,
-    )
+    sequences = Sequences(rows.ids, rows.bounds.astype(np.int64), phrases.counts)
+    merging = Merging(sequences, first.tokens, min_frequency=design.options.min_count, allow=allow)
+    second = learn_merges(merging, size, show=show)
     # If a pair of the first stage comes up again, its first rank holds.
     merges = tuple(dict.fromkeys([*first.merges, *second.merges]))
     model = s.BPE(tokens=tuple(second.tokens), merges=merges)
-    return Result(replace(second_stage(design), model=model), second.stopped_by)
+    return Outcome(replace(second_stage(design), model=model), second.stopped_by)

@@ -1,4 +1,12 @@
-"""Counts the distinct words that a pipeline hands to its model, in memory that follows them."""
+"""Counts the distinct words that a Spec's steps hand to its model.
+
+Memory grows with the number of distinct words, and not with the corpus. They stay in three flat
+arrays, which the kernel reads as they are, with no Python object for each word:
+
+    {"hug": 3, " pug": 1}    blob b"hug pug"    bounds [0, 3, 7]    counts [3, 1]
+
+The words of a byte-level Spec are plain UTF-8 too, until `Words.spelled` is asked for.
+"""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
@@ -16,14 +24,18 @@ from tokenry.corpus import Batch, CorpusSource, reader_of
 from tokenry.corpus.passages import BETWEEN_WORDS, in_passages
 from tokenry.engine.counting import PieceCounter
 
-_BATCH_PER_THREAD = 1 << 20
+_BATCH_PER_THREAD = 1 << 20  # Characters.
 _PASSAGE = 1 << 20  # Characters.
+# For each byte, the length in UTF-8 of the character that spells it.
 _SPELLED_WIDTHS = np.array([len(char.encode()) for char in ALPHABET], np.uint8)
 
 
 @dataclass(frozen=True, eq=False)
 class Words:
-    """Distinct words in UTF-8, in no particular order. Word `i` is `bounds[i]:bounds[i + 1]`."""
+    """Distinct words with their counts, in no particular order.
+
+    Word `i` is `blob[bounds[i]:bounds[i + 1]]`, in UTF-8.
+    """
 
     blob: NDArray[np.uint8]
     bounds: NDArray[np.int64]
@@ -42,6 +54,8 @@ class Words:
         held: list[Words] = []
         for part in parts:
             held.append(part)
+            # Summing costs as much as the total so far, `held[0]`. Waiting until the new parts
+            # outgrow it keeps the whole work linear.
             if sum(map(len, held)) > 2 * len(held[0]):
                 held = [cls(*_kernel.sum_words([each.arrays for each in held]))]
         return held[0] if len(held) == 1 else cls(*_kernel.sum_words([w.arrays for w in held]))
@@ -50,12 +64,13 @@ class Words:
         return len(self.counts)
 
     def __add__(self, other: "Words") -> "Words":
-        """Both lists, end to end."""
+        """Both lists, end to end. Unlike `sum`, this keeps their order and merges nothing."""
         bounds = np.append(self.bounds, other.bounds[1:] + len(self.blob))
         return Words(np.append(self.blob, other.blob), bounds, np.append(self.counts, other.counts))
 
     @property
     def arrays(self) -> "_kernel.Counted":
+        """The words as the kernel takes them."""
         return self.blob, self.bounds, self.counts
 
     def texts(self, rows: NDArray[np.intp] | None = None) -> list[str]:
@@ -63,8 +78,8 @@ class Words:
         blob, bounds = self.blob.tobytes(), self.bounds
         if rows is None:
             return [blob[start:end].decode() for start, end in pairwise(bounds.tolist())]
-        spans = zip(bounds[rows].tolist(), bounds[rows + 1].tolist(), strict=True)
-        return [blob[start:end].decode() for start, end in spans]
+        edges = zip(bounds[rows].tolist(), bounds[rows + 1].tolist(), strict=True)
+        return [blob[start:end].decode() for start, end in edges]
 
     def to_dict(self) -> dict[str, int]:
         return dict(zip(self.texts(), self.counts.tolist(), strict=True))
@@ -75,11 +90,12 @@ class Words:
         return first, later
 
     def lengths(self) -> NDArray[np.int64]:
-        """In characters."""
-        leads = self.blob & 0xC0 != 0x80
-        return np.add.reduceat(leads, self.bounds[:-1], dtype=np.int64)
+        """The length of each word, in characters."""
+        starts_character = self.blob & 0xC0 != 0x80  # In UTF-8, 10xxxxxx continues one.
+        return np.add.reduceat(starts_character, self.bounds[:-1], dtype=np.int64)
 
     def scaled(self, weight: float) -> "Words":
+        """The same words, with each count multiplied by `weight` and rounded."""
         if weight == 1:
             return self
         return replace(self, counts=np.rint(self.counts * float(weight)).astype(np.uint64))
@@ -96,16 +112,14 @@ def cores(threads: int | None) -> int:
     return check_threads(threads) or _kernel.cores()
 
 
-class Counter:
+class WordCounter:
     """Counts the words of documents, through the steps of a Spec that come before its model."""
 
     def __init__(self, spec: s.Spec, threads: int | None = None) -> None:
-        self._threads = cores(threads)
-        self._counter = PieceCounter(spec, self._threads)
-
-    @property
-    def batch_size(self) -> int:
-        return _BATCH_PER_THREAD * min(self._threads, 64)
+        threads = cores(threads)
+        self._counter = PieceCounter(spec, threads)
+        # Enough text to keep each thread busy, with a ceiling on the memory that it takes.
+        self.batch_size = _BATCH_PER_THREAD * min(threads, 64)
 
     def add(self, batch: Batch) -> None:
         if not self._counter.shares_long_texts:
@@ -114,11 +128,13 @@ class Counter:
         self._counter.add(batch.texts, lambda at: batch.origins[at].at(batch.lines[at]))
 
     def finish(self) -> Words:
+        """The words since the last call. The counter then starts afresh."""
         return Words(*self._counter.finish())
 
 
 def count_words(spec: s.Spec, corpus: CorpusSource, *, threads: int | None = None) -> Words:
-    counter = Counter(spec, threads)
+    """The counted words of a whole corpus, without weights or a progress bar."""
+    counter = WordCounter(spec, threads)
     for batch in reader_of(corpus, parts=True).batches(counter.batch_size):
         counter.add(batch)
     return counter.finish()
