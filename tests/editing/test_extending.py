@@ -111,7 +111,7 @@ def test_word_affixes():
 
 @pytest.mark.parametrize(
     ("corpus", "count", "message"),
-    [([""], 5, "no text"), (["a"], 0, "from 1 to"), (["a"], "5", "must be an integer")],
+    [([""], 5, "no text"), (["a"], 0, "from 1 to"), (["a"], "5", "must be a whole number")],
 )
 def test_bad_requests(corpus, count, message):
     with pytest.raises(tokenry.TokenryError, match=message):

@@ -124,9 +124,9 @@ def test_word_affixes():
     [
         (["a"], {"vocab_size": 100}, "Choose 257 or more"),
         (["a"], {"vocab_size": 9000}, "has 2,500 tokens"),
-        (["a"], {"vocab_size": 300.0}, "must be an integer"),
+        (["a"], {"vocab_size": 300.0}, "must be a whole number"),
         (["a"], {}, "Give the size"),
-        (["a"], {"method": "leaf"}, "method must be"),
+        (["a"], {"method": "leaf"}, "method='leaf' is not known"),
         (["a"], {"method": "residues", "vocab_size": 300}, "keeps every ID"),
         (["a"], {"method": "residues", "max_survival": 5}, "share from 0"),
         ([""], {"vocab_size": 300}, "has no text"),
@@ -135,3 +135,9 @@ def test_word_affixes():
 def test_bad_requests(corpus, options, message):
     with pytest.raises(tokenry.TokenryError, match=message):
         tokenry.prune(small("gpt2"), corpus, **options)
+
+
+def test_a_merge_with_an_empty_part():
+    tokens, merges = ("a", "", "a</w>", "aa</w>"), (("", "a"), ("a", "a</w>"))
+    tok = tokenry.Tokenizer(s.Spec(model=s.BPE(tokens=tokens, merges=merges, suffix="</w>")))
+    assert tokenry.prune(tok, ["aa"], vocab_size=3).report.removed == {3: "aa</w>"}

@@ -1,4 +1,11 @@
-"""`add_tokens`: checks what is asked, applies it, and proves that each new word works."""
+"""`add_tokens` checks what is asked, applies it, and verifies that each new word works.
+
+The changes are made in an order in which each can use the one before: new names, words, special
+tokens, roles and then templates. Old IDs never move.
+
+No method of adding words suits every pipeline that a file can describe. So the edited tokenizer is
+tried on each word, and an edit that does not work is refused.
+"""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -7,16 +14,17 @@ from tokenry.base import guard
 from tokenry.base.errors import InputError, InputTypeError
 from tokenry.editing import settings
 from tokenry.editing.result import Edit
-from tokenry.editing.vocabulary import lists, spec_of
-from tokenry.editing.words import Words
+from tokenry.editing.vocabulary import lists
+from tokenry.editing.words import add_words
+from tokenry.editing.words.growing import Forms, GrowingSpec
 from tokenry.engine import engine_of
 from tokenry.engine.parts import model_rows, splitting
 from tokenry.spec.whole_words import JOINER, MARK
 from tokenry.tokenizer import Tokenizer
 
-LONGEST_TOKEN = 1000
+_LONGEST_TOKEN = 1000
 # Each word is tried between these. A listed phrase may run into one of them, so any will do.
-_FRAMES = (("a", ", a"), ("of", "; of"), ("to", " to"))
+_CONTEXTS = (("a", ", a"), ("of", "; of"), ("to", " to"))
 
 
 @guard.guarded()
@@ -45,10 +53,10 @@ def add_tokens(
     >>> tokenry.add_tokens(gpt2, roles={"pad": "<pad>"}).tokenizer.pad_id
     50257
     """
-    spec, size = spec_of(tokenizer), tokenizer.vocab_size
+    spec, size = engine_of(tokenizer).spec, tokenizer.vocab_size
     given = _checked(tokens, "tokens")
     roles, rename = _mapping(roles, "roles"), _mapping(rename, "rename")
-    holders = _checked((token for token in roles.values() if token is not None), "roles")
+    role_tokens = _checked((token for token in roles.values() if token is not None), "roles")
     _checked([*rename, *rename.values()], "rename")
     if not all(isinstance(text, str | None) for text in (template, pair_template)):
         raise InputTypeError("A template is a string, as in '<s> $A </s>'.")
@@ -56,18 +64,20 @@ def add_tokens(
 
     if rename:
         spec = settings.renamed(spec, rename)
-    words = [] if special else _new_words(tokenizer, [t for t in given if t not in holders], notes)
-    texts: dict[int, str] = {}
-    forms: dict[str, str] = {}
+    words = (
+        [] if special else _new_words(tokenizer, [t for t in given if t not in role_tokens], notes)
+    )
+    texts: dict[int, str] = {}  # The text that each new ID stands for.
+    forms: Forms = {}
     if words:
-        grown = Words(spec, size)
-        words = grown.trimmed(words)
-        grown.add(words, whole=whole_words)
+        grown = GrowingSpec(spec, size)
+        forms = grown.forms_of(words)
+        add_words(grown, forms, whole=whole_words)
         spec, size, texts = grown.spec, grown.size, grown.texts
-        forms = {word: grown.plain(word) for word in words}
 
+    # A special token keeps a reserved ID if it has one, and otherwise gets a new ID.
     ids, reserved, specials = settings.ids_of(spec), settings.reserved_ids(spec), {}
-    missing = [token for token in holders if token not in ids]
+    missing = [token for token in role_tokens if token not in ids]
     for token in dict.fromkeys([*(given if special else ()), *missing]):
         id = ids.get(token)
         if id is None or id not in reserved:
@@ -80,34 +90,34 @@ def add_tokens(
         specials[id] = token
     spec = settings.made_special(spec, specials)
 
-    for role, holder in roles.items():
-        spec = settings.with_role(spec, role, holder)
+    for role, role_token in roles.items():
+        spec = settings.with_role(spec, role, role_token)
     if template is not None or pair_template is not None:
         spec = settings.with_template(spec, template, pair_template)
     if chat_template is not None:
         spec = settings.with_chat_template(spec, chat_template)
-    now = {token.id for token in spec.added_tokens if token.special}
-    before = tokenizer.spec.added_tokens
-    if lost := [token.content for token in before if token.id in now and not token.special]:
+    newly_special = spec.special_ids - tokenizer.spec.special_ids
+    if lost := [t.content for t in tokenizer.spec.added_tokens if t.id in newly_special]:
         notes.append(
-            f"Special now, so no longer matched in plain text: {_some(lost)}. "
+            f"Special now, so no longer matched in plain text: {_first_few(lost)}. "
             'To match them, encode with --special parse (special="parse").'
         )
     edit = Edit(tokenizer, spec, parts=_parts(tokenizer, texts), notes=notes)
-    _prove(tokenizer, edit.tokenizer, forms)
+    _verify(tokenizer, edit.tokenizer, forms)
     return edit
 
 
 def _checked(tokens: Iterable[str], name: str) -> list[str]:
+    """The distinct tokens of the option `name`, checked. A set is sorted, to fix their order."""
     if isinstance(tokens, str | bytes) or not isinstance(tokens, Iterable):
         raise InputTypeError(f"{name} must be a list of strings, not one {type(tokens).__name__}.")
     found = sorted(tokens, key=str) if isinstance(tokens, set | frozenset) else list(tokens)
     for token in found:
         if not isinstance(token, str):
             raise InputTypeError(f"Each of {name} must be a string, not {type(token).__name__}.")
-        if not 0 < len(token) <= LONGEST_TOKEN:
+        if not 0 < len(token) <= _LONGEST_TOKEN:
             raise InputError(
-                f"A token has 1 to {LONGEST_TOKEN:,} characters, and {token[:40]!r} in {name} has "
+                f"A token has 1 to {_LONGEST_TOKEN:,} characters, and {token[:40]!r} in {name} has "
                 f"{len(token):,}."
             )
         if bad := re.search(f"[\ud800-\udfff{MARK}{JOINER}]", token):
@@ -116,33 +126,38 @@ def _checked(tokens: Iterable[str], name: str) -> list[str]:
 
 
 def _mapping(value: Mapping[str, str | None] | None, name: str) -> dict[str, str]:
+    """An option that takes a dict, checked. None gives an empty one."""
     if not isinstance(value, Mapping | None):
         raise InputTypeError(f"{name} must be a dict, not {type(value).__name__}.")
     return dict(value or {})  # type: ignore[arg-type]
 
 
 def _encoded(tokenizer: Tokenizer, texts: Iterable[str]) -> list[list[int]]:
+    """The IDs of each text as plain text, without the template's."""
     return lists(engine_of(tokenizer).rows(texts, add_special_tokens=False, special="text"))
 
 
 def _new_words(tokenizer: Tokenizer, given: list[str], notes: list[str]) -> list[str]:
-    """Those that are not one token yet. Every word gets the space before it, so none brings one."""
+    """The given words that are not one token yet. `notes` is told of the others.
+
+    Spaces around a word are dropped, since every word is added with and without one before it.
+    """
     words = list(dict.fromkeys(word.strip() for word in given))
     if "" in words:
         raise InputError("A word cannot be only white space. Add it as a special token.")
     specials = {token.content for token in tokenizer.spec.added_tokens if token.special}
-    for word in specials.intersection(words):
-        raise InputError(f"{word!r} is a special token already, so it cannot be a word.")
+    if clashes := specials.intersection(words):
+        raise InputError(f"{min(clashes)!r} is a special token already, so it cannot be a word.")
+    # A word after a space is tried behind "a", since some tokenizers strip or add an opening space.
     [lead], bare = _encoded(tokenizer, ["a"]), _encoded(tokenizer, words)
     spaced = (ids[len(lead) :] for ids in _encoded(tokenizer, (f"a {word}" for word in words)))
-    forms = zip(bare, spaced, strict=True)
     known = [
         word
-        for word, (a, b) in zip(words, forms, strict=True)
+        for word, a, b in zip(words, bare, spaced, strict=True)
         if len(a) == len(b) == 1 and _is_token_of(tokenizer, a[0], word)
     ]
     if known:
-        notes.append(f"Already one token, so left alone: {_some(known)}.")
+        notes.append(f"Already one token, so left alone: {_first_few(known)}.")
     skipped = set(known)
     return [word for word in words if word not in skipped]
 
@@ -152,7 +167,8 @@ def _is_token_of(tokenizer: Tokenizer, id: int, word: str) -> bool:
     return tokenizer.decode([id]).strip().casefold() == word.casefold()
 
 
-def _some(words: list[str]) -> str:
+def _first_few(words: list[str]) -> str:
+    """Up to five of the words, for a message."""
     more = f" and {len(words) - 5:,} more" if len(words) > 5 else ""
     return ", ".join(map(repr, words[:5])) + more
 
@@ -161,6 +177,7 @@ def _parts(original: Tokenizer, texts: dict[int, str]) -> dict[int, list[int]]:
     """The old tokens of each text, without the space that some tokenizers put before any text."""
     spec = original.spec
     pieces = splitting(spec)
+    # Whatever the steps put before "a" is the dummy space, as the model would see it.
     first, *others = pieces("a") or [""]
     dummy = "" if others or not first.endswith("a") else first[:-1]
     if not dummy or not texts:
@@ -174,14 +191,15 @@ def _parts(original: Tokenizer, texts: dict[int, str]) -> dict[int, list[int]]:
 
 
 def _spells(decoded: str, *forms: str) -> bool:
-    """Spaces aside, since some decoders tidy those within a phrase."""
+    """Whether `decoded` holds one of `forms`, spaces aside, since some decoders tidy those."""
     return any(form.replace(" ", "") in decoded.replace(" ", "") for form in forms)
 
 
-def _prove(original: Tokenizer, edited: Tokenizer, forms: dict[str, str]) -> None:
-    """Refuse the edit unless each word is one token that decodes right, and spares the rest."""
+def _verify(original: Tokenizer, edited: Tokenizer, forms: Forms) -> None:
+    """Refuse the edit unless each word is one token that decodes right and spares the rest."""
     failing = list(forms)
-    for before, after in _FRAMES if forms else ():
+    for before, after in _CONTEXTS if forms else ():
+        # Without the one token at the word's place, the IDs must be those of the context alone.
         head, frame = _encoded(edited, [before, before + after])
         at, rows = len(head), _encoded(edited, (f"{before} {word}{after}" for word in failing))
         failing = [
@@ -194,6 +212,6 @@ def _prove(original: Tokenizer, edited: Tokenizer, forms: dict[str, str]) -> Non
         cut = len(splitting(edited.spec)(failing[0])) > 1
         cause = "it is cut into pieces first" if cut else "the word or its neighbours would change"
         raise InputError(
-            f"{engine_of(original).name} cannot hold {_some(failing)} as one word: {cause}. "
+            f"{engine_of(original).name} cannot hold {_first_few(failing)} as one word: {cause}. "
             "Add its parts, or add it as a special token."
         )

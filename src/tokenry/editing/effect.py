@@ -1,4 +1,10 @@
-"""Measures what an edit does to text."""
+"""Measures what an edit does to text, and holds some text out to measure on.
+
+A character has changed if the token that covered it is no longer given at the same place:
+
+    before   Take, Ġa, Ġstat, in
+    after    Take, Ġa, Ġstatin      7 of 13 characters changed
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -9,12 +15,14 @@ from tokenry.corpus import Reader
 from tokenry.corpus.holdout import Holdout
 from tokenry.editing.vocabulary import Ids
 from tokenry.engine import engine_of
+from tokenry.spec import MAX_ID
 from tokenry.tokenizer import Tokenizer
 
-_FIRST_HELD = 20  # The number of a passage.
+_FIRST_HELD = 20  # This passage is always held out, so that even a small corpus has one.
 _MOST_HELD = 2 << 20  # Characters.
 
 _BATCH_SIZE = 1 << 20
+_ID_BITS = (MAX_ID + 1).bit_length()  # Room for an ID plus one, since a removed token has -1.
 
 
 @dataclass(frozen=True)
@@ -32,33 +40,36 @@ class Effect:
 
 
 def measure(original: Tokenizer, edited: Tokenizer, id_map: Ids, corpus: Reader) -> Effect:
-    """A token is unchanged if the edited tokenizer gives the same token at the same place."""
+    """The effect on a corpus. `id_map` says which new ID is the same token as an old one."""
     totals = np.zeros(4, np.int64)
     for batch in corpus.batches(_BATCH_SIZE):
-        origins = np.cumsum([0, *map(len, batch.texts)])
-        old_ids, old_spans = _tokens(original, batch.texts, origins)
-        new_ids, new_spans = _tokens(edited, batch.texts, origins)
-        old_keys = old_spans[:, 0] << 23 | id_map[old_ids] + 1
-        new_keys = new_spans[:, 0] << 23 | new_ids + 1
-        starts, ends = old_spans[~np.isin(old_keys, new_keys)].T
-        edges = origins[-1] + 1
+        text_starts = np.cumsum([0, *map(len, batch.texts)])
+        old_ids, old_offsets = _tokens(original, batch.texts, text_starts)
+        new_ids, new_offsets = _tokens(edited, batch.texts, text_starts)
+        # A token's start and its new ID make one number, so that arrays of them can be compared.
+        old_keys = old_offsets[:, 0] << _ID_BITS | (id_map[old_ids] + 1)
+        new_keys = new_offsets[:, 0] << _ID_BITS | (new_ids + 1)
+        starts, ends = old_offsets[~np.isin(old_keys, new_keys)].T
+        edges = text_starts[-1] + 1
+        # How many changed tokens cover each character. It may be several, if they are its bytes.
         depth = np.cumsum(np.bincount(starts, minlength=edges) - np.bincount(ends, minlength=edges))
-        totals += np.array([origins[-1], np.count_nonzero(depth), len(old_ids), len(new_ids)])
+        totals += np.array([text_starts[-1], np.count_nonzero(depth), len(old_ids), len(new_ids)])
     return Effect(*totals.tolist())
 
 
-def _tokens(tokenizer: Tokenizer, texts: list[str], origins: Ids) -> tuple[Ids, Ids]:
-    """Each token's ID, and its span in the texts laid end to end."""
+def _tokens(tokenizer: Tokenizer, texts: list[str], text_starts: Ids) -> tuple[Ids, Ids]:
+    """Each token's ID, and its offsets in the texts laid end to end."""
     rows = engine_of(tokenizer).rows(
         texts, add_special_tokens=False, special="text", offsets="char"
     )
     assert rows.offsets is not None
-    spans = rows.offsets + np.repeat(origins[:-1], np.diff(rows.bounds))[:, None]
-    return rows.ids.astype(np.int64), spans
+    offsets = rows.offsets + np.repeat(text_starts[:-1], np.diff(rows.bounds))[:, None]
+    return rows.ids.astype(np.int64), offsets
 
 
 class Trial:
-    """Iterating gives the text for an edit to learn from, and leaves the rest in `held`.
+    """A corpus split in two: iterating gives the text to learn from, and fills `held` with the
+    rest.
 
     The corpus is read only once, so it may be a stream.
     """

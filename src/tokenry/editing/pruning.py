@@ -1,14 +1,26 @@
-"""`prune`: removes the tokens that a corpus needs least, and keeps the order of the rest."""
+"""`prune` removes the tokens that a corpus needs least, and keeps the order of the rest.
+
+Text that could be encoded before still can be. Tokens with a status of their own are protected, and
+so are the base symbols that all others can be spelled in. The rest go rarest first:
+
+- A BPE loses only leaves: tokens that no remaining token is formed from. So "ug" stays for as long
+  as "hug" does, however rare it is by itself, and every token that is left can still be formed.
+- Other models can lose any token, and do so in a few rounds.
+
+In both, the uses of a removed token pass to the tokens that now spell it, which makes them less
+likely to go next.
+"""
 
 import heapq
 from dataclasses import replace
-from typing import Literal
+from typing import Literal, assert_never
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tokenry import spec as s
 from tokenry.base import guard
+from tokenry.base.checks import check_choice, whole_number
 from tokenry.base.errors import InputError
 from tokenry.corpus import CorpusSource, Reader, reader_of
 from tokenry.editing import residues, scoring, trees, vocabulary
@@ -17,13 +29,13 @@ from tokenry.editing.usage import token_counts
 from tokenry.editing.vocabulary import Ids
 from tokenry.engine import engine_of
 from tokenry.engine.parts import model_rows
-from tokenry.formats.sentencepiece.proto import MARKER
+from tokenry.spec import MARKER
 from tokenry.spec.whole_words import MARK
 from tokenry.tokenizer import Tokenizer
 
 Mask = NDArray[np.bool_]
 
-_ROUNDS = 4
+_ROUNDS = 4  # For models without merges. Each round compiles the smaller model once.
 
 
 @guard.guarded()
@@ -51,9 +63,8 @@ def prune(
     >>> tokenry.prune(gpt2, ["Hello world"], vocab_size=300).tokenizer.count("Hello world")
     2
     """
-    vocabulary.refuse_unless_subword(tokenizer, "prune")
-    if method not in ("frequency", "residues"):
-        raise InputError(f'method must be "frequency" or "residues", not {method!r}.')
+    vocabulary.refuse_unless_subword(engine_of(tokenizer), "prune")
+    check_choice("method", method, ("frequency", "residues"))
     if (vocab_size is None) != (method == "residues"):
         raise InputError(
             "Give the size to prune to with --vocab-size (vocab_size=)."
@@ -61,31 +72,51 @@ def prune(
             else "Removing residues keeps every ID, so it takes no vocabulary size."
         )
     thresholds = (max_survival, max_entropy, min_formed, ascii_only)
-    if vocab_size is not None and thresholds != (0.05, 3.5, 1, True):
+    if vocab_size is not None and thresholds != (0.05, 3.5, 1, True):  # The defaults.
         raise InputError(
             "max_survival, max_entropy, min_formed and ascii_only say what a residue is. Leave "
             'them out, or use --method residues (method="residues").'
         )
     documents = reader_of(corpus, field=field, lines=lines, parts=True)
     if vocab_size is None:
-        return residues.remove(tokenizer, documents, residues.Rule(*thresholds), threads)
-    return _shrink(tokenizer, documents, vocabulary.whole_number("vocab_size", vocab_size), threads)
+        return residues.remove(tokenizer, documents, residues.Thresholds(*thresholds), threads)
+    size = whole_number("vocab_size", vocab_size, least=1, most=s.MAX_ID)
+    return _shrink(tokenizer, documents, size, threads)
 
 
 def _shrink(tokenizer: Tokenizer, corpus: Reader, size: int, threads: int | None) -> Edit:
-    spec, name = tokenizer.spec, engine_of(tokenizer).name
+    """The edit that leaves exactly `size` tokens."""
+    engine, spec = engine_of(tokenizer), tokenizer.spec
     model = spec.model
-    alive = np.array([token is not None for token in engine_of(tokenizer).tokens])
-    protected = np.zeros(len(alive), np.bool_)
+    protected = np.zeros(engine.vocab_size, np.bool_)
     protected[[*vocabulary.named_ids(spec), *_base_symbols(model)]] = True
-    alive |= protected
-    if isinstance(model, s.BPE):
-        pairs = np.full((len(alive), 2), trees.NO_PARENT, np.int64)
-        found = trees.parents(model)[: len(alive)]
-        pairs[: len(found)] = found
-        edges = _edges(model, pairs)
-        protected[_looked_up_words(model)] = True
-        protected = _with_ancestors(protected, edges)
+    alive = protected | [token is not None for token in engine.tokens]
+    match model:
+        case s.BPE():
+            pairs = trees.parents(model, len(alive))
+            edges = _edges(model, pairs)
+            protected[_looked_up_words(model)] = True
+            protected = _with_ancestors(protected, edges)
+            _check_size(engine.name, alive, protected, size)
+            counts = token_counts(engine, corpus, threads)
+            if not model.ignore_merges:  # Nothing gives these, so they go first.
+                counts[(pairs == trees.NO_PARENT).all(axis=1) & ~protected] = -1
+            excess = int(alive.sum()) - size
+            alive[_rarest_leaves(pairs, edges, counts, alive & ~protected, excess)] = False
+        case s.Unigram() | s.WordPiece() | s.WordLevel():
+            _check_size(engine.name, alive, protected, size)
+            _drop_rarest(model, token_counts(engine, corpus, threads), alive, protected, size)
+        case _:
+            assert_never(model)
+    id_map = _id_map(alive)
+    spec = vocabulary.renumbered(spec, id_map)
+    if isinstance(spec.model, s.Unigram):
+        spec = replace(spec, model=scoring.with_unknown_score(spec.model))
+    return Edit(tokenizer, spec, id_map=id_map)
+
+
+def _check_size(name: str, alive: Mask, protected: Mask, size: int) -> None:
+    """Refuse a size that pruning cannot reach. It is called before the corpus is read."""
     if size > (count := int(alive.sum())):
         raise InputError(
             f"{name} has {count:,} tokens, so it cannot be pruned to {size:,}. Use extend."
@@ -96,29 +127,17 @@ def _shrink(tokenizer: Tokenizer, corpus: Reader, size: int, threads: int | None
             f"so it cannot be pruned to {size:,}. Choose {least:,} or more."
         )
 
-    counts = token_counts(tokenizer, corpus, threads)
-    if isinstance(model, s.BPE):
-        if not model.ignore_merges:  # Nothing gives these, so they go first.
-            counts[(pairs == trees.NO_PARENT).all(axis=1) & ~protected] = -1
-        alive[_leaves(pairs, edges, counts, alive & ~protected, count - size)] = False
-    else:
-        _drop_rarest(model, counts, alive, protected, size)
-    id_map = _id_map(alive)
-    spec = vocabulary.renumbered(spec, id_map)
-    if isinstance(spec.model, s.Unigram):
-        spec = replace(spec, model=scoring.with_unknown_score(spec.model))
-    return Edit(tokenizer, spec, id_map=id_map)
-
 
 def _id_map(alive: Mask) -> Ids:
+    """The new ID of each token, with -1 for one that is not alive."""
     return np.where(alive, np.cumsum(alive) - 1, -1)
 
 
 def _base_symbols(model: s.Model) -> list[int]:
-    """Single characters, added words, and tokens with a character that has no token of its own."""
-    prefix = model.prefix if isinstance(model, s.BPE | s.WordPiece) else ""
-    suffix = model.suffix if isinstance(model, s.BPE) else ""
-    tokens = {token: id for id, token in enumerate(model.tokens) if token}
+    """The IDs of single characters, of added words, and of tokens that nothing else can spell."""
+    prefix, suffix, tokens = model.prefix, model.suffix, vocabulary.token_ids(model)
+    tokens.pop("", None)  # An empty token spells nothing.
+    # The characters that have a token for the inside of a word.
     inner = {token[-1] for token in tokens if token[:-1] == prefix}
     spellable = model.byte_fallback or bool(isinstance(model, s.BPE) and (prefix or suffix))
 
@@ -129,8 +148,8 @@ def _base_symbols(model: s.Model) -> list[int]:
         body = token.removeprefix(prefix or opening).removesuffix(suffix)
         if len(body) <= 1 or MARK in body:
             return True
-        opens = token[: len(token.removesuffix(suffix)) - len(body) + 1] in tokens
-        return not (spellable or (opens and inner.issuperset(body[1:])))
+        first = token[: len(token.removesuffix(suffix)) - len(body) + 1]  # With its prefix.
+        return not (spellable or (first in tokens and inner.issuperset(body[1:])))
 
     return [id for token, id in tokens.items() if is_base(token)]
 
@@ -139,36 +158,45 @@ def _looked_up_words(model: s.BPE) -> list[int]:
     """The entries that `add_tokens` makes: found as a whole piece, and the result of no merge."""
     if not model.ignore_merges or model.merges is None:
         return []
-    merged = {left + right[len(model.prefix) :] for left, right in model.merges}
+    merged = {vocabulary.merged(model, *pair) for pair in model.merges}
     return [id for id, token in enumerate(model.tokens) if token and token not in merged]
 
 
 def _edges(model: s.BPE, pairs: Ids) -> Ids:
-    """Each (token, a token that it needs)."""
+    """A row (token, parent) for each token that another is formed from."""
     if model.prefix or model.suffix:  # Which merge forms a token is not known, so all count.
-        ids = {token: id for id, token in enumerate(model.tokens)}
-        merges = ((a + b[len(model.prefix) :], (a, b)) for a, b in model.merges or ())
-        found = [(ids[token], ids[part]) for token, parts in merges for part in parts]
+        ids = vocabulary.token_ids(model)
+        found = [
+            (ids[vocabulary.merged(model, *pair)], ids[part])
+            for pair in model.merges or ()
+            for part in pair
+        ]
         return np.array(found, np.int64).reshape(-1, 2)
     tokens, sides = np.nonzero(pairs != trees.NO_PARENT)
     return np.stack([tokens, pairs[tokens, sides]], axis=1)
 
 
 def _with_ancestors(chosen: Mask, edges: Ids) -> Mask:
+    """The chosen tokens, with all that they are formed from."""
     chosen = chosen.copy()
     while not chosen[needed := edges[chosen[edges[:, 0]], 1]].all():
         chosen[needed] = True
     return chosen
 
 
-def _leaves(pairs: Ids, edges: Ids, counts: Ids, removable: Mask, wanted: int) -> list[int]:
-    """Takes the rarest token that no other needs, again and again. Its uses go to its parents."""
+def _rarest_leaves(pairs: Ids, edges: Ids, counts: Ids, removable: Mask, wanted: int) -> list[int]:
+    """The `wanted` IDs to remove: the rarest leaf, again and again, as parents become leaves.
+
+    Of equally rare tokens the highest ID goes first, which is why the heap holds IDs negated.
+    """
+    # Sorted, the parents of `id` are in the rows `starts[id]:starts[id + 1]`.
     edges = edges[np.argsort(edges[:, 0], kind="stable")]
     starts = np.searchsorted(edges[:, 0], np.arange(len(pairs) + 1)).tolist()
     children = np.bincount(edges[:, 1], minlength=len(pairs))
     leaves = np.flatnonzero(removable & (children == 0))
     heap = list(zip(counts[leaves].tolist(), (-leaves).tolist(), strict=True))
     heapq.heapify(heap)
+    # The loop reads one value at a time, for which lists are much faster than arrays.
     uses, waiting, may_go = [*counts.tolist(), 0], children.tolist(), removable.tolist()
     needs, (lefts, rights) = edges[:, 1].tolist(), pairs.T.tolist()
     removed = []
@@ -186,9 +214,13 @@ def _leaves(pairs: Ids, edges: Ids, counts: Ids, removable: Mask, wanted: int) -
 
 
 def _drop_rarest(model: s.Model, counts: Ids, alive: Mask, protected: Mask, size: int) -> None:
-    """Removes in rounds. After each, the uses of what went pass to the tokens that spell it now."""
+    """Clear tokens from `alive` in rounds, until `size` are left. `counts` changes too.
+
+    After each round, the uses of what went pass to the tokens that spell it now.
+    """
+    # Of equally rare tokens the least likely goes first: by its score, or else by its ID.
     likelihood = -np.arange(len(alive), dtype=np.float64)
-    if isinstance(model, s.Unigram):
+    if model.scores is not None:
         likelihood[: len(model.scores)] = model.scores[: len(alive)]
     for step in np.geomspace(alive.sum(), size, _ROUNDS + 1)[1:].round().astype(int):
         ids = np.flatnonzero(alive & ~protected)

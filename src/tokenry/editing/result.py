@@ -1,4 +1,8 @@
-"""What an edit returns."""
+"""The Edit that `add_tokens`, `extend` and `prune` return.
+
+A new tokenizer is of little use without a language model that fits it. So an Edit also keeps what
+it takes to carry one over: where each old ID went, and which old tokens each new one replaces.
+"""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -18,7 +22,8 @@ from tokenry.tokenizer import Tokenizer
 
 Matrix = TypeVar("Matrix")
 
-_STALE = ("declared_ids", "model_vocab_size", "encoding")  # Facts about the original's files.
+# These keys of `Spec.stored` describe the original's files, and are untrue of the edited tokenizer.
+_STALE = ("declared_ids", "model_vocab_size", "encoding")
 
 
 @dataclass(frozen=True)
@@ -68,16 +73,21 @@ class Edit:
         residues: Sequence[Residue] = (),
         notes: Sequence[str] = (),
     ) -> None:
-        """`parts` has, for each new token, the old IDs that stood for its text."""
+        """Compile the edited `spec`. Without `id_map`, every old ID stays.
+
+        `parts` has, for each new token, the old IDs that stood for its text.
+        """
         stored = {key: value for key, value in spec.stored.items() if key not in _STALE}
-        name = f"{engine_of(original).name.removesuffix(' (edited)')} (edited)"
-        engine_of(original).report_inputs()
+        engine = engine_of(original)
+        name = f"{engine.name.removesuffix(' (edited)')} (edited)"
+        engine.report_inputs()  # The new engine inherits them, so saving it cannot replace them.
         self.tokenizer = Tokenizer(Engine.from_spec(replace(spec, stored=stored), name=name))
         self.id_map = np.arange(original.vocab_size, dtype=np.int64) if id_map is None else id_map
-        self.masked_ids = np.array(sorted(getattr(spec.model, "residues", ())), np.int64)
+        masked = sorted(spec.model.residues) if isinstance(spec.model, s.BPE) else []
+        self.masked_ids = np.array(masked, np.int64)
         self._original, self._parts = original, parts or {}
 
-        old, new = engine_of(original).tokens, self.tokenizer
+        old, new = engine.tokens, self.tokenizer
         first_new = int(self.id_map.max()) + 1
         gone = np.flatnonzero(self.id_map < 0).tolist()
         self.report = EditReport(

@@ -1,4 +1,8 @@
-"""The edits that keep the size: names of reserved tokens, roles and templates."""
+"""The edits that teach the model nothing: special tokens, new names, roles and templates.
+
+Each function takes a Spec and returns another. A token is made special or renamed only if its ID is
+new or reserved, so the tokens that the model gives for ordinary text stay as they are.
+"""
 
 import re
 from collections.abc import Mapping
@@ -6,15 +10,16 @@ from dataclasses import replace
 
 from tokenry import spec as s
 from tokenry.base.errors import InputError, InputTypeError
+from tokenry.editing.vocabulary import token_ids
 from tokenry.formats.hf.side_files import ROLES
-from tokenry.spec import byte_token_ids
 
+# Vocabularies set such tokens aside for later use: BERT's [unused0] and Gemma's <unused0>.
 _PLACEHOLDER = re.compile(r"\[unused\d+\]|<unused_?\d+>")
 
 
 def ids_of(spec: s.Spec) -> dict[str, int]:
-    ids = {token: id for id, token in enumerate(spec.model.tokens) if token is not None}
-    return ids | {added.content: added.id for added in spec.added_tokens}
+    """The ID of every token. An added token wins over the model's entry with the same text."""
+    return token_ids(spec.model) | {added.content: added.id for added in spec.added_tokens}
 
 
 def reserved_ids(spec: s.Spec) -> set[int]:
@@ -22,7 +27,7 @@ def reserved_ids(spec: s.Spec) -> set[int]:
     model = spec.model
     spare = (id for id, token in enumerate(model.tokens) if token and _PLACEHOLDER.fullmatch(token))
     added = (token.id for token in spec.added_tokens)
-    return {*spare, *added, *(model.hidden - byte_token_ids(model))}
+    return {*spare, *added, *(model.hidden - s.byte_token_ids(model))}
 
 
 def made_special(spec: s.Spec, contents: Mapping[int, str]) -> s.Spec:
@@ -39,8 +44,9 @@ def made_special(spec: s.Spec, contents: Mapping[int, str]) -> s.Spec:
 
 
 def renamed(spec: s.Spec, names: Mapping[str, str]) -> s.Spec:
+    """`spec` with each reserved token in `names` under its new name, in the chat templates too."""
     model, ids, reserved = spec.model, ids_of(spec), reserved_ids(spec)
-    merges = model.merges or () if isinstance(model, s.BPE) else ()
+    merges = (model.merges or ()) if isinstance(model, s.BPE) else ()
     merged = {token for left, right in merges for token in (left, right, left + right)}
     tokens, contents = list(model.tokens), {}
     for old, new in names.items():
@@ -53,10 +59,13 @@ def renamed(spec: s.Spec, names: Mapping[str, str]) -> s.Spec:
             )
         if ids.setdefault(new, id) != id:
             raise InputError(f"Cannot rename {old!r} to {new!r}, which is a token already.")
+        # A slice, because an added token's ID may lie past the model's last.
         if tokens[id : id + 1] == [old]:
             tokens[id] = new
+        # A renamed token becomes special, unless it is an unknown token that only the model has.
         if id != model.unk_id or any(added.id == id for added in spec.added_tokens):
             contents[id] = new
+    # Longest first, so that a name is not replaced within a longer one.
     mentions = re.compile("|".join(map(re.escape, sorted(names, key=len, reverse=True))))
     templates = {
         name: mentions.sub(lambda found: names[found[0]], text)
@@ -67,7 +76,7 @@ def renamed(spec: s.Spec, names: Mapping[str, str]) -> s.Spec:
 
 
 def with_role(spec: s.Spec, role: str, token: str | None) -> s.Spec:
-    """`token` is in the vocabulary. None takes the role away."""
+    """`spec` with `token`, which it already has, in a role. None takes the role away."""
     if role not in ROLES:
         raise InputError(f"There is no role {role!r}. Use {', '.join(ROLES)}.")
     id = None if token is None else ids_of(spec)[token]
@@ -85,7 +94,7 @@ def with_role(spec: s.Spec, role: str, token: str | None) -> s.Spec:
 
 
 def with_template(spec: s.Spec, single: str | None, pair: str | None) -> s.Spec:
-    """Without `pair`, each text of a pair is framed as a single one is."""
+    """`spec` with new templates. Without `pair`, both texts are framed as a single one is."""
     first = spec.template.single if single is None else _slots(spec, single, ["A"])
     if pair is None:
         second = (s.Slot("B" if slot.content == "A" else slot.content, 1) for slot in first)
@@ -96,6 +105,10 @@ def with_template(spec: s.Spec, single: str | None, pair: str | None) -> s.Spec:
 
 
 def _slots(spec: s.Spec, template: str, texts: list[str]) -> tuple[s.Slot, ...]:
+    """Parse a template such as "[CLS] $A [SEP] $B:1". It must hold each of `texts` once.
+
+    A number after a colon is a type ID, unless the whole item is a token.
+    """
     slots, ids = [], ids_of(spec)
     for item in template.split():
         typed = re.fullmatch(r"(.+):([0-9]{1,2})", item) if item not in ids else None
@@ -119,7 +132,10 @@ def _slots(spec: s.Spec, template: str, texts: list[str]) -> tuple[s.Slot, ...]:
 
 
 def with_chat_template(spec: s.Spec, source: str | Mapping[str, str]) -> s.Spec:
-    """A string replaces the default template, and a mapping the ones that it names."""
+    """`spec` with new chat templates, which must compile.
+
+    A string replaces the default template, and a mapping the ones that it names.
+    """
     import jinja2
 
     from tokenry.chat.sandbox import environment as sandbox

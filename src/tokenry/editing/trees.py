@@ -1,7 +1,9 @@
-"""The merge tree of each BPE token.
+"""Works out the merge tree of each BPE token.
 
 Wherever a token forms, the merges inside it ran as they do on its own text alone. So one pair of
-parents makes it, in every text.
+parents makes it, in every text, even if several pairs could spell it:
+
+    merges (u, g), (h, u), (h, ug), (hu, g)    "hug" always comes from h and ug
 """
 
 from dataclasses import replace
@@ -10,36 +12,33 @@ import numpy as np
 
 from tokenry import spec as s
 from tokenry.compile import models
-from tokenry.editing.vocabulary import Ids, lists
+from tokenry.editing.vocabulary import Ids, lists, merged, token_ids
 from tokenry.engine.parts import model_rows
 
 NO_PARENT = -1
 
 
-def parents(model: s.BPE) -> Ids:
-    """The two tokens that form each token, as (n, 2).
+def parents(model: s.BPE, size: int) -> Ids:
+    """The two tokens that form each of the first `size` IDs, as an array of shape (size, 2).
 
     Both are NO_PARENT for a token that no merge forms, and one is for an unknown character.
     """
-    size = len(model.tokens)
-    # The compiler records the last merge of each token that it may have to split again.
-    probe = replace(model, unused=frozenset(range(size)), ignore_merges=False)
+    count = len(model.tokens)
+    pairs = np.full((max(size, count), 2), NO_PARENT, np.int64)
+    # The compiler records the last merge of each token that it may have to split again, which it
+    # may for an unused one. So it is given a model in which every token is unused.
+    probe = replace(model, unused=frozenset(range(count)), ignore_merges=False)
     node = models.lower(probe, (), on_bytes=False).node
     if node["affixed"]:
-        return _first_listed(model)
-    left, right, length = node["undo"].view(np.uint32).reshape(-1, 3)[:size].T
-    pairs = np.stack([left, right], axis=1).astype(np.int64)
-    pairs[(length == 0)[:, None] | (pairs >= size)] = NO_PARENT
-    return pairs
-
-
-def _first_listed(model: s.BPE) -> Ids:
-    """A token with an affix has no text of its own to encode, so its earliest merge stands in."""
-    ids = {token: id for id, token in enumerate(model.tokens)}
-    pairs = np.full((len(model.tokens), 2), NO_PARENT, np.int64)
-    for left, right in reversed(model.merges or ()):
-        pairs[ids[left + right[len(model.prefix) :]]] = ids[left], ids[right]
-    return pairs
+        # A token with an affix has no text of its own to encode, so its earliest merge stands in.
+        ids = token_ids(model)
+        for left, right in reversed(model.merges or ()):
+            pairs[ids[merged(model, left, right)]] = ids[left], ids[right]
+    else:
+        undo = node["undo"].view(np.uint32).reshape(-1, 3)[:count].astype(np.int64)
+        sides, has_merge = undo[:, :2], undo[:, 2:] != 0
+        pairs[: len(undo)] = np.where(has_merge & (sides < count), sides, NO_PARENT)
+    return pairs[:size]
 
 
 def reachable(model: s.BPE, tokens: list[str]) -> list[bool]:
@@ -51,6 +50,7 @@ def reachable(model: s.BPE, tokens: list[str]) -> list[bool]:
 def times_formed(pairs: Ids, emitted: Ids) -> Ids:
     """How often each token existed while encoding: as output, or inside the tree of one."""
     formed, level = emitted.copy(), emitted
+    # Each turn passes the counts one level down the trees, from tokens to their parents.
     while len(ids := np.flatnonzero(level)):
         below = np.zeros(len(formed) + 1, np.int64)  # The last place takes NO_PARENT's share.
         np.add.at(below, pairs[ids], level[ids, None])

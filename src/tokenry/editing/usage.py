@@ -1,4 +1,7 @@
-"""Counts how a tokenizer's tokens are used in a corpus."""
+"""Counts how a tokenizer's tokens are used in a corpus, a batch at a time.
+
+A corpus without text is refused, because every token would look unused.
+"""
 
 from collections.abc import Iterator
 
@@ -7,17 +10,14 @@ import numpy as np
 from tokenry.base.errors import InputError
 from tokenry.corpus import Reader
 from tokenry.editing.vocabulary import Ids
-from tokenry.engine import Rows, engine_of
-from tokenry.tokenizer import Tokenizer
+from tokenry.engine import Engine, Rows
 
 
-def encoded(tokenizer: Tokenizer, corpus: Reader, threads: int | None) -> Iterator[Rows]:
-    """The corpus in batches, without the template's tokens."""
+def encoded(engine: Engine, corpus: Reader, threads: int | None) -> Iterator[Rows]:
+    """The tokens of each batch of the corpus, without the template's."""
     empty = True
     for batch in corpus.batches():
-        rows = engine_of(tokenizer).rows(
-            batch.texts, add_special_tokens=False, special="text", threads=threads
-        )
+        rows = engine.rows(batch.texts, add_special_tokens=False, special="text", threads=threads)
         empty = empty and not len(rows.ids)
         yield rows
     if empty:
@@ -26,8 +26,9 @@ def encoded(tokenizer: Tokenizer, corpus: Reader, threads: int | None) -> Iterat
         )
 
 
-def token_counts(tokenizer: Tokenizer, corpus: Reader, threads: int | None) -> Ids:
-    counts = np.zeros(tokenizer.vocab_size, np.int64)
-    for rows in encoded(tokenizer, corpus, threads):
+def token_counts(engine: Engine, corpus: Reader, threads: int | None) -> Ids:
+    """How often each ID is given, over the whole corpus."""
+    counts = np.zeros(engine.vocab_size, np.int64)
+    for rows in encoded(engine, corpus, threads):
         counts += np.bincount(rows.ids, minlength=len(counts))
     return counts

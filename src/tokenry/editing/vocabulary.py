@@ -1,60 +1,57 @@
-"""What every edit needs of a Spec: to read its vocabulary, to grow it and to renumber it."""
+"""What every edit needs of a Spec: to read its vocabulary, to grow it and to renumber it.
+
+An ID is named in many places: the model, the added tokens, the template, the roles and the stop
+IDs. `named_ids` and `renumbered` know them all, so that no edit leaves one pointing at the wrong
+token. An ID map gives each old ID's new one, with -1 for a token that goes:
+
+    tokens a, b, c, d    id_map [0, -1, 1, 2]    new tokens a, c, d
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
-from typing import Any
+from typing import Any, assert_never
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tokenry import spec as s
-from tokenry.base.errors import InputError, InputTypeError
-from tokenry.engine import Rows, engine_of
-from tokenry.spec import byte_token_ids
-from tokenry.tokenizer import Tokenizer
+from tokenry.base.errors import InputError
+from tokenry.engine import Engine, Rows
 
 Ids = NDArray[np.int64]
 
 
-def spec_of(tokenizer: Tokenizer) -> s.Spec:
-    if not isinstance(tokenizer, Tokenizer):
-        raise InputTypeError(
-            f"An edit takes a Tokenizer from tokenry.load(...), not {type(tokenizer).__name__}."
-        )
-    return tokenizer.spec
+def token_ids(model: s.Model) -> dict[str, int]:
+    """The ID of each of the model's tokens. If a token repeats, the last ID wins."""
+    return {token: id for id, token in enumerate(model.tokens) if token is not None}
 
 
-def whole_number(name: str, value: object, least: int = 1) -> int:
-    if isinstance(value, bool) or not isinstance(value, int | np.integer):
-        raise InputTypeError(f"{name} must be an integer, not {type(value).__name__}.")
-    if not least <= value <= s.MAX_ID:
-        raise InputError(f"{name} must be from {least} to {s.MAX_ID:,}, not {value}.")
-    return int(value)
+def merged(model: s.Model, left: str, right: str) -> str:
+    """The token that two neighbours make. With the prefix "##", "hu" and "##g" make "hug"."""
+    return left + right[len(model.prefix) :]
 
 
-def has_own_encoder(model: s.Model) -> bool:
-    """Whether more than its merges decides what a BPE model gives."""
-    return isinstance(model, s.BPE) and bool(model.residues or model.deletions or model.supermerges)
-
-
-def refuse_unless_subword(tokenizer: Tokenizer, verb: str) -> None:
-    model, name = spec_of(tokenizer).model, engine_of(tokenizer).name
-    if isinstance(model, s.WordLevel):
-        raise InputError(f"Cannot {verb} {name}: it has whole words only. Train a new one.")
-    if isinstance(model, s.BPE) and model.residues:
-        raise InputError(
-            f"Cannot {verb} {name}: its residues are removed. Edit the original, and remove "
-            "residues last."
-        )
-    if has_own_encoder(model):
-        raise InputError(
-            f"Cannot {verb} {name}: it has supermerges or deletions, whose order an edit would "
-            "break. Train a new one."
-        )
+def refuse_unless_subword(engine: Engine, verb: str) -> None:
+    """Refuse a tokenizer whose vocabulary cannot be extended or pruned, as `verb` says."""
+    match model := engine.spec.model:
+        case s.WordLevel():
+            reason = "it has whole words only. Train a new one."
+        case s.BPE() if model.residues:
+            reason = "its residues are removed. Edit the original, and remove residues last."
+        case s.BPE() if not model.is_plain:
+            reason = (
+                "it has supermerges or deletions, whose order an edit would break. Train a new one."
+            )
+        case s.BPE() | s.WordPiece() | s.Unigram():
+            return
+        case _:
+            assert_never(model)
+    raise InputError(f"Cannot {verb} {engine.name}: {reason}")
 
 
 def lists(rows: Rows) -> list[list[int]]:
+    """The IDs of each row, as a list."""
     ids, bounds = rows.ids.tolist(), rows.bounds.tolist()
     return [ids[start:stop] for start, stop in pairwise(bounds)]
 
@@ -62,11 +59,14 @@ def lists(rows: Rows) -> list[list[int]]:
 def appended(
     model: s.Model, first_id: int, tokens: Sequence[str], scores: Sequence[float] | None = None
 ) -> s.Model:
-    """`model` with `tokens` from `first_id` on. Their score, if it has scores, is the lowest."""
+    """`model` with `tokens` from `first_id` on. Without `scores`, they get its lowest, if it has
+    any.
+    """
     if first_id + len(tokens) > s.MAX_ID + 1:
         raise InputError(f"A vocabulary may have {s.MAX_ID + 1:,} tokens. Add fewer.")
     if not tokens:
         return model
+    # Added tokens may have IDs past the model's last, for which it has no entries.
     gap = first_id - len(model.tokens)
     changes: dict[str, Any] = {"tokens": (*model.tokens[:first_id], *[None] * gap, *tokens)}
     if (old := model.scores) is not None:
@@ -90,34 +90,43 @@ def renumbered(spec: s.Spec, id_map: Ids) -> s.Spec:
 
 
 def renumbered_model(model: s.Model, id_map: Ids) -> s.Model:
+    """The same for a model alone. A merge stays only if its parts and its result all do."""
+
+    def moved(ids: frozenset[int]) -> frozenset[int]:
+        return frozenset(id_map[list(ids)].tolist()) - {-1}
+
     kept = np.flatnonzero(id_map[: len(model.tokens)] >= 0).tolist()
-    changes: dict[str, Any] = {"tokens": tuple(model.tokens[id] for id in kept)}
-    if model.unk_id is not None:
-        changes["unk_id"] = int(id_map[model.unk_id])
-    for name in ("hidden", "frozen", "unused"):
-        if ids := getattr(model, name, None):
-            changes[name] = frozenset(id_map[list(ids)].tolist()) - {-1}
+    changes: dict[str, Any] = {
+        "tokens": tuple(model.tokens[id] for id in kept),
+        "unk_id": None if model.unk_id is None else int(id_map[model.unk_id]),
+        "hidden": moved(model.hidden),
+        "frozen": moved(model.frozen),
+    }
     if (scores := model.scores) is not None:
         changes["scores"] = tuple(scores[id] for id in kept)
-    if isinstance(model, s.BPE) and model.merges is not None:
-        left, cut = set(changes["tokens"]), len(model.prefix)
-        changes["merges"] = tuple(
-            (a, b) for a, b in model.merges if a + b[cut:] in left and a in left and b in left
-        )
-    return replace(model, **changes)
+    match model:
+        case s.BPE():
+            left, cut = set(changes["tokens"]), len(model.prefix)
+            merges = model.merges and tuple(
+                (a, b) for a, b in model.merges if a + b[cut:] in left and a in left and b in left
+            )
+            return replace(model, **changes, merges=merges, unused=moved(model.unused))
+        case s.WordPiece() | s.WordLevel() | s.Unigram():
+            return replace(model, **changes)
+        case _:
+            assert_never(model)
 
 
 def named_ids(spec: s.Spec) -> set[int]:
     """The IDs with a status of their own, which no edit removes."""
-    model, template = spec.model, spec.template
-    inserted = [slot.content for slot in (*template.single, *template.pair)]
+    model = spec.model
     return {
         *(token.id for token in spec.added_tokens),
-        *(id for ids in inserted if not isinstance(ids, str) for id in ids),
+        *spec.template.ids,
         *spec.roles.values(),
         *spec.stop_ids,
         *model.hidden,
         *model.frozen,
         *(() if model.unk_id is None else (model.unk_id,)),
-        *byte_token_ids(model),
+        *s.byte_token_ids(model),
     }

@@ -1,4 +1,8 @@
-"""Rewrites the sizes and token IDs in a transformers config or generation config."""
+"""Rewrites the sizes and token IDs in a transformers config or generation config.
+
+Each architecture has keys of its own, so they are recognised by the form of their names, at any
+depth. Every function returns a new dict, and leaves alone what it does not recognise.
+"""
 
 import re
 from collections.abc import Mapping
@@ -9,6 +13,7 @@ from tokenry.editing.vocabulary import Ids
 
 Json = dict[str, Any]
 
+# Keys whose values are IDs, such as "eos_token_id" and Whisper's "lang_to_id".
 _NAMES_IDS = re.compile(r"_token_(id|ids|index)$|^(lang|task)_to_id$")
 _SUPPRESSED = ("suppress_tokens", "begin_suppress_tokens")
 _TEXT_PARTS = ("text_config", "llm_config", "language_config", "decoder")
@@ -21,6 +26,8 @@ def text_part(config: Json) -> Json:
 
 
 def resized(config: Json, before: int, after: int) -> Json:
+    """`config` with `after` for each vocabulary size that was `before`."""
+
     def entry(key: str, value: Any) -> Any:
         if isinstance(value, dict):
             return resized(value, before, after)
@@ -30,10 +37,15 @@ def resized(config: Json, before: int, after: int) -> Json:
 
 
 def renumbered(config: Json, id_map: Ids, file: str) -> Json:
-    """What forbids a removed token is dropped. Anything else that names one is an error."""
+    """`config` with the new IDs. `file` is its name, for an error.
+
+    An entry that forbids or biases a removed token is dropped. Any other that names one is an
+    error.
+    """
 
     def survives(ids: Any) -> bool:
         each = ids if isinstance(ids, list) else [ids]
+        # `type` keeps out True and False. A number outside the map, such as -1, is no token's ID.
         return not any(type(id) is int and 0 <= id < len(id_map) and id_map[id] < 0 for id in each)
 
     def mapped(ids: Any, key: str) -> Any:
@@ -67,7 +79,10 @@ def renumbered(config: Json, id_map: Ids, file: str) -> Json:
 
 
 def with_roles(config: Json, roles: Mapping[str, int | list[int] | None]) -> Json:
-    """`roles` holds those that the edit changed."""
+    """`config` with the IDs of `roles`, which holds only those that the edit changed.
+
+    BOS, EOS and padding are always written, and other roles only if the config has them.
+    """
     ids = {f"{role}_token_id": id for role, id in roles.items()}
     usual = ("bos_token_id", "eos_token_id", "pad_token_id")
     changed = config | {key: id for key, id in ids.items() if key in usual or key in config}

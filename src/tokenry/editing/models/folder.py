@@ -1,4 +1,10 @@
-"""Writes a transformers model folder that fits an edited tokenizer."""
+"""Writes a transformers model folder that fits an edited tokenizer.
+
+The copy has remapped weights, rewritten configs and the new tokenizer, and appears whole or not at
+all. Weights are read as safetensors, one shard at a time, and the model is never built. So any
+architecture works, as long as the tensors with an entry for each token can be told by their shapes
+and names.
+"""
 
 import json
 import os
@@ -27,8 +33,11 @@ if TYPE_CHECKING:
 _WEIGHTS, _INDEX = "model.safetensors", "model.safetensors.index.json"
 _CONFIG, _GENERATION = "config.json", "generation_config.json"
 _TOKENIZER_FILES = (*SIDE_FILES, *(name for names in VOCABULARIES for name in names))
+# Files with these endings are copied as they are. Others may be weights in another format.
 _SETTINGS = (".json", ".md", ".txt", ".py", ".jinja", ".yaml", "")
+# Names of tensors that may be as long as the vocabulary only by chance.
 _IN_A_LAYER = re.compile(r"\.\d+\.|posit|wpe|token_type")
+# The usual names of embeddings, output layers and their biases.
 _PER_TOKEN = re.compile(
     r"word_embed|tok\w*_embed|embed_(tokens|in|out)|wte|shared\.|logits_bias|vocab_projector|proj_out"
     r"|(lm_head|predictions)\.(decoder\.)?(weight|bias)$|^output\."
@@ -39,12 +48,15 @@ _PADS_POSITIONS = re.compile("roberta|camembert|longformer|mpnet|xmod|luke|data2
 
 
 class ModelFolder:
-    """A model of `tokenizer`. Everything that can be checked before the edit is checked here."""
+    """The folder of a model that belongs to `tokenizer`.
+
+    Making one checks all that can be checked before the edit, so that long work is not wasted.
+    """
 
     def __init__(self, folder: files.StrPath, tokenizer: Tokenizer) -> None:
         self._library = extras.require("safetensors", extra="weights", purpose="Editing a model")
         extras.require("ml_dtypes", extra="weights", purpose="Editing a model")  # For bfloat16.
-        self._folder, self._tokenizer = Path(files.path_of(folder)), tokenizer
+        self._folder, self._engine = Path(files.path_of(folder)), engine_of(tokenizer)
         if not (self._folder / _CONFIG).is_file():
             raise NotFoundError(
                 f"{folder} is not a model's folder, since it has no {_CONFIG}. For a model on the "
@@ -68,6 +80,7 @@ class ModelFolder:
             raise InputError(f"No tensor in {folder} has a row for each of {rows:,} tokens.")
 
     def check_target(self, path: files.StrPath, *, force: bool) -> None:
+        """Refuse a `path` that the copy may not be written to."""
         target = Path(files.path_of(path))
         if target.resolve().is_relative_to(self._folder.resolve()):
             raise InputError(f"{path} is in the original model's folder. Name another to write.")
@@ -77,6 +90,7 @@ class ModelFolder:
             raise InputError(f"{target / _WEIGHTS} would hide the new shards. Name another folder.")
 
     def write(self, edit: "Edit", path: files.StrPath, *, force: bool) -> None:
+        """Write the copy that fits `edit` to the folder `path`."""
         self.check_target(path, force=force)
         if len(edit.masked_ids):
             raise InputError(
@@ -96,6 +110,7 @@ class ModelFolder:
             self._copy_settings(draft)
 
     def _json(self, name: str) -> Json:
+        """The object in one of the folder's JSON files."""
         file = self._folder / name
         with files.storage_errors("read", file):
             try:
@@ -107,22 +122,24 @@ class ModelFolder:
         return content
 
     def _check_own_tokenizer(self) -> None:
+        """Refuse a model whose own tokenizer gives some ID to another token, or has more tokens."""
         if not (self._folder / "tokenizer.json").is_file():
             return
-        theirs, ours = load(self._folder)._engine.tokens, engine_of(self._tokenizer).tokens
+        theirs, ours = engine_of(load(self._folder)).tokens, self._engine.tokens
         for id, (a, b) in enumerate(zip(theirs, ours, strict=False)):
             if a != b and None not in (a, b):
                 raise InputError(
                     f"ID {id} is {a!r} in {self._folder}, but {b!r} in "
-                    f"{engine_of(self._tokenizer).name}. Edit the model's own tokenizer."
+                    f"{self._engine.name}. Edit the model's own tokenizer."
                 )
         if len(theirs) > len(ours):
             raise InputError(
-                f"{self._folder} has {len(theirs):,} tokens, but {engine_of(self._tokenizer).name} "
+                f"{self._folder} has {len(theirs):,} tokens, but {self._engine.name} "
                 f"only {len(ours):,}. Edit the model's own tokenizer."
             )
 
     def _read_index(self) -> Json:
+        """The index of sharded weights. It may name only files in the folder itself."""
         if not (self._folder / _INDEX).is_file():
             raise NotFoundError(
                 f"{self._folder} has no {_WEIGHTS} and no {_INDEX}. Load the model in transformers "
@@ -138,6 +155,7 @@ class ModelFolder:
 
     @contextmanager
     def _open(self, shard: str) -> Iterator[Any]:
+        """A shard's tensors, which are read on demand."""
         file = self._folder / shard
         try:
             with files.storage_errors("read", file), self._library.safe_open(file, "np") as tensors:
@@ -148,6 +166,8 @@ class ModelFolder:
     def _token_axes(self, shard: str) -> dict[str, int]:
         """The tensors with an entry for each token, and the axis along which those lie."""
         settings = model_config.text_part(self._config)
+        # If another dimension equals the vocabulary's size, a shape proves nothing, and only names
+        # count.
         is_ambiguous = any(v == self._rows and "vocab" not in k for k, v in settings.items())
         axes = {}
         with self._open(shard) as tensors:
@@ -166,7 +186,8 @@ class ModelFolder:
         return axes
 
     def _configs(self, edit: "Edit") -> Iterator[tuple[str, Json]]:
-        old, new = engine_of(self._tokenizer), engine_of(edit.tokenizer)
+        """The name and the new content of each config file."""
+        old, new = self._engine, engine_of(edit.tokenizer)
         moved = {role: int(edit.id_map[id]) for role, id in old.roles.items()}
         roles: dict[str, Any] = {
             role: new.roles.get(role)
@@ -186,6 +207,7 @@ class ModelFolder:
                 yield name, model_config.with_roles(config, changed)
 
     def _write_weights(self, edit: "Edit", draft: Path) -> None:
+        """Write or copy each shard, and then the index with its totals corrected."""
         from safetensors.numpy import save_file
 
         grown = {"total_size": 0, "total_parameters": 0}
@@ -219,7 +241,10 @@ class ModelFolder:
             _write_json(draft / _INDEX, self._index | {"metadata": totals})
 
     def _copy_settings(self, draft: Path) -> None:
-        """Other copies of the tokenizer or the weights would have the old IDs, so they stay out."""
+        """Copy the remaining files, but for other forms of the tokenizer or the weights.
+
+        Those would still have the old IDs.
+        """
         left_out = []
         for root, folders, names in os.walk(self._folder):
             folders[:] = [f for f in folders if f[0] != "." and f != TEMPLATE_FOLDER]
@@ -227,6 +252,8 @@ class ModelFolder:
                 name = file.relative_to(self._folder)
                 if (draft / name).exists():
                     continue
+                # A sentence-transformers pooling layer has a config.json of its own, with no IDs in
+                # it.
                 is_nested_config = file.name == _CONFIG and "Pooling" in root
                 if not is_nested_config and any(
                     fnmatchcase(file.name, p) for p in _TOKENIZER_FILES
