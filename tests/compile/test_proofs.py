@@ -6,8 +6,7 @@ from itertools import pairwise
 import pytest
 
 from tests.support import zoo
-from tokenry import FormatError, Tokenizer
-from tokenry import spec as s
+from tokenry import FormatError, Tokenizer, spec as s
 from tokenry.base.alphabet import ALPHABET
 from tokenry.compile import Switches, nodes, steps
 from tokenry.compile.compiler import compile_spec

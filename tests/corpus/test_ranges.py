@@ -171,6 +171,6 @@ def test_a_document_that_the_work_refuses_is_a_bad_row():
         return "".join(batch.texts)
 
     bad = []
-    done = Reader(list("abcde"), on_bad_row=bad.append).each(work)
+    done = Reader(list("abcde"), on_bad_row=bad.append).map_batches(work)
     assert "".join(result for _, result in done) == "abde"
     assert list(map(str, bad)) == ["the texts, item 3: no c."]

@@ -16,8 +16,7 @@ from tests.editing.support import (
     small,
 )
 from tests.support import zoo
-from tokenry import add_tokens
-from tokenry import spec as s
+from tokenry import add_tokens, spec as s
 
 WORDS = [
     "statin",

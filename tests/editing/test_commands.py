@@ -9,7 +9,7 @@ from tests.editing.support import small
 from tests.support import texts
 from tests.support.command import tokenry as run
 from tokenry.corpus import Reader
-from tokenry.editing.effect import Trial
+from tokenry.editing.effect import HeldOutSplit
 
 
 @pytest.fixture(scope="module")
@@ -36,11 +36,11 @@ def test_a_renumbered_token_is_not_a_changed_one():
 
 def test_held_out_text_is_never_learned_from():
     documents = [f"document {n}" for n in range(100)]
-    split = Trial(Reader(documents))
+    split = HeldOutSplit(Reader(documents))
     assert sorted([*split, *split.held]) == sorted(documents)
     assert 1 <= len(split.held) <= 10
     book = " ".join(map(str, range(200_000)))
-    split = Trial(Reader([book]))
+    split = HeldOutSplit(Reader([book]))
     learned = "".join(split).split()
     assert split.held
     assert sorted([*learned, *"".join(split.held).split()]) == sorted(book.split())

@@ -13,8 +13,7 @@ import regex
 import tokenry
 from tests.editing.support import assert_tokenizers_agrees, plain, real, small
 from tests.support import texts
-from tokenry import _kernel, add_tokens
-from tokenry import spec as s
+from tokenry import _kernel, add_tokens, spec as s
 from tokenry.compile import Switches
 from tokenry.engine import Engine
 from tokenry.spec import frozen_splits, whole_words, word_lists

@@ -8,8 +8,7 @@ import pytest
 from tests.saving.samples import byte_bpe
 from tests.support import texts, zoo
 from tests.support.command import tokenry
-from tokenry import Tokenizer, load
-from tokenry import spec as s
+from tokenry import Tokenizer, load, spec as s
 from tokenry.analysis.inspecting import inspect as inspection
 from tokenry.formats import native
 

@@ -10,8 +10,7 @@ from transformers import AutoTokenizer
 import tokenry
 from tests.saving.samples import byte_bpe
 from tests.support import texts, zoo
-from tokenry import formats
-from tokenry import spec as s
+from tokenry import formats, spec as s
 from tokenry.base.errors import ConversionError, TokenryWarning
 from tokenry.formats.hf import writer as hf_writer
 from tokenry.formats.source import Source

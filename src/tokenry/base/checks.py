@@ -12,6 +12,7 @@ from typing import Any
 from tokenry.base.errors import InputError, InputTypeError, TokenryError
 
 _THREADS = (1 << 16) - 1
+_LARGEST: Any = sys.float_info.max
 
 
 def check_choice(name: str, value: object, choices: Collection[object]) -> None:
@@ -75,7 +76,7 @@ def real_number(
 ) -> float:
     """`value` as a finite float. `least` and `most` are allowed values themselves."""
     # The comparison refuses NaN and infinity, and an integer that is too large for a float.
-    if isinstance(value, bool) or not isinstance(value, Real) or not abs(value) <= sys.float_info.max:
+    if isinstance(value, bool) or not isinstance(value, Real) or not -_LARGEST <= value <= _LARGEST:
         raise InputError(f"{name} must be a finite number, not {value!r:.40}.")
     number = float(value)
     if (least is not None and number < least) or (most is not None and number > most):

@@ -42,12 +42,12 @@ class TokenryWarning(UserWarning):
     """The call worked, but its result may not be what was wanted."""
 
 
-def warn(message: str) -> None:
+def warn(message: str, kind: type[TokenryWarning] = TokenryWarning) -> None:
     """Give a TokenryWarning that points at the user's own line, however deep the call is."""
     frame, level = sys._getframe(), 1
     while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] in _OWN_FRAMES:
         frame, level = frame.f_back, level + 1
-    warnings.warn(message, TokenryWarning, stacklevel=level)
+    warnings.warn(message, kind, stacklevel=level)
 
 
 # Tracebacks and pickles name each class as users import it.

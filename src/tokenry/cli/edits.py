@@ -49,13 +49,13 @@ def learn(
 
     Without `held_out`, that text is set aside from the inputs as they are read.
     """
-    from tokenry.editing.effect import Trial
+    from tokenry.editing.effect import HeldOutSplit
 
     sample = sample_of(inputs, held_out)
     with inputs.read(parts=True) as corpus:
         if sample:
             return make(corpus), sample
-        split = Trial(corpus)
+        split = HeldOutSplit(corpus)
         edit = make(Reader(split))
     label = "held-out text" if split.held else "the corpus itself (too short to hold any out)"
     return edit, Sample(Reader(iter(split.held or split.opening)), label)

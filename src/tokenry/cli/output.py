@@ -14,9 +14,7 @@ from collections.abc import Iterable, Sequence
 from itertools import zip_longest
 from typing import TextIO
 
-from tokenry.base.terminal import UNSAFE
-from tokenry.base.terminal import has_colour as has_colour
-from tokenry.base.terminal import printable as printable
+from tokenry.base.terminal import UNSAFE, has_colour as has_colour, printable as printable
 
 # ANSI styles, for `styled`. The colours are bold too.
 BOLD, DIM, RED, YELLOW, CYAN = "1", "2", "1;31", "1;33", "1;36"

@@ -16,5 +16,4 @@ A stored plan needs only `plan` and `decode_steps`. Most of the others import `t
 is slow, so this file does not import them.
 """
 
-from tokenry.compile.plan import Plan as Plan
-from tokenry.compile.plan import Switches as Switches
+from tokenry.compile.plan import Plan as Plan, Switches as Switches

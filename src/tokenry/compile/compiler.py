@@ -4,8 +4,7 @@ from dataclasses import astuple, replace
 
 import numpy as np
 
-from tokenry import _kernel
-from tokenry import spec as s
+from tokenry import _kernel, spec as s
 from tokenry.base.alphabet import ALPHABET
 from tokenry.base.errors import FormatError
 from tokenry.compile import checks, decoding, models, nodes, steps

@@ -14,8 +14,7 @@ from typing import assert_never, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from tokenry import _kernel
-from tokenry import spec as s
+from tokenry import _kernel, spec as s
 from tokenry.base.alphabet import ALPHABET, unspell
 from tokenry.base.errors import FormatError
 from tokenry.compile import nodes

@@ -11,8 +11,7 @@ from typing import Generic, NamedTuple, TypeGuard, TypeVar, assert_never, overlo
 import numpy as np
 from numpy.typing import NDArray
 
-from tokenry import _kernel
-from tokenry import spec as s
+from tokenry import _kernel, spec as s
 from tokenry.base.alphabet import ALPHABET
 from tokenry.compile import bpe, nodes
 from tokenry.compile.plan import NONE

@@ -10,8 +10,7 @@ from typing import TypeGuard, TypeVar, assert_never
 
 import numpy as np
 
-from tokenry import _kernel
-from tokenry import spec as s
+from tokenry import _kernel, spec as s
 from tokenry.base.alphabet import ALPHABET
 from tokenry.compile import nodes
 from tokenry.spec import whole_words

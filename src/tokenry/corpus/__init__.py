@@ -12,17 +12,17 @@ A corpus passes through these modules in order:
 
 The rest serve particular features. `passages` cuts long documents, and `holdout` keeps some text
 out of training. `ranges` divides large files, `parts` maps a function over them, and `cluster` runs
-that on Ray.
+that on Ray. `id_rows` reads files of token IDs.
 """
 
-from tokenry.corpus.documents import BadRow as BadRow
-from tokenry.corpus.documents import Batch as Batch
-from tokenry.corpus.documents import Conversation as Conversation
-from tokenry.corpus.documents import Document as Document
+from tokenry.corpus.documents import (
+    BadRow as BadRow,
+    Batch as Batch,
+    Conversation as Conversation,
+    Document as Document,
+)
 from tokenry.corpus.parts import map_parts as map_parts
-from tokenry.corpus.public import Corpus as Corpus
-from tokenry.corpus.public import reader_of as reader_of
+from tokenry.corpus.public import Corpus as Corpus, reader_of as reader_of
 from tokenry.corpus.reader import Reader as Reader
-from tokenry.corpus.readers.streams import File as File
-from tokenry.corpus.readers.streams import Format as Format
+from tokenry.corpus.readers.streams import File as File, Format as Format
 from tokenry.corpus.sources import CorpusSource as CorpusSource

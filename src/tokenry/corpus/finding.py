@@ -15,7 +15,7 @@ from typing import Any
 from tokenry.base import urls
 from tokenry.base.errors import NotFoundError
 from tokenry.base.files import storage_errors
-from tokenry.corpus.non_data import MARKER
+from tokenry.corpus.non_data import MARKER_FILE
 from tokenry.corpus.readers.streams import File
 
 
@@ -36,7 +36,7 @@ def find_files(path: str, include: Sequence[str] = ()) -> tuple[list[File], bool
 def _is_left_out(name: str) -> bool:
     # "~$" begins the lock file of an open Office document.
     is_hidden = name.startswith((".", "~$")) or name in ("__pycache__", "__MACOSX")
-    return is_hidden or bool(MARKER.fullmatch(name))
+    return is_hidden or bool(MARKER_FILE.fullmatch(name))
 
 
 def _matches(name: str, include: Sequence[str]) -> bool:

@@ -18,7 +18,7 @@ PACK_FILE = re.compile(
 )
 """The names that `pack` gives its files."""
 
-MARKER = re.compile(
+MARKER_FILE = re.compile(
     r"_(SUCCESS|metadata|common_metadata|temporary|delta_log|spark_metadata)(\.crc)?"
     r"|_(started|committed)_\w+|.*_\$folder\$|(?i:thumbs\.db|desktop\.ini)"
 )
@@ -77,7 +77,7 @@ def data_among(
 
 def check_named(files: Sequence[File], format: Format | None) -> None:
     """Refuse a card or marker that is named along with its data, as a shell's `data/*` does."""
-    cards = [f for f in files if _is_card(f) or MARKER.fullmatch(os.path.basename(f.name))]
+    cards = [f for f in files if _is_card(f) or MARKER_FILE.fullmatch(os.path.basename(f.name))]
     if format == "text" or not cards:
         return
     others = [file for file in set(files) - set(cards) if file.path]

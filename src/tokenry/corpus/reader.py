@@ -3,7 +3,7 @@
 Everything starts from `_blocks`, which gives the parsed rows of each file, and gathers the items
 that were given in memory into blocks too. There are two ways on from there:
 
-- `batches`, `each` and iteration give Documents. A bad row goes to `reject`, which raises or skips.
+- `batches`, `map_batches` and iteration give Documents. `reject` raises or skips a bad row.
 - `rows` leaves each bad row in its place. `pack` needs that, since it resumes by counting rows.
 """
 
@@ -148,7 +148,7 @@ class Reader:
         if batch:
             yield batch
 
-    def each(
+    def map_batches(
         self, work: Callable[[Batch], Result], size: int = BATCH_SIZE
     ) -> Iterator[tuple[Batch, Result]]:
         """Each batch with what `work` makes of it. A document that it refuses is a bad row."""

@@ -67,7 +67,7 @@ def _tokens(tokenizer: Tokenizer, texts: list[str], text_starts: Ids) -> tuple[I
     return rows.ids.astype(np.int64), offsets
 
 
-class Trial:
+class HeldOutSplit:
     """A corpus split in two: iterating gives the text to learn from, and fills `held` with the
     rest.
 

@@ -138,8 +138,7 @@ def with_chat_template(spec: s.Spec, source: str | Mapping[str, str]) -> s.Spec:
     """
     import jinja2
 
-    from tokenry.chat.sandbox import environment as sandbox
-    from tokenry.chat.sandbox import limits
+    from tokenry.chat.sandbox import environment as sandbox, limits
 
     named = {"default": source} if isinstance(source, str) else source
     if not isinstance(named, Mapping) or not all(
@@ -152,7 +151,7 @@ def with_chat_template(spec: s.Spec, source: str | Mapping[str, str]) -> s.Spec:
                 f"The chat template {text[:60]!r} has no Jinja in it. Give the template's text."
             )
         try:
-            sandbox._compiled(text)
+            sandbox.compiled(text)
         except (jinja2.TemplateSyntaxError, limits.LimitError, RecursionError, SyntaxError) as e:
             line = f"line {e.lineno}: " if isinstance(e, jinja2.TemplateSyntaxError) else ""
             raise InputError(f"The chat template {name!r} does not compile: {line}{e}") from None

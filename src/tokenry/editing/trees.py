@@ -11,9 +11,8 @@ from dataclasses import replace
 import numpy as np
 
 from tokenry import spec as s
-from tokenry.compile import models
 from tokenry.editing.vocabulary import Ids, lists, merged, token_ids
-from tokenry.engine.parts import model_rows
+from tokenry.engine.parts import last_merges, model_rows
 
 NO_PARENT = -1
 
@@ -25,19 +24,13 @@ def parents(model: s.BPE, size: int) -> Ids:
     """
     count = len(model.tokens)
     pairs = np.full((max(size, count), 2), NO_PARENT, np.int64)
-    # The compiler records the last merge of each token that it may have to split again, which it
-    # may for an unused one. So it is given a model in which every token is unused.
-    probe = replace(model, unused=frozenset(range(count)), ignore_merges=False)
-    node = models.lower(probe, (), on_bytes=False).node
-    if node["affixed"]:
+    if (last := last_merges(model)) is None:
         # A token with an affix has no text of its own to encode, so its earliest merge stands in.
         ids = token_ids(model)
         for left, right in reversed(model.merges or ()):
             pairs[ids[merged(model, left, right)]] = ids[left], ids[right]
     else:
-        undo = node["undo"].view(np.uint32).reshape(-1, 3)[:count].astype(np.int64)
-        sides, has_merge = undo[:, :2], undo[:, 2:] != 0
-        pairs[: len(undo)] = np.where(has_merge & (sides < count), sides, NO_PARENT)
+        pairs[: len(last)] = last
     return pairs[:size]
 
 

@@ -17,9 +17,11 @@ The last two import the compiler, so nothing else here imports them.
 """
 
 from tokenry.compile.plan import Switches as Switches
-from tokenry.engine.core import Engine as Engine
-from tokenry.engine.core import Rows as Rows
-from tokenry.engine.core import Spans as Spans
-from tokenry.engine.core import Special as Special
-from tokenry.engine.core import Unit as Unit
-from tokenry.engine.core import engine_of as engine_of
+from tokenry.engine.core import (
+    Engine as Engine,
+    Rows as Rows,
+    Spans as Spans,
+    Special as Special,
+    Unit as Unit,
+    engine_of as engine_of,
+)

@@ -7,8 +7,7 @@ model meets the very pieces that it was trained on.
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from tokenry import _kernel
-from tokenry import spec as s
+from tokenry import _kernel, spec as s
 from tokenry.compile import compiler, nodes, steps
 from tokenry.compile.plan import Switches
 from tokenry.compile.proofs import idle_splits

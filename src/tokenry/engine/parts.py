@@ -7,11 +7,13 @@ come from the code that encodes, so they cannot disagree with it.
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
+import numpy as np
+from numpy.typing import NDArray
+
 from tokenry import spec as s
-from tokenry.compile import compiler, nodes
+from tokenry.compile import compiler, models, nodes
 from tokenry.compile.plan import Switches
-from tokenry.compile.steps import normalizing as normalizing
-from tokenry.compile.steps import runner
+from tokenry.compile.steps import normalizing as normalizing, runner
 from tokenry.engine.core import Engine, Rows
 
 Pieces = list[tuple[str, int | None]]
@@ -37,3 +39,18 @@ def model_rows(model: s.Model, pieces: Iterable[str], *, spell: bool = False) ->
     alone = s.Spec(model=model, pre_tokenizers=(s.ByteLevel(use_regex=False),) * spell)
     engine = Engine.from_spec(alone, Switches(cache=False, cuts=False))
     return engine.rows(pieces, add_special_tokens=False, special="text")
+
+
+def last_merges(model: s.BPE) -> NDArray[np.int64] | None:
+    """The two IDs that each token's last merge joins, with -1 for none; None if it has affixes."""
+    # The compiler records the last merge of each token that it may have to split again, which it
+    # may for an unused one. So it is given a model in which every token is unused.
+    count = len(model.tokens)
+    probe = replace(model, unused=frozenset(range(count)), ignore_merges=False)
+    node = models.lower(probe, (), on_bytes=False).node
+    assert node["op"] == "bpe"
+    if node["affixed"]:
+        return None
+    undo = node["undo"].view(np.uint32).reshape(-1, 3)[:count].astype(np.int64)
+    sides, has_merge = undo[:, :2], undo[:, 2:] != 0
+    return np.where(has_merge & (sides < count), sides, -1)

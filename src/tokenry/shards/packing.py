@@ -24,8 +24,7 @@ from tokenry.corpus.parts import shared_files
 from tokenry.corpus.public import skips
 from tokenry.corpus.ranges import FileRange, divide
 from tokenry.engine import Special, engine_of
-from tokenry.shards import journal as journals
-from tokenry.shards import manifest, ownership, replacement
+from tokenry.shards import journal as journals, manifest, ownership, replacement
 from tokenry.shards.checksums import Checksum
 from tokenry.shards.cutting import ShardCutter, changed_meanwhile
 from tokenry.shards.encoding import Input, InputEncoder, Task

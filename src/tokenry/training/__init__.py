@@ -15,5 +15,4 @@ documents.
 In this folder a word is what the pre-tokenizers hand to the model, such as " hugs".
 """
 
-from tokenry.training.trainer import SmallCorpusWarning as SmallCorpusWarning
-from tokenry.training.trainer import Trainer as Trainer
+from tokenry.training.trainer import SmallCorpusWarning as SmallCorpusWarning, Trainer as Trainer

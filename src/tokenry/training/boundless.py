@@ -12,7 +12,6 @@ Steps 2 and 3 are the second phase. A supermerge changes no count within a word,
 the first phase stay right.
 """
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +19,7 @@ import numpy as np
 from tokenry import spec as s
 from tokenry.base.alphabet import unspell
 from tokenry.base.progress import progress
+from tokenry.corpus import Reader
 from tokenry.engine import Engine
 from tokenry.training import bpe
 from tokenry.training.design import Design, Outcome
@@ -30,7 +30,7 @@ from tokenry.training.words import Words
 SAMPLE_BYTES = 1_000_000_000  # The default for the option `sample_bytes`.
 # The second phase counts in 64ths, because the kernel's counts are whole and weights need not be.
 _SCALE = 64
-_BATCH_BYTES = 8 << 20
+_BATCH_CHARACTERS = 8 << 20
 
 
 class _Merge(NamedTuple):
@@ -166,8 +166,10 @@ def _runs_of_words(
     found, weights, done = [np.zeros(0, np.uint32)], [], 0
     with progress("Finding runs of words", wanted=show) as report:
         for weight, texts in sample.groups():
-            for batch in _batches(texts):
-                rows = engine.rows(batch, add_special_tokens=False, special="text", threads=threads)
+            for batch in Reader(map(bytes.decode, texts)).batches(_BATCH_CHARACTERS):
+                rows = engine.rows(
+                    batch.texts, add_special_tokens=False, special="text", threads=threads
+                )
                 # An `other` at each end of each text keeps runs within their texts.
                 ids = np.insert(rows.ids, rows.bounds, other)
                 both_joinable = np.maximum(ids[:-1], ids[1:]) < other
@@ -176,19 +178,6 @@ def _runs_of_words(
                 # Keep each run and the one BOUNDARY after it.
                 found.append(ids[1:][in_run[1:] | in_run[:-1]])
                 weights.append(round(weight * scale))
-                report(done := done + sum(map(len, batch)), kept)
+                report(done := done + sum(len(text.encode()) for text in batch.texts), kept)
     bounds = np.cumsum(list(map(len, found)), dtype=np.int64)
     return Sequences(np.concatenate(found), bounds, np.array(weights, np.uint64))
-
-
-def _batches(texts: list[bytes]) -> Iterator[list[bytes]]:
-    """The texts in lists of about `_BATCH_BYTES`.
-
-    A Reader's batches are of `str`, for which the whole sample would be decoded and encoded again.
-    """
-    start = size = 0
-    for end, text in enumerate(texts, 1):
-        size += len(text)
-        if size >= _BATCH_BYTES or end == len(texts):
-            yield texts[start:end]
-            start, size = end, 0

@@ -15,8 +15,7 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from tokenry import _kernel
-from tokenry import spec as s
+from tokenry import _kernel, spec as s
 from tokenry.base.alphabet import ALPHABET
 from tokenry.training.design import Design, Outcome
 from tokenry.training.merging import BOUNDARY, MergeRun, Merging, learn_merges

@@ -181,11 +181,11 @@ class Trainer:
             trained.append(TrainedTokenizer(Engine.from_spec(outcome.spec, name=name), training))
             if size is not None and outcome.stopped_by != "vocab_size":
                 lower = ", or lower min_frequency" if outcome.stopped_by == "min_frequency" else ""
-                warning = SmallCorpusWarning(
+                warn(
                     f"The corpus is too small for {size:,} tokens: training stopped at "
-                    f"{trained[-1].vocab_size:,}. Add text{lower}."
+                    f"{trained[-1].vocab_size:,}. Add text{lower}.",
+                    SmallCorpusWarning,
                 )
-                warn(warning)  # type: ignore[arg-type]
         return trained
 
     def _outcomes(

@@ -15,8 +15,7 @@ from collections.abc import Collection
 import numpy as np
 from numpy.typing import NDArray
 
-from tokenry import _kernel
-from tokenry import spec as s
+from tokenry import _kernel, spec as s
 from tokenry.base.progress import progress
 from tokenry.engine import failures
 from tokenry.formats.sentencepiece.proto import BYTE_PIECES

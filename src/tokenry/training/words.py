@@ -16,8 +16,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from tokenry import _kernel
-from tokenry import spec as s
+from tokenry import _kernel, spec as s
 from tokenry.base.alphabet import ALPHABET, spell
 from tokenry.base.checks import check_threads
 from tokenry.corpus import Batch, CorpusSource, reader_of

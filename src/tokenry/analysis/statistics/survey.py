@@ -111,7 +111,7 @@ class Survey:
 
     def __call__(self, corpus: Reader) -> Tally:
         tally = self.empty()
-        for _, (documents, rows) in corpus.each(self.measure, batch_size(self.meters)):
+        for _, (documents, rows) in corpus.map_batches(self.measure, batch_size(self.meters)):
             self.record(tally, documents, rows)
         return tally
 

@@ -26,7 +26,7 @@ def count_corpus(
         return [meter.measure(documents, detail=False) for meter in meters.values()]
 
     tallies = [_Tally(name, is_hosted=meter.tok is None) for name, meter in meters.items()]
-    for batch, results in corpus.each(measure, batch_size(meters)):
+    for batch, results in corpus.map_batches(measure, batch_size(meters)):
         on_batch(batch)
         for tally, measured in zip(tallies, results, strict=True):
             tally.add(batch, measured)

@@ -19,7 +19,7 @@ from tokenry.analysis.statistics.survey import Survey, Tally, columns_of
 from tokenry.analysis.statistics.text_sizes import utf8_bytes
 from tokenry.analysis.sweeping import scaling_law
 from tokenry.base import files, guard
-from tokenry.base.errors import InputError, TokenryWarning
+from tokenry.base.errors import InputError
 from tokenry.base.progress import progress
 from tokenry.base.ragged import Ints
 from tokenry.corpus import CorpusSource, reader_of
@@ -66,7 +66,7 @@ def sweep(
     its training budget. Other keywords go to `tokenry.train`. `output` is a folder to save the
     tokenizers in.
     """
-    from tokenry.training import Trainer
+    from tokenry.training import SmallCorpusWarning, Trainer
 
     wanted, model = _sizes(sizes), _model(parameters, width, tied, flops)
     share = number("held_out_share", held_out_share, 0.0001, 0.9) if held_out is None else 0
@@ -84,7 +84,7 @@ def sweep(
     split = Holdout(documents, share, replay=True)
     words = trainer.count(split)
     with warnings.catch_warnings():  # The result has these sizes as `not_reached`.
-        warnings.filterwarnings("ignore", "The corpus is too small", TokenryWarning)
+        warnings.simplefilter("ignore", SmallCorpusWarning)
         trained = dict(zip(wanted, trainer.fit_sizes(words, wanted, split), strict=True))
     # Sizes that the text cannot fill give the same tokenizer, which is measured once.
     by_size = {tok.vocab_size: (size, tok) for size, tok in reversed(trained.items())}

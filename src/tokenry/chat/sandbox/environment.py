@@ -331,7 +331,7 @@ _COMPILE_ERRORS = (jinja2.TemplateSyntaxError, LimitError, SyntaxError, ValueErr
 
 
 @lru_cache(maxsize=128)
-def _compiled(source: str) -> jinja2.Template:
+def compiled(source: str) -> jinja2.Template:
     """The template, checked for size and rewritten to use the hooks."""
     if len(source) > MAX_SOURCE:
         raise LimitError(f"it is longer than the limit of {MAX_SOURCE:,} characters")
@@ -347,7 +347,7 @@ def render(source: str, name: str, variables: Mapping[str, Any], data: CallerDat
     """
     remedy = "Pass another with template=."
     try:
-        template = _compiled(source)
+        template = compiled(source)
     except _COMPILE_ERRORS as e:
         line = f"line {e.lineno}: " if isinstance(e, jinja2.TemplateSyntaxError) else ""
         raise FormatError(f"{name} cannot be compiled: {line}{_brief(e)}. {remedy}") from None

@@ -68,7 +68,7 @@ def command(
 
     origin, line = None, 0  # Where the last document was, for `--lines`.
     with inputs.read(streaming=True, conversations=True, keep_empty=True) as corpus:
-        for batch, rows in corpus.each(work):
+        for batch, rows in corpus.map_batches(work):
             chats.warn_if_unused(batch.conversations)
             lines = []
             for document, (ids, pairs) in zip(batch, rows, strict=True):

@@ -20,8 +20,7 @@ import numpy as np
 
 from tokenry.base import extras, files, guard
 from tokenry.base.errors import FormatError, InputError, NotFoundError, warn
-from tokenry.editing.models import config as model_config
-from tokenry.editing.models import embeddings
+from tokenry.editing.models import config as model_config, embeddings
 from tokenry.editing.models.config import Json
 from tokenry.engine import engine_of
 from tokenry.formats.folder import SIDE_FILES, TEMPLATE_FOLDER, VOCABULARIES
