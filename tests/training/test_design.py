@@ -197,7 +197,7 @@ def test_warnings():
         (["a"], {"pattern": "bert"}, "drops spaces"),
         (["a"], {"normalization": "nfx"}, "normalization='nfx' is not known"),
         (["a"], {"deletions": 0.9}, "an option of boundless"),
-        (["a"], {"algorithm": "boundless", "deletions": float("nan")}, "must be a number"),
+        (["a"], {"algorithm": "boundless", "deletions": float("nan")}, "must be a finite number"),
         (["a"], {"algorithm": "boundless", "deletions": 0}, "above 0"),
         (["a"], {"algorithm": "boundless", "deletions": 1.5}, "at most 1"),
         (["a"], {"algorithm": "superbpe", "transition": 40_000}, "must not be larger"),

@@ -20,6 +20,7 @@ from tokenry.chat.conversation import (
     Message,
     ToolResult,
     fields_of,
+    is_message,
     is_reply,
     listed,
     message_fields,
@@ -44,6 +45,9 @@ class CallerData:
     `authors` have the weight and the author of each list and dict, by `id`, so that it never walks
     them again. A conversation's data starts from the `shared` data of the tools and variables.
     """
+
+    # The sandbox knows no shape of conversation, so it asks these of the items in a loop.
+    is_message, is_reply = staticmethod(is_message), staticmethod(is_reply)
 
     def __init__(self, shared: "CallerData | None" = None) -> None:
         self.size: int = shared.size if shared else 0

@@ -12,7 +12,7 @@ from contextvars import ContextVar
 from datetime import datetime
 from functools import lru_cache, partial, wraps
 from itertools import cycle
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import jinja2
 from jinja2.filters import make_attrgetter
@@ -22,8 +22,6 @@ from jinja2.utils import Namespace
 from markupsafe import Markup
 
 from tokenry.base.errors import FormatError, InputError
-from tokenry.chat.conversation import is_message, is_reply
-from tokenry.chat.copying import CallerData
 from tokenry.chat.sandbox.limits import ITEM, MAX_SOURCE, LimitError, Meter
 from tokenry.chat.sandbox.operations import Operations
 from tokenry.chat.sandbox.origins import (
@@ -37,6 +35,9 @@ from tokenry.chat.sandbox.origins import (
     uniform,
 )
 from tokenry.chat.sandbox.rewrite import HOOK, GenerationBlocks, Rewriter, check_size
+
+if TYPE_CHECKING:
+    from tokenry.chat.copying import CallerData
 
 # Filters that hand on values which exist already, with the origins that they have.
 _PICKING = frozenset({"attr", "count", "d", "default", "first", "last", "length", "random"})
@@ -54,8 +55,9 @@ class _Rendering(Operations):
     Its methods are the hooks of rewrite.py.
     """
 
-    def __init__(self, data: CallerData, messages: int) -> None:
+    def __init__(self, data: "CallerData", messages: int) -> None:
         super().__init__(Meter(data.size, messages, data.sizes), data.authors)
+        self._data = data
         self._outer_turns: list[int] = []
         self._reply_turns = cycle(REPLY_TURNS)
 
@@ -73,9 +75,9 @@ class _Rendering(Operations):
         self.turn = self._outer_turns[-1]
         for items in indexed:
             if type(item) is int and isinstance(items, list) and 0 <= item < len(items):
-                item = items[item] if is_message(items[item]) else item
-        if is_message(item):
-            if not is_reply(item):
+                item = items[item] if self._data.is_message(items[item]) else item
+        if self._data.is_message(item):
+            if not self._data.is_reply(item):
                 self.turn = OTHER_TURN
             elif self.turn == NO_TURN:
                 self.turn = next(self._reply_turns)
@@ -340,7 +342,7 @@ def compiled(source: str) -> jinja2.Template:
     return _SANDBOX.from_string(tree.set_environment(_SANDBOX))
 
 
-def render(source: str, name: str, variables: Mapping[str, Any], data: CallerData) -> Text:
+def render(source: str, name: str, variables: Mapping[str, Any], data: "CallerData") -> Text:
     """Render a template, called `name` in errors. `data` describes the values in `variables`.
 
     A fault of the template is a FormatError, and a conversation that it cannot take an InputError.
