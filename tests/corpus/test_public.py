@@ -1,6 +1,8 @@
 """Whatever takes a corpus takes a Corpus, and reads it with that Corpus's options."""
 
+import io
 import json
+from itertools import chain
 
 import pytest
 
@@ -52,16 +54,33 @@ def test_every_function_reads_it_as_it_says(use, messy, tmp_path):
     assert len(messy.skipped) == 1
 
 
-def test_a_list_holds_several_with_options_of_their_own(write):
-    rows = write("a.jsonl", json.dumps({"body": "one"}))
-    lines = write("b.txt", "two\nthree")
-    sources = [Corpus(rows, field="body"), "given", Corpus(lines, lines=True), lines]
-    assert list(Corpus(sources)) == ["one", "given", "two", "three", "two\nthree"]
+def test_a_list_of_them_is_refused_with_a_remedy_that_works(write):
+    rows = Corpus(write("a.jsonl", json.dumps({"body": "one"})), field="body")
+    lines = Corpus(write("b.txt", "two\nthree"), lines=True)
+    with pytest.raises(InputError, match=r"itertools\.chain"):
+        analysis.stats("bytes", [rows, lines])
+    assert totals(analysis.stats("bytes", chain(rows, lines))) == [len("onetwothree")]
+
+
+def test_a_stream_is_not_read_twice_as_if_empty():
+    for source in (iter(["one"]), io.BytesIO(b"one")):
+        corpus = Corpus(source)
+        assert list(corpus) == ["one"]
+        with pytest.raises(InputError, match="has been read once"):
+            analysis.stats("bytes", corpus)
+
+
+def test_a_column_for_each_language(write):
+    file = write("a.jsonl", json.dumps({"en": "ab", "de": "abcd"}))
+    found, plain = (analysis.stats("bytes", c, languages="en,de") for c in (Corpus(file), file))
+    assert found == plain and totals(found) == [6]
 
 
 def test_mistakes_are_named_at_once(write, tmp_path):
     with pytest.raises(NotFoundError):
         Corpus(tmp_path / "none.txt")
+    with pytest.raises(InputError, match="no text encoding None"):
+        Corpus([], encoding=None)
     with pytest.raises(InputError, match="on_error"):
         Corpus([], on_error="ignore")
     with pytest.raises(InputError, match="Give field to the Corpus"):

@@ -5,8 +5,7 @@ The two are apart because a feature has needs of its own: `train` wants long fil
 feature that takes a corpus calls it.
 """
 
-from collections.abc import Iterator, Sequence
-from itertools import chain
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Literal
 
 from tokenry.base.checks import check_choice, names_in
@@ -14,7 +13,7 @@ from tokenry.base.errors import InputError, warn
 from tokenry.corpus.documents import BadRow
 from tokenry.corpus.reader import Reader
 from tokenry.corpus.readers.streams import Format
-from tokenry.corpus.sources import CorpusSource
+from tokenry.corpus.sources import CorpusSource, is_binary_file
 
 # The options that a Corpus hands to its Readers, in the order of its parameters.
 _DEFAULTS = {
@@ -55,6 +54,10 @@ class Corpus:
         on_error: Literal["stop", "skip"] = "stop",
     ) -> None:
         check_choice("on_error", on_error, ("stop", "skip"))
+        if is_binary_file(source):
+            source = _Once([source])
+        elif isinstance(source, Iterator):
+            source = _Once(source)
         self._source, self._on_error = source, on_error
         given = (field, lines, encoding, format, tuple(names_in("include", include)), sheet)
         self._options: dict[str, Any] = dict(zip(_DEFAULTS, given, strict=True))
@@ -83,10 +86,11 @@ class Corpus:
                 warn(f"Skipped {bad} The corpus's `skipped` lists any more.")
 
 
-def reader_of(source: CorpusSource, **options: Any) -> Reader:
+def reader_of(source: CorpusSource, *, text_column: str | None = None, **options: Any) -> Reader:
     """A Reader of any corpus that a user may give, with the options of `Reader`.
 
     A Reader is taken as it is: the commands build theirs, to show progress and name bad rows.
+    `text_column` takes the place of `field`, for a feature that chooses the column itself.
     """
     if isinstance(source, Reader):
         source.report_inputs()
@@ -95,11 +99,13 @@ def reader_of(source: CorpusSource, **options: Any) -> Reader:
         if twice := _changed(options):
             raise InputError(f"Give {', '.join(twice)} to the Corpus itself, and not beside it.")
         options |= source._options | ({"on_bad_row": source._skip} if skips(source) else {})
-        return reader_of(source._source, **options)
+        return reader_of(source._source, text_column=text_column, **options)
     if isinstance(source, list | tuple) and any(isinstance(item, Corpus) for item in source):
-        source = _Joined([reader_of(_as_corpus(item), **options) for item in source])
-        options = {key: value for key, value in options.items() if key not in _DEFAULTS}
-    return Reader(source, **options)
+        raise InputError(
+            "A Corpus cannot be an item of a list. Give all the files to one Corpus, or join their "
+            "texts with itertools.chain. For train, give weights, one for each Corpus."
+        )
+    return Reader(source, **(options | {"field": text_column} if text_column else options))
 
 
 def skips(source: CorpusSource) -> bool:
@@ -112,21 +118,17 @@ def _changed(options: dict[str, Any]) -> dict[str, Any]:
     return {k: v for k, v in options.items() if k in _DEFAULTS and v and v != _DEFAULTS[k]}
 
 
-def _as_corpus(item: Any) -> CorpusSource:
-    """One item of a list as a corpus of its own. A string stays a document, and not a path."""
-    return item if isinstance(item, Corpus) else [item]
+class _Once:
+    """The items of a stream. A second pass would find none, which must not look like no text."""
 
+    def __init__(self, items: Iterable[Any]) -> None:
+        self._items: Iterable[Any] | None = items
 
-class _Joined:
-    """The documents of several corpora, each read with its own options, as rows."""
-
-    def __init__(self, readers: list[Reader]) -> None:
-        self._readers = readers
-
-    def __iter__(self) -> Iterator[dict[str, Any]]:
-        for document in chain.from_iterable(self._readers):
-            row = document.row or {}
-            if chat := document.conversation:
-                yield {**row, "messages": chat.messages, "tools": chat.tools}
-            else:
-                yield {**row, "text": document.text}
+    def __iter__(self) -> Iterator[Any]:
+        items, self._items = self._items, None
+        if items is None:
+            raise InputError(
+                "This Corpus reads a stream or an iterator, and has been read once. To read it "
+                "again, make it from files or a list."
+            )
+        yield from items

@@ -328,7 +328,7 @@ def _check_options(field: object, encoding: str, format: object, sheet: object) 
         check_choice("format", format, get_args(Format))
     try:
         # Unlike codecs.lookup, it refuses "hex" and "zlib".
-        io.TextIOWrapper(io.BytesIO(), encoding)
+        io.TextIOWrapper(io.BytesIO(), encoding or "")
     except (LookupError, TypeError, ValueError):
         raise InputError(
             f"There is no text encoding {encoding!r}. Use a name such as utf-8, cp1252 or utf-16."

@@ -75,7 +75,7 @@ def stats(
     """
     sources = meters.named(tokenizers)
     if languages := languages_of(languages, by=by, field=field, reply_field=reply_field):
-        by, field, parallel = "language", languages[0], parallel or languages[0]
+        by, parallel = "language", parallel or languages[0]
     if by is None and parallel is not None:
         by = "file"
     prices = Prices(
@@ -98,6 +98,7 @@ def stats(
     columns = columns_of(None if languages else by, reply_field, *keep, *languages)
     documents = reader_of(
         corpus,
+        text_column=languages[0] if languages else None,
         field=field,
         lines=lines,
         encoding=encoding,

@@ -78,7 +78,7 @@ def sweep(
     for size in wanted if output is not None else ():
         files.check_output(f"{output}/{size}/tokenizer.json", force=force)
 
-    reading = {"field": field, "lines": lines, "encoding": encoding, "parts": True}
+    reading: dict[str, Any] = {"field": field, "lines": lines, "encoding": encoding, "parts": True}
     documents = reader_of(corpus, columns=columns_of(by) if share else (), **reading)
     others = None if held_out is None else reader_of(held_out, columns=columns_of(by), **reading)
     split = Holdout(documents, share, replay=True)
