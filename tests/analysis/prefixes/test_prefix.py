@@ -197,3 +197,12 @@ def test_requests_to_openai_part_after_the_published_framing():
     images = ([user([{"type": "image_url", "image_url": {"url": url}}])] for url in "ab")
     assert prefix(tok, *images).where == "messages[0] (user)"
     assert prefix(tok, {"messages": first, "tools": TOOLS}, first).where == "the tools"
+
+
+def test_a_request_in_python_is_read_as_the_command_reads_it():
+    tok = tokenry.add_tokens(
+        tokenry.load("bytes"), chat_template="{% for m in messages %}{{ m.content }}|{% endfor %}"
+    ).tokenizer
+    messages = [{"role": "user", "content": "Hi"}]
+    a, b = ({"system": text, "conversation": messages} for text in ("Be kind", "Be brief"))
+    assert prefix(tok, a, b).shared == len("Be ")

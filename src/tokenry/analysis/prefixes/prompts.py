@@ -13,12 +13,15 @@ from typing import Any
 import numpy as np
 
 from tokenry.analysis.hosted.openai import Framing
+from tokenry.analysis.prefixes.documents import prompt_of
 from tokenry.analysis.prefixes.stand_in import stand_in
 from tokenry.analysis.tokenized import Tokenized
 from tokenry.base.errors import InputError
 from tokenry.chat.conversation import listed
 from tokenry.chat.template import ChatTemplate
 from tokenry.corpus import Conversation
+from tokenry.corpus.documents import Document, Origin
+from tokenry.corpus.readers.columns import Columns
 from tokenry.engine import Special, engine_of
 from tokenry.tokenizer import Tokenizer
 
@@ -93,6 +96,10 @@ class PromptReader:
         if isinstance(given, str):
             return self._text(given)
         if isinstance(given, Mapping):
+            # A request is read as a row of a corpus is, so that its "system" counts too.
+            row = Columns(conversations=True).pick(given, Origin("the prompt"), 0)
+            if isinstance(row, Document) and row.conversation:
+                given = prompt_of(row._replace(row=given))
             if "messages" not in given:
                 raise InputError(f"A prompt is {_SHAPES}. This has the keys {list(given)}.")
             return self._chat(
