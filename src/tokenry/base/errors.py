@@ -2,6 +2,7 @@
 
 import sys
 import warnings
+from collections.abc import Sequence
 
 _OWN_FRAMES = ("tokenry", "contextlib", "functools")  # With those of the decorators that it uses.
 
@@ -48,6 +49,11 @@ def warn(message: str, kind: type[TokenryWarning] = TokenryWarning) -> None:
     while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] in _OWN_FRAMES:
         frame, level = frame.f_back, level + 1
     warnings.warn(message, kind, stacklevel=level)
+
+
+def first_few(names: Sequence[str]) -> str:
+    """Up to five names for a message, and how many more there are."""
+    return ", ".join(names[:5]) + (f" and {len(names) - 5:,} more" if len(names) > 5 else "")
 
 
 # Tracebacks and pickles name each class as users import it.

@@ -18,9 +18,6 @@ if TYPE_CHECKING:  # A stream of decoded text imports this module, and needs no 
 CODE_POINTS = 0x110000
 CLASS_COUNT = 8  # A scanner has one class for each bit of a byte.
 SEAMS = " \n。、，"  # Long texts in most scripts have one of these every few words.
-WHITE_SPACE = "\t\n\v\f\r \x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000" + "".join(
-    map(chr, range(0x2000, 0x200B))
-)
 
 Codes = NDArray[np.uint32]
 Mask = NDArray[np.bool_]

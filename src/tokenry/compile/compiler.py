@@ -5,10 +5,9 @@ from dataclasses import astuple, replace
 import numpy as np
 
 from tokenry import _kernel, spec as s
-from tokenry.base.alphabet import ALPHABET
+from tokenry.base.alphabet import ALPHABET, WHITE_SPACE
 from tokenry.base.errors import FormatError
 from tokenry.compile import checks, decoding, models, nodes, steps
-from tokenry.compile.charsets import WHITE_SPACE
 from tokenry.compile.plan import Plan, Switches
 from tokenry.compile.proofs import cuts, edges, grammars, idle_splits, round_trip, seams, superwords
 from tokenry.spec import frozen_splits

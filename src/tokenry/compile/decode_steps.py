@@ -13,10 +13,9 @@ from collections.abc import Collection, Iterable, Sequence
 from typing import Any, NamedTuple
 
 from tokenry import _kernel
-from tokenry.base.alphabet import unspell
+from tokenry.base.alphabet import MARKER, unspell
 
 ESCAPE = "surrogateescape"
-MARKER = "▁"  # As `spec.MARKER`.
 UNASSIGNED, SPECIAL = 1, 2  # The flags of an ID.
 
 # tokenizers reads the two digits as a number, which may have a plus sign.

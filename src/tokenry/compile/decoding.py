@@ -15,12 +15,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tokenry import _kernel, spec as s
-from tokenry.base.alphabet import ALPHABET, unspell
+from tokenry.base.alphabet import ALPHABET, MARKER, unspell
 from tokenry.base.errors import FormatError
 from tokenry.compile import nodes
 from tokenry.compile.decode_steps import (
     ESCAPE,
-    MARKER,
     SPECIAL,
     UNASSIGNED,
     Bytes,

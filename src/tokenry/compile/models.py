@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tokenry import _kernel, spec as s
-from tokenry.base.alphabet import ALPHABET
+from tokenry.base.alphabet import ALPHABET, BYTE_TOKENS
 from tokenry.compile import bpe, nodes
 from tokenry.compile.plan import NONE
 
@@ -112,7 +112,7 @@ def _unknowns(model: s.Model, *, fuse: bool = False) -> nodes.Unknowns:
     fallback = []
     if model.byte_fallback:
         ids = {token: id for id, token in enumerate(model.tokens) if token and token[:3] == "<0x"}
-        fallback = [ids.get(f"<0x{byte:02X}>", NONE) for byte in range(256)]
+        fallback = [ids.get(token, NONE) for token in BYTE_TOKENS]
     return {"unknown": model.unk_id, "fuse": fuse, "fallback": np.array(fallback, np.uint32)}
 
 

@@ -11,7 +11,7 @@ from typing import TypeGuard, TypeVar, assert_never
 import numpy as np
 
 from tokenry import _kernel, spec as s
-from tokenry.base.alphabet import ALPHABET
+from tokenry.base.alphabet import ALPHABET, MARKER
 from tokenry.compile import nodes
 from tokenry.spec import whole_words
 from tokenry.spec.patterns import PATTERNS
@@ -109,7 +109,7 @@ def normalizer(part: s.Normalizer) -> Iterator[nodes.Step]:
                 "verbatim": list(
                     part.verbatim if part.charsmap or part.remove_extra_whitespaces else ()
                 ),
-                "marker": s.MARKER if part.escape_whitespaces else " ",
+                "marker": MARKER if part.escape_whitespaces else " ",
                 "collapse": part.remove_extra_whitespaces,
                 "prefix": part.add_dummy_prefix and not part.whitespace_as_suffix,
                 "suffix": part.add_dummy_prefix and part.whitespace_as_suffix,

@@ -8,7 +8,7 @@ import os
 import re
 from collections.abc import Sequence
 
-from tokenry.base.errors import InputError
+from tokenry.base.errors import InputError, first_few
 from tokenry.base.files import storage_errors
 from tokenry.corpus.readers.streams import File, Format
 
@@ -42,7 +42,6 @@ _SAVED = (
     "chat_template.jinja",
     "generation_config.json",
 )
-_SHOWN = 5  # The most names that a message lists.
 
 
 def data_among(
@@ -123,8 +122,7 @@ def _glob(file: File) -> str:
 
 def listed(files: Sequence[File]) -> str:
     """The first few names, for a message."""
-    more = f" and {len(files) - _SHOWN:,} more" if len(files) > _SHOWN else ""
-    return ", ".join(file.name for file in files[:_SHOWN]) + more
+    return first_few([file.name for file in files])
 
 
 def _pack_file(file: File) -> re.Match[str] | None:

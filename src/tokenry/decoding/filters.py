@@ -11,7 +11,7 @@ import re
 from collections.abc import Callable, Iterable
 from typing import Protocol
 
-from tokenry.compile.charsets import WHITE_SPACE
+from tokenry.base.alphabet import WHITE_SPACE
 from tokenry.compile.decode_steps import Bytes, Regex, Step, Swap, Trim
 
 

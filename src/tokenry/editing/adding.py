@@ -11,7 +11,7 @@ import re
 from collections.abc import Iterable, Mapping
 
 from tokenry.base import guard
-from tokenry.base.errors import InputError, InputTypeError
+from tokenry.base.errors import InputError, InputTypeError, first_few
 from tokenry.editing import settings
 from tokenry.editing.result import Edit
 from tokenry.editing.vocabulary import lists
@@ -169,8 +169,7 @@ def _is_token_of(tokenizer: Tokenizer, id: int, word: str) -> bool:
 
 def _first_few(words: list[str]) -> str:
     """Up to five of the words, for a message."""
-    more = f" and {len(words) - 5:,} more" if len(words) > 5 else ""
-    return ", ".join(map(repr, words[:5])) + more
+    return first_few(list(map(repr, words)))
 
 
 def _parts(original: Tokenizer, texts: dict[int, str]) -> dict[int, list[int]]:

@@ -20,6 +20,7 @@ import numpy as np
 
 from tokenry import spec as s
 from tokenry.base import guard
+from tokenry.base.alphabet import BYTE_TOKENS
 from tokenry.base.checks import whole_number
 from tokenry.base.errors import InputError, warn
 from tokenry.corpus import CorpusSource, reader_of
@@ -211,7 +212,7 @@ def _parts(model: s.Model, found: list[_Candidate]) -> dict[str, list[int]]:
             sides = (parts[side] if side in parts else [ids[side]] for side in new.pair)
             parts[new.token] = [id for side in sides for id in side]
         elif model.byte_fallback:
-            names = (f"<0x{byte:02X}>" for byte in new.token.encode())
+            names = (BYTE_TOKENS[byte] for byte in new.token.encode())
             parts[new.token] = [ids[name] for name in names if name in ids]
         else:
             parts[new.token] = [] if model.unk_id is None else [model.unk_id]

@@ -20,6 +20,7 @@ from numpy.typing import NDArray
 
 from tokenry import spec as s
 from tokenry.base import guard
+from tokenry.base.alphabet import MARKER
 from tokenry.base.checks import check_choice, whole_number
 from tokenry.base.errors import InputError
 from tokenry.corpus import CorpusSource, Reader, reader_of
@@ -29,7 +30,6 @@ from tokenry.editing.usage import token_counts
 from tokenry.editing.vocabulary import Ids
 from tokenry.engine import engine_of
 from tokenry.engine.parts import model_rows
-from tokenry.spec import MARKER
 from tokenry.spec.whole_words import MARK
 from tokenry.tokenizer import Tokenizer
 

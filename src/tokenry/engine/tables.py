@@ -17,6 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tokenry import _kernel
+from tokenry.base.alphabet import BYTE_TOKENS
 from tokenry.compile.decode_steps import UNASSIGNED, Step, restore
 from tokenry.compile.plan import Plan
 
@@ -63,7 +64,7 @@ class Spellings:
         # Only the few rows of six bytes that start with "<" are made into strings.
         six = np.flatnonzero(np.diff(self._bounds) == len("<0x0A>"))
         likely = six[self._blob[self._bounds[six]] == ord("<")].tolist()
-        values: dict[str | None, int] = {f"<0x{byte:02X}>": byte for byte in range(256)}
+        values: dict[str | None, int] = {token: byte for byte, token in enumerate(BYTE_TOKENS)}
         return {id: values[token] for id in likely if (token := self.get(id)) in values}
 
 

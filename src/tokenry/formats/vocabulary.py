@@ -19,11 +19,6 @@ Merges = tuple[tuple[str, str], ...]
 TEXT_BYTES = ALPHABET[:0xC0] + ALPHABET[0xC2:0xF5]
 """The byte-level characters of the bytes that valid UTF-8 uses."""
 
-WHITE_SPACE = "\t\n\v\f\r \x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000" + "".join(
-    map(chr, range(0x2000, 0x200B))
-)
-"""Unicode's white space. Python's also has U+001C to U+001F, which a token may end in."""
-
 
 def by_id(tokens: Collection[str], ids: list[Any], where: str) -> Tokens:
     """The tokens, each at the index of its ID, and None where no token has that ID.

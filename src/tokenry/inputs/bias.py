@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping
 from numbers import Integral
 
 from tokenry.base.checks import real_number
-from tokenry.base.errors import InputError, InputTypeError
+from tokenry.base.errors import InputError, InputTypeError, first_few
 from tokenry.engine import Engine
 
 
@@ -45,10 +45,8 @@ def logit_bias(
                         "so they cannot have different biases."
                     )
     if unbiased and not allow_loss:
-        named = ", ".join(map(repr, list(unbiased)[:5]))
-        more = f" and {len(unbiased) - 5:,} more" if len(unbiased) > 5 else ""
         raise InputError(
-            f"{engine.name} has no single token for {named}{more}, "
+            f"{engine.name} has no single token for {first_few(list(map(repr, unbiased)))}, "
             "so a bias would do nothing. To leave such words out, pass allow_loss=True."
         )
     return result

@@ -22,7 +22,7 @@ from functools import cache
 from itertools import chain, islice, product
 
 from tokenry import spec as s
-from tokenry.base.alphabet import unspell
+from tokenry.base.alphabet import MARKER, unspell
 from tokenry.spec.whole_words import JOINER, MARK
 
 # One of each kind of character that split patterns and normalizers tell apart.
@@ -70,7 +70,7 @@ def _is_valid(text: str) -> bool:
 def _token_to_text(spec: s.Spec) -> Callable[[str], str]:
     """A function from a token to a text that is likely to yield it."""
     metaspaces = (step for step in spec.steps if isinstance(step, s.Metaspace))
-    marker = next((step.replacement for step in metaspaces), s.MARKER)
+    marker = next((step.replacement for step in metaspaces), MARKER)
     byte_level, prefix, suffix = spec.is_byte_level, spec.model.prefix, spec.model.suffix
 
     def text_of(token: str) -> str:

@@ -17,6 +17,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal
 
+from tokenry.base.alphabet import MARKER
 from tokenry.spec.models import (
     BPE,
     MAX_ID,
@@ -28,7 +29,6 @@ from tokenry.spec.models import (
     byte_token_ids,
 )
 from tokenry.spec.steps import (
-    MARKER,
     Behavior,
     BertNormalizer,
     BertPreTokenizer,

@@ -15,6 +15,7 @@ from dataclasses import replace
 from itertools import chain, pairwise
 
 from tokenry import spec as s
+from tokenry.base.alphabet import BYTE_TOKENS
 from tokenry.spec import word_lists
 from tokenry.spec.patterns import escape
 from tokenry.spec.whole_words import JOINER, MARK
@@ -40,7 +41,7 @@ class _Merges:
 
     def __init__(self, model: s.BPE) -> None:
         self._tokens = set(model.tokens)
-        fallback = {f"<0x{byte:02X}>" for byte in range(256)}
+        fallback = set(BYTE_TOKENS)
         self._spells_all = model.byte_fallback and fallback <= self._tokens
         self._ranks = {pair: rank for rank, pair in enumerate(model.merges or ())}
 

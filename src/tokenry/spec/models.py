@@ -7,6 +7,8 @@ alike give equal models, and nothing later asks which format a model came from.
 from dataclasses import dataclass, field
 from typing import ClassVar, Literal
 
+from tokenry.base.alphabet import BYTE_TOKENS
+
 MAX_ID = (1 << 22) - 1  # Tables have a row for each ID, so a file may not name a larger one.
 
 
@@ -107,5 +109,5 @@ Model = BPE | WordPiece | WordLevel | Unigram
 
 def byte_token_ids(model: Model) -> set[int]:
     """The IDs of `<0x00>` to `<0xFF>`, if the model falls back to them."""
-    names = {f"<0x{byte:02X}>" for byte in range(256)} if model.byte_fallback else ()
+    names = set(BYTE_TOKENS) if model.byte_fallback else ()
     return {id for id, token in enumerate(model.tokens) if token in names} if names else set()

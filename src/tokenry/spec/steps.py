@@ -10,8 +10,6 @@ that dispatches on one ends in `assert_never`, so mypy names every place that a 
 from dataclasses import dataclass, field
 from typing import Literal
 
-MARKER = "▁"  # SentencePiece writes a space as this.
-
 Behavior = Literal["removed", "isolated", "merged_with_previous", "merged_with_next", "contiguous"]
 PrependScheme = Literal["always", "first", "never"]
 

@@ -15,10 +15,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tokenry import spec as s
-from tokenry.base.alphabet import ALPHABET
+from tokenry.base.alphabet import ALPHABET, BYTE_TOKENS
 from tokenry.base.errors import FormatError, InputError
 from tokenry.formats.limits import MAX_TOKEN_CHARS
-from tokenry.formats.sentencepiece.proto import BYTE_PIECES
 from tokenry.training import pipeline, specials
 from tokenry.training.merging import MergeFilter, StopReason
 from tokenry.training.options import SUPERWORD_ALGORITHMS, TrainingOptions
@@ -73,7 +72,7 @@ class Design:
     def _check(self) -> None:
         """Refuse a design that no corpus could make work."""
         for token in self.spec.added_tokens:
-            if (len(token.content) == 1 and token.special) or token.content in BYTE_PIECES:
+            if (len(token.content) == 1 and token.special) or token.content in BYTE_TOKENS:
                 raise InputError(
                     f"The special token {token.content!r} is also a symbol of the alphabet. Give "
                     'it a longer name, such as "<|name|>".'
@@ -91,7 +90,7 @@ class Design:
     def fixed_tokens(self) -> tuple[str, ...]:
         """The tokens that take the first IDs in any case: added tokens, then byte tokens."""
         added = (token.content for token in self.spec.added_tokens)
-        return (*added, *(BYTE_PIECES if self.byte_fallback else ()))
+        return (*added, *(BYTE_TOKENS if self.byte_fallback else ()))
 
     @property
     def byte_ids(self) -> frozenset[int]:

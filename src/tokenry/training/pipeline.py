@@ -14,9 +14,10 @@ import re
 from collections.abc import Sequence
 
 from tokenry import spec as s
+from tokenry.base.alphabet import MARKER
 from tokenry.base.errors import InputError, InputTypeError
 from tokenry.formats.sentencepiece import charsmap, rules
-from tokenry.spec import MARKER, patterns
+from tokenry.spec import patterns
 from tokenry.training.options import TrainingOptions, choice
 
 NO_MODEL = s.BPE(tokens=(), merges=())

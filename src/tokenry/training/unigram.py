@@ -16,9 +16,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tokenry import _kernel, spec as s
+from tokenry.base.alphabet import BYTE_TOKENS
 from tokenry.base.progress import progress
 from tokenry.engine import failures
-from tokenry.formats.sentencepiece.proto import BYTE_PIECES
 from tokenry.training.design import Design, Outcome
 from tokenry.training.merging import size_limit
 from tokenry.training.words import Words, cores
@@ -46,7 +46,7 @@ def train_unigram(
     alphabet = design.alphabet(np.add(*words.characters()))
     if design.byte_fallback:
         # tokenizers reads the text "<0x41>" as that byte's token, if a character of it is unknown.
-        alphabet = sorted({*alphabet, *"".join(BYTE_PIECES)})
+        alphabet = sorted({*alphabet, *"".join(BYTE_TOKENS)})
     alphabet = [char for char in alphabet if char not in design.fixed_tokens]
     design.check_room(size, len(alphabet))
     scores = _learn(design, words, size, alphabet, threads=cores(threads), show=show)

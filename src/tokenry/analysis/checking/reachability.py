@@ -11,7 +11,7 @@ from contextlib import suppress
 import numpy as np
 
 from tokenry import spec as s
-from tokenry.base.alphabet import unspell
+from tokenry.base.alphabet import MARKER, unspell
 from tokenry.base.errors import InputError
 from tokenry.decoding.decoder import Decoder
 from tokenry.engine import Engine
@@ -69,7 +69,7 @@ def unreachable_ids(engine: Engine, ids: Iterable[int]) -> list[int]:
 
 def _texts_of(spec: s.Spec, ids: Iterable[int]) -> dict[int, str]:
     """Each token's text, read from the vocabulary: a decoder may be missing, or may tidy it."""
-    model, is_byte_level, marker = spec.model, spec.is_byte_level, spec.space_marker or s.MARKER
+    model, is_byte_level, marker = spec.model, spec.is_byte_level, spec.space_marker or MARKER
     texts = {}
     for id in ids:
         token = model.tokens[id] or ""

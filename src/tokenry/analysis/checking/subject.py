@@ -20,8 +20,6 @@ from tokenry.engine import Engine, engine_of
 from tokenry.formats.hf.side_files import SideFiles
 from tokenry.tokenizer import Tokenizer
 
-BYTE_TOKENS = [f"<0x{byte:02X}>" for byte in range(256)]
-
 
 @dataclass(frozen=True)
 class Prompt:

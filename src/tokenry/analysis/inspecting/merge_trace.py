@@ -14,6 +14,7 @@ from bisect import bisect_left
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
+from tokenry.base.alphabet import BYTE_TOKENS
 from tokenry.spec import BPE
 
 
@@ -101,7 +102,7 @@ class MergeTracer:
             if symbol in self._ids:
                 symbols.append(symbol)
             elif model.byte_fallback:
-                symbols += (f"<0x{byte:02X}>" for byte in symbol.encode())
+                symbols += (BYTE_TOKENS[byte] for byte in symbol.encode())
             elif unknown and not (model.fuse_unk and symbols[-1:] == [unknown]):
                 symbols.append(unknown)
         return symbols

@@ -9,6 +9,7 @@ from dataclasses import replace
 from typing import Any, assert_never
 
 from tokenry import spec as s
+from tokenry.base import alphabet
 from tokenry.spec.patterns import PATTERNS
 
 Step = s.Normalizer | s.PreTokenizer | s.Decoder
@@ -61,7 +62,9 @@ def _step(step: Step, given: Mapping[str, Any]) -> Step | None:
         case s.SentencePieceNormalizer() | s.SentencePieceDecoder() if prefix is not None:
             return replace(step, add_dummy_prefix=prefix)
         # Older Llama files add the space, and take it off again, in steps of their own.
-        case s.Prepend(prefix=s.MARKER) | s.StripDecoder(content=" ", start=1) if prefix is False:
+        case s.Prepend(prefix=alphabet.MARKER) | s.StripDecoder(content=" ", start=1) if (
+            prefix is False
+        ):
             return None
         case s.Metaspace() if prefix is False:
             return replace(step, prepend_scheme="never")

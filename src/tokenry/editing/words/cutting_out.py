@@ -9,7 +9,7 @@ And where the user wants a word to match anywhere, no test of its neighbours is 
 """
 
 from tokenry import spec as s
-from tokenry.base.alphabet import unspell
+from tokenry.base.alphabet import MARKER, unspell
 from tokenry.editing.words import marking
 from tokenry.editing.words.growing import (
     TO_SHIELD,
@@ -19,7 +19,7 @@ from tokenry.editing.words.growing import (
     GrowingSpec,
     with_spaces,
 )
-from tokenry.spec import MARKER, whole_words
+from tokenry.spec import whole_words
 from tokenry.spec.whole_words import MARK
 from tokenry.spec.word_lists import any_of
 

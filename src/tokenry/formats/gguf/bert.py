@@ -8,16 +8,8 @@ import re
 import unicodedata
 from functools import cache
 
-from tokenry.spec import (
-    MARKER,
-    CharMap,
-    Metaspace,
-    Normalizer,
-    Pattern,
-    PreTokenizer,
-    Replace,
-    Split,
-)
+from tokenry.base.alphabet import MARKER
+from tokenry.spec import CharMap, Metaspace, Normalizer, Pattern, PreTokenizer, Replace, Split
 
 _ALONE = (  # Each of these is a word by itself.
     r"\p{P}$+<=>^`|~"

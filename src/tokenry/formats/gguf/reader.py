@@ -12,18 +12,17 @@ from itertools import chain
 
 import numpy as np
 
-from tokenry.base.alphabet import spell, unspell
+from tokenry.base.alphabet import BYTE_TOKENS, MARKER, spell, unspell
 from tokenry.base.charsmap import Charsmap, find_damage
 from tokenry.base.errors import FormatError
 from tokenry.formats.gguf import bert
 from tokenry.formats.gguf.header import USE_ORIGINAL, Header, damaged
 from tokenry.formats.gguf.splits import GPT2, PRESETS, Preset
 from tokenry.formats.gguf.tokens import Tokens, matching_order
-from tokenry.formats.sentencepiece.proto import BYTE_PIECES, Kind
+from tokenry.formats.sentencepiece.proto import Kind
 from tokenry.formats.vocabulary import TEXT_BYTES, Merges
 from tokenry.spec import (
     BPE,
-    MARKER,
     ByteFallback,
     ByteLevel,
     ByteLevelDecoder,
@@ -187,7 +186,7 @@ def _llama(file: Header, tokens: Tokens) -> Spec:
             unk_id=tokens.roles.get("unk"),
             hidden=frozenset(tokens.special | tokens.of(Kind.BYTE)),
             scores=tuple((tokens.scores + 0.0).tolist()),  # The sum turns -0.0 into 0.0.
-            byte_fallback=any(piece in tokens.ids for piece in BYTE_PIECES),
+            byte_fallback=any(piece in tokens.ids for piece in BYTE_TOKENS),
             late_unknown=True,
         ),
         normalizers=(SentencePieceNormalizer(b"", prefix, remove_extra_whitespaces=False),),

@@ -12,6 +12,7 @@ from dataclasses import replace
 from typing import Any, assert_never
 
 from tokenry import spec as s
+from tokenry.base.alphabet import MARKER
 from tokenry.formats.dialects import respell
 from tokenry.spec import frozen_splits
 from tokenry.spec.patterns import PATTERNS
@@ -133,7 +134,7 @@ def _lowered(step: Step) -> Iterator[Step]:
         case s.SentencePieceNormalizer():
             yield from _sentencepiece_steps(step)
         case s.SentencePieceDecoder():
-            yield from (_literal(s.MARKER, " "), s.ByteFallback(), s.Fuse())
+            yield from (_literal(MARKER, " "), s.ByteFallback(), s.Fuse())
             if step.add_dummy_prefix or step.remove_extra_whitespaces:
                 yield s.StripDecoder(" ", start=1)
         case (
@@ -172,7 +173,7 @@ def _lowered(step: Step) -> Iterator[Step]:
 
 def _sentencepiece_steps(step: s.SentencePieceNormalizer) -> Iterator[s.Normalizer]:
     """SentencePiece's normalizer as separate steps, in the order in which it does them."""
-    space = s.MARKER if step.escape_whitespaces else " "
+    space = MARKER if step.escape_whitespaces else " "
     if step.charsmap:
         yield s.Precompiled(step.charsmap)
     if step.remove_extra_whitespaces:

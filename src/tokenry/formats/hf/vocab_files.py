@@ -10,11 +10,12 @@ import re
 from itertools import repeat
 
 from tokenry import spec
+from tokenry.base.alphabet import WHITE_SPACE
 from tokenry.base.errors import FormatError
 from tokenry.formats.fields import RESTORE, parse, show, text_of
 from tokenry.formats.hf.classes import GPT2
 from tokenry.formats.hf.side_files import SideFiles
-from tokenry.formats.vocabulary import WHITE_SPACE, Merges, Tokens, by_id, split_merges
+from tokenry.formats.vocabulary import Merges, Tokens, by_id, split_merges
 from tokenry.spec import MAX_ID, Pattern, Spec
 
 # This many tokens in a row that no merge makes are no accident, such as a few added by hand.

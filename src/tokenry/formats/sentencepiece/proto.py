@@ -8,7 +8,6 @@ from enum import IntEnum
 from functools import cache
 from typing import Any
 
-BYTE_PIECES = tuple(f"<0x{byte:02X}>" for byte in range(256))
 ROLE_PIECES = {"bos": "<s>", "eos": "</s>", "pad": "<pad>"}
 """The control piece of each role, unless the file names another."""
 

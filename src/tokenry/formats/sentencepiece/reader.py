@@ -15,18 +15,12 @@ from typing import Any, assert_never
 
 import numpy as np
 
+from tokenry.base.alphabet import BYTE_TOKENS, MARKER
 from tokenry.base.charsmap import find_damage
 from tokenry.base.errors import FormatError
-from tokenry.formats.sentencepiece.proto import (
-    BYTE_PIECES,
-    ROLE_PIECES,
-    Algorithm,
-    Kind,
-    model_class,
-)
+from tokenry.formats.sentencepiece.proto import ROLE_PIECES, Algorithm, Kind, model_class
 from tokenry.spec import (
     BPE,
-    MARKER,
     MAX_ID,
     AddedToken,
     Model,
@@ -168,7 +162,7 @@ class _Pieces:
         found = sorted(self.texts[id] for id in self.of[Kind.BYTE])
         if found and not fallback:
             raise _Damage("it has byte pieces, but byte_fallback is off")
-        if fallback and tuple(found) != BYTE_PIECES:
+        if fallback and tuple(found) != BYTE_TOKENS:
             raise _Damage("byte_fallback is on, but its byte pieces are not <0x00> to <0xFF>")
 
     def _without_repeats(self) -> tuple[str | None, ...]:

@@ -17,9 +17,9 @@ from operator import methodcaller
 from typing import assert_never
 
 from tokenry import spec as s
+from tokenry.base.alphabet import MARKER, WHITE_SPACE
 from tokenry.base.errors import ConversionError
 from tokenry.formats.sentencepiece import charsmap
-from tokenry.formats.vocabulary import WHITE_SPACE
 
 Rewrite = Callable[[str], str]
 
@@ -65,7 +65,7 @@ def normalizer(spec: s.Spec) -> s.SentencePieceNormalizer:
             case _:
                 rewrites += _rewrites(step)
     # SentencePiece has only its own marker, so another is turned back into the space it stands for.
-    if space not in (None, s.MARKER):
+    if space not in (None, MARKER):
         rewrites.append(_translation({ord(space): " "}))
     if spec.drops_spaces:
         result = replace(result, remove_extra_whitespaces=True)

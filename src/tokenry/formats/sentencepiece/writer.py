@@ -9,18 +9,12 @@ a token of its own gets an unused piece, and the pieces that the format demands 
 
 from typing import Any, NamedTuple, assert_never
 
+from tokenry.base.alphabet import BYTE_TOKENS, MARKER
 from tokenry.base.errors import ConversionError
 from tokenry.formats.sentencepiece import rules
-from tokenry.formats.sentencepiece.proto import (
-    BYTE_PIECES,
-    ROLE_PIECES,
-    Algorithm,
-    Kind,
-    model_class,
-)
+from tokenry.formats.sentencepiece.proto import ROLE_PIECES, Algorithm, Kind, model_class
 from tokenry.spec import (
     BPE,
-    MARKER,
     Model,
     SentencePieceDecoder,
     SentencePieceNormalizer,
@@ -115,7 +109,7 @@ def _entries(spec: Spec, normalizer: SentencePieceNormalizer) -> dict[int, _Piec
     # marker.
     opening = MARKER if space is None and spec.drops_spaces else ""
     verbatim = set(normalizer.verbatim)
-    byte_pieces = set(BYTE_PIECES if model.byte_fallback else ())
+    byte_pieces = set(BYTE_TOKENS if model.byte_fallback else ())
     unused = model.hidden | (model.unused if isinstance(model, BPE) else frozenset())
     scores = _scores(model)
     lowest = min((score for score in scores if score is not None), default=0.0) - 1
@@ -168,7 +162,7 @@ def _completed(entries: dict[int, _Piece], spec: Spec, algorithm: Algorithm) -> 
         for id in range(max(entries, default=-1) + 1)
     ]
     if spec.model.byte_fallback:
-        pieces += [_Piece(text, Kind.BYTE) for text in BYTE_PIECES if text not in taken]
+        pieces += [_Piece(text, Kind.BYTE) for text in BYTE_TOKENS if text not in taken]
     elif all(piece.kind != Kind.UNKNOWN for piece in pieces):
         if (id := spec.roles.get("unk")) is None:
             pieces.append(_Piece(fresh("<unk>"), Kind.UNKNOWN))

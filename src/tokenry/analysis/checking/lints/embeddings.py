@@ -12,10 +12,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tokenry.analysis.checking.findings import Found, lint
-from tokenry.analysis.checking.subject import BYTE_TOKENS, Subject
+from tokenry.analysis.checking.subject import Subject
 from tokenry.analysis.checking.weights import Embeddings
 from tokenry.analysis.wording import all_named, counted, named, token_text
-from tokenry.base.alphabet import ALPHABET
+from tokenry.base.alphabet import ALPHABET, BYTE_TOKENS
 
 Floats = NDArray[np.float64]
 

@@ -10,9 +10,9 @@ from collections.abc import Iterator
 from tokenry import spec as s
 from tokenry.analysis.checking import samples
 from tokenry.analysis.checking.findings import Found, lint
-from tokenry.analysis.checking.subject import BYTE_TOKENS, Subject
+from tokenry.analysis.checking.subject import Subject
 from tokenry.analysis.wording import all_named, counted, quoted, some
-from tokenry.base.alphabet import ALPHABET
+from tokenry.base.alphabet import ALPHABET, BYTE_TOKENS
 
 NEVER_IN_UTF8 = frozenset([0xC0, 0xC1, *range(0xF5, 0x100)])
 
