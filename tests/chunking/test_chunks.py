@@ -121,3 +121,9 @@ def test_limits():
         bert.chunk("a", 10, 8)
     with pytest.raises(tokenry.TokenryError, match="not list"):
         bert.chunk(["a"])
+
+
+@pytest.mark.parametrize("conjunct", ["ಕ್ಷ", "க்க", "ਪ੍ਰ", "ක්\u200dර", "क्ष"])
+def test_a_conjunct_is_one_character(conjunct):
+    chunks = tokenry.load("bytes").chunk(conjunct * 20, 16)
+    assert {chunk.text for chunk in chunks} == {conjunct}

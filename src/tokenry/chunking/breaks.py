@@ -75,4 +75,6 @@ def _grapheme_cluster() -> Any:
     """The regex for one character as Unicode defines it. A text that fits whole never loads it."""
     import regex  # type: ignore[import-untyped]
 
-    return regex.compile(r"\X")
+    # Unicode keeps a conjunct whole only in some scripts, and not in Tamil or Kannada. So a cluster
+    # that ends in a virama (combining class 9) takes the next letter along.
+    return regex.compile(r"\X(?:(?<=\p{ccc=9}\u200d?)(?=\p{L})\X)*")
