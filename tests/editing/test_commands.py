@@ -38,7 +38,7 @@ def test_held_out_text_is_never_learned_from():
     documents = [f"document {n}" for n in range(100)]
     split = HeldOutSplit(Reader(documents))
     assert sorted([*split, *split.held]) == sorted(documents)
-    assert 1 <= len(split.held) <= 10
+    assert split.held == ["document 19", "document 52"]
     book = " ".join(map(str, range(200_000)))
     split = HeldOutSplit(Reader([book]))
     learned = "".join(split).split()

@@ -109,5 +109,6 @@ def test_a_model_with_no_unknown_token_takes_only_paths_that_it_can_spell():
     tok = tokenry.Tokenizer(Spec(model=Unigram(tokens=("ab", "a", "c"), scores=(-1.0,) * 3)))
     assert tok.nbest("ab", 2) == [([0], -1.0)]
     assert tok.sample_batch(["ab"] * 50, alpha=0).tolist() == [[0]] * 50
-    with pytest.raises(tokenry.InputError, match="no unknown token"):
+    with pytest.raises(tokenry.InputError, match="no unknown token") as raised:
         tok.encode_batch(["a", "z", "a", "a"])
+    assert raised.value.index == 1

@@ -231,3 +231,8 @@ def test_a_signal_ends_the_kernel_s_work():
     finally:
         signal.signal(signal.SIGVTALRM, previous)
     assert 0 < Words(*counter.finish()).to_dict()["word"] < 10_000 * 5000
+
+
+def test_the_limit_on_threads():
+    with pytest.raises(tokenry.InputError, match="threads must be from 1 to 4,095"):
+        tokenry.train(["a"], threads=4096)

@@ -302,7 +302,10 @@ class Engine:
             raise self._error(failure, several=False) from None
 
     def _error(self, failure: _kernel.Failure, *, several: bool) -> InputError:
-        return failures.of_encoding(failure, self.name, self.id_to_token, several=several)
+        """The error for a failure. Its `index` says which text of the call was at fault."""
+        error = failures.of_encoding(failure, self.name, self.id_to_token, several=several)
+        error.index = failure.args[2]  # type: ignore[attr-defined]
+        return error
 
     def id_to_token(self, id: int) -> str | None:
         """The token as its vocabulary spells it, or None if the ID has none."""

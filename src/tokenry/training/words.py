@@ -18,12 +18,13 @@ from numpy.typing import NDArray
 
 from tokenry import _kernel, spec as s
 from tokenry.base.alphabet import ALPHABET, spell
-from tokenry.base.checks import check_threads
+from tokenry.base.checks import whole_number
 from tokenry.corpus import Batch, CorpusSource, reader_of
 from tokenry.corpus.passages import BETWEEN_WORDS, in_passages
 from tokenry.engine.counting import PieceCounter
 
 _BATCH_PER_THREAD = 1 << 20  # Characters.
+_MOST_THREADS = 4095
 _PASSAGE = 1 << 20  # Characters.
 # For each byte, the length in UTF-8 of the character that spells it.
 _SPELLED_WIDTHS = np.array([len(char.encode()) for char in ALPHABET], np.uint8)
@@ -108,7 +109,9 @@ class Words:
 
 def cores(threads: int | None) -> int:
     """`threads`, or how many cores this process may use."""
-    return check_threads(threads) or _kernel.cores()
+    if threads is None:
+        return _kernel.cores()
+    return whole_number("threads", threads, least=1, most=_MOST_THREADS)
 
 
 class WordCounter:

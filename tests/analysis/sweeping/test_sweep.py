@@ -47,7 +47,7 @@ def test_held_out_text_is_not_trained_on():
     assert set(training.texts).isdisjoint(held.texts)
     assert Counter("".join(training.texts + held.texts)) == Counter("".join(documents))
     assert 0.15 < len(held) / (len(held) + len(training)) < 0.45
-    assert max(map(len, training.texts + held.texts)) <= 1 << 14
+    assert max(map(len, training.texts + held.texts)) <= 1 << 13
 
 
 def test_a_stream_gives_what_a_list_gives():
