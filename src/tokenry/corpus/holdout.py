@@ -23,7 +23,8 @@ class Holdout:
 
     - `replay` is for a caller that reads it more than once. A stream is then kept in memory.
     - `first` is for a caller that reads it once, and so cannot try again if a small corpus falls
-      all on one side. The passage with that number is held out, and none before it.
+      all on one side. The passage with that number is held out, and none before it. Copies of
+      those few may therefore fall on both sides.
     - `most` is the number of characters after which no more is held out.
     """
 

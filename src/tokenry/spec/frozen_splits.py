@@ -115,7 +115,7 @@ def unfolded(spec: s.Spec) -> s.Spec:
         return spec
     words = set(listed)
     ids = {token: id for id, token in enumerate(model.tokens) if id not in model.hidden}
-    specials = {token.id for token in spec.added_tokens if token.special}
+    specials = spec.special_ids
     if not all(word in ids and ids[word] not in specials for word in words):
         return spec
     merges = _Merges(model)

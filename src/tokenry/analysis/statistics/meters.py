@@ -117,7 +117,7 @@ class LocalMeter:
         self.tok, self._options = tok, options
         self._engine = engine = engine_of(tok)
         engine.report_inputs()
-        self._fallback, self._loss = FallbackFinder(engine), LossMeter(engine)
+        self._fallback, self._loss = FallbackFinder(engine), engine.companion(LossMeter)
         self._framing = None if options.template else Framing.of(engine)
         self._unk = engine.unknown_id
         self._inserted = sum(engine.inserted) if options.add_special_tokens else 0

@@ -23,7 +23,7 @@ from tokenry.base.errors import InputError
 from tokenry.base.progress import progress
 from tokenry.base.ragged import Ints
 from tokenry.corpus import CorpusSource, reader_of
-from tokenry.corpus.holdout import Holdout
+from tokenry.corpus.holdout import SHARE, Holdout
 from tokenry.engine import engine_of
 from tokenry.spec import MAX_ID
 from tokenry.tokenizer import Tokenizer
@@ -45,7 +45,7 @@ def sweep(
     *,
     by: str | None = None,
     held_out: CorpusSource | None = None,
-    held_out_share: float = 0.05,
+    held_out_share: float = SHARE,
     rare_below: int = 100,
     parameters: float = 1e9,
     width: int | None = None,
