@@ -22,6 +22,7 @@ from tokenry.inputs.batch import Batch, check_texts, offset_unit
 
 if TYPE_CHECKING:
     from tokenry.chat.collator import ChatBatch
+    from tokenry.chat.request import Learn
     from tokenry.chat.result import Chat
     from tokenry.chunking.chunks import Chunk
     from tokenry.corpus import CorpusSource
@@ -386,22 +387,55 @@ class Tokenizer:
         template: str | None = None,
         max_tokens: int | None = None,
         special: Special = "text",
+        allow_loss: bool = False,
         **variables: Any,
     ) -> Chat:
         """Lay out a conversation with the model's chat template, and encode it.
 
-        `template` is a template's name or source, and other keywords are its variables. Special
-        tokens inside messages, tools and documents stay text unless `special` is "parse" or
-        "error". `max_tokens` drops the oldest turns until the result fits.
+        `messages` is a list, or a row of a data set. `template` is a template's name or source, and
+        other keywords are its variables. Special tokens inside messages, tools and documents stay
+        text unless `special` is "parse" or "error". `max_tokens` drops the oldest turns until the
+        result fits. It is an error if the template loses a message, unless `allow_loss` is set.
         """
         from tokenry.chat.request import Request
-        from tokenry.chat.template import ChatTemplate
 
-        chosen = ChatTemplate(self._engine, template, tools, documents, variables)
-        request = Request(
-            chosen, add_generation_prompt, continue_final_message, max_tokens, special
-        )
-        return request.chat(messages)
+        return Request(
+            *(self._engine, template, tools, documents, variables, max_tokens, special, allow_loss),
+            add_generation_prompt=add_generation_prompt,
+            continue_final_message=continue_final_message,
+        ).chat(messages)
+
+    def examples(
+        self,
+        conversation: Iterable[Any],
+        *,
+        tools: Iterable[Any] | None = None,
+        documents: Iterable[Any] | None = None,
+        template: str | None = None,
+        max_tokens: int | None = None,
+        learn: Learn = "all",
+        special: Special = "text",
+        allow_loss: bool = False,
+        **variables: Any,
+    ) -> list[Chat]:
+        """The rows to train on for a conversation: what the model would have read, and written.
+
+        Each reply is whole, follows the prompt that serving would give, and ends with a token that
+        stops the model. Replies share a row unless the template rewrites their history. Those of
+        weight 0 are not learned, and with `learn="last"` only the last is. A row over `max_tokens`
+        loses its oldest turns, whose replies make rows of their own.
+
+        >>> tok = tokenry.load("HuggingFaceTB/SmolLM2-135M-Instruct")
+        >>> [row] = tok.examples({"instruction": "Name a colour.", "output": "Red."})
+        >>> tok.decode([id for id in row.labels if id != -100])
+        'Red.<|im_end|>'
+        """
+        from tokenry.chat.request import Request
+
+        return Request(
+            *(self._engine, template, tools, documents, variables, max_tokens, special, allow_loss),
+            learn=learn,
+        ).examples(conversation)
 
     def chat_batch(
         self,
@@ -413,7 +447,9 @@ class Tokenizer:
         continue_final_message: bool | str = False,
         template: str | None = None,
         max_tokens: int | None = None,
+        learn: Learn = "all",
         special: Special = "text",
+        allow_loss: bool = False,
         labels: bool = True,
         pad_token: int | str | None = None,
         padding_side: Literal["left", "right"] | None = None,
@@ -421,18 +457,20 @@ class Tokenizer:
         return_tensors: Tensors = "np",
         **variables: Any,
     ) -> ChatBatch:
-        """Encode conversations as `chat` does, into padded `input_ids`, `attention_mask`, `labels`.
+        """Encode conversations into padded `input_ids`, `attention_mask` and `labels`.
 
-        Only replies have labels. Rows with none are listed in the result's `unlearned`, and draw a
-        warning unless they are prompts. `labels=False` leaves the labels out, for generation.
+        The rows are those of `examples`, and the result's `conversations` says which one each came
+        from. Rows with nothing to learn are listed in its `unlearned`, and draw a warning unless
+        they are prompts. Prompts, and all with `labels=False`, are one row each, as from `chat`.
         """
         from tokenry.chat.collator import ChatCollator
         from tokenry.chat.request import Request
-        from tokenry.chat.template import ChatTemplate
 
-        chosen = ChatTemplate(self._engine, template, tools, documents, variables)
         request = Request(
-            chosen, add_generation_prompt, continue_final_message, max_tokens, special
+            *(self._engine, template, tools, documents, variables, max_tokens, special, allow_loss),
+            add_generation_prompt=add_generation_prompt,
+            continue_final_message=continue_final_message,
+            learn=learn,
         )
         collator = ChatCollator(
             self,

@@ -10,31 +10,43 @@ from collections.abc import Callable, Sequence, Sized
 from typing import TypeVar
 
 from tokenry.base.errors import InputError
-from tokenry.chat.conversation import INSTRUCTION_ROLES, Message, is_reply, is_result, tool_calls
+from tokenry.chat.conversation import instructions_in, is_result
+from tokenry.corpus.conversations.calls import tool_calls
+from tokenry.corpus.conversations.messages import Message
+from tokenry.corpus.conversations.roles import is_reply, usual_role
 
 Result = TypeVar("Result", bound=Sized)
 
 
+class TooLongError(InputError):
+    """What must stay of a conversation is over the budget."""
+
+
 def fit(
-    messages: Sequence[Message], whole: Result, budget: int, encode: Callable[[range], Result]
+    messages: Sequence[Message],
+    whole: Result | None,
+    budget: int,
+    encode: Callable[[range], Result],
 ) -> Result:
     """The longest ending of a conversation that fits. `encode` leaves out a range of messages.
 
     What is returned has itself been measured, so the budget holds however the template behaves.
+    `whole` is the result for all messages. Without it, no try is much longer than the budget.
     """
-    if len(whole) <= budget:
+    if whole is not None and len(whole) <= budget:
         return whole
-    roles = [message["role"].lower() for message in messages]
-    first = next((i for i, role in enumerate(roles) if role not in INSTRUCTION_ROLES), 0)
-    starts = [start for start in _turn_starts(messages) if start > first]
+    first = instructions_in(messages)
+    starts = [first] * (whole is None) + [at for at in _turn_starts(messages) if at > first]
     best = encode(range(first, starts[-1])) if starts else whole
+    assert best is not None
     if len(best) > budget:
-        raise InputError(
-            f"max_tokens is {budget:,}, but what must stay takes {len(best):,} tokens, of "
-            f"{len(whole):,} in all: the system prompt, the last turn, and any tools, documents "
-            "and generation prompt. Raise max_tokens, or shorten one of them."
+        total = "" if whole is None else f", of {len(whole):,} in all"
+        raise TooLongError(
+            f"max_tokens is {budget:,}, but what must stay takes {len(best):,} tokens{total}: the "
+            "system prompt, the last turn, and any tools, documents and generation prompt. Raise "
+            "max_tokens, or shorten one of them."
         )
-    # Search `starts` for the earliest that fits. -1 stands for the whole conversation.
+    # Search `starts` for the earliest that fits.
     too_long, fits = -1, len(starts) - 1
     while fits - too_long > 1:
         # Working back from the end keeps each try near the size of the budget.
@@ -60,6 +72,6 @@ def _turn_starts(messages: Sequence[Message]) -> list[int]:
         elif is_reply(message):
             last_caller = place
             callers |= {str(call["id"]): place for call in tool_calls(message) if call.get("id")}
-        elif message["role"].lower() == "user":
+        elif usual_role(message["role"]) == "user":
             starts.append(place)
     return starts

@@ -9,26 +9,21 @@ build their markers from are left plain.
 import importlib
 import inspect
 import re
+from datetime import datetime
 from typing import Any
 
 import numpy as np
 
 from tokenry.base.errors import InputError, InputTypeError
-from tokenry.chat.conversation import (
-    REPLY_FIELDS,
-    RESULT_NAMES,
-    Message,
-    ToolResult,
-    fields_of,
-    is_message,
-    is_reply,
-    listed,
-    message_fields,
-    messages_in,
-)
+from tokenry.chat.conversation import REPLY_FIELDS, ToolResult, is_message
+from tokenry.chat.sandbox.blanks import Blanks
 from tokenry.chat.sandbox.limits import ITEM
-from tokenry.chat.sandbox.origins import CONTEXT, REPLY, plain, uniform
+from tokenry.chat.sandbox.origins import ASIDE, AUTHOR, CONTEXT, REPLY, plain, uniform
+from tokenry.corpus.conversations.calls import usual_tool
+from tokenry.corpus.conversations.messages import Message, fields_of, listed
+from tokenry.corpus.conversations.roles import RESULT_NAMES, is_reply
 
+_SETTING = CONTEXT | ASIDE  # The author of tools, documents and variables.
 # Keys of the formats themselves, which are too common to be worth giving origins.
 _KEYS = frozenset(
     "arguments content description enum function id items name parameters properties required "  # noqa: SIM905
@@ -44,16 +39,37 @@ class CallerData:
     `size` is the weight of all that was copied, from which the sandbox sets its limits. `sizes` and
     `authors` have the weight and the author of each list and dict, by `id`, so that it never walks
     them again. A conversation's data starts from the `shared` data of the tools and variables.
+    `now` is the time that the template sees. With `blanks`, the messages hold stand-ins for texts.
     """
 
-    # The sandbox knows no shape of conversation, so it asks these of the items in a loop.
-    is_message, is_reply = staticmethod(is_message), staticmethod(is_reply)
+    # The sandbox knows no shape of conversation, so it asks this, and `is_learned`.
+    is_message = staticmethod(is_message)
 
-    def __init__(self, shared: "CallerData | None" = None) -> None:
+    def __init__(
+        self,
+        shared: "CallerData | None" = None,
+        *,
+        now: datetime | None = None,
+        blanks: Blanks | None = None,
+    ) -> None:
+        self.now: datetime = shared.now if shared else now or datetime.now()
+        self.blanks = blanks
+        self._unlearned: set[int] = set()
         self.size: int = shared.size if shared else 0
         self.sizes: dict[int, int] = dict(shared.sizes) if shared else {}
         self.authors: dict[int, int] = dict(shared.authors) if shared else {}
         self._alive: list[object] = [shared]  # An `id` means nothing once its object is gone.
+
+    def is_learned(self, message: Message) -> bool:
+        """Whether a message is a reply, and was not set aside."""
+        return is_reply(message) and id(message) not in self._unlearned
+
+    def like(self, message: Message, other: Message) -> Message:
+        """`other`, which is to be set aside if `message` is."""
+        if id(message) in self._unlearned:
+            self._alive.append(other)
+            self._unlearned.add(id(other))
+        return other
 
     def copy(self, value: Any, author: int = CONTEXT) -> Any:
         """A deep copy of `value`, in which `author` wrote the strings."""
@@ -95,7 +111,7 @@ class CallerData:
         if key in ("role", "type") and isinstance(value, str) and _WORD.fullmatch(value):
             value = plain(value)
             self.size += ITEM + len(value)
-        elif key in RESULT_NAMES and author == REPLY:
+        elif key in RESULT_NAMES and author & AUTHOR == REPLY:
             value = self.copy(value, CONTEXT)
             if isinstance(value, list):
                 value = [ToolResult(each) if isinstance(each, dict) else each for each in value]
@@ -104,25 +120,28 @@ class CallerData:
         self.size += ITEM
         target[key if type(key) is str and key in _KEYS else self.copy(key, author)] = value
 
-    def variable(self, name: str, value: Any) -> Any:
-        """The copy of a template's variable. One such as `bos_token` may be a special token."""
-        if isinstance(value, str) and (name.endswith("_token") or _WORD.fullmatch(value)):
+    def variable(self, name: str, value: Any, *, trusted: bool) -> Any:
+        """The copy of a template's variable. If `trusted`, one such as `bos_token` may be special.
+
+        A row of a data set is not trusted so, since it is as much a stranger's text as its
+        messages.
+        """
+        is_token = trusted and name.endswith("_token")
+        if isinstance(value, str) and (is_token or _WORD.fullmatch(value)):
             return plain(value)
-        return self.copy(value)
+        return self.copy(value, _SETTING)
 
-    def messages(self, messages: Any) -> list[Message]:
-        """The copies of a conversation's messages."""
-        return [self.message(each, number) for number, each in enumerate(messages_in(messages))]
-
-    def message(self, message: Any, number: int = 0) -> Message:
-        """The copy of one message, which errors call by its `number`."""
-        fields = message_fields(message, number)
+    def message(self, message: Message, *, learned: bool = True) -> Message:
+        """The copy of a message. A reply that is not `learned` is set aside."""
         copy: Message = {}
-        before, reply = self.size, is_reply(fields)
-        for key, value in fields.items():
-            self._put(copy, key, value, REPLY_FIELDS.get(key, REPLY) if reply else CONTEXT)
+        before, reply, aside = self.size, is_reply(message), 0 if learned else ASIDE
+        for key, value in message.items():
+            author = REPLY_FIELDS.get(key, REPLY) | aside if reply else CONTEXT
+            self._put(copy, key, value, author)
         self._alive.append(copy)
         self.sizes[id(copy)] = self.size - before
+        if aside:
+            self._unlearned.add(id(copy))
         return copy
 
     def schemas(self, name: str, items: Any) -> list[Any] | None:
@@ -133,11 +152,13 @@ class CallerData:
         for number, item in enumerate(items):
             if name == "tools" and (inspect.isfunction(item) or inspect.ismethod(item)):
                 items[number] = _schema_of(item)
-            elif fields_of(item) is None:
+            elif (fields := fields_of(item)) is None:
                 raise InputTypeError(
                     f"{name}[{number}] is of type {type(item).__name__}. Pass a list of dicts."
                 )
-        copies: list[Any] = self.copy(items)
+            elif name == "tools":
+                items[number] = usual_tool(fields)
+        copies: list[Any] = self.copy(items, _SETTING)
         return copies
 
 

@@ -13,19 +13,34 @@ like markup and that the template uses, such as `<tool_response>`.
 """
 
 import re
+from bisect import bisect_left, bisect_right
+from functools import cached_property
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tokenry.base.errors import InputError
-from tokenry.chat.sandbox.origins import AUTHORS, CONTEXT, Range, Text, origins_of, plain
+from tokenry.chat.sandbox.origins import (
+    APART,
+    AUTHORS,
+    CONTEXT,
+    Range,
+    joined,
+    origins_of,
+    plain,
+)
 from tokenry.engine import Engine, Special
 
 # An added token that is not special may still be one of the template's markers.
 _MARKUP = re.compile(r"[^\w\s].*\w.*[^\w\s]")
 # Of those, the ones that a model writes inside its own reply.
 _IN_REPLIES = re.compile("think|thought|reason|tool_call", re.IGNORECASE)
+_SPELLINGS = {
+    "bos": re.compile(r"^<s>$|begin.of|start.?of.?text|\bbos\b", re.IGNORECASE),
+    "eos": re.compile(r"^</s>$|end.?of.?(text|sentence)|\beos\b", re.IGNORECASE),
+}
 # How often single places are protected, before all of the caller's text is.
 _ROUNDS = 3
 
@@ -41,7 +56,7 @@ class ChatEncoder:
     """Knows a tokenizer's markers, and encodes with them. One is made for each Engine.
 
     `named` has the variables such as `bos_token` that every template is given, and `stops` has the
-    text of each token that ends a reply.
+    text of each token that ends a reply. `unnamed` has advice for such a variable that is missing.
     """
 
     def __init__(self, engine: Engine) -> None:
@@ -52,6 +67,7 @@ class ChatEncoder:
             return contents.get(id) or engine.id_to_token(id) or ""
 
         self.named = {f"{role}_token": spelling(id) for role, id in engine.roles.items()}
+        self.unnamed = _unnamed(engine)
         self.stops = [text for id in engine.stop_ids if (text := spelling(id)).strip()]
         self._special = engine.special_ids | {id for id in engine.stop_ids if id in contents}
         self._markup = {t.id: t.content for t in added if _MARKUP.fullmatch(t.content)}
@@ -59,14 +75,16 @@ class ChatEncoder:
         self._unknown_text = self.named.get("unk_token", "")
         self._is_marker = np.zeros(engine.vocab_size, dtype=np.bool_)
         self._is_marker[[*self._special, *self._markup]] = True
+        self.is_added = np.zeros_like(self._is_marker)
+        self.is_added[list(contents)] = True
         self._swallow_spaces = [t.id for t in added if (t.lstrip or t.rstrip) and t.content.strip()]
 
-    def encode(self, text: Text, template: str, special: Special) -> EncodedText:
+    def encode(self, text: str, template: str, special: Special) -> EncodedText:
         """The tokens of what the source `template` rendered.
 
         `special` says what becomes of a marker in the caller's text.
         """
-        tokens = self._tokens(plain(text), set())
+        tokens = self._tokens(text, set())
         protected: set[Range] = set()
         for attempt in range(0 if special == "parse" else _ROUNDS + 1):
             found = self._injected(text, tokens, template) - protected
@@ -81,19 +99,53 @@ class ChatEncoder:
                 )
             # Protecting one token can uncover another. A text full of those gets no more tries.
             protected = protected | found if attempt < _ROUNDS else _all_data(text)
-            tokens = self._tokens(plain(text), protected)
+            tokens = self._tokens(text, protected)
         return tokens
 
-    def _tokens(self, text: str, protected: set[Range]) -> EncodedText:
+    def ends_turn(self, marker: str) -> bool:
+        """Whether a server could stop at this marker: it is a stop token, or at least special."""
+        return marker in self.stops or self._engine.token_to_id(marker) in self._special
+
+    def continuation(self, text: str, template: str, special: Special) -> NDArray[np.uint32]:
+        """The IDs of a text that follows other tokens, and that no token may reach back from.
+
+        A tokenizer may put a space before a text. So the text is encoded behind another, whose
+        tokens are then taken off.
+        """
+        for anchor, opening in self._anchors:
+            ids = self.encode(joined([anchor, text]), template, special).ids
+            if ids[: len(opening)].tolist() == opening:
+                return ids[len(opening) :]
+        return self.encode(text, template, special).ids
+
+    @cached_property
+    def _anchors(self) -> list[tuple[str, list[int]]]:
+        """Texts that seldom join with what follows, with their IDs. Most tokenizers need none."""
+
+        def ids_of(text: str) -> list[int]:
+            ids: list[int] = self._tokens(text, set()).ids.tolist()
+            return ids
+
+        tokens = [self._engine.id_to_token(id) for id in ids_of("a")]
+        return [] if tokens == ["a"] else [(a, ids) for a in "\n0|" if (ids := ids_of(a))]
+
+    def _tokens(self, rendered: str, protected: set[Range]) -> EncodedText:
         """One encoding, in which every added token is parsed unless it is `protected`."""
-        ids, _, offsets, _ = self._engine.rows(
-            [text],
+        text, origins = plain(rendered), origins_of(rendered)
+        starts = [0]  # Of the parts that the template wants encoded apart.
+        if not origins.isascii():
+            starts += np.flatnonzero(np.frombuffer(origins, np.uint8) & APART).tolist()
+        parts = list(pairwise([*starts, len(text)]))
+        ids, bounds, offsets, _ = self._engine.rows(
+            [text[start:end] for start, end in parts],
             add_special_tokens=False,
             special="parse",
             offsets="char",
-            protected=[_merged(protected)] if protected else None,
+            protected=_within(_merged(protected), parts) if protected else None,
         )
         assert offsets is not None
+        if len(parts) > 1:
+            offsets += np.repeat(np.array(starts, np.int32), np.diff(bounds).astype(int))[:, None]
         # The white space that an added token swallows is no part of the marker.
         for place in (
             np.flatnonzero(np.isin(ids, self._swallow_spaces)) if self._swallow_spaces else ()
@@ -103,7 +155,7 @@ class ChatEncoder:
             offsets[place] = start, start + len(text[start:end].rstrip())
         return EncodedText(ids, offsets)
 
-    def _injected(self, text: Text, tokens: EncodedText, template: str) -> set[Range]:
+    def _injected(self, text: str, tokens: EncodedText, template: str) -> set[Range]:
         """The offsets of the markers that have the caller's text in them."""
         authors = origins_of(text).translate(AUTHORS)
         places = np.flatnonzero(self._is_marker[tokens.ids])
@@ -132,6 +184,21 @@ class ChatEncoder:
         return found
 
 
+def _unnamed(engine: Engine) -> dict[str, str]:
+    """Advice on each of BOS and EOS that the tokenizer may have, but has no role for."""
+    specials = [token.content for token in engine.added_tokens if token.special]
+    advice = {}
+    for role, spelling in _SPELLINGS.items():
+        likely = next(filter(spelling.search, specials), None)
+        # Many models have no BOS, and their templates rightly write nothing for it.
+        if role not in engine.roles and (likely or role == "eos"):
+            advice[f"{role}_token"] = (
+                f"and {engine.name} does not say which token that is. Load the model's whole "
+                f"folder, or pass {role}_token={likely or '...'!r}."
+            )
+    return advice
+
+
 def _merged(ranges: set[Range]) -> list[Range]:
     """The ranges in order, with those that overlap joined into one."""
     merged: list[Range] = []
@@ -143,6 +210,18 @@ def _merged(ranges: set[Range]) -> list[Range]:
     return merged
 
 
-def _all_data(text: Text) -> set[Range]:
+def _within(ranges: list[Range], parts: list[Range]) -> list[list[Range]]:
+    """For each part of a text, what it has of these ordered ranges, counted from its own start."""
+    starts, ends = zip(*ranges, strict=True)
+    return [
+        [
+            (max(start, first) - first, min(end, last) - first)
+            for start, end in ranges[bisect_right(ends, first) : bisect_left(starts, last)]
+        ]
+        for first, last in parts
+    ]
+
+
+def _all_data(text: str) -> set[Range]:
     """Every range of the text that the template did not write itself."""
     return {match.span() for match in re.finditer(b"[^\0]+", origins_of(text).translate(AUTHORS))}

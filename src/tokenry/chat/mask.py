@@ -19,12 +19,13 @@ from itertools import takewhile
 
 import numpy as np
 
-from tokenry.base.errors import InputError, warn
-from tokenry.chat.conversation import Message, has_content, is_reply, is_result, made_up_call
+from tokenry.base.errors import InputError
+from tokenry.chat.conversation import is_result, made_up_call
 from tokenry.chat.copying import CallerData
 from tokenry.chat.encoder import EncodedText
 from tokenry.chat.result import Mask
 from tokenry.chat.sandbox.origins import (
+    ASIDE,
     AUTHOR,
     AUTHORS,
     CALL,
@@ -35,26 +36,29 @@ from tokenry.chat.sandbox.origins import (
     TEMPLATE,
     TURN,
     Range,
-    Text,
     origins_of,
     plain,
     table,
 )
 from tokenry.chat.template import ChatTemplate
+from tokenry.corpus.conversations.messages import Message
+from tokenry.corpus.conversations.roles import is_reply
 
 # The shapes of markers, as a template may be used with a tokenizer that has no token for them.
-_MARKER = r"<[^<>\s]{1,60}>|\[/?[A-Z_]{2,40}\]"
+MARKER = r"<[^<>\s]{1,60}>|\[/?[A-Z_]{2,40}\]"
 # Headers are compared in these units: a marker, a word or a sign.
-_UNIT = re.compile(rf"{_MARKER}|\w+|\S")
+UNIT = re.compile(rf"{MARKER}|\w+|\S")
 _LONGEST_HEADER = 400  # Characters.
 
 
 # Each table turns a text's origins into 1 for the characters in question, and 0 for the rest.
-_DATA = table(lambda origin: origin & AUTHOR != TEMPLATE)
-_SAID = table(lambda origin: origin & AUTHOR == REPLY)
-_CALLED = table(lambda origin: origin & AUTHOR == CALL)
+DATA = table(lambda origin: origin & AUTHOR != TEMPLATE)
+_SAID = table(lambda origin: origin & (AUTHOR | ASIDE) == REPLY)
+_CALLED = table(lambda origin: origin & (AUTHOR | ASIDE) == CALL)
+LEARNED = table(lambda origin: origin & (AUTHOR | ASIDE) in (REPLY, CALL))
+_SET_ASIDE = table(lambda origin: origin & ASIDE != 0 and origin & AUTHOR != CONTEXT)
 _MARKED = table(lambda origin: origin & MARKED != 0 and origin & AUTHOR != CONTEXT)
-_UNPLACED = table(lambda origin: origin & AUTHOR == REPLY and origin & TURN not in REPLY_TURNS)
+_UNPLACED = table(lambda origin: _SAID[origin] and origin & TURN not in REPLY_TURNS)
 # This one gives each character's turn, and no turn to context, such as a speaker's name.
 _REPLIES = table(lambda origin: 0 if origin & AUTHOR == CONTEXT else origin & TURN)
 _REPLY_RUN = re.compile(b"|".join(re.escape(bytes([turn])) + b"+" for turn in REPLY_TURNS))
@@ -70,26 +74,22 @@ class Replies:
     """Finds the replies in `rendered`, which the template made of these messages."""
 
     def __init__(
-        self, template: ChatTemplate, messages: Sequence[Message], data: CallerData, rendered: Text
+        self, template: ChatTemplate, messages: Sequence[Message], data: CallerData, rendered: str
     ) -> None:
         self._template, self._messages, self._data = template, messages, data
         self._has_prompt = "add_generation_prompt" in template.source
         self._stops = template.encoder.stops
-        markers = "|".join([*map(re.escape, self._stops), _MARKER])
+        markers = "|".join([*map(re.escape, self._stops), MARKER])
         self._next_marker = re.compile(rf"\s*({markers})")
         self._text, self._origins = plain(rendered), origins_of(rendered)
-        self._is_data = self._origins.translate(_DATA)
+        self._is_data = self._origins.translate(DATA)
 
     def ranges(self) -> list[Range]:
         """The ranges of characters to learn, in no order. There are none without a reply."""
-        replies = [message for message in self._messages if is_reply(message)]
+        replies = [message for message in self._messages if self._data.is_learned(message)]
         if not replies:
             return []
         origins = self._origins
-        has_calls = any(reply.get("tool_calls") for reply in replies)
-        called = origins.translate(_CALLED)
-        if 1 not in called and 1 not in origins.translate(_SAID) and any(map(has_content, replies)):
-            raise self._impossible("does not show the replies")
         marked = origins.translate(_MARKED)
         ranges = _runs(origins, _MARKED)
         for match in _REPLY_RUN.finditer(origins.translate(_REPLIES)):
@@ -103,17 +103,26 @@ class Replies:
         # A template that reaches a reply with no loop over messages shows only its own words.
         unplaced = [each for each in _runs(origins, _UNPLACED) if not marked[each[0]]]
         ranges += [(start, self._end(start, start, end)) for start, end in unplaced]
-        ranges = [(start, end) for start, end in ranges if start < end]
-        if has_calls and not any(called.find(1, start, end) >= 0 for start, end in ranges):
-            if 1 in called:
-                raise self._impossible("writes tool calls apart from the replies that make them")
-            if not ranges:
-                raise self._impossible("does not show the replies")
-            warn(
-                f"{self._template.name} leaves out tool calls, so they cannot be learned. "
-                "Use a template that shows them."
-            )
+        aside, called = origins.translate(_SET_ASIDE), origins.translate(_CALLED)
+        ranges = [(a, b) for a, b in ranges if a < b and aside.find(1, a, b) < 0]
+        if 1 in called and not any(called.find(1, start, end) >= 0 for start, end in ranges):
+            raise self._impossible("writes tool calls apart from the replies that make them")
         return ranges
+
+    def start_of_last(self) -> int:
+        """Where the last reply starts, after its header. It is for a reply that has no prompt."""
+        ranges = self.ranges()
+        if not ranges:
+            raise self._impossible("does not show the replies")
+        return max(ranges)[0]
+
+    def end_of_last(self, start: int) -> int:
+        """Where the end-of-turn token of the last reply stops. The reply begins at `start`."""
+        last = max(self._origins.translate(LEARNED).rfind(1), start)
+        turns = self._origins.translate(_REPLIES)
+        if turn := _REPLY_RUN.match(turns, last):
+            return self._end(start, start, turn.end())
+        return self._end(start, start, max(start, self._origins.translate(LEARNED).rfind(1) + 1))
 
     def _impossible(self, reason: str) -> InputError:
         """The error for a template in which the replies cannot be found."""
@@ -132,7 +141,7 @@ class Replies:
         if first == start:
             return start
         if first < 0:  # An empty reply still has the marker that ends it.
-            closer = [unit.start() for unit in _UNIT.finditer(self._text, start, end)][-1:]
+            closer = [unit.start() for unit in UNIT.finditer(self._text, start, end)][-1:]
             first = closer[0] if closer and not self._ends_late else end
         opening = self._text[start : min(first, start + _LONGEST_HEADER)]
         return start + max(_header_length(opening, prompt) for prompt in self._prompts)
@@ -178,15 +187,15 @@ class Replies:
         """The header of a reply to `past`, or None if the template cannot render one."""
         if self._has_prompt:
             text = self._try(past, prompt=True)
-            return None if text is None else _after_data(text)
+            return None if text is None else after_data(text)[-_LONGEST_HEADER:]
         # With no generation prompt, the header is what replies of every kind begin with.
         replies = self._made_up("assistant"), self._data.message(made_up_call({}))
         texts = [text for reply in replies if (text := self._try([*past, reply])) is not None]
         ends = [origins_of(text).translate(_SAID).rfind(1) for text in texts]
         if not texts or ends[0] < 0:
             return None
-        header = _after_data(texts[0][: ends[0]])
-        shared = _shared(texts[0][: ends[0]], texts[-1]) - (ends[0] - len(header))
+        header = after_data(texts[0][: ends[0]])[-_LONGEST_HEADER:]
+        shared = shared_length(texts[0][: ends[0]], texts[-1]) - (ends[0] - len(header))
         return header[:shared] if shared >= 0 else header
 
     @cached_property
@@ -214,12 +223,12 @@ class Replies:
         return self._template.try_render(messages, self._data, prompt=prompt)
 
 
-def _after_data(text: str) -> str:
+def after_data(text: str) -> str:
     """What the template wrote after the last of the caller's text."""
-    return plain(text)[origins_of(text).translate(_DATA).rfind(1) + 1 :][-_LONGEST_HEADER:]
+    return plain(text)[origins_of(text).translate(DATA).rfind(1) + 1 :]
 
 
-def _shared(one: str, other: str) -> int:
+def shared_length(one: str, other: str) -> int:
     """The length of what two strings both start with."""
     pairs = zip(plain(one), plain(other), strict=False)
     return next((i for i, (a, b) in enumerate(pairs) if a != b), min(len(one), len(other)))
@@ -232,7 +241,7 @@ def _header_length(opening: str, prompt: str) -> int:
     They are compared marker by marker and word by word, as white space often differs. The prompt
     may go on, with a marker that opens the model's reasoning, say, which past turns have lost.
     """
-    ours, theirs = list(_UNIT.finditer(opening)), list(_UNIT.finditer(prompt))
+    ours, theirs = list(UNIT.finditer(opening)), list(UNIT.finditer(prompt))
     best, our_end, their_end = 0, 0, len(prompt.rstrip())
     # The prompt starts with the end of the turn before, so the header may begin at any unit.
     for first in range(len(theirs)):
@@ -244,10 +253,10 @@ def _header_length(opening: str, prompt: str) -> int:
             best, our_end, their_end = len(same), same[-1][0].end(), same[-1][1].end()
     # Of the white space after the last unit, the header has what the prompt has too.
     rest = opening[our_end:]
-    return our_end + min(_shared(rest, prompt[their_end:]), len(rest) - len(rest.lstrip()))
+    return our_end + min(shared_length(rest, prompt[their_end:]), len(rest) - len(rest.lstrip()))
 
 
-def token_mask(text: Text, tokens: EncodedText, ranges: Sequence[Range]) -> Mask:
+def token_mask(text: str, tokens: EncodedText, ranges: Sequence[Range]) -> Mask:
     """Which tokens overlap one of `ranges`, and hold nothing of a question or a result."""
     # These two become running counts, so that a token's share is a difference of two entries.
     in_replies = np.zeros(len(text) + 2, dtype=np.int32)

@@ -6,21 +6,40 @@ is kept even if it is an error, so that a Chat pickles without its template and 
 
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tokenry.base.errors import InputError
+from tokenry.spans import IGNORE
 
 Mask = NDArray[np.bool_]
+
+NOTHING_TO_LEARN = (
+    "The conversation has no reply to learn, so there is no assistant mask. A reply is a message "
+    'whose role is "assistant", and it is learned unless its weight is 0.'
+)
+
+
+class Omission(NamedTuple):
+    """Something that was given, and that the template left out.
+
+    `message` is its message's place among those given, or None for tools and documents. `part` is
+    "content", "reasoning", "tool call", "tool", "document" or a part's type, such as "image".
+    """
+
+    message: int | None
+    part: str
+    text: str
 
 
 class Chat:
     """A conversation as the model reads it. `len(chat)` is its number of tokens.
 
     `text` is what the template wrote, and `dropped` has the places, among the messages given, of
-    those that `max_tokens` removed.
+    those that `max_tokens` removed. `omitted` lists what the template left out: parts of the
+    model's earlier replies, and anything else only with `allow_loss`.
     """
 
     def __init__(
@@ -29,9 +48,11 @@ class Chat:
         ids: NDArray[np.uint32],
         dropped: tuple[int, ...],
         mask: Callable[[], Mask] | Mask | InputError,
+        omitted: tuple[Omission, ...] = (),
     ) -> None:
         self.text = text
         self.dropped = dropped
+        self.omitted = omitted
         self._ids = ids
         self._mask = mask  # Worked out on first use, as a prompt for generation needs none.
 
@@ -46,14 +67,20 @@ class Chat:
 
         It is never all zeros: reading it raises if no reply can be found.
         """
-        mask = self._learned()
-        if not mask.any():
-            raise InputError(
-                "The conversation has no reply, or none that yields a token, so there is no "
-                'assistant mask. A reply is a message whose role is "assistant".'
-            )
-        flags: list[int] = mask.astype(np.uint8).tolist()
+        flags: list[int] = self._some_learned().view(np.uint8).tolist()
         return flags
+
+    @cached_property
+    def labels(self) -> list[int]:
+        """The IDs, with -100 wherever the mask is 0. Trainers take them as they are."""
+        labels: list[int] = np.where(self._some_learned(), self._ids, np.int64(IGNORE)).tolist()
+        return labels
+
+    def _some_learned(self) -> Mask:
+        """The mask, which is not all false."""
+        if not (mask := self._learned()).any():
+            raise InputError(NOTHING_TO_LEARN)
+        return mask
 
     def _learned(self) -> Mask:
         """The mask, which is all false if there is no reply. It raises if the template has none."""
@@ -78,4 +105,4 @@ class Chat:
         return f"Chat(tokens={len(self)}, dropped={self.dropped})"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Chat, (self.text, self._ids, self.dropped, self._mask_or_error())
+        return Chat, (self.text, self._ids, self.dropped, self._mask_or_error(), self.omitted)

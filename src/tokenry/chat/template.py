@@ -1,35 +1,29 @@
-"""Chooses a chat template, and fits a conversation to what that template can take.
+"""Chooses a chat template, gives it its tools and variables, and renders messages with it."""
 
-Templates differ in what they expect, and fail silently: one that is given a field that it does not
-know just leaves it out. So this file warns of what a template will not read, and finds out by a
-trial whether it wants the arguments of a tool call as an object or as a JSON string.
-"""
-
-import json
-from collections.abc import Mapping, Sequence
+import copy
+import re
+from collections.abc import Hashable, Mapping, Sequence
+from datetime import datetime
 from difflib import get_close_matches
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, NoReturn, Self
 
-from tokenry.base.errors import InputError, InputTypeError, TokenryError, warn
-from tokenry.chat.conversation import (
-    MADE_UP_ID,
-    NOT_CONTENT,
-    USUAL_ROLES,
-    Message,
-    extended,
-    function_of,
-    made_up_call,
-    tool_calls,
-)
+import jinja2
+
+from tokenry.base.errors import InputError, InputTypeError, TokenryError
+from tokenry.chat.conversation import extended
 from tokenry.chat.copying import CallerData
 from tokenry.chat.encoder import ChatEncoder
 from tokenry.chat.sandbox import environment
-from tokenry.chat.sandbox.origins import CALL, Text, origins_of, plain, with_origins
+from tokenry.chat.sandbox.origins import Text, origins_of, with_origins
+from tokenry.corpus.conversations.messages import Message
 from tokenry.engine import Engine
 
 # Keywords that would pass unnoticed as template variables, and what to use in their place.
-_OPTIONS = ("add_generation_prompt", "continue_final_message", "documents", "max_tokens", "tools")
+_OPTIONS = (
+    *("add_generation_prompt", "allow_loss", "continue_final_message", "documents", "learn"),
+    *("max_tokens", "special", "template", "tools"),
+)
 _MISTAKES = {
     "add_special_tokens": "The template alone decides which tokens are added.",
     "chat_template": "Use template=.",
@@ -45,12 +39,8 @@ _MISTAKES = {
 # Put after the text to continue, to find its end in the rendering. The final space shows whether
 # the template trims.
 _TAG = "CONTINUE_FINAL_MESSAGE_TAG "
-
-Form = Literal["either", "object", "only object", "string"]
-"""How a template takes a call's arguments. With "object", it can show a string too, if badly."""
-
-# By a template's source and whether it has no tools. The next call makes a new ChatTemplate.
-_FORMS: dict[tuple[str, bool], Form] = {}
+# The variables that come from the call itself, and that no other may replace.
+_OWN = ("messages", "add_generation_prompt", "tools", "documents")
 
 
 def _choose(engine: Engine, template: str | None, has_tools: bool) -> tuple[str, str]:
@@ -79,10 +69,25 @@ def _choose(engine: Engine, template: str | None, has_tools: bool) -> tuple[str,
     )
 
 
+class _Unnamed(jinja2.Undefined):
+    """A token that the tokenizer has no role for. A template may ask for it, but not write it."""
+
+    __slots__ = ()
+
+    def __str__(self) -> NoReturn:
+        raise InputError(self._undefined_hint)
+
+    def __add__(self, *_: Any, **__: Any) -> NoReturn:
+        raise InputError(self._undefined_hint)
+
+    __radd__ = __add__
+
+
 class ChatTemplate:
     """A template with all that it is given but the messages: tools, documents and variables.
 
-    `source` is its Jinja text, and `name` is what errors call it.
+    `source` is its Jinja text, and `name` is what errors call it. `row_variables` are those of a
+    row of data, which win over the caller's. `now` is the time that it sees, if not the present.
     """
 
     def __init__(
@@ -92,37 +97,85 @@ class ChatTemplate:
         tools: Any,
         documents: Any,
         variables: Mapping[str, Any],
+        row_variables: Mapping[str, Any] | None = None,
+        now: datetime | None = None,
     ) -> None:
         self.encoder = engine.companion(ChatEncoder)
         self.source, self.name = _choose(engine, template, tools is not None)
-        for name in variables:
-            if name == "messages" or name not in self.source:
-                _check_variable(name)
-        self.data = data = CallerData()
-        self._variables = {
-            **self.encoder.named,
-            **{name: data.variable(name, value) for name, value in variables.items()},
-            "tools": data.schemas("tools", tools),
-            "documents": data.schemas("documents", documents),
+        self.data = data = CallerData(now=now)
+        self.given: dict[str, Any] = {}  # The copies of the variables.
+        for each, trusted in ((variables, True), (row_variables or {}, False)):
+            for name, value in each.items():
+                self._check_variable(name)
+                self.given[name] = data.variable(name, value, trusted=trusted)
+        self.tools = data.schemas("tools", tools)
+        self.documents = data.schemas("documents", documents)
+
+    def _check_variable(self, name: str) -> None:
+        """Refuse a variable that the template does not read, if it looks like a slip."""
+        if not isinstance(name, str) or (name in _OWN and name not in _MISTAKES):
+            raise InputTypeError(f"{name!r:.80} cannot be a variable of a template.")
+        if name != "messages" and re.search(rf"\b{re.escape(name)}\b", self.source):
+            return
+        # Variables that differ only in a token's role are no slips of one another.
+        read = [each for each in self.variables if not each.endswith("_token")]
+        advice = _MISTAKES.get(name)
+        for names, cutoff in ((_OPTIONS, 0.85), (read, 0.8)):
+            if close := get_close_matches(name.lower(), names, n=1, cutoff=cutoff):
+                advice = advice or f"Did you mean {close[0]}?"
+        if advice:
+            raise InputTypeError(
+                f"{name[:80]} is neither an option nor a variable of the template. {advice}"
+            )
+
+    @property
+    def variables(self) -> list[str]:
+        """The names of the variables that the template reads, apart from the conversation."""
+        return sorted(environment.variables_of(self.source).difference(_OWN))
+
+    @property
+    def reads_clock(self) -> bool:
+        return "strftime_now" in self.source
+
+    @cached_property
+    def settings(self) -> Hashable:
+        """A value that is equal for two templates that render all messages alike."""
+        clock = self.data.now.replace(microsecond=0) if self.reads_clock else None
+        return self.source, repr((self.given, self.tools, self.documents)), clock
+
+    def but(self, *, tools: Any = ..., **variables: Any) -> Self:
+        """The same template with other tools or variables, for trials."""
+        other = copy.copy(self)
+        for name in ("_values", "settings"):
+            vars(other).pop(name, None)
+        other.data = CallerData(self.data)
+        other.given = self.given | variables
+        other.tools = self.tools if tools is ... else other.data.schemas("tools", tools)
+        return other
+
+    @cached_property
+    def _values(self) -> dict[str, Any]:
+        """All that the template is given but the messages."""
+        unnamed = {
+            name: _Unnamed(f"{self.name} writes {name}, {advice}")
+            for name, advice in self.encoder.unnamed.items()
         }
-        for name in ("tools", "documents"):
-            if self._variables[name] and name not in self.source:
-                warn(
-                    f"{self.name} does not read {name}, so the model will not see them. Describe "
-                    "them in a message, or pass a template that has them as template=."
-                )
+        own = {"tools": self.tools, "documents": self.documents}
+        return unnamed | self.encoder.named | self.given | own
 
     def render(
         self, messages: Sequence[Message], data: CallerData, *, prompt: bool = False
     ) -> Text:
         """Render `messages`. Absent content counts as empty if the template cannot do without."""
-        variables = {**self._variables, "messages": list(messages), "add_generation_prompt": prompt}
+        variables = {**self._values, "messages": list(messages), "add_generation_prompt": prompt}
         try:
             return environment.render(self.source, self.name, variables, data)
         except InputError:
             if all("content" in message for message in messages):
                 raise
-        variables["messages"] = [{**m, "content": m.get("content", "")} for m in messages]
+        variables["messages"] = [
+            data.like(each, {**each, "content": each.get("content", "")}) for each in messages
+        ]
         return environment.render(self.source, self.name, variables, data)
 
     def try_render(
@@ -152,94 +205,3 @@ class ChatTemplate:
         if not text.startswith(_TAG, end):  # The template trims, and so would have trimmed this.
             end = len(text[:end].rstrip())
         return with_origins(text[:end], origins_of(text)[:end])
-
-    def warn_of_unread(self, messages: Sequence[Message]) -> None:
-        """Warn of the first message whose role or text the template would pass over silently."""
-        for number, message in enumerate(messages):
-            role = message["role"]
-            usual = role.strip().lower()
-            if role != usual and usual in USUAL_ROLES and not self._quotes(role):
-                problem = f"has the role {plain(role)!r}, which templates do not take for {usual!r}"
-            elif "content" in message or not (key := self._unread_text(message)):
-                continue
-            else:
-                problem = f'has no "content", and the template does not read its {key[:80]!r}'
-            warn(f"Message {number} {problem}. Rename it.")
-            return
-
-    def _quotes(self, word: str) -> bool:
-        """Whether the template's source has this word as a string."""
-        return f"'{word}'" in self.source or f'"{word}"' in self.source
-
-    def _unread_text(self, message: Message) -> str | None:
-        """The first field that has text in it and that the template never names."""
-        for key, value in message.items():
-            is_text = isinstance(key, str) and isinstance(value, str) and key not in NOT_CONTENT
-            if is_text and value and not (self._quotes(key) or f".{key}" in self.source):
-                return plain(key)
-        return None
-
-    def fit_arguments(self, messages: Sequence[Message], data: CallerData) -> None:
-        """Put the arguments of each tool call into the form, string or object, that it needs."""
-        for number, message in enumerate(messages):
-            for call in map(function_of, tool_calls(message)):
-                arguments = call.get("arguments")
-                if isinstance(arguments, str) and self._form in ("object", "only object"):
-                    call["arguments"] = data.copy(self._parsed(arguments, number), CALL)
-                elif isinstance(arguments, dict) and self._form == "string":
-                    text = json.dumps(arguments, ensure_ascii=False)
-                    call["arguments"] = data.copy(text, CALL)
-
-    def _parsed(self, arguments: str, number: int) -> Any:
-        """Arguments as an object, or still as a string if they are none and that can be shown."""
-        try:
-            parsed = json.loads(arguments.strip() or "{}")
-        except (ValueError, RecursionError):
-            parsed = None
-        if isinstance(parsed, dict):
-            return parsed
-        if self._form == "only object":
-            raise InputError(
-                f"The arguments of a tool call in message {number} are not a JSON object, which is "
-                f"all that the template can show: {arguments[:80]!r}. Correct them."
-            )
-        return arguments
-
-    @cached_property
-    def _form(self) -> Form:
-        """Which form the template writes properly, found by giving it one call in both."""
-        key = self.source, self._variables["tools"] is None
-        if key not in _FORMS:
-            # "Zq" is text that no template writes by itself.
-            as_object, as_string = self._try_call({"key": "Zq"}), self._try_call('{"key": "Zq"}')
-            if as_object is None and as_string is None:
-                # It may be this call's tools or variables that fail, so nothing is remembered.
-                return "either"
-            # As many as the sandbox keeps compiled.
-            if len(_FORMS) >= 128:
-                _FORMS.clear()
-            if as_object and as_object != as_string:
-                _FORMS[key] = "object" if as_string else "only object"
-            else:
-                _FORMS[key] = "string" if as_string and not as_object else "either"
-        return _FORMS[key]
-
-    def _try_call(self, arguments: object) -> str | None:
-        """The text of a made-up call: empty if its arguments are not shown, None if it fails."""
-        data = CallerData(self.data)
-        reply = made_up_call(arguments)
-        result = {"role": "tool", "name": "f", "tool_call_id": MADE_UP_ID, "content": "r"}
-        messages = data.messages([{"role": "user", "content": "u"}, reply, result])
-        text = self.try_render(messages, data)
-        return text if text is None or "Zq" in text else ""
-
-
-def _check_variable(name: str) -> None:
-    """Refuse a keyword that the template does not read, if it looks like a mistaken option."""
-    advice = _MISTAKES.get(name)
-    if close := get_close_matches(name, [*_OPTIONS, "special", "template"], n=1, cutoff=0.85):
-        advice = advice or f"Did you mean {close[0]}?"
-    if advice:
-        raise InputTypeError(
-            f"{name} is neither an option nor a variable of the template. {advice}"
-        )

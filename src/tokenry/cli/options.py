@@ -131,7 +131,7 @@ class Reading:
         Format | None,
         Option(
             metavar="FORMAT",
-            help="text, jsonl, json, csv, tsv, tsv-unquoted, parquet or xlsx. "
+            help="text, jsonl, json, csv, tsv, tsv-unquoted, parquet, arrow or xlsx. "
             "By default each file's ending decides.",
         ),
     ] = None

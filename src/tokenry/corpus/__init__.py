@@ -9,6 +9,7 @@ A corpus passes through these modules in order:
 - `sources` checks what was given, `finding` lists the files of a folder or URL, and `non_data`
   leaves out those that only describe the data.
 - `reader` has the Reader, which has `readers/` parse each file and gives the types in `documents`.
+- `cells` finds a column in a row, and `conversations/` reads a row that holds messages.
 
 The rest serve particular features. `passages` cuts long documents, and `holdout` keeps some text
 out of training. `ranges` divides large files, `parts` maps a function over them, and `cluster` runs

@@ -27,9 +27,12 @@ class Origin(NamedTuple):
 class Conversation(NamedTuple):
     """A row that holds chat messages in place of a text."""
 
-    messages: list[dict[str, Any]]
+    messages: list[Any]  # In the shape that they came in.
     tools: list[Any] | None = None
     unread: tuple[str, ...] = ()  # The request's settings that add to what a model reads.
+    variables: Row | None = None  # For the chat template.
+    settings: Row | None = None  # Those that a hosted model's count depends on, such as "thinking".
+    is_completion: bool = False  # It is a plain prompt and its completion, which need no template.
 
 
 class Document(NamedTuple):

@@ -13,7 +13,7 @@ from tokenry.base.files import storage_errors
 from tokenry.corpus.readers.streams import File, Format
 
 PACK_FILE = re.compile(
-    r"(?P<shard>(shard|bounds|mask)-\d{5,}\.npy|shard-\d{5,}\.(bin|idx))"
+    r"(?P<shard>(shard|bounds|mask|examples)-\d{5,}\.npy|shard-\d{5,}\.(bin|idx))"
     r"|manifest\.json|skipped\.jsonl"
 )
 """The names that `pack` gives its files."""
@@ -35,6 +35,7 @@ _CARD_OPENING = re.compile(
     rb"(\xef\xbb\xbf)?---\r?\n(?:(?!---).*\n)*?"
     rb"(annotations_creators|configs|dataset_info|language|license|pretty_name|\w+_categories):"
 )
+_KEPT = re.compile(r"state\.json|cache-\w+\.arrow")
 # The files of a tokenizer that was saved as a folder.
 _SAVED = (
     "tokenizer.json",
@@ -54,11 +55,15 @@ def data_among(
     if chosen:
         return list(files)
     files = _without_tokenizers(files)
-    if arrow := [file for file in files if file.name.endswith(".arrow")]:
-        raise InputError(
-            f"{listed(arrow)}: Arrow files cannot be read. Export the data set as Parquet or JSON "
-            "Lines, or in Python pass the loaded data set."
+    # `datasets` keeps its state beside the Arrow files that it saves, and caches what `map` makes.
+    saved = {os.path.dirname(f.name) for f in files if f.format == "arrow"}
+    files = [
+        file
+        for file in files
+        if not (
+            os.path.dirname(file.name) in saved and _KEPT.fullmatch(os.path.basename(file.name))
         )
+    ]
     rest = [file for file in files if not _is_card(file)]
     tables = [file for file in rest if (format or file.format or "text") != "text"]
     # Among plain texts a README may be a document too, unless it shows the folder to be a data set.

@@ -23,7 +23,7 @@ from tokenry.corpus import non_data
 from tokenry.corpus.documents import BadRow, Batch, Block, Document, Origin, Unreadable
 from tokenry.corpus.finding import find_files
 from tokenry.corpus.readers import streams
-from tokenry.corpus.readers.columns import FIELD_OPTION, Columns
+from tokenry.corpus.readers.columns import FIELD_OPTION, Columns, Conversations
 from tokenry.corpus.readers.dispatch import read_file
 from tokenry.corpus.readers.streams import File, Format
 from tokenry.corpus.sources import CorpusSource, is_binary_file, items_of
@@ -48,7 +48,7 @@ class Reader:
     - `format` overrides the files' endings, `include` holds patterns for the names to take from
       folders, and `sheet` names a workbook's sheet.
     - `columns`: these go into each document's `row`. `whole_rows`: all do.
-    - `conversations`: a row may hold messages in place of text.
+    - `conversations`: a row may hold messages in place of text. With "first", they win over it.
     - `keep_empty`: a file's row with no text is a document. Otherwise it is only counted, in
       `empty`, like a table's row of totals.
     - `field_option` is what messages call the option that gives `field`.
@@ -69,7 +69,7 @@ class Reader:
         sheet: str | None = None,
         columns: Sequence[str] = (),
         whole_rows: bool = False,
-        conversations: bool = False,
+        conversations: Conversations = False,
         keep_empty: bool = False,
         field_option: str = FIELD_OPTION,
         on_bad_row: Callable[[BadRow], object] | None = None,

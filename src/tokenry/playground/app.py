@@ -43,7 +43,7 @@ class _Text(_Request):
 
 
 class _Chat(_Request):
-    messages: list[dict[str, Any]]
+    messages: Any  # A list, or a row of a data set.
     tools: list[dict[str, Any]] | None = None
     add_generation_prompt: bool = False
 

@@ -14,7 +14,7 @@ from tokenry.analysis.inspecting import inspect
 from tokenry.base.errors import InputError
 from tokenry.decoding.decoder import Decoder
 from tokenry.engine import Engine, Special, engine_of
-from tokenry.reports.stretches import Stretch, kinds_of, mask_of, of_bytes, of_text
+from tokenry.reports.stretches import Stretch, kinds_of, mask_of, of_bytes, of_text, omitted_in
 from tokenry.tokenizer import Tokenizer
 
 Json = dict[str, Any]
@@ -79,7 +79,8 @@ class Views:
         contents = (bytes.fromhex(entries[id][1]) for id in ids)
         stretches = list(of_bytes(contents, kinds_of(self._engine, ids), mask))
         learned = [int(stretch.learned) for stretch in stretches]
-        return self._view(ids, entries, stretches) | {"learned": learned, "replied": sum(mask)}
+        found = {"learned": learned, "replied": sum(mask), "omitted": omitted_in(chat)}
+        return self._view(ids, entries, stretches) | found
 
     def trace(self, text: str, *, special: Special) -> Json:
         """Each step and merge that the text goes through."""

@@ -18,7 +18,7 @@ import codecs
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from tokenry.base.errors import TokenryError
+from tokenry.base.errors import TokenryError, first_few
 from tokenry.engine import Engine
 
 if TYPE_CHECKING:
@@ -51,6 +51,16 @@ def mask_of(chat: "Chat") -> list[int] | None:
         return list(chat.assistant_mask)
     except TokenryError:  # The tokens are still worth showing.
         return None
+
+
+def omitted_in(chat: "Chat") -> str | None:
+    """A sentence on what the template left out of a conversation, or None if nothing."""
+    parts = (
+        f"the {part}" + f" of message {number}" * (number is not None)
+        for number, part, _ in chat.omitted
+    )
+    listed = first_few(list(dict.fromkeys(parts)))
+    return f"The template leaves out {listed}." if listed else None
 
 
 def of_text(

@@ -30,6 +30,7 @@ from tokenry.shards.journal import Journal, describe_input
 from tokenry.shards.manifest import COUNTS, Record
 from tokenry.shards.options import PackOptions
 from tokenry.shards.runners import Runner
+from tokenry.shards.writing import Places
 
 _IN_MEMORY = 8 << 20  # Bytes. A longer list of bad rows goes to a temporary file.
 
@@ -85,16 +86,8 @@ class ShardCutter:
                 self._tally["tokens"] += stop - at
             if stop == total:
                 break
-            # Tokens are left, so the shard is full. Note the place from which a job would resume.
-            row, at = next_row, stop
-            place = {
-                "piece": block.input_index,
-                **describe_input(self._sources[block.input_index]),
-                **self._tally,
-            }
-            offset = at - (int(ends[row - 1]) if row else 0)
-            self._end_shard(place | {"offset": offset, "lines_before": self._lines_before})
-            self._open_shard()
+            row, at = next_row, stop  # Tokens are left, so the shard is full.
+            self._next_shard(block, offset=at - (int(ends[row - 1]) if row else 0))
         if block.summary:
             self._end_input(self._sources[block.input_index], block.summary)
 
@@ -108,28 +101,47 @@ class ShardCutter:
 
         `at` is the first of the block's tokens that the shard does not have yet.
         """
-        first, last = (bisect_left(block.bad_rows, (row,)) for row in (start, stop))
         bounds = block.ends[start:stop] + (self._filled - at)
-        if bad_rows := block.bad_rows[first:last]:
-            bounds = np.delete(bounds, [row - start for row, _ in bad_rows])
+        if bad_rows := self._count_rows(block, start, stop):
+            bounds = np.delete(bounds, [row - start for row in bad_rows])
+        self._bounds.append(bounds)
+        self._tally["documents"] += len(bounds)
+
+    def _count_rows(self, block: EncodedBlock, start: int, stop: int) -> list[int]:
+        """Count the block's rows `start:stop`, and report the bad ones, whose places it gives."""
+        first, last = (bisect_left(block.bad_rows, (row,)) for row in (start, stop))
+        bad_rows = block.bad_rows[first:last]
         for _, bad in bad_rows:
             line = bad.line + self._lines_before
             self._on_bad_row(bad._replace(line=line))
             noted = {"file": bad.origin.name, "line": line, "reason": bad.reason}
             self._bad_rows.write(json.dumps(noted).encode() + b"\n")
-        self._bounds.append(bounds)
         self._skipped += len(bad_rows)
         self._tally["rows"] += stop - start
-        self._tally["documents"] += len(bounds)
         self._tally["skipped"] += len(bad_rows)
         for key, count in zip(Loss._fields, block.loss[:, start:stop].sum(axis=1), strict=True):
             self._tally[key] += int(count)
+        return [row for row, _ in bad_rows]
+
+    def _next_shard(self, block: EncodedBlock, offset: int) -> None:
+        """End the shard within a block, and note the place from which a job would resume.
+
+        `offset` is how many tokens of the next row the shard has.
+        """
+        source = describe_input(self._sources[block.input_index])
+        place = {"piece": block.input_index, **source, **self._tally}
+        self._end_shard(place | {"offset": offset, "lines_before": self._lines_before})
+        self._open_shard()
+
+    def _places(self) -> Places:
+        """Where the documents of the shard lie, once it has all its tokens."""
+        return Places(np.concatenate(self._bounds))
 
     def _end_input(self, source: Input, summary: InputSummary) -> None:
         """Make the record of an input that is read to its end, for the shard's journal entry."""
         record: Record = describe_input(source) | self._tally | {"empty": summary.empty}
         record |= summary.checksum.record if summary.checksum else {"bytes": None, "crc32": None}
-        if summary.rows != self._tally["documents"] + self._tally["skipped"]:
+        if summary.rows != self._tally["rows"]:
             raise changed_meanwhile(record["name"])
         goes_on = isinstance(source, FileRange) and source.is_lines and source.stop is not None
         self._lines_before = self._lines_before + summary.lines if goes_on else 0
@@ -140,9 +152,9 @@ class ShardCutter:
         """Have the shard written, and then journalled. `place` is None for the last shard."""
         entry = {"pieces": self._finished, "skipped": self._skipped, "place": place}
         self._journal.keep_skipped(self._shard, self._bad_rows)
-        bounds = np.concatenate(self._bounds)
-        if self._filled or len(bounds) > 1:
-            self._runner.end_shard(self._shard, bounds, partial(self._journal.add, entry))
+        places = self._places()
+        if self._filled or len(places.bounds) > 1:
+            self._runner.end_shard(self._shard, places, partial(self._journal.add, entry))
         else:  # There is no document at all.
             self._journal.add(entry, None)
         self._shard += 1

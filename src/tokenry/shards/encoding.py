@@ -1,13 +1,14 @@
 """The first step of packing: reads the inputs, and gives their rows as blocks of IDs.
 
-The caller's thread reads, because a user's iterable may not be safe on any other. Other threads
-encode a block each, and the results come in the input's order. A bad row keeps its place, with no
-tokens, so that a job can resume by skipping a number of rows.
+The caller's thread reads, because a user's iterable may not be safe on any other. Other threads,
+or for conversations processes, encode a block each, and the results come in the input's order. A
+bad row keeps its place, with no tokens, so that a job can resume by skipping a number of rows.
 """
 
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -65,6 +66,8 @@ class EncodedBlock(NamedTuple):
     bad_rows: list[tuple[int, BadRow]]  # With each one's place among the rows, in order.
     bytes_read: int  # Of the input, so far.
     summary: InputSummary | None
+    # For each row of conversations, its line and the lengths of its examples.
+    examples: list[tuple[int, list[int]]] | None = None
 
 
 class Task(NamedTuple):
@@ -83,6 +86,16 @@ class _RawBlock(NamedTuple):
     bytes_read: int
     summary: InputSummary | None = None  # Only on an input's last block.
 
+    def encoded(
+        self, lengths: Any, loss: NDArray[np.int64], reasons: dict[int, str]
+    ) -> EncodedBlock:
+        """The block, given each row's number of tokens and loss, and why each bad row is bad."""
+        origin, lines, *_ = self.block
+        bad_rows = [(at, BadRow(origin, lines[at], reasons[at])) for at in sorted(reasons)]
+        return EncodedBlock(
+            self.input_index, lengths.cumsum(), loss, bad_rows, self.bytes_read, self.summary
+        )
+
 
 @dataclass(frozen=True)
 class InputEncoder:
@@ -94,14 +107,13 @@ class InputEncoder:
     threads: int | None
 
     def __call__(self, tasks: Iterable[Task]) -> Iterator[tuple[EncodedBlock, PackedIds]]:
-        # Templates run in Python, where more threads gain nothing.
-        count = 1 if self.options.layout == "chat" else self.threads or _kernel.cores()
-        count = min(count, _MOST_THREADS)
+        count = self.threads or _kernel.cores()
+        count = count if self.options.chat else min(count, _MOST_THREADS)
         started: deque[tuple[int, Future[tuple[EncodedBlock, PackedIds]]]] = deque()
         ahead, failure = 0, None
         _keep_freed_memory()
         reads = (read for task in tasks for read in self._read(task))
-        with ThreadPoolExecutor(count) as pool:
+        with self._workers(count) as start:
             while True:
                 try:
                     read = next(reads)
@@ -110,8 +122,9 @@ class InputEncoder:
                 except TokenryError as error:  # The rows before it are still good.
                     failure = error
                     break
-                size = sum(len(row) for row in read.block.rows if not isinstance(row, Unreadable))
-                started.append((size, pool.submit(self._encode, read, size)))
+                # Conversations are not measured. Their blocks are bounded by their number.
+                size = sum(len(row) for row in read.block.rows if isinstance(row, str | bytes))
+                started.append((size, start(read, size)))
                 ahead += size
                 # Two blocks for each thread keep them all busy.
                 while len(started) > 2 * count + 1 or ahead > _AHEAD_BYTES:
@@ -122,6 +135,18 @@ class InputEncoder:
                 yield started.popleft()[1].result()
         if failure:
             raise failure
+
+    @contextmanager
+    def _workers(self, count: int) -> Iterator[Callable[..., Future[Any]]]:
+        """A function that starts the encoding of a block on one of `count` cores."""
+        if self.options.chat:
+            from tokenry.shards.conversations import workers
+
+            with workers(self._encode_conversations, count) as start:
+                yield start
+        else:
+            with ThreadPoolExecutor(count) as pool:
+                yield lambda read, size: pool.submit(self._encode, read, size)
 
     def _read(self, task: Task) -> Iterator[_RawBlock]:
         """The blocks of one input, after the rows that are done. The last has the summary."""
@@ -144,7 +169,7 @@ class InputEncoder:
         """A Reader of one range, and a checksum that is complete once the Reader has finished."""
         file = source.to_read()
         reader = Reader.part([file], self.reading)
-        if file.path and reader.format_of(file) == "parquet":  # Only some columns are read.
+        if file.path and reader.format_of(file) in ("parquet", "arrow"):  # Not read in one pass.
             return reader, Checksum.of_range(source)
         checksum = Checksum()
         summed = replace(file, open=lambda: checksum.reading(file.open()))
@@ -152,25 +177,17 @@ class InputEncoder:
 
     def _encode(self, read: _RawBlock, size: int) -> tuple[EncodedBlock, PackedIds]:
         """Encode one block of `size` bytes of text. This runs on the pool's threads."""
-        origin, lines, rows, _ = read.block
-        is_chat = self.options.layout == "chat"
+        rows = read.block.rows
         # A block of nothing but texts, which is the usual one, needs no look at each row.
-        to_check = rows if is_chat or not set(map(type, rows)) <= {str, bytes} else []
-        reasons = {at: reason for at, row in enumerate(to_check) if (reason := self._why_bad(row))}
-        places = [at for at in range(len(rows)) if at not in reasons]
+        reasons = {} if set(map(type, rows)) <= {str, bytes} else self._reasons(rows)
         lengths, parts = np.zeros(len(rows), np.int64), []
         losses = np.zeros((len(Loss._fields), len(rows)), np.int64)
         threads = self.threads if size > _LARGE_BYTES else 1
-        # `groups` is a stack of rows to encode together: all the texts, or each conversation alone.
-        groups = [[at] for at in reversed(places)] if is_chat else [places]
+        groups = [[at for at in range(len(rows)) if at not in reasons]]
         while groups:  # A group that is refused is halved, until the row at fault stands alone.
             group = groups.pop()
             try:
-                counts, loss, tokens = (
-                    self._conversation(rows[group[0]])
-                    if is_chat
-                    else self._texts([rows[at] for at in group], threads)
-                )
+                counts, loss, tokens = self._texts([rows[at] for at in group], threads)
             except (InputError, InputTypeError) as error:
                 if len(group) == 1:
                     reasons[group[0]] = str(error)
@@ -179,11 +196,21 @@ class InputEncoder:
             else:
                 lengths[group], losses[:, group] = counts, loss
                 parts.append(tokens)
-        bad_rows = [(at, BadRow(origin, lines[at], reasons[at])) for at in sorted(reasons)]
-        block = EncodedBlock(
-            read.input_index, lengths.cumsum(), losses, bad_rows, read.bytes_read, read.summary
-        )
-        return block, self.joined(parts)
+        return read.encoded(lengths, losses, reasons), self.joined(parts)
+
+    def _encode_conversations(self, read: _RawBlock, _: int) -> tuple[EncodedBlock, PackedIds]:
+        """Encode one block of conversations. This may run in another process."""
+        from tokenry.shards.conversations import examples_of
+
+        found = examples_of(self.tok, self.options, read.block.rows)
+        lengths = np.array(list(map(sum, found.lengths)), np.int64)
+        block = read.encoded(lengths, found.loss, self._reasons(read.block.rows) | found.reasons)
+        examples = list(zip(read.block.lines, found.lengths, strict=True))
+        return block._replace(examples=examples), PackedIds(found.ids, found.mask)
+
+    def _reasons(self, rows: list[Any]) -> dict[int, str]:
+        """Why each row that cannot go into this pack cannot, by its place."""
+        return {at: reason for at, row in enumerate(rows) if (reason := self._why_bad(row))}
 
     def _why_bad(self, row: object) -> str | None:
         """The reason why a row cannot go into this pack, or None if it can."""
@@ -208,19 +235,6 @@ class InputEncoder:
         inserted = engine.inserted if options.add_special_tokens else (0, 0)
         loss = engine.companion(LossMeter).measure(texts, batch.ids, batch.bounds, inserted)
         return lengths, loss, PackedIds(_narrowed(batch.ids, batch.bounds, options))
-
-    def _conversation(self, row: Conversation) -> tuple[Any, Loss, PackedIds]:
-        """The same three results as `_texts` gives, for one conversation."""
-        options = self.options
-        chat = self.tok.chat(
-            row.messages, tools=row.tools, template=options.template, special=options.special
-        )
-        end = [] if options.end_id is None else [options.end_id]
-        mask = np.array(chat.assistant_mask + [0] * len(end), np.bool_)
-        ids = np.array(chat.ids, np.uint32)
-        meter = engine_of(self.tok).companion(LossMeter)
-        loss = meter.measure([chat.text], ids, np.array([0, len(ids)]))
-        return len(mask), loss, PackedIds(np.array(chat.ids + end, options.dtype), mask)
 
     def joined(self, parts: Sequence[PackedIds]) -> PackedIds:
         """The parts end to end. There may be none."""

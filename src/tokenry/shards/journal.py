@@ -115,7 +115,8 @@ class Journal:
         if (old := ownership.read_record(self._folder, JOB)) is None:
             return
         if old.get("version") == 1:  # Its places count rows that are no longer documents.
-            check_same_job(self._folder, old, self._job, skipped=0)
+            options = self._job["options"] | old["options"]  # It had fewer.
+            check_same_job(self._folder, old | {"options": options}, self._job, skipped=0)
             warn(f"An earlier release began {self._folder.name}, so the job starts again.")
             return
         if old.get("version") != _VERSION:

@@ -1,8 +1,9 @@
 """The names of a pack's files, and its manifest.
 
-The manifest is written last, so a folder that has one is complete. It holds no dates or times, so
-the same job gives the same bytes. It is checked as it is read, since a pack may be copied from
-anywhere and its numbers become offsets into files. docs/scaling.md lists its keys.
+The manifest is written last, so a folder that has one is complete. It holds no date, unless a
+chat template writes one, so the same job gives the same bytes. It is checked as it is read, since a
+pack may be copied from anywhere and its numbers become offsets into files. docs/scaling.md lists
+its keys.
 """
 
 import json
@@ -14,7 +15,9 @@ from tokenry.corpus.non_data import PACK_FILE
 from tokenry.shards.checksums import Checksum
 from tokenry.shards.folders import Folder
 
-FORMAT, VERSION = "tokenry-shards", 1
+FORMAT = "tokenry-shards"
+# Only packs of conversations need the second, so the first release can still open all others.
+VERSIONS = TEXTS, EXAMPLES = 1, 2
 MANIFEST, SKIPPED, PROGRESS = "manifest.json", "skipped.jsonl", ".progress"
 JOB = f"{PROGRESS}/job.json"
 STAGE = ".tokenry-new"  # The subfolder in which a pack's replacement is made.
@@ -27,7 +30,7 @@ Record = dict[str, Any]  # A JSON object, as the manifest and the journal store 
 
 
 def file_name(kind: str, index: int, layout: str) -> str:
-    """The name of one of a shard's files. `kind` is "shard", "bounds" or "mask"."""
+    """The name of one of a shard's files. `kind` is "shard", "bounds", "mask" or "examples"."""
     if layout == "megatron":
         return f"shard-{index:05}.{'bin' if kind == 'shard' else 'idx'}"
     return f"{kind}-{index:05}.npy"
@@ -60,7 +63,8 @@ def write(
     for key in ("documents", "tokens"):
         if totals[key] != sum(shard[key] for shard in shards):
             raise AssertionError(f"the shards do not hold the inputs' {key}")
-    manifest = {"format": FORMAT, "version": VERSION, **job, **totals}
+    version = EXAMPLES if job["options"]["layout"] == "chat" else TEXTS
+    manifest = {"format": FORMAT, "version": version, **job, **totals}
     manifest |= {"inputs": inputs, "shards": shards, "files": files}
     folder.write(MANIFEST, json.dumps(manifest, indent=1).encode() + b"\n")
 
@@ -80,7 +84,7 @@ def read(folder: Folder) -> Record:
         manifest: Record = json.loads(content)
         if manifest["format"] != FORMAT:
             raise ValueError("it has another format")
-        if (version := manifest["version"]) == VERSION:
+        if (version := manifest["version"]) in VERSIONS:
             _check(manifest)
             return manifest
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
@@ -105,7 +109,8 @@ def _check(manifest: Record) -> None:
         raise ValueError("the shards do not add up to the totals")
     if not all(map(PACK_FILE.fullmatch, files_of(manifest))):
         raise ValueError("it names a file that no pack has")
-    kinds = ("shard", "bounds", "mask") if options["layout"] == "chat" else ("shard", "bounds")
+    kinds = ["shard", "bounds", *["mask"] * (options["layout"] == "chat")]
+    kinds += ["examples"] * (manifest["version"] == EXAMPLES)
     for index, shard in enumerate(shards):
         if set(shard["files"]) != {file_name(kind, index, options["layout"]) for kind in kinds}:
             raise ValueError(f"shard {index} has the wrong files")

@@ -6,7 +6,10 @@ that change no byte, such as `threads`, are not among them.
 """
 
 import hashlib
-from dataclasses import asdict, dataclass
+import json
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, replace
+from datetime import datetime
 from numbers import Integral
 from typing import Any, Literal, get_args
 
@@ -22,6 +25,17 @@ _MEGATRON_NARROW = 65500  # Its own threshold. Data sets of different types cann
 
 
 @dataclass(frozen=True)
+class ChatOptions:
+    """The options that only the layout "chat" has."""
+
+    learn: Literal["all", "last"] = "all"
+    drop_old_turns: bool = False
+    allow_loss: bool = False
+    variables: Mapping[str, Any] = field(default_factory=dict)
+    date: str | None = None  # When the job began, for a template that writes the date.
+
+
+@dataclass(frozen=True)
 class PackOptions:
     """The result of `resolve`. The names and the order of its fields are those in the manifest."""
 
@@ -34,6 +48,13 @@ class PackOptions:
     add_special_tokens: bool
     special: Special
     template: str | None
+    chat: ChatOptions | None = None
+
+    def dated(self, earlier: Mapping[str, Any]) -> "PackOptions":
+        """These options with the date of an earlier run's, so that all rows have the same."""
+        if not (self.chat and self.chat.date and isinstance(earlier.get("date"), str)):
+            return self
+        return replace(self, chat=replace(self.chat, date=earlier["date"]))
 
     def described(self, tok: Tokenizer) -> dict[str, Any]:
         """The options as the manifest has them.
@@ -49,7 +70,9 @@ class PackOptions:
                 else sorted(known.items())
             )
             digest = hashlib.sha256(ascii(used).encode()).hexdigest()[:32]
-        return asdict(self) | {"template": digest}
+        described: dict[str, Any] = asdict(self) | {"template": digest}
+        chat = described.pop("chat")
+        return described | (chat or {})
 
 
 def resolve(
@@ -62,6 +85,7 @@ def resolve(
     add_special_tokens: bool,
     special: Special,
     template: str | None,
+    chat: ChatOptions,
 ) -> PackOptions:
     """Check the arguments of `pack` against each other and the tokenizer, before any work."""
     layout = layout or ("flat" if row_length is None else "rows")
@@ -73,9 +97,12 @@ def resolve(
     # A mistake in these would otherwise pass for a fault of every row.
     tok.encode("", special=special)
     if layout == "chat":
-        from tokenry.chat.template import ChatTemplate
-
-        ChatTemplate(engine_of(tok), template, None, None, {})
+        chat = _checked(tok, chat, template, row_length)
+    elif chat != ChatOptions():
+        raise InputError(
+            "learn, drop_old_turns, allow_loss and variables are for conversations. Add "
+            "--layout chat (layout=)."
+        )
     end_id = _end_id(tok, end_token, layout, add_special_tokens)
     fillers = (id for id in (tok.pad_id, end_id, tok.eos_id, 0) if id is not None)
     return PackOptions(
@@ -88,6 +115,32 @@ def resolve(
         bool(add_special_tokens),
         special,
         template,
+        chat if layout == "chat" else None,
+    )
+
+
+def _checked(
+    tok: Tokenizer, chat: ChatOptions, template: str | None, row_length: int | None
+) -> ChatOptions:
+    """The options of conversations, checked, and with the date if a template may write it."""
+    from tokenry.chat.request import Request
+    from tokenry.chat.template import ChatTemplate
+
+    engine = engine_of(tok)
+    Request(engine, learn=chat.learn)
+    if chat.drop_old_turns and row_length is None:
+        raise InputError("--drop-old-turns (drop_old_turns=) needs --row-length (row_length=).")
+    try:  # They are compared with those in the journal, which is JSON.
+        variables = json.loads(json.dumps(dict(chat.variables)))
+    except (TypeError, ValueError):
+        raise InputError("variables must map names to values that JSON can hold.") from None
+    # Without any template, rows of a prompt and its completion can still be packed.
+    names = [template] if template is not None else list(engine.chat_templates)
+    used = [ChatTemplate(engine, name, None, None, variables) for name in names]
+    is_dated = any(each.reads_clock for each in used)
+    date = datetime.now().isoformat(timespec="seconds") if is_dated else None
+    return ChatOptions(
+        chat.learn, bool(chat.drop_old_turns), bool(chat.allow_loss), variables, date
     )
 
 

@@ -9,10 +9,10 @@ Running the same command again is always safe. What happens depends on what the 
   replaces the old one once it is whole.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
 from itertools import accumulate
-from typing import Literal
+from typing import Any, Literal
 
 from tokenry.base import guard
 from tokenry.base.checks import check_choice, check_threads
@@ -28,11 +28,12 @@ from tokenry.shards import journal as journals, manifest, ownership, replacement
 from tokenry.shards.checksums import Checksum
 from tokenry.shards.cutting import ShardCutter, changed_meanwhile
 from tokenry.shards.encoding import Input, InputEncoder, Task
+from tokenry.shards.examples import ExampleCutter
 from tokenry.shards.folders import Folder
 from tokenry.shards.journal import Journal, check_same_job, describe_input, other_job
 from tokenry.shards.locks import LockCheck, locked
-from tokenry.shards.manifest import COUNTS, STAGE, Record
-from tokenry.shards.options import Layout, PackOptions, resolve
+from tokenry.shards.manifest import COUNTS, JOB, MANIFEST, STAGE, Record
+from tokenry.shards.options import ChatOptions, Layout, PackOptions, resolve
 from tokenry.shards.reading import Shards
 from tokenry.shards.runners import LocalRunner, RayRunner, Runner
 from tokenry.tokenizer import Tokenizer
@@ -54,6 +55,10 @@ def pack(
     add_special_tokens: bool = True,
     special: Special = "text",
     template: str | None = None,
+    variables: Mapping[str, Any] | None = None,
+    learn: Literal["all", "last"] = "all",
+    drop_old_turns: bool = False,
+    allow_loss: bool = False,
     field: str | None = None,
     lines: bool = False,
     format: Format | None = None,
@@ -71,6 +76,10 @@ def pack(
     followed by EOS, or by `end_token`: a token, an ID or None. After a failure the same call
     resumes. `force` starts again, and replaces an earlier pack once the new one is complete. `ray`
     is the address of a cluster to run on.
+
+    The layout "chat" stores the rows of `Tokenizer.examples`, whose options `template`, `learn` and
+    `allow_loss` are, and whose other keywords are `variables`. With `row_length` they fill rows
+    whole. One that is too long is a bad row, unless `drop_old_turns` is set.
 
     >>> tok = tokenry.load("openai-community/gpt2")
     >>> tokenry.pack(tok, ["Hello world", "Bye"], "packed")[0].tolist()
@@ -90,6 +99,7 @@ def pack(
         add_special_tokens=add_special_tokens,
         special=special,
         template=template,
+        chat=ChatOptions(learn, drop_old_turns, allow_loss, variables or {}),
     )
     reader = reader_of(
         corpus,
@@ -99,13 +109,15 @@ def pack(
         encoding=encoding,
         include=include,
         sheet=sheet,
-        conversations=True,
+        conversations="first" if options.chat else True,
         on_bad_row=_stop if on_error == "stop" else lambda _: None,
     )
     target = Folder(folder)
     if ray is not None:
         shared_files(reader)  # It refuses a corpus that other machines cannot read.
     sources: Sequence[Input] = [reader] if reader.files is None else divide(reader, reader.files)
+    if options.chat and not force:
+        options = options.dated(_earlier_options(target))
     job = {
         "tokenizer": {
             "name": engine.name,
@@ -154,6 +166,15 @@ def pack(
     return shards
 
 
+def _earlier_options(target: Folder) -> Record:
+    """The options of the job that is under way in a folder, or else has finished there."""
+    stage = target.subfolder(STAGE)
+    for folder, name in ((stage, JOB), (stage, MANIFEST), (target, JOB), (target, MANIFEST)):
+        if isinstance(options := (ownership.read_record(folder, name) or {}).get("options"), dict):
+            return options
+    return {}
+
+
 def _warn_of_loss(packed: Record) -> None:
     """Warn if the shards lack some of the text, because the tokenizer cannot represent it."""
     if lost := packed["lost_characters"]:
@@ -191,7 +212,9 @@ def _run(
     before = list(
         accumulate((p.size if isinstance(p, FileRange) else 0 for p in sources), initial=0)
     )
-    cutter = ShardCutter(options, sources, journal, runner, reader.reject)
+    cutter = (ExampleCutter if options.chat else ShardCutter)(
+        options, sources, journal, runner, reader.reject
+    )
     for block, tokens in runner.blocks(tasks):
         cutter.add(block, tokens)
         if reader.on_progress:

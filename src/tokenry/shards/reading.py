@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
 from itertools import accumulate
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,10 +26,18 @@ from tokenry.shards import manifest
 from tokenry.shards.checksums import Checksum
 from tokenry.shards.folders import Folder
 from tokenry.shards.options import MAX_ROW_LENGTH
+from tokenry.shards.windows import FilledWindows, Windows
 from tokenry.tokenizer import Tokenizer
 
 _OPEN_FILES = 128  # Each memory map holds a file descriptor, of which a process has few.
-_IGNORED = -100  # The label that PyTorch's losses pass over.
+
+
+class Source(NamedTuple):
+    """Where an example came from. `conversation` counts the rows of all the inputs from 0."""
+
+    conversation: int
+    file: str
+    line: int
 
 
 class Shards:
@@ -51,6 +59,9 @@ class Shards:
         # Where each shard starts in the whole pack. The last item of each list is the total.
         self._first_tokens: list[int] = list(accumulate(self._sizes, initial=0))
         self._first_documents = list(accumulate((s["documents"] for s in shards), initial=0))
+        # Where the last document ends, after which there is only padding.
+        self._last_token: int = self._first_tokens[-1] - sum(s["padding"] for s in shards[-1:])
+        self._has_examples: bool = self.manifest["version"] == manifest.EXAMPLES
         self._array = lru_cache(_OPEN_FILES)(self._open)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -80,20 +91,37 @@ class Shards:
             raise InputError(f"{self._folder.name} has no masks. Pack with --layout chat.")
         return self._between("mask", *self._extent(document))
 
+    def source(self, document: int) -> Source:
+        """The conversation that an example came from: its number, its file and its line."""
+        if not self._has_examples:
+            raise InputError(
+                f"{self._folder.name} does not say where its documents came from. Only a pack of "
+                "conversations does, unless the first release wrote it."
+            )
+        _, conversation, line = self._example(place_among(len(self), document, "document"))
+        inputs = self.manifest["inputs"]
+        at = bisect_right(list(accumulate(each["rows"] for each in inputs)), conversation)
+        return Source(conversation, inputs[min(at, len(inputs) - 1)]["name"], line)
+
     def windows(
         self, length: int | None = None, *, stride: int | None = None, allow_loss: bool = False
-    ) -> "Windows":
+    ) -> Windows:
         """A dataset of every `length` tokens that start at a multiple of `stride`.
 
         Windows run across documents and shards. Each is a dict of `input_ids` and `labels`, which
         are -100 for padding and outside replies. By default a window is a row, and `stride` is
         `length`. Tokens after the last whole window get one that is padded, or with `allow_loss`
         are left out.
+
+        Without `stride`, a window of conversations holds whole examples. It also has their
+        `position_ids` and `seq_lengths`.
         """
         length = self._options["row_length"] if length is None else length
         if length is None:
             raise InputError(f"{self._folder.name} has no rows, so give the windows' length.")
         length = whole_number("length", length, least=1, most=MAX_ROW_LENGTH)
+        if self._has_examples and stride is None and length != self._options["row_length"]:
+            return FilledWindows(self, length, allow_loss=allow_loss)
         stride = length if stride is None else whole_number("stride", stride, least=1)
         return Windows(self, length, stride, padded=not allow_loss)
 
@@ -167,7 +195,29 @@ class Shards:
     def _extent(self, document: int) -> tuple[int, int]:
         """Where a document starts and ends among the tokens of the whole pack."""
         document = place_among(len(self), document, "document")
+        if self._has_examples:  # Padding may come before it.
+            return self._example(document)[0], self._end_of(document)
         return self._end_of(document - 1) if document else 0, self._end_of(document)
+
+    def _example(self, document: int) -> tuple[int, int, int]:
+        """Where an example starts in the whole pack, its conversation's number, and its line."""
+        shard = bisect_right(self._first_documents, document) - 1
+        at = 3 * (document - self._first_documents[shard])
+        start, conversation, line = self._read("examples", shard, at, at + 3).tolist()
+        if not 0 <= start <= self._sizes[shard]:
+            raise self._damaged(manifest.file_name("examples", shard, "chat"))
+        return self._first_tokens[shard] + start, conversation, line
+
+    def _lengths(self) -> NDArray[np.int64]:
+        """The number of tokens in each example."""
+        counts = enumerate(shard["documents"] for shard in self.manifest["shards"])
+        return np.concatenate(
+            [
+                self._read("bounds", shard, 1, count + 1)
+                - self._read("examples", shard, 0, 3 * count)[::3]
+                for shard, count in counts
+            ]
+        )
 
     def _end_of(self, document: int) -> int:
         """Where a document ends. Its bound is stored with the shard in which it does."""
@@ -205,11 +255,13 @@ class Shards:
         """
         layout, record = self._options["layout"], self.manifest["shards"][shard]
         name = manifest.file_name(kind, shard, layout)
-        types = {"shard": self._options["dtype"], "mask": "bool", "bounds": "int64"}
-        dtype = np.dtype(types[kind]).newbyteorder("<")
+        types = {"shard": self._options["dtype"], "mask": "bool"}
+        dtype = np.dtype(types.get(kind, "int64")).newbyteorder("<")
         count = self._sizes[shard]
         if kind == "bounds":
             count = record["documents"] * (2 if layout == "megatron" else 1) + 1
+        elif kind == "examples":
+            count = 3 * record["documents"]
         size = record["files"][name]["bytes"]
         if self._folder.size(name) != size or (offset := size - count * dtype.itemsize) < 0:
             self._check_same_pack()
@@ -218,40 +270,6 @@ class Shards:
             return _RemoteArray(self._folder, name, dtype, offset)
         with storage_errors("read", path := self._folder.path_of(name)):
             return np.memmap(path, dtype, "r", offset).view(np.ndarray)
-
-
-class Windows:
-    """What `Shards.windows` gives.
-
-    It is a sequence of dicts with `input_ids` and `labels`, and serves as a PyTorch dataset.
-    """
-
-    def __init__(self, shards: Shards, length: int, stride: int, *, padded: bool) -> None:
-        self._shards, self._length, self._stride = shards, length, stride
-        self._count = max((shards._first_tokens[-1] - length) // stride + 1, 0)
-        # The first token that no whole window has, unless the stride itself passes over it.
-        rest = max((self._count - 1) * stride + length, self._count * stride) if self._count else 0
-        self._count += padded and rest < shards.manifest["tokens"]
-
-    def __len__(self) -> int:
-        return self._count
-
-    def __iter__(self) -> Iterator[dict[str, NDArray[np.int64]]]:
-        return map(self.__getitem__, range(len(self)))
-
-    def __getitem__(self, window: int) -> dict[str, NDArray[np.int64]]:
-        shards, options = self._shards, self._shards._options
-        start = place_among(len(self), window, "window") * self._stride
-        stop = min(start + self._length, shards._first_tokens[-1])
-        ids = shards._between("shard", start, stop)
-        if missing := self._length - len(ids):
-            filler = options["end_id"] if options["pad_id"] is None else options["pad_id"]
-            ids = np.pad(ids, (0, missing), constant_values=filler or 0)
-        labels = ids.copy()
-        labels[max(shards.manifest["tokens"] - start, 0) :] = _IGNORED
-        if options["layout"] == "chat":
-            labels[: stop - start][shards._between("mask", start, stop) == 0] = _IGNORED
-        return {"input_ids": ids, "labels": labels}
 
 
 class _RemoteArray:

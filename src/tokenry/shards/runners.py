@@ -13,9 +13,6 @@ from contextlib import ExitStack, suppress
 from functools import partial
 from typing import Any, NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
-
 from tokenry.base.errors import StorageError, TokenryError
 from tokenry.corpus.cluster import Cluster
 from tokenry.corpus.ranges import FileRange, group
@@ -23,10 +20,11 @@ from tokenry.shards.encoding import EncodedBlock, InputEncoder, PackedIds, Task
 from tokenry.shards.folders import Folder
 from tokenry.shards.manifest import JOB, Record
 from tokenry.shards.options import PackOptions
-from tokenry.shards.writing import ShardWriter
+from tokenry.shards.writing import Places, ShardWriter
 
 BUNDLE_BYTES = 32 << 20  # Each object in Ray's store has a cost, so blocks travel together.
 _BUNDLE_BLOCKS = 4096  # Bounds a bundle of tiny files, each of which is a block.
+_PADDING = -1  # In the place of a bundle's number.
 
 OnWritten = Callable[[Record], None]  # It is given a shard's record, once its files are complete.
 
@@ -49,8 +47,11 @@ class LocalRunner(ExitStack):
         """Append a block's tokens `start:stop` to a shard."""
         self._writing(shard).add(tokens.part(start, stop))
 
-    def end_shard(self, shard: int, bounds: NDArray[np.int64], done: OnWritten) -> None:
-        record = self._writing(shard).finish(bounds)
+    def pad(self, shard: int, count: int) -> None:
+        self._writing(shard).pad(count)
+
+    def end_shard(self, shard: int, places: Places, done: OnWritten) -> None:
+        record = self._writing(shard).finish(places)
         self._writer = None
         self.close()  # This gives the shard's files their names.
         done(record)
@@ -80,8 +81,8 @@ class RayRunner(ExitStack):
         self._cluster, self.map = cluster, cluster.map
         self._encode = cluster.remote(partial(_bundles, encoder, BUNDLE_BYTES), yields=True)
         self._write = cluster.remote(partial(_write_shard, folder, encoder.options))
-        self._bundles: list[Any] = []  # Those that hold the open shard's tokens.
-        self._slices: list[list[int]] = []  # The open shard's part of each.
+        self._bundles: dict[Any, int] = {}  # Those that hold the open shard's tokens, numbered.
+        self._slices: list[list[int]] = []  # A bundle's number, a start and a stop, in order.
         self._writing: deque[tuple[Any, OnWritten]] = deque()
         self.push(self._keep_written)
 
@@ -100,16 +101,19 @@ class RayRunner(ExitStack):
 
     def add(self, shard: int, tokens: Any, start: int, stop: int) -> None:
         """Note that a block's tokens `start:stop` belong to the open shard. Nothing is sent yet."""
-        if not self._bundles or self._bundles[-1] != tokens.bundle:
-            self._bundles.append(tokens.bundle)
-            self._slices.append([tokens.start + start, 0])
-        self._slices[-1][1] = tokens.start + stop
+        bundle = self._bundles.setdefault(tokens.bundle, len(self._bundles))
+        if not self._slices or self._slices[-1][::2] != [bundle, tokens.start + start]:
+            self._slices.append([bundle, tokens.start + start, 0])
+        self._slices[-1][2] = tokens.start + stop
 
-    def end_shard(self, shard: int, bounds: NDArray[np.int64], done: OnWritten) -> None:
+    def pad(self, shard: int, count: int) -> None:
+        self._slices.append([_PADDING, 0, count])
+
+    def end_shard(self, shard: int, places: Places, done: OnWritten) -> None:
         """Start the task that writes the shard."""
         # Ray fetches an object for a task only if it is an argument by itself, and not in a list.
-        self._writing.append((self._write(shard, bounds, self._slices, *self._bundles), done))
-        self._bundles, self._slices = [], []
+        self._writing.append((self._write(shard, places, self._slices, *self._bundles), done))
+        self._bundles, self._slices = {}, []
 
     def wait(self) -> None:
         self._collect(most=0)
@@ -157,17 +161,20 @@ def _write_shard(
     folder: Folder,
     options: PackOptions,
     shard: int,
-    bounds: NDArray[np.int64],
+    places: Places,
     slices: list[list[int]],
     *bundles: PackedIds,
 ) -> Record:
-    """The writing task. The shard's tokens are one of the `slices` from each of the `bundles`."""
+    """The writing task. The shard's tokens are the `slices` of the `bundles`."""
     if folder.size(JOB) is None:
         raise StorageError(
             f"A worker does not see this job's folder at {folder.name}. "
             "Write to storage that every machine shares, or to a URL."
         )
     with ShardWriter(folder, options, shard) as writer:
-        for bundle, edges in zip(bundles, slices, strict=True):
-            writer.add(bundle.part(*edges))
-        return writer.finish(bounds)
+        for bundle, start, stop in slices:
+            if bundle == _PADDING:
+                writer.pad(stop)
+            else:
+                writer.add(bundles[bundle].part(start, stop))
+        return writer.finish(places)

@@ -8,7 +8,7 @@ back. Numbers are little-endian on every machine.
 import io
 import struct
 from contextlib import ExitStack
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,6 +24,14 @@ _MEGATRON_TYPES = {"int32": 4, "uint16": 8}  # Its codes for the types of IDs.
 _SYNC_BYTES = 16 << 20  # The disk is set to work each time this much more is written.
 
 
+class Places(NamedTuple):
+    """Where the documents of a shard lie."""
+
+    bounds: NDArray[np.int64]  # 0, and then the end of each document that ends in the shard.
+    # For each example of a conversation: its start, the conversation's number, and its line.
+    examples: NDArray[np.int64] | None = None
+
+
 class ShardWriter(ExitStack):
     """Writes one shard. Its files take their names when the `with` block ends without an error."""
 
@@ -31,22 +39,27 @@ class ShardWriter(ExitStack):
         super().__init__()
         self._folder, self._options, self._index = folder, options, index
         self._arrays: dict[str, _Array] = {}
+        self._padding = 0
 
     def add(self, tokens: PackedIds) -> None:
         self._array("shard", self._options.dtype).add(tokens.ids)
         if tokens.mask is not None:
             self._array("mask", "bool").add(tokens.mask)
 
-    def finish(self, bounds: NDArray[np.int64]) -> Record:
-        """Pad the last row, write the bounds, and give the shard's record for the manifest.
-
-        `bounds` is 0, and then the end of each document that ends in the shard.
-        """
+    def pad(self, count: int) -> None:
         options = self._options
-        count = self._array("shard", options.dtype).count
-        padding = -count % (options.row_length or 1)
-        mask = np.zeros(padding, np.bool_) if options.layout == "chat" else None
-        self.add(PackedIds(np.full(padding, options.pad_id or 0, options.dtype), mask))
+        mask = np.zeros(count, np.bool_) if options.chat else None
+        self.add(PackedIds(np.full(count, options.pad_id or 0, options.dtype), mask))
+        self._padding += count
+
+    def finish(self, places: Places) -> Record:
+        """Pad the last row, write the places, and give the shard's record for the manifest."""
+        options, bounds = self._options, places.bounds
+        ids = self._array("shard", options.dtype)
+        self.pad(-ids.count % (options.row_length or 1))
+        count = ids.count - self._padding
+        if places.examples is not None:
+            self._array("examples", "int64").add(places.examples.ravel())
         if options.layout == "megatron":
             self._write_index(bounds)
         else:
@@ -55,7 +68,12 @@ class ShardWriter(ExitStack):
             file_name(kind, self._index, options.layout): array.finish().record
             for kind, array in self._arrays.items()
         }
-        return {"documents": len(bounds) - 1, "tokens": count, "padding": padding, "files": records}
+        return {
+            "documents": len(bounds) - 1,
+            "tokens": count,
+            "padding": self._padding,
+            "files": records,
+        }
 
     def _write_index(self, bounds: NDArray[np.int64]) -> None:
         """Write Megatron's .idx file, in which each document is one sequence.
@@ -77,7 +95,7 @@ class ShardWriter(ExitStack):
             options = self._options
             name = file_name(kind, self._index, options.layout)
             file = self.enter_context(self._folder.new_file(name))
-            width = None if kind == "bounds" else options.row_length
+            width = {"bounds": None, "examples": 3}.get(kind, options.row_length)
             self._arrays[kind] = _Array(file, dtype, width, headed=name.endswith(".npy"))
         return self._arrays[kind]
 

@@ -12,7 +12,6 @@ The lints of prompts hold a user's prompt against this table.
 """
 
 import re
-import warnings
 from collections import deque
 from collections.abc import Iterator
 from functools import cached_property
@@ -21,7 +20,7 @@ from typing import Any
 
 from tokenry.analysis.tokenized import common_length
 from tokenry.base.errors import FormatError, InputError, TokenryError
-from tokenry.chat.conversation import MADE_UP_ID, made_up_call
+from tokenry.chat.conversation import MADE_UP_TOOL, made_up_call, made_up_result
 from tokenry.chat.result import Chat
 from tokenry.chat.template import ChatTemplate
 from tokenry.engine import engine_of
@@ -43,20 +42,7 @@ _TURNS = [
         *(("user", FOLLOW_UP), ("assistant", "Yes it is.")),
     ]
 ]
-_TOOL = {
-    "type": "function",
-    "function": {
-        "name": "f",
-        "description": "Looks a key up",
-        "parameters": {
-            "type": "object",
-            "properties": {"key": {"type": "string", "description": "The key"}},
-            "required": ["key"],
-        },
-    },
-}
-_CALL = made_up_call({"key": "seven"})
-_RESULT = {"role": "tool", "name": "f", "tool_call_id": MADE_UP_ID, "content": "odd"}
+_CALL, _RESULT = made_up_call({"key": "seven"}), made_up_result("odd")
 
 Messages = list[dict[str, Any]]
 
@@ -73,10 +59,13 @@ def conversations() -> Iterator[tuple[Messages, dict[str, Any]]]:
         used = [*system, _TURNS[0], _CALL, _RESULT, *_TURNS[1:]]
         for stop in range(len(system) + 1, len(used) + 1):
             asks = used[stop - 1]["role"] != "assistant"
-            yield used[:stop], {"tools": [_TOOL], "add_generation_prompt": asks}
+            yield used[:stop], {"tools": [MADE_UP_TOOL], "add_generation_prompt": asks}
     # Two calls in one reply.
     both = {**_CALL, "tool_calls": _CALL["tool_calls"] * 2}
-    yield [_TURNS[0], both, _RESULT, _RESULT], {"tools": [_TOOL], "add_generation_prompt": True}
+    yield (
+        [_TURNS[0], both, _RESULT, _RESULT],
+        {"tools": [MADE_UP_TOOL], "add_generation_prompt": True},
+    )
     # Turns that do not alternate: two of the user, two replies, and a late system message.
     for twice in (
         [_TURNS[0], _TURNS[2]],
@@ -89,8 +78,7 @@ def conversations() -> Iterator[tuple[Messages, dict[str, Any]]]:
 def rendered(tok: Tokenizer, messages: Messages, **options: Any) -> Chat | TokenryError:
     """A made-up conversation as the template renders it, or the error that refuses it."""
     try:
-        with warnings.catch_warnings(action="ignore"):  # The conversation is not the user's.
-            return tok.chat(messages, **options)
+        return tok.chat(messages, allow_loss=True, **options)  # It is not the user's to mend.
     except (InputError, FormatError) as error:
         return error
 
@@ -116,7 +104,7 @@ class ChatFormat:
         """A plain conversation of so many turns. Some templates cannot do without tools."""
         options = {"add_generation_prompt": prompt}
         return self.chat(_TURNS[:count], **options) or self.chat(
-            _TURNS[:count], tools=[_TOOL], **options
+            _TURNS[:count], tools=[MADE_UP_TOOL], **options
         )
 
     @cached_property

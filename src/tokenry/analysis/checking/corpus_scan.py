@@ -8,9 +8,11 @@ from contextlib import suppress
 
 import numpy as np
 
+from tokenry.analysis.checking.audit import Audit
 from tokenry.analysis.hosted import chat_logs
 from tokenry.analysis.tokenized import common_length
 from tokenry.base.errors import InputError, InputTypeError
+from tokenry.chat.request import Request
 from tokenry.corpus import BadRow, Batch, Document, Reader
 from tokenry.engine import engine_of
 from tokenry.saving.difference import Difference, find_difference
@@ -23,8 +25,11 @@ _MAX_UNKNOWN_KINDS = 10_000  # Unknown texts that first appear after so many oth
 class CorpusScan:
     """What a tokenizer makes of a corpus. `read` fills in the public attributes."""
 
-    def __init__(self, tok: Tokenizer, template: str | None, against: Tokenizer | None) -> None:
-        self._tok, self._template, self._against = tok, template, against
+    def __init__(
+        self, tok: Tokenizer, request: Request, max_tokens: int | None, against: Tokenizer | None
+    ) -> None:
+        self._tok, self._request, self._against = tok, request, against
+        self.audit = Audit(tok, request, max_tokens)
         self._engine, self._unk = engine_of(tok), tok.spec.model.unk_id
         self.counts = np.zeros(tok.vocab_size, dtype=np.int64)  # The uses of each ID.
         self.texts = self.conversations = 0  # A conversation counts only if a template rendered it.
@@ -56,16 +61,19 @@ class CorpusScan:
         """Take in a text or a conversation. Without a template, its messages count as texts."""
         if (conversation := document.conversation) is None:
             self._read_texts(Batch.of_texts([document.text], document.origin, [document.line]))
-        elif self._template is None and not self._engine.chat_templates:
-            chat_logs.check(conversation)
-            texts = chat_logs.all_texts(conversation, Counter())
+            return
+        has_template, unlearned = self._request.has_template, self.audit.unlearned.count
+        if has_template or conversation.is_completion:
+            chats = self.audit.read(conversation, document.where)
+        if not has_template:
+            texts = chat_logs.all_texts(chat_logs.checked(conversation), Counter())
             self._read_texts(Batch.of_texts(texts, document.origin, [document.line] * len(texts)))
-        else:
-            chat = self._tok.chat(
-                conversation.messages, tools=conversation.tools, template=self._template
-            )
-            np.add.at(self.counts, chat.ids, 1)
-            self.conversations += 1
+            return
+        if self.audit.unlearned.count > unlearned:  # A prompt still has tokens to look at.
+            chats = [self._request.chat(conversation)]
+        self.conversations += 1
+        for chat in chats:
+            np.add.at(self.counts, chat._ids, 1)
             if self._unk in chat.ids:
                 self._note_unknown(chat.text, document.where)
             self._compare([chat.text])

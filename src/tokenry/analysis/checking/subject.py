@@ -15,6 +15,7 @@ from tokenry.analysis.checking.corpus_scan import CorpusScan
 from tokenry.analysis.checking.reachability import ordinary_tokens, plain_ids, unreachable_ids
 from tokenry.analysis.checking.weights import Embeddings
 from tokenry.analysis.tokenized import Tokenized
+from tokenry.chat.request import Request
 from tokenry.corpus import Reader
 from tokenry.engine import Engine, engine_of
 from tokenry.formats.hf.side_files import SideFiles
@@ -34,7 +35,8 @@ class Subject:
     """The tokenizer under check, the other arguments of `check`, and facts about them."""
 
     tok: Tokenizer
-    template: str | None = None  # The name or the source of the chat template to check.
+    request: Request  # How conversations are rendered.
+    max_tokens: int | None  # The most that an example for training may have.
     corpus: Reader | None = None
     weights: Embeddings | None = None
     prompts: Sequence[Prompt] = ()
@@ -43,6 +45,11 @@ class Subject:
     @property
     def engine(self) -> Engine:
         return engine_of(self.tok)
+
+    @property
+    def template(self) -> str | None:
+        """The name or the source of the chat template to check."""
+        return self.request.template
 
     @property
     def spec(self) -> s.Spec:
@@ -85,7 +92,7 @@ class Subject:
     def scan(self) -> CorpusScan:
         """What the corpus holds. It is read only once, since it may be a stream."""
         assert self.corpus is not None
-        scan = CorpusScan(self.tok, self.template, self.against)
+        scan = CorpusScan(self.tok, self.request, self.max_tokens, self.against)
         scan.read(self.corpus)
         return scan
 

@@ -53,6 +53,8 @@ def compare(
     add_special_tokens: bool = True,
     special: Special = "text",
     template: str | None = None,
+    variables: Mapping[str, Any] | None = None,
+    allow_loss: bool = False,
     add_generation_prompt: bool = False,
     field: str | None = None,
     lines: bool = False,
@@ -97,6 +99,8 @@ def compare(
             add_special_tokens=add_special_tokens,
             special=special,
             template=template,
+            variables=variables,
+            allow_loss=allow_loss,
             add_generation_prompt=add_generation_prompt,
             threads=threads,
         )

@@ -6,10 +6,7 @@
 
 A new shape of logged conversation goes where it first differs from the known ones:
 
-- If a row keeps its messages, system text or tools under other keys, add those to the tables in
-  `corpus/readers/columns.py`, which makes the Conversation. Messages with keys other than "role"
-  and "content" are best converted there too, since all that follows expects those two.
+- If its row, its keys or its roles differ, teach `corpus/conversations`, which every feature uses.
 - If it has a new kind of part or of tool call, teach `chat_logs.py` its text, and `claude.py` its
   form in Anthropic's API.
-- If it has another name for the model's role, add that in `chat/conversation.py`.
 """

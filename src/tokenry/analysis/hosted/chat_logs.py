@@ -7,7 +7,7 @@ say what its count leaves out:
     {"role": "user", "content": [{"type": "text", "text": "Who?"}, {"type": "image_url"}]}
     texts: "Who?"    notes: {"Left out: images": 1}
 
-Call `check` first: the other functions rely on what it has checked.
+Call `checked` first: the other functions rely on what it gives.
 """
 
 import json
@@ -16,12 +16,15 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from tokenry.base.errors import InputError
-from tokenry.chat.conversation import Message, is_reply
 from tokenry.corpus import Conversation
+from tokenry.corpus.conversations.calls import function_of
+from tokenry.corpus.conversations.messages import Message, read_messages
+from tokenry.corpus.conversations.roles import is_reply, usual_role
 
 # What was estimated or left out, and how often.
 Notes = Counter[str]
 
+_SENT_AS_GIVEN = ("developer", "function")  # Roles that OpenAI's API has beside the usual four.
 # For each type of part that is text, the key that holds the text.
 _TEXT_PARTS = {"text": "text", "input_text": "text", "output_text": "text", "refusal": "refusal"}
 # The note for a part that is not text, by a word in its type, as "image" is in "input_image".
@@ -33,17 +36,17 @@ ATTACHMENT_NOTES = {
 }
 
 
-def check(conversation: Conversation) -> None:
-    """Refuse a conversation whose messages, tool calls or tools have no known shape."""
-    for number, message in enumerate(conversation.messages, 1):
-        if not isinstance(message, Mapping) or not isinstance(message.get("role"), str):
-            raise InputError(
-                f'message {number} has no role. Write it as {{"role": "user", "content": "Hi"}}.'
-            )
+def checked(conversation: Conversation) -> Conversation:
+    """The conversation in the usual shape. It is refused if any part has no shape that is known."""
+    messages = []
+    for number, message in read_messages(conversation.messages):
+        role = message["role"].strip().lower()
+        messages.append(message | {"role": role if role in _SENT_AS_GIVEN else usual_role(role)})
         if not isinstance(message.get("content"), str | list | Mapping | None):
             raise InputError(f"the content of message {number} is not text or a list of parts.")
         _check_objects(message.get("tool_calls"), f"'tool_calls' of message {number}")
     _check_objects(conversation.tools, "'tools'")
+    return conversation._replace(messages=messages)
 
 
 def _check_objects(items: object, name: str) -> None:
@@ -56,7 +59,7 @@ def split_reply(conversation: Conversation) -> tuple[Conversation, str | None]:
     *request, last = conversation.messages
     if not (request and is_reply(last)):
         return conversation, None
-    return Conversation(request, conversation.tools), "".join(texts_in(last, Counter()))
+    return conversation._replace(messages=request), "".join(texts_in(last, Counter()))
 
 
 def all_texts(conversation: Conversation, notes: Notes) -> list[str]:
@@ -69,7 +72,7 @@ def texts_in(message: Message, notes: Notes) -> Iterator[str]:
     yield from _texts(message.get("content"), notes)
     for call in calls_in(message):
         yield from _call(call.get("name"), call.get("arguments"), notes)
-    for key in ("refusal", "reasoning", "reasoning_content", "audio"):
+    for key in ("refusal", "reasoning_content", "audio"):
         if message.get(key):
             notes[f"Left out: the messages' {key!r}"] += 1
 
@@ -79,11 +82,6 @@ def calls_in(message: Message) -> list[dict[str, Any]]:
     older = [{"function": message["function_call"]}] if message.get("function_call") else []
     calls = [*(message.get("tool_calls") or ()), *older]
     return [{"id": call.get("id"), **function_of(call)} for call in calls]
-
-
-def function_of(item: Mapping[str, Any]) -> Mapping[str, Any]:
-    """A tool or a call, out of the wrapper that some APIs put around it."""
-    return inner if isinstance(inner := item.get("function"), Mapping) else item
 
 
 def parts_of(content: object) -> list[Any]:

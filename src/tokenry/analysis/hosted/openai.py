@@ -9,9 +9,10 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, Self
 
-from tokenry.analysis.hosted.chat_logs import Notes, function_of
+from tokenry.analysis.hosted.chat_logs import Notes
 from tokenry.base.errors import InputError
 from tokenry.corpus import Conversation
+from tokenry.corpus.conversations.calls import function_of
 from tokenry.engine import Engine
 
 # The tokens that open a tool's definition, for each encoding that has chat models.

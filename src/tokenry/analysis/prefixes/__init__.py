@@ -3,6 +3,5 @@
 prompts.py    brings a text, a conversation or a row of IDs into one form
 stand_in.py   renders a conversation for OpenAI's models, which publish no template
 prefix.py     finds the first token that differs, and the part of the request behind it
-documents.py  takes the prompts to compare out of a corpus
 causes.py     the list of causes, and which one fits a difference between two texts
 """

@@ -7,6 +7,7 @@ that text (`_in_conversation`).
 """
 
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from itertools import accumulate
 from typing import Any
@@ -17,6 +18,7 @@ from tokenry.analysis.prefixes.stand_in import ESTIMATE
 from tokenry.analysis.tokenized import Tokenized, common_length, naming_errors
 from tokenry.base.checks import whole_number
 from tokenry.base.errors import InputError
+from tokenry.chat.request import Request as ChatRequest
 from tokenry.engine import Special, engine_of
 from tokenry.tokenizer import Tokenizer
 
@@ -61,6 +63,8 @@ def prefix(
     block_size: int = 16,
     min_tokens: int = 0,
     template: str | None = None,
+    variables: Mapping[str, Any] | None = None,
+    allow_loss: bool = False,
     add_generation_prompt: bool = False,
     add_special_tokens: bool = True,
     special: Special = "text",
@@ -76,10 +80,18 @@ def prefix(
     >>> found.shared, found.cause
     (2, 'merge')
     """
-    engine_of(tokenizer)  # Refuses what is no Tokenizer, before a prompt could be blamed.
+    engine = engine_of(tokenizer)
     block_size = whole_number("block_size", block_size, least=1)
     min_tokens = whole_number("min_tokens", min_tokens, least=0)
-    reader = PromptReader(tokenizer, template, add_generation_prompt, add_special_tokens, special)
+    options = ChatRequest(
+        engine,
+        template,
+        variables=variables or {},
+        special=special,
+        allow_loss=allow_loss,
+        add_generation_prompt=add_generation_prompt,
+    )
+    reader = PromptReader(tokenizer, options, add_special_tokens)
     with naming_errors("The first prompt"):
         first = reader.read(a)
     with naming_errors("The second prompt"):

@@ -3,8 +3,6 @@
 A conversation also keeps its Request, so that it can be rendered again with one part changed.
 """
 
-import json
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
@@ -13,20 +11,17 @@ from typing import Any
 import numpy as np
 
 from tokenry.analysis.hosted.openai import Framing
-from tokenry.analysis.prefixes.documents import prompt_of
 from tokenry.analysis.prefixes.stand_in import stand_in
 from tokenry.analysis.tokenized import Tokenized
 from tokenry.base.errors import InputError
-from tokenry.chat.conversation import listed
+from tokenry.chat.request import Request as ChatRequest
 from tokenry.chat.template import ChatTemplate
 from tokenry.corpus import Conversation
-from tokenry.corpus.documents import Document, Origin
-from tokenry.corpus.readers.columns import Columns
-from tokenry.engine import Special, engine_of
+from tokenry.corpus.conversations.messages import listed
+from tokenry.corpus.conversations.rows import conversation_in, conversation_of
+from tokenry.engine import engine_of
 from tokenry.tokenizer import Tokenizer
 
-# A template's call for the current time. The second group is its format.
-_CLOCK = re.compile(r"""strftime_now\(\s*(?:format\s*=\s*)?(['"])(.*?)\1\s*\)""")
 _SHAPES = 'a text, a list of IDs, a list of messages, or a request with "messages"'
 
 
@@ -36,39 +31,33 @@ class Request:
 
     messages: list[Any]
     tools: Any
-    variables: Mapping[str, Any]
-    template: str | None
+    variables: Mapping[str, Any]  # Its own.
     add_generation_prompt: bool
-    special: Special
+    options: ChatRequest  # Those that both prompts have.
 
     def is_estimated(self, tok: Tokenizer) -> bool:
         """Whether the model's own format is not published, so that a stand-in is used."""
-        return self.template is None and Framing.of(engine_of(tok)) is not None
+        return self.options.template is None and Framing.of(engine_of(tok)) is not None
 
     def render(self, tok: Tokenizer) -> Tokenized:
         """The prompt that the model would get."""
+        conversation = Conversation(self.messages, self.tools, variables=self.variables)
         if self.is_estimated(tok):
-            conversation = Conversation(self.messages, self.tools)
             return stand_in(tok, conversation, open_reply=self.add_generation_prompt)
-        chat = tok.chat(
-            self.messages,
-            tools=self.tools,
-            template=self.template,
-            add_generation_prompt=self.add_generation_prompt,
-            special=self.special,
-            **self.variables,
-        )
-        return Tokenized.of(tok, chat.ids)
+        options = replace(self.options, add_generation_prompt=self.add_generation_prompt)
+        return Tokenized.of(tok, options.chat(conversation).ids)
 
     def tomorrow(self, tok: Tokenizer) -> "Request | None":
         """The request with its template's clock a day on, or None if the template reads none."""
         if self.is_estimated(tok):
             return None
-        source = ChatTemplate(engine_of(tok), self.template, self.tools, None, {}).source
+        if not ChatTemplate(
+            engine_of(tok), self.options.template, self.tools, None, {}
+        ).reads_clock:
+            return None
         # Every field moves, so that a template that writes only the time of day changes too.
         then = datetime.now() + timedelta(days=1, hours=1, minutes=1, seconds=1)
-        later, count = _CLOCK.subn(lambda call: json.dumps(then.strftime(call[2])), source)
-        return replace(self, template=later) if count else None
+        return replace(self, options=replace(self.options, now=then))
 
 
 @dataclass(frozen=True)
@@ -86,36 +75,29 @@ class PromptReader:
     """The options of `prefix`, which apply to both of its prompts."""
 
     tok: Tokenizer
-    template: str | None
-    add_generation_prompt: bool
+    options: ChatRequest
     add_special_tokens: bool
-    special: Special
 
     def read(self, given: Any) -> Prompt:
         """The Prompt for any of the shapes that `prefix` takes."""
         if isinstance(given, str):
             return self._text(given)
-        if isinstance(given, Mapping):
-            # A request is read as a row of a corpus is, so that its "system" counts too.
-            row = Columns(conversations=True).pick(given, Origin("the prompt"), 0)
-            if isinstance(row, Document) and row.conversation:
-                given = prompt_of(row._replace(row=given))
-            if "messages" not in given:
+        if isinstance(given, Mapping | Conversation):
+            found = given if isinstance(given, Conversation) else conversation_in(given)
+            if found is None:
                 raise InputError(f"A prompt is {_SHAPES}. This has the keys {list(given)}.")
-            return self._chat(
-                given["messages"], given.get("tools"), given.get("chat_template_kwargs")
-            )
+            return self._chat(found)
         items = listed("A prompt", given.tolist() if hasattr(given, "tolist") else given, _SHAPES)
         if not items or isinstance(items[0], int | float | list | np.number):
             return Prompt(Tokenized.of(self.tok, items), as_ids=True)
-        return self._chat(items, None, None)
+        return self._chat(conversation_of(items))
 
     def _text(self, text: str) -> Prompt:
         """A text's tokens beside the text as it was written, which they may not spell."""
         ids, _, offsets, words = engine_of(self.tok).rows(
             [text],
             add_special_tokens=self.add_special_tokens,
-            special=self.special,
+            special=self.options.special,
             offsets="char",
             words=True,
         )
@@ -128,18 +110,13 @@ class PromptReader:
         ends[:-1] = np.where(words >= 0, np.minimum(ends[:-1], offsets[:, 0]), ends[:-1])
         return Prompt(Tokenized(ids.tolist(), text, ends.tolist()), appended=appended)
 
-    def _chat(self, messages: Any, tools: Any, variables: Any) -> Prompt:
-        variables = {} if variables is None else variables
-        # The variables are passed to `Tokenizer.chat` as keywords, beside these.
-        taken = {"tools", "template", "add_generation_prompt", "special", "self", "messages"}
-        if not isinstance(variables, Mapping) or taken & variables.keys():
-            raise InputError('"chat_template_kwargs" must be an object of template variables.')
+    def _chat(self, conversation: Conversation) -> Prompt:
+        tools, options = conversation.tools, self.options
         request = Request(
-            listed("messages", messages, "a list of messages"),
+            conversation.messages,
             None if tools is None else listed("tools", tools, "a list of dicts"),
-            variables,
-            self.template,
-            self.add_generation_prompt,
-            self.special,
+            conversation.variables or {},
+            options.add_generation_prompt,
+            options,
         )
         return Prompt(request.render(self.tok), request)

@@ -27,7 +27,7 @@ def stand_in(tok: Tokenizer, conversation: Conversation, *, open_reply: bool) ->
 
     The texts are encoded apart, so that each separator stays exactly one token.
     """
-    chat_logs.check(conversation)
+    conversation = chat_logs.checked(conversation)
     texts = [_json(tool) + "\n" for tool in conversation.tools or ()]
     for message in conversation.messages:
         name = ["=", str(message["name"])] if message.get("name") else []

@@ -13,7 +13,7 @@ Anthropic's API gives only the second count, which then stands for both.
 import os
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import chain
 from typing import Any
 
@@ -45,6 +45,8 @@ class EncodingOptions:
     add_special_tokens: bool = True
     special: Special = "text"
     template: str | None = None
+    variables: Mapping[str, Any] | None = None
+    allow_loss: bool = False
     add_generation_prompt: bool = False
     threads: int | None = None
 
@@ -77,7 +79,7 @@ class Documents:
 
     def _take(self, index: int, conversation: Conversation) -> list[str]:
         """Check and keep one conversation, and give its texts."""
-        chat_logs.check(conversation)
+        conversation = chat_logs.checked(conversation)
         self.unread.update(f"Left out: the request's {name!r}" for name in conversation.unread)
         if self.replies is not None and self.replies[index] is None:
             conversation, self.replies[index] = chat_logs.split_reply(conversation)
@@ -197,15 +199,30 @@ class LocalMeter:
 
     def _render(self, documents: Documents, found: Measured) -> None:
         """Set each conversation's tokens to those of the prompt that the chat template makes."""
+        from tokenry.chat.draft import LossError
+        from tokenry.chat.request import Request
+
+        options = self._options
+        request = Request(
+            engine_of(self.tok),
+            options.template,
+            variables=options.variables or {},
+            special=options.special,
+            allow_loss=options.allow_loss,
+            add_generation_prompt=options.add_generation_prompt or documents.replies is not None,
+        )
         for index, conversation in documents.conversations.items():
-            chat = self.tok.chat(
-                conversation.messages,
-                tools=conversation.tools,
-                add_generation_prompt=self._options.add_generation_prompt
-                or documents.replies is not None,
-                template=self._options.template,
-                special=self._options.special,
-            )
+            try:
+                chat = request.chat(conversation)
+            except LossError as error:
+                # Attachments have no count in any case, and the notes below say so.
+                kinds = chat_logs.ATTACHMENT_NOTES
+                if not all(
+                    each.message is not None and any(k in each.part for k in kinds)
+                    for each in error.lost
+                ):
+                    raise
+                chat = replace(request, allow_loss=True).chat(conversation)
             found.tokens[index] = len(chat)
         for note in chat_logs.ATTACHMENT_NOTES.values():  # A template writes at most a placeholder.
             if count := documents.notes[note]:

@@ -5,10 +5,11 @@ Ray, and the parts' tallies are added up and summarised.
 """
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import PurePath
+from typing import Any
 
 from tokenry.analysis.statistics import meters, metrics
 from tokenry.analysis.statistics.metrics import ratio
@@ -56,6 +57,8 @@ def stats(
     add_special_tokens: bool = True,
     special: Special = "text",
     template: str | None = None,
+    variables: Mapping[str, Any] | None = None,
+    allow_loss: bool = False,
     add_generation_prompt: bool = False,
     field: str | None = None,
     lines: bool = False,
@@ -111,6 +114,8 @@ def stats(
         add_special_tokens=add_special_tokens,
         special=special,
         template=template,
+        variables=variables,
+        allow_loss=allow_loss,
         add_generation_prompt=add_generation_prompt,
         threads=1 if ray else threads,
     )

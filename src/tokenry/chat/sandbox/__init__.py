@@ -7,6 +7,8 @@ memory there is. This one adds limits, and renders the same text.
     limits.py         the Meter, which bounds time and memory
     operations.py     joining, cutting, replacing and so on, with origins kept and limits held
     rewrite.py        sends through hooks what Jinja's sandbox does not see, such as output
+    rendering.py      those hooks, which follow the template's loops from message to message
+    blanks.py         a stand-in for any text, to learn what a template does whatever is said
     environment.py    puts these into Jinja, and has the entry point, `render`
 
 It relies on these parts of Jinja 3.1, which are not promised to stay. Read each in Jinja's source

@@ -1,40 +1,34 @@
 """Runs a chat template: the text that transformers renders, with origins, and within limits.
 
 There is one Jinja environment, set up as transformers' is, and each template is compiled once. All
-that belongs to one rendering is in a `_Rendering`, which filters and hooks find in a context
-variable, so threads can render at the same time. The package's header lists what this relies on
-inside Jinja.
+that belongs to one rendering is in a `Rendering` (rendering.py). The package's header lists what
+this relies on inside Jinja.
 """
 
+import json
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextvars import ContextVar
-from datetime import datetime
 from functools import lru_cache, partial, wraps
-from itertools import cycle
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import jinja2
 from jinja2.filters import make_attrgetter
 from jinja2.runtime import Context, LoopContext
 from jinja2.sandbox import MAX_RANGE, ImmutableSandboxedEnvironment, SandboxedFormatter, safe_range
+from jinja2.tests import test_sequence
 from jinja2.utils import Namespace
 from markupsafe import Markup
 
-from tokenry.base.errors import FormatError, InputError
-from tokenry.chat.sandbox.limits import ITEM, MAX_SOURCE, LimitError, Meter
-from tokenry.chat.sandbox.operations import Operations
+from tokenry.base.errors import FormatError, InputError, TokenryError
+from tokenry.chat.sandbox.blanks import Blank, Length, Tracing, Untraceable
+from tokenry.chat.sandbox.limits import ITEM, MAX_SOURCE, LimitError
 from tokenry.chat.sandbox.origins import (
     CONTEXT,
-    NO_TURN,
-    OTHER_TURN,
-    REPLY_TURNS,
     Text,
-    marked,
-    stamped,
     uniform,
 )
-from tokenry.chat.sandbox.rewrite import HOOK, GenerationBlocks, Rewriter, check_size
+from tokenry.chat.sandbox.rendering import BOUNDARY, HOOKS, Refusal, Rendering, current
+from tokenry.chat.sandbox.rewrite import HOOK, GenerationBlocks, Rewriter, check_size, names_in
 
 if TYPE_CHECKING:
     from tokenry.chat.copying import CallerData
@@ -47,89 +41,6 @@ _CHOOSING = frozenset({"max", "min"})
 _TO_BYTES = frozenset({"encode", "to_bytes", "from_bytes"})
 _DICT_ATTRIBUTES = frozenset(dir(dict))
 _LAZY = 1000  # The weight of an iterator, which bounds how deep a chain of them can be.
-
-
-class _Rendering(Operations):
-    """One rendering, which follows the template's loops to know whose message it is at.
-
-    Its methods are the hooks of rewrite.py.
-    """
-
-    def __init__(self, data: "CallerData", messages: int) -> None:
-        super().__init__(Meter(data.size, messages, data.sizes), data.authors)
-        self._data = data
-        self._outer_turns: list[int] = []
-        self._reply_turns = cycle(REPLY_TURNS)
-
-    def open(self, items: Any) -> Any:
-        """Start a loop, and remember the turn that it is in."""
-        self._outer_turns.append(self.turn)
-        return items
-
-    def enter(self, item: Any, *indexed: Any) -> None:
-        """Start a loop's round on `item`, which may be a place in one of the lists `indexed`.
-
-        Inside a turn, a look at another reply changes nothing, but a tool's result does.
-        """
-        self.meter.tick()
-        self.turn = self._outer_turns[-1]
-        for items in indexed:
-            if type(item) is int and isinstance(items, list) and 0 <= item < len(items):
-                item = items[item] if self._data.is_message(items[item]) else item
-        if self._data.is_message(item):
-            if not self._data.is_reply(item):
-                self.turn = OTHER_TURN
-            elif self.turn == NO_TURN:
-                self.turn = next(self._reply_turns)
-
-    def close(self, _: None) -> None:
-        """End a loop, and return to the turn that it was in."""
-        self.turn = self._outer_turns.pop()
-
-    def write(self, value: Any) -> str:
-        """A value as output, which belongs to the current turn."""
-        if type(value) is not Text:
-            value = self.text(value)
-        return self.meter.hold(stamped(value, self.turn), len(value))
-
-    def tilde(self, *values: Any) -> str:
-        """The result of `a ~ b ~ ...`."""
-        return self.concat([self.text(value) for value in values])
-
-    def mark(self, text: str) -> Any:
-        """The text of a `generation` block."""
-        return self.hold(marked(text))
-
-    def hold(self, value: Any) -> Any:
-        return self.meter.hold(value)
-
-    def tick(self, value: Any) -> Any:
-        self.meter.tick()
-        return value
-
-
-_current: ContextVar[_Rendering] = ContextVar("rendering")
-
-
-def _bound(method: Callable[..., Any]) -> Callable[..., Any]:
-    """A method of whichever rendering is under way.
-
-    There is none while a template is compiled, so Jinja cannot run it then to fold a constant.
-    """
-    return lambda *args, **kwargs: method(_current.get(), *args, **kwargs)
-
-
-_HOOKS = (
-    _Rendering.add,
-    _Rendering.close,
-    _Rendering.enter,
-    _Rendering.hold,
-    _Rendering.mark,
-    _Rendering.open,
-    _Rendering.tick,
-    _Rendering.tilde,
-    _Rendering.write,
-)
 
 
 class _Namespace(Namespace):
@@ -155,19 +66,32 @@ class _DryFormatter(SandboxedFormatter):
     size = 0
 
     def format_field(self, value: Any, format_spec: str) -> Any:
-        meter = _current.get().meter
+        meter = current.get().meter
         self.size += meter.weigh(value) + sum(map(int, re.findall(r"\d+", format_spec)))
         meter.allow(self.size)
         return super().format_field(value, format_spec)
 
 
-class _Refusal(Exception):
-    """The template's own objection to a conversation."""
+def _bound(name: str) -> Callable[..., Any]:
+    """A method of whichever rendering is under way.
+
+    There is none while a template is compiled, so Jinja cannot run it then to fold a constant.
+    """
+    return lambda *args, **kwargs: getattr(current.get(), name)(*args, **kwargs)
 
 
 def _raise_exception(message: object) -> NoReturn:
     """The function by which a template refuses a conversation."""
-    raise _Refusal(message)
+    raise Refusal(message)
+
+
+def _as_json(text: str) -> Any:
+    """The JSON value in a text, written again, or else the text as a JSON string."""
+    try:
+        value = json.loads(text)
+    except (ValueError, RecursionError):
+        value = text
+    return current.get().hold(uniform(json.dumps(value, ensure_ascii=False), CONTEXT))
 
 
 def _range(*args: int) -> range:
@@ -180,22 +104,27 @@ def _range(*args: int) -> range:
 
 def _strftime_now(format: str) -> str:
     """The present time as text. If the caller had a part in the format, it is the caller's."""
-    _current.get().meter.allow(256 * len(format))  # The most that strftime makes of it.
-    text = datetime.now().strftime(format)
+    run = current.get()
+    run.meter.allow(256 * len(format))  # The most that strftime makes of it.
+    text = run.data.now.strftime(format)
     return uniform(text, CONTEXT) if isinstance(format, Text) else text
 
 
 def _join(environment: jinja2.Environment, value: Any, d: Any = "", attribute: Any = None) -> str:
     """The filter `join`. Templates may pass arguments by name, so the names are Jinja's."""
-    run = _current.get()
+    run = current.get()
     items = value if attribute is None else map(make_attrgetter(environment, attribute), value)
     return run.join(run.text(d), map(run.text, items))
 
 
 def _replace(s: Any, old: Any, new: Any, count: int | None = None) -> str:
     """The filter `replace`, likewise."""
-    run = _current.get()
+    run = current.get()
     return run.replace(run.text(s), run.text(old), run.text(new), -1 if count is None else count)
+
+
+def _length(value: Any) -> Any:
+    return Length() if isinstance(value, Blank) else len(value)
 
 
 def _metered(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
@@ -204,7 +133,7 @@ def _metered(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
 
     @wraps(function)
     def metered(*args: Any, **kwargs: Any) -> Any:
-        run = _current.get()
+        run = current.get()
         if name in _CHOOSING:
             return run.tick(function(*args, **kwargs))
         if name == "format":
@@ -234,29 +163,36 @@ class _Sandbox(ImmutableSandboxedEnvironment):
         self.globals.update(
             raise_exception=_raise_exception,
             strftime_now=_strftime_now,
+            as_json=_as_json,
+            token_boundary=BOUNDARY,
             range=_range,
             namespace=_Namespace,
         )
-        self.filters["tojson"] = _bound(_Rendering.tojson)
+        self.filters["tojson"] = _bound("tojson")
         for name in self.filters.keys() - _PICKING:
             self.filters[name] = _metered(name, self.filters[name])
         self.filters["join"] = partial(_join, self)
         self.filters["replace"] = _replace
-        self.filters.update({HOOK + hook.__name__: _bound(hook) for hook in _HOOKS})
+        self.filters.update({HOOK + hook: _bound(hook) for hook in HOOKS})
+        # A Blank passes for a string wherever the answer is the same for every text.
+        self.filters["length"] = self.filters["count"] = _length
+        self.tests["string"] = lambda value: isinstance(value, str | Blank)
+        self.tests["sequence"] = lambda value: isinstance(value, Blank) or test_sequence(value)
         # On a string, the `%` inside these tests would format it.
-        self.tests["divisibleby"] = lambda value, num: _current.get().modulo(value, num) == 0
-        self.tests["even"] = lambda value: _current.get().modulo(value, 2) == 0
-        self.tests["odd"] = lambda value: _current.get().modulo(value, 2) == 1
-        self.binop_table["*"] = _bound(_Rendering.multiply)
-        self.binop_table["**"] = _bound(_Rendering.power)
-        self.binop_table["%"] = _bound(_Rendering.modulo)
+        self.tests["divisibleby"] = lambda value, num: current.get().modulo(value, num) == 0
+        self.tests["even"] = lambda value: current.get().modulo(value, 2) == 0
+        self.tests["odd"] = lambda value: current.get().modulo(value, 2) == 1
+        self.binop_table["*"] = _bound("multiply")
+        self.binop_table["**"] = _bound("power")
+        self.binop_table["%"] = _bound("modulo")
 
     def concat(self, parts: Any) -> str:
         """Join what a template, a macro or a block has written."""
         # Only `autoescape` writes a part without origins, and it may hide the caller's text.
-        return _current.get().concat(
-            [each if isinstance(each, Text) else uniform(each, CONTEXT) for each in parts]
-        )
+        known: list[Any] = [
+            p if isinstance(p, Text | Blank) else uniform(p, CONTEXT) for p in parts
+        ]
+        return current.get().concat(known)
 
     def is_safe_attribute(self, obj: Any, attr: str, value: Any) -> bool:
         # A class offers methods that are bound to no value, and so escape the Meter.
@@ -276,7 +212,7 @@ class _Sandbox(ImmutableSandboxedEnvironment):
         return super().getattr(obj, attribute)
 
     def call_test(self, *args: Any, **kwargs: Any) -> Any:
-        return _current.get().tick(super().call_test(*args, **kwargs))
+        return current.get().tick(super().call_test(*args, **kwargs))
 
     def call_filter(self, name: str, *args: Any, **kwargs: Any) -> Any:
         """Call a filter by its name, as `map` does. A string could name a hook, but may not."""
@@ -286,7 +222,7 @@ class _Sandbox(ImmutableSandboxedEnvironment):
 
     def call(self, context: Context, function: Any, /, *args: Any, **kwargs: Any) -> Any:
         """Call a function, a macro or a method for the template, within the limits."""
-        run = _current.get()
+        run = current.get()
         given = {k: v for k, v in kwargs.items() if k not in ("_loop_vars", "_block_vars")}
         run.meter.allow(run.meter.weigh([*args, *given.values()]))
         method = getattr(function, "__wrapped__", function)  # Jinja wraps `str.format`.
@@ -298,7 +234,7 @@ class _Sandbox(ImmutableSandboxedEnvironment):
         return run.meter.hold(super().call(context, function, *args, **kwargs))
 
     def _call_string_method(
-        self, run: _Rendering, name: str, subject: str, args: Sequence[Any], kwargs: dict[str, Any]
+        self, run: Rendering, name: str, subject: str, args: Sequence[Any], kwargs: dict[str, Any]
     ) -> Any:
         """Call a string's method, and first weigh those that can multiply its length."""
         # Markup escapes its arguments, so its own methods must do the work.
@@ -332,14 +268,28 @@ _TOO_DEEP = (RecursionError, MemoryError)  # Python's parser raises either.
 _COMPILE_ERRORS = (jinja2.TemplateSyntaxError, LimitError, SyntaxError, ValueError, *_TOO_DEEP)
 
 
-@lru_cache(maxsize=128)
-def compiled(source: str) -> jinja2.Template:
-    """The template, checked for size and rewritten to use the hooks."""
+def _parsed(source: str) -> jinja2.nodes.Template:
+    """The template's syntax tree, checked for size."""
     if len(source) > MAX_SOURCE:
         raise LimitError(f"it is longer than the limit of {MAX_SOURCE:,} characters")
     check_size(tree := _SANDBOX.parse(source))
-    tree = Rewriter().visit(tree)
+    return tree
+
+
+@lru_cache(maxsize=128)
+def compiled(source: str) -> jinja2.Template:
+    """The template, rewritten to use the hooks."""
+    tree = Rewriter().visit(_parsed(source))
     return _SANDBOX.from_string(tree.set_environment(_SANDBOX))
+
+
+@lru_cache(maxsize=128)
+def variables_of(source: str) -> frozenset[str]:
+    """The variables that a template takes from its caller. One that is not valid takes none."""
+    try:
+        return names_in(_parsed(source)) - _SANDBOX.globals.keys()
+    except _COMPILE_ERRORS:
+        return frozenset()
 
 
 def render(source: str, name: str, variables: Mapping[str, Any], data: "CallerData") -> Text:
@@ -353,21 +303,25 @@ def render(source: str, name: str, variables: Mapping[str, Any], data: "CallerDa
     except _COMPILE_ERRORS as e:
         line = f"line {e.lineno}: " if isinstance(e, jinja2.TemplateSyntaxError) else ""
         raise FormatError(f"{name} cannot be compiled: {line}{_brief(e)}. {remedy}") from None
-    token = _current.set(_Rendering(data, len(variables["messages"])))
+    run = (Tracing if data.blanks else Rendering)(data, len(variables["messages"]))
+    token = current.set(run)
     try:
-        text = template.render(variables)
-    except (LimitError, RecursionError, jinja2.exceptions.SecurityError) as error:
-        raise FormatError(f"{name} was stopped: {_brief(error)}. {remedy}") from None
-    except _Refusal as error:
+        return run.finish(template.render(run.start(variables)))
+    except Refusal as error:
         raise InputError(f"{name} refuses this conversation: {_brief(error)}.") from None
+    except TokenryError:
+        raise
     except Exception as error:  # A template is a program, and can fail in any way.
+        if data.blanks:  # It may not fail on a real text.
+            raise Untraceable from None
+        if isinstance(error, LimitError | RecursionError | jinja2.exceptions.SecurityError):
+            raise FormatError(f"{name} was stopped: {_brief(error)}. {remedy}") from None
         raise InputError(
             f"{name} failed on this conversation: {_brief(error)}. Check that the messages, tools "
             "and variables have the fields that it reads."
         ) from error
     finally:
-        _current.reset(token)
-    return stamped(text, NO_TURN)
+        current.reset(token)
 
 
 def _brief(error: Exception) -> str:

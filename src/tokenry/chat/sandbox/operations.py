@@ -20,6 +20,7 @@ from numpy.typing import NDArray
 
 from tokenry.chat.sandbox.limits import ITEM, Meter, check_bits
 from tokenry.chat.sandbox.origins import (
+    ASIDE,
     AUTHOR,
     CALL,
     CONTEXT,
@@ -218,8 +219,9 @@ class Operations:
             found = np.where(codes == _codes(result), 0, codes - _STAND_INS)
             if np.isin(found, [0, *seen]).all():
                 return with_origins(result, found.astype(np.uint8).tobytes())
-        authors = {origin & AUTHOR for origin in seen}
-        return uniform(result, next((s for s in (CONTEXT, CALL, REPLY) if s in authors), TEMPLATE))
+        authors = sorted({origin & (AUTHOR | ASIDE) for origin in seen})
+        least_trusted = (a for s in (CONTEXT, CALL, REPLY) for a in authors if a & AUTHOR == s)
+        return uniform(result, next(least_trusted, TEMPLATE))
 
 
 def _codes(text: str) -> NDArray[np.uint32]:

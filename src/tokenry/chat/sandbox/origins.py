@@ -1,11 +1,13 @@
 """Strings that know where each of their characters came from.
 
 A Text is an ordinary string to a template, so origins never change what is rendered. Beside it runs
-one byte for each character, its origin, which has three fields:
+one byte for each character, its origin, which has these fields:
 
     AUTHOR    bits 0 and 1    who wrote it
     MARKED    bit 2           whether it was written inside a `generation` block
     TURN      bits 3 to 5     whose message the template's loop was at when it was written
+    ASIDE     bit 6           whether it is data that is only there to be read
+    APART     bit 7           whether the template forbids a token that joins it to the one before
 
 A plain `str` has the origin 0 throughout: it is the template's own text, in no turn yet. Since
 origins are bytes, a question about a whole text is one `bytes.translate` with a `table`.
@@ -29,6 +31,10 @@ MARKED = 0b100
 # Whose message the template was at. Replies take these in rotation, to tell neighbours apart.
 NO_TURN, OTHER_TURN, *REPLY_TURNS = range(0, 48, 8)
 TURN = 0b111000
+
+# A reply that is not learned, or context that no one said, such as a tool's definition.
+ASIDE = 0b1000000
+APART = 0b10000000
 
 
 class Text(str):
@@ -104,7 +110,7 @@ def joined(parts: list[str], turn: int = NO_TURN) -> str:
 
 def table(value_of: Callable[[int], int]) -> bytes:
     """A table for `bytes.translate`, which turns each origin into `value_of(origin)`."""
-    return bytes(map(value_of, range(TURN + 8))).ljust(256, b"\0")
+    return bytes(map(value_of, range(256)))
 
 
 AUTHORS = table(lambda origin: origin & AUTHOR)

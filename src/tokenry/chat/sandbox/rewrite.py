@@ -1,8 +1,8 @@
 """Rewrites a template's syntax tree so that all it builds and writes goes through hooks.
 
 Jinja's sandbox sees calls, attributes and arithmetic, but not output, `~`, literals, slices,
-comparisons or loops. Each of those is wrapped here in a filter, which environment.py supplies as
-the method of that name of its `_Rendering`:
+comparisons or loops. Each of those is wrapped here in a filter, which is the method of that name
+of a `Rendering`:
 
     {% for m in messages %}{{ m.role ~ ":" }}{% endfor %}
 
@@ -67,6 +67,20 @@ def check_size(tree: nodes.Template) -> None:
         ):
             if amount > limit:
                 raise LimitError(f"{what} come to more than the limit of {limit:,}")
+
+
+def names_in(tree: nodes.Template) -> frozenset[str]:
+    """The names that a template reads, but for its own, which it sets and never tests for."""
+    names = list(tree.find_all(nodes.Name))
+    own = {each.name for each in names if each.ctx != "load"}
+    own |= {macro.name for macro in tree.find_all(nodes.Macro)} | {"loop"}
+    own -= {
+        each.node.name
+        for each in tree.find_all((nodes.Test, nodes.Filter))
+        if each.name in ("defined", "undefined", "default", "d")
+        and isinstance(each.node, nodes.Name)
+    }
+    return frozenset(each.name for each in names) - own
 
 
 def _hook(name: str, subject: Any, *others: Any) -> nodes.Filter:

@@ -12,8 +12,9 @@ import typer
 from typer import Option
 
 from tokenry.cli import output
-from tokenry.cli.conversations import template_of
+from tokenry.cli.conversations import Learn, Templates
 from tokenry.cli.options import Inputs, Json, Reading, Specials, Tokenizers, read_ids
+from tokenry.engine import engine_of
 from tokenry.tokenizer import Tokenizer, load
 
 if TYPE_CHECKING:
@@ -23,6 +24,7 @@ SECTION = "Judge"
 EXAMPLES = [
     "tokenry check -t HuggingFaceTB/SmolLM2-135M-Instruct",
     "tokenry check -t my-model --weights my-model corpus.jsonl",
+    "tokenry check -t my-model sharegpt.json --row-length 4096",
     "tokenry check -t my-model --ids '[1, 1, 733, 16289]'",
     "tokenry check -t trained-model --against served-model.gguf",
 ]
@@ -73,6 +75,7 @@ def command(
     tokenizers: Tokenizers,
     inputs: Inputs,
     prompts: Prompts,
+    templates: Templates,
     weights: Annotated[
         str | None,
         Option(metavar="MODEL", help="The model's safetensors: a file, a folder or a hub ID."),
@@ -80,9 +83,11 @@ def command(
     against: Annotated[
         str | None, Option(metavar="SOURCE", help="A tokenizer that should give the same IDs.")
     ] = None,
-    template: Annotated[
-        str | None, Option(metavar="NAME", help="The chat template to check: a name, or a file.")
+    row_length: Annotated[
+        int | None,
+        Option(min=1, metavar="N", help="The most tokens in an example, if not the model's limit."),
     ] = None,
+    learn: Learn = "all",
     ignore: Annotated[
         list[str] | None, Option(metavar="CODE", help="Skip a lint, such as pad-is-eos.")
     ] = None,
@@ -92,17 +97,24 @@ def command(
     """Find what is wrong with a tokenizer, a prompt, or a pair that should agree.
 
     Each finding has a severity, an example and a remedy, and an error makes the exit code 1. Each
-    FILE is a corpus to try the tokenizer on. Standard input is read only if you give - as a FILE.
+    FILE is a corpus to try the tokenizer on. Of conversations, it says what would be learned, split
+    or refused. Standard input is read only if you give - as a FILE.
     """
-    from tokenry.analysis.checking.check import run
+    from tokenry.analysis.checking.check import reads_conversations, run
+    from tokenry.chat.request import Request
 
     tok = tokenizers.one()
     other = None if against is None else load(against)
     given = prompts.read(tok, inputs.encoding)
     codes = [code for each in ignore or () for code in each.split(",") if code.strip()]
     named = inputs.paths or inputs.texts
-    with inputs.read(conversations=True) if named else nullcontext() as corpus:
-        found = run(tok, corpus, weights, given, other, template_of(template), codes)
+    request = Request(engine_of(tok), learn=learn, **templates.keywords)
+    with (
+        inputs.read(conversations=reads_conversations(request))
+        if named
+        else nullcontext() as corpus
+    ):
+        found = run(tok, corpus, weights, given, other, request, row_length, codes)
     failing = ("error", "warning") if strict else ("error",)
     ok = not any(finding.severity in failing for finding in found.findings)
     if as_json:

@@ -10,7 +10,7 @@ from typer import BadParameter, Option
 
 from tokenry.base.progress import progress
 from tokenry.cli import output
-from tokenry.cli.conversations import ChatTemplate, template_of
+from tokenry.cli.conversations import Learn, Templates
 from tokenry.cli.options import Inputs, Json, Ray, Specials, Threads, Tokenizers, report_rows
 from tokenry.cli.values import amount, is_id
 
@@ -30,19 +30,20 @@ def command(
         str, Option("--output", "-o", metavar="FOLDER", help="Where to write: a folder or a URL.")
     ],
     specials: Specials,
+    templates: Templates,
     layout: Annotated[
         Literal["flat", "rows", "chat", "megatron"] | None,
         Option(
             case_sensitive=False,
-            help="Flat arrays (the default), rows of one length, conversations with their "
-            "assistant masks, or Megatron's .bin and .idx.",
+            help="Flat arrays (the default), rows of one length, examples from conversations "
+            "with their masks, or Megatron's .bin and .idx.",
         ),
     ] = None,
     shard_tokens: Annotated[
         str, Option(metavar="N", help="About this many tokens in a shard, as in 500K or 1B.")
     ] = "100M",
     row_length: Annotated[
-        int | None, Option(min=1, metavar="N", help="Write rows of N tokens.")
+        int | None, Option(min=1, metavar="N", help="Write rows of N tokens, with examples whole.")
     ] = None,
     end_token: Annotated[
         str | None,
@@ -51,7 +52,11 @@ def command(
     no_end_token: Annotated[
         bool, Option("--no-end-token", help="Put nothing after each document.")
     ] = False,
-    template: ChatTemplate = None,
+    learn: Learn = "all",
+    drop_old_turns: Annotated[
+        bool,
+        Option("--drop-old-turns", help="Shorten the history of an example that no row can hold."),
+    ] = False,
     threads: Threads = None,
     ray: Ray = None,
     force: Annotated[
@@ -76,17 +81,19 @@ def command(
     with progress("Packing") as report:
         manifest = pack(
             tok,
-            inputs.corpus(conversations=True, on_progress=report),
+            inputs.corpus(conversations="first" if layout == "chat" else True, on_progress=report),
             folder,
             layout=layout,
             shard_tokens=tokens,
             row_length=row_length,
             end_token=end,
-            template=template_of(template),
+            learn=learn,
+            drop_old_turns=drop_old_turns,
             on_error=inputs.on_error,
             threads=threads,
             ray=ray,
             force=force,
+            **templates.keywords,
             **specials.keywords,
         ).manifest
     if manifest["skipped"]:
@@ -98,11 +105,17 @@ def command(
     summary |= {"shards": len(manifest["shards"]), "type": manifest["options"]["dtype"]}
     # A pack of the earliest release, which the same command finds finished, has none of these.
     loss = {key: manifest.get(key) for key in ("empty", "characters", "lost_characters", "unknown")}
+    padding = sum(shard["padding"] for shard in manifest["shards"])
     if as_json:
-        output.print_json(summary | loss)
+        output.print_json(summary | loss | ({"padding": padding} if layout == "chat" else {}))
     else:
         share = loss["characters"] and (loss["lost_characters"] or 0) / loss["characters"]
         header = [*(key.capitalize() for key in summary), "Text lost"]
         output.print_table(header, [[*summary.values(), percent(share)]])
+        if layout == "chat" and row_length:
+            size = manifest["tokens"] + padding
+            print(
+                f"The examples fill {size // row_length:,} rows to {manifest['tokens'] / size:.1%}."
+            )
     sys.stdout.flush()
     report_rows(0, loss["empty"] or 0)

@@ -44,7 +44,6 @@ def command(
 
     Give two texts, conversations or rows of IDs, the earlier first. They may be two rows of a file.
     """
-    from tokenry.analysis.prefixes.documents import prompt_of
     from tokenry.analysis.prefixes.prefix import prefix
 
     tok = tokenizers.one()
@@ -53,8 +52,8 @@ def command(
         prompts += read_ids(given, inputs.encoding).values()
     if inputs.paths or inputs.texts or not ids:
         # A third is enough to know that there are too many.
-        documents = islice(inputs.corpus(conversations=True, whole_rows=True, keep_empty=True), 3)
-        prompts += map(prompt_of, documents)
+        documents = islice(inputs.corpus(conversations=True, keep_empty=True), 3)
+        prompts += [each.conversation or each.text for each in documents]
     if len(prompts) != 2:
         amount = ("none", "one")[len(prompts)] if len(prompts) < 2 else "more"
         raise InputError(

@@ -18,8 +18,8 @@ from tokenry.cli.conversations import Chats
 from tokenry.cli.options import Inputs, Json, Specials, Tokenizers
 from tokenry.corpus import BadRow, Document
 from tokenry.engine import engine_of
-from tokenry.reports.stretches import Kind, Stretch, kinds_of, mask_of, of_bytes, of_text
-from tokenry.tokenizer import Tokenizer
+from tokenry.reports.stretches import Kind, Stretch, kinds_of, mask_of, omitted_in, of_bytes,
+of_text from tokenry.tokenizer import Tokenizer
 
 SECTION = "Use"
 EXAMPLES = [
@@ -111,6 +111,8 @@ def _tokenize(tok: Tokenizer, document: Document, specials: Specials, chats: Cha
         encoding = tok.tokenize(document.text, **specials.keywords)
         return Shown(tok, document, encoding.ids, encoding.offsets)
     chat = chats.render(tok, document.conversation, specials)
+    if omitted := omitted_in(chat):
+        output.note(omitted)
     return Shown(tok, document, chat.ids, mask=mask_of(chat))
 
 

@@ -30,6 +30,10 @@ def read_file(
                 from tokenry.corpus.readers.parquet import read_parquet
 
                 yield from read_parquet(_seekable(raw), file, columns, report)
+            elif format == "arrow":
+                from tokenry.corpus.readers.arrow import read_arrow
+
+                yield from read_arrow(_seekable(raw), file, columns)
             elif format == "xlsx":
                 from tokenry.corpus.readers.workbooks import read_xlsx
 
@@ -47,7 +51,7 @@ def read_file(
 
 
 def _seekable(raw: BinaryIO) -> BinaryIO:
-    """Parquet and workbooks have their index at the end, so a pipe is first read into memory."""
+    """Some formats have their index at the end, so a pipe is first read into memory."""
     return raw if raw.seekable() else io.BytesIO(raw.read())
 
 

@@ -9,8 +9,9 @@ import json
 import re
 
 from tokenry.base.errors import InputError
+from tokenry.corpus.cells import same_name
 from tokenry.corpus.readers import streams
-from tokenry.corpus.readers.columns import Columns, same_name
+from tokenry.corpus.readers.columns import Columns
 
 _LINES = 8  # How many lines are tried as JSON.
 _JSON_START = re.compile(rb'\s*(\[\s*)?\{\s*"')

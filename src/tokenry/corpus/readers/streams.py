@@ -26,7 +26,7 @@ MAX_ROW_BYTES = 512 << 20
 
 BLOCK_BYTES = 1 << 20  # About how much is read, and handed on, at a time.
 
-Format = Literal["text", "jsonl", "json", "csv", "tsv", "tsv-unquoted", "parquet", "xlsx"]
+Format = Literal["text", "jsonl", "json", "csv", "tsv", "tsv-unquoted", "parquet", "arrow", "xlsx"]
 
 _FORMATS: dict[str, Format] = {
     ".jsonl": "jsonl",
@@ -35,6 +35,8 @@ _FORMATS: dict[str, Format] = {
     ".csv": "csv",
     ".tsv": "tsv",
     ".parquet": "parquet",
+    ".arrow": "arrow",
+    ".feather": "arrow",
     ".xlsx": "xlsx",
     ".xlsm": "xlsx",
 }

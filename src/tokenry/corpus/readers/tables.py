@@ -18,9 +18,10 @@ from itertools import chain, islice
 from typing import Any
 
 from tokenry.base.errors import InputError
+from tokenry.corpus.cells import same_name
 from tokenry.corpus.documents import Block, Origin, Undecodable, Unreadable
 from tokenry.corpus.readers import streams
-from tokenry.corpus.readers.columns import Columns, no_column, same_name
+from tokenry.corpus.readers.columns import Columns, no_column
 from tokenry.corpus.readers.streams import File, Format
 
 HEADER_ROWS = 100

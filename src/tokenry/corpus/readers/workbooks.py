@@ -13,8 +13,9 @@ from typing import Any, BinaryIO
 
 from tokenry.base.errors import InputError, TokenryError
 from tokenry.base.extras import require
+from tokenry.corpus.cells import same_name
 from tokenry.corpus.documents import Block, Origin, Unreadable
-from tokenry.corpus.readers.columns import Columns, same_name
+from tokenry.corpus.readers.columns import Columns
 from tokenry.corpus.readers.streams import File
 from tokenry.corpus.readers.tables import HEADER_ROWS, Cell, below_header, names_column, no_header
 

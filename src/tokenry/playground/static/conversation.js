@@ -37,13 +37,19 @@ export function startConversation(changed) {
   });
 }
 
-// Throws if there is nothing that can be sent.
-export function readConversation() {
-  if (!list.children.length) throw new Error("Add a message.");
-  const source = document.getElementById("tools").value.trim();
+function parsed(id, name) {
+  const source = document.getElementById(id).value.trim();
   try {
-    return { messages: messages(), tools: source ? JSON.parse(source) : null };
+    return source ? JSON.parse(source) : null;
   } catch (error) {
-    throw new Error(`The tools are not valid JSON: ${error.message}`);
+    throw new Error(`${name} not valid JSON: ${error.message}`);
   }
+}
+
+// Throws if there is nothing that can be sent. A pasted row takes the place of the messages.
+export function readConversation() {
+  const row = parsed("data-row", "The row is");
+  list.hidden = adder.hidden = row !== null;
+  if (row === null && !list.children.length) throw new Error("Add a message.");
+  return { messages: row ?? messages(), tools: parsed("tools", "The tools are") };
 }
