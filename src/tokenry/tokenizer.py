@@ -539,20 +539,32 @@ def load(
     *,
     revision: str | None = None,
     token: str | bool | None = None,
+    subfolder: str | None = None,
     pattern: str | None = None,
     special_tokens: Mapping[str, int] | None = None,
+    template: str | os.PathLike[str] | None = None,
+    language: str | None = None,
     fingerprint: str | None = None,
 ) -> Tokenizer:
     """Load a file or folder, a named encoding or model, or a repository of the Hugging Face hub.
 
-    `revision` and `token` are the hub's. `pattern` and `special_tokens` complete a rank file that
-    is not a known one. With `fingerprint`, any other tokenizer is refused.
+    `revision` and `token` are the hub's, and `subfolder` is a folder within the repository.
+    `pattern` and `special_tokens` complete a rank file that is not a known one. `template` is a
+    chat template, as Jinja text or a path. `language` is that of a translation model's text. With
+    `fingerprint`, any other tokenizer is refused.
 
     >>> tokenry.load("bytes").encode("hi")
     [104, 105]
     """
     located = formats.locate(
-        source, revision=revision, token=token, pattern=pattern, special_tokens=special_tokens
+        source,
+        revision=revision,
+        token=token,
+        subfolder=subfolder,
+        pattern=pattern,
+        special_tokens=special_tokens,
+        template=template,
+        language=language,
     )
     tokenizer = Tokenizer(Engine.from_source(located))
     if fingerprint is not None and fingerprint != tokenizer.fingerprint:

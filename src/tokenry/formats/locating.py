@@ -31,8 +31,11 @@ def locate(
     *,
     revision: str | None = None,
     token: str | bool | None = None,
+    subfolder: str | None = None,
     pattern: str | None = None,
     special_tokens: Mapping[str, int] | None = None,
+    template: str | os.PathLike[str] | None = None,
+    language: str | None = None,
 ) -> Source:
     """The Source that a user names: an existing path, else an encoding or model, else a hub ID."""
     if not isinstance(source, str | os.PathLike):
@@ -43,6 +46,10 @@ def locate(
         raise InputTypeError(f"revision must be a string, not {type(revision).__name__}.")
     name, path = os.fsdecode(source), expanded(source)
     options = _options(pattern, special_tokens)
+    if language is not None:
+        if not isinstance(language, str):
+            raise InputTypeError(f"language must be a string, not {type(language).__name__}.")
+        options["language"] = language
     if os.path.exists(path):
         _refuse_revision(name, revision, "a local path")
         if os.path.isdir(path):
