@@ -53,7 +53,7 @@ def _code_version() -> str:
     digest = hashlib.sha256(f"{_kernel.SOURCE_HASH} {unicodedata.unidata_version}".encode())
     for root, folders, names in chain(*(os.walk(f"{package}/{name}") for name in _DECIDING)):
         folders[:] = sorted(set(folders) - {"__pycache__"})  # The walk follows this order.
-        for name in sorted(name for name in names if name.endswith((".py", ".pyc"))):
+        for name in sorted(name for name in names if name.endswith((".py", ".pyc", ".jinja"))):
             with contextlib.suppress(OSError), open(os.path.join(root, name), "rb", 0) as file:
                 code = file.read()
                 digest.update(ascii((root.removeprefix(package), name, len(code))).encode() + code)

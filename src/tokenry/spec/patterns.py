@@ -35,8 +35,20 @@ def cased(digits: str, *, contractions: bool, ascii_cases: bool = False) -> str:
     """
     suffix = f"{_CONTRACTION}?" if contractions else ""
     upper, lower = _ASCII_CASES if ascii_cases else (_UPPER, _LOWER)
-    words = [f"{_LEAD}{upper}*{lower}+{suffix}", f"{_LEAD}{upper}+{lower}*{suffix}"]
+    words = _cased_words(upper, lower, suffix)
     return "|".join([*words, digits, r" ?[^\s\p{L}\p{N}]+[\r\n/]*", _SPACES])
+
+
+def _han_apart() -> str:
+    """Kimi's pattern: o200k's, with Han characters in runs of their own and no rule for slashes."""
+    upper, lower = (rf"{each[:-1]}&&[^\p{{Han}}]]" for each in (_UPPER, _LOWER))
+    words = _cased_words(upper, lower, f"{_CONTRACTION}?")
+    return "|".join([r"[\p{Han}]+", *words, r"\p{N}{1,3}", r" ?[^\s\p{L}\p{N}]+[\r\n]*", _SPACES])
+
+
+def _cased_words(upper: str, lower: str, suffix: str) -> list[str]:
+    """The branches for a word that ends in small letters, and for one that is all capitals."""
+    return [f"{_LEAD}{upper}*{lower}+{suffix}", f"{_LEAD}{upper}+{lower}*{suffix}"]
 
 
 def sparse(digits: str, *, marks: bool = False) -> str:
@@ -60,6 +72,7 @@ PATTERNS = {
     "qwen35": caseless(r"\p{N}", marks=True),
     "o200k": cased(r"\p{N}{1,3}", contractions=True),
     "tekken": cased(r"\p{N}", contractions=False),
+    "kimi": _han_apart(),
 }
 """Each reads the same in both dialects, except cl100k, which needs the "fancy" one."""
 

@@ -11,7 +11,7 @@ from tiktoken_ext import openai_public
 from tests.formats.support import spec_of
 from tests.support import zoo
 from tokenry import formats
-from tokenry.base.errors import StorageError, TokenryWarning
+from tokenry.base.errors import InputError, StorageError, TokenryWarning
 from tokenry.formats.ranks import openai, published
 from tokenry.spec.patterns import PATTERNS
 
@@ -111,7 +111,7 @@ def test_each_encoding_is_defined_as_in_tiktoken(name, monkeypatch):
     path, digest = openai.FILES[name]
     assert (openai.PUBLISHER + path, digest) == theirs["mergeable_ranks"]
     assert PATTERNS[ours.pattern] == theirs["pat_str"]
-    assert {f"<|{key}|>": id for key, id in ours.specials.items()} == theirs["special_tokens"]
+    assert ours.specials == theirs["special_tokens"]
 
 
 def test_model_names():
@@ -123,3 +123,12 @@ def test_model_names():
     assert openai.encoding_name("ft:gpt-4.1-mini-2025-04-14:acme::7p4l") == "o200k_base"
     for name in ["gpt-4-fans/model", "gpt2-medium", "ada-lovelace", "gpt-50"]:
         assert openai.encoding_name(name) is None
+
+
+@pytest.mark.parametrize("name", ["gpt-6", "GPT-6", "gpt-6.1-mini", "ft:gpt-6:acme::7p4l"])
+def test_an_unpublished_encoding_is_asked_of_no_one(name, publisher, monkeypatch):
+    monkeypatch.setattr("tokenry.formats.hub.download", lambda *a, **k: pytest.fail("it asked"))
+    with pytest.raises(InputError, match=r"(?i)not published the encoding of gpt-6.*o200k_base"):
+        formats.locate(name)
+    assert publisher.requests == []
+    assert openai.encoding_name("someone/gpt-6") is None

@@ -30,8 +30,9 @@ def specials(spec):
 
 
 def test_no_pattern_is_guessed():
-    with pytest.raises(FormatError, match=r"257 tokens.*Give pattern=.*cl100k"):
+    with pytest.raises(FormatError, match=r"257 tokens.*Give pattern=.*cl100k.*kimi") as error:
         read(rank_lines(b"ab"))
+    assert not re.search("damaged|cut short|altered", str(error.value))
 
 
 @pytest.mark.parametrize(

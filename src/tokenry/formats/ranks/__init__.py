@@ -5,7 +5,7 @@ lowest rank first, and a token's rank is also its ID.
 
     reader       a rank file to a Spec
     tekken       Mistral's JSON around the same kind of list
-    published    the pattern and special tokens of well-known files, which hold neither
+    published    the pattern, special tokens and chat format of well-known files, which hold none
     openai       OpenAI's names for encodings and models, and the download of their files
     writer       a Spec to a rank file
 """

@@ -12,7 +12,7 @@ import re
 from pathlib import Path
 
 from tokenry.base import files
-from tokenry.base.errors import StorageError, warn
+from tokenry.base.errors import InputError, StorageError, warn
 
 PUBLISHER = "https://openaipublic.blob.core.windows.net/"
 
@@ -66,21 +66,34 @@ _MODELS = {
     ),
     "gpt2": "gpt-2",
 }
+# The models whose encoding OpenAI has not published.
+_UNPUBLISHED = r"(?i:(chat)?gpt-6[\w.-]*)"
 
 
 def encoding_name(name: str) -> str | None:
-    """The encoding that an encoding's, a model's or a fine-tuned model's name stands for."""
+    """The encoding that an encoding's, a model's or a fine-tuned model's name stands for.
+
+    An unpublished encoding has no name, so it goes by its model's, and `fetch` refuses it.
+    """
     if name in FILES:
         return name
     if "/" in name:
         return None
     # A fine-tuned model is named like "ft:gpt-4o:acme::7p4l".
     model = name.removeprefix("ft:").partition(":")[0] if name.startswith("ft:") else name
+    if re.fullmatch(_UNPUBLISHED, model):
+        return model
     return next((key for key, models in _MODELS.items() if re.fullmatch(models, model)), None)
 
 
 def fetch(encoding: str) -> dict[str, bytes]:
     """The encoding's file by its name, from the cache if it is there and sound."""
+    if encoding not in FILES:
+        raise InputError(
+            f"OpenAI has not published the encoding of {encoding}, so its token IDs are not known. "
+            "For an estimate of counts, use o200k_base, which is GPT-5's. Exact counts come only "
+            "from OpenAI's API."
+        )
     path, digest = FILES[encoding]
     url = PUBLISHER + path
     folder = cache_folder()

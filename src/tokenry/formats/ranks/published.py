@@ -1,4 +1,4 @@
-"""What the publishers of well-known rank files keep in code: pattern, special tokens and roles.
+"""What the publishers of well-known rank files keep in code: pattern, special tokens and chat.
 
 A file is recognised by its SHA-256, never by its name. `DIGESTS` leads from that to an entry of
 `encodings()`, whose tables are built only when a rank file is read.
@@ -8,18 +8,19 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cache
 
+from tokenry.formats import templates
 from tokenry.formats.ranks import openai
 from tokenry.spec import Normalizer, UnicodeForm
 
-_END = "endoftext"
+_END = "<|endoftext|>"
 
 
 @dataclass(frozen=True)
 class Published:
     """What goes with one rank file.
 
-    `pattern` is a key of `PATTERNS`. Special tokens are named without their `<|` and `|>`, also in
-    `roles` and `stops`.
+    `pattern` is a key of `PATTERNS`. `roles`, `stops` and `bos` name special tokens; `bos` is the
+    one that is inserted before a text.
     """
 
     pattern: str
@@ -27,6 +28,8 @@ class Published:
     roles: Mapping[str, str] = field(default_factory=lambda: {"eos": _END})
     stops: tuple[str, ...] = (_END,)
     normalizers: tuple[Normalizer, ...] = ()
+    bos: str | None = None
+    chat: templates.ChatFormat | None = None
 
 
 DIGESTS = {
@@ -34,6 +37,7 @@ DIGESTS = {
     "82e9d31979e92ab929cd544440f129d9ecd797b69e327f80f17e1c50d5551b55": "llama3",
     "d0bdbaf59b0762c8c807617e2d8ea51420eb1b1de266df2495be755c8e0ed6ed": "llama4",
     "b2b1b8dfb5cc5f024bafc373121c6aba3f66f9a5a0269e243470a1de16a33186": "qwen",
+    "b6c497a7469b33ced9c38afb1ad6e47f03f5e5dc05f15930799210ec050c5103": "kimi",
 }
 """The name in `encodings()` for the SHA-256 of each rank file."""
 
@@ -47,6 +51,11 @@ def _filled(named: Mapping[str, int], ids: Iterable[int], stem: str) -> dict[str
     """Names for those of `ids` that `named` leaves free: `stem` with a count from 0."""
     taken = set(named.values())
     return {f"{stem}{n}": id for n, id in enumerate(id for id in ids if id not in taken)}
+
+
+def _bracketed(named: Mapping[str, int]) -> dict[str, int]:
+    """These special tokens with `<|` and `|>` around their names."""
+    return {f"<|{name}|>": id for name, id in named.items()}
 
 
 def _harmony() -> dict[str, int]:
@@ -95,40 +104,66 @@ def _llama4() -> dict[str, int]:
     }
 
 
+def _kimi() -> dict[str, int]:
+    """Kimi's 256 special tokens. Models that share the file give most of them different names.
+
+    So only those that all agree on are named. Kimi's own code calls the rest reserved, as here,
+    unless a tokenizer_config.json names them.
+    """
+    named = {**_run(163584, "[BOS] [EOS]"), "[EOT]": 163593, **_run(163838, "[UNK] [PAD]")}
+    free = (id for id in range(163584, 163840) if id not in named.values())
+    return named | {f"<|reserved_token_{id}|>": id for id in free}
+
+
 @cache
 def encodings() -> Mapping[str, Published]:
     """Every known encoding, by its name."""
     gpt2 = Published("r50k", {_END: 50256})
-    fim = "fim_prefix fim_middle fim_suffix"
-    llama = {"bos": "begin_of_text", "eos": "end_of_text"}
+    fim = "<|fim_prefix|> <|fim_middle|> <|fim_suffix|>"
+    begin, end = "<|begin_of_text|>", "<|end_of_text|>"
     return {
         "gpt2": gpt2,
         "r50k_base": gpt2,
         "p50k_base": gpt2,
         "p50k_edit": Published("r50k", {_END: 50256, **_run(50281, fim)}),
         "cl100k_base": Published(
-            "cl100k", {**_run(100257, f"{_END} {fim}"), "endofprompt": 100276}
+            "cl100k", {**_run(100257, f"{_END} {fim}"), "<|endofprompt|>": 100276}
         ),
-        "o200k_base": Published("o200k", {_END: 199999, "endofprompt": 200018}),
+        "o200k_base": Published("o200k", {_END: 199999, "<|endofprompt|>": 200018}),
         "o200k_harmony": Published(
-            "o200k", _harmony(), {"bos": "startoftext", "eos": "return"}, ("return", _END, "call")
+            "o200k",
+            _bracketed(_harmony()),
+            {"bos": "<|startoftext|>", "eos": "<|return|>"},
+            ("<|return|>", _END, "<|call|>"),
+            chat=templates.HARMONY,
         ),
         "llama3": Published(
             "llama3",
-            _llama3(),
-            {**llama, "pad": "finetune_right_pad_id"},
-            ("end_of_text", "eom_id", "eot_id"),
+            _bracketed(_llama3()),
+            {"bos": begin, "eos": end, "pad": "<|finetune_right_pad_id|>"},
+            (end, "<|eom_id|>", "<|eot_id|>"),
+            bos=begin,
+            chat=templates.LLAMA3,
         ),
         "llama4": Published(
             "o200k",
-            _llama4(),
-            {**llama, "pad": "finetune_right_pad"},
-            ("end_of_text", "eom", "eot"),
+            _bracketed(_llama4()),
+            {"bos": begin, "eos": end, "pad": "<|finetune_right_pad|>"},
+            (end, "<|eom|>", "<|eot|>"),
+            bos=begin,
+            chat=templates.LLAMA4,
+        ),
+        "kimi": Published(
+            "kimi",
+            _kimi(),
+            {"bos": "[BOS]", "eos": "[EOS]", "unk": "[UNK]", "pad": "[PAD]"},
+            ("[EOS]",),
         ),
         "qwen": Published(
             "qwen2",
-            _run(151643, f"{_END} im_start im_end") | _filled({}, range(151646, 151851), "extra_"),
-            stops=(_END, "im_end"),
+            _run(151643, f"{_END} <|im_start|> <|im_end|>")
+            | _bracketed(_filled({}, range(151646, 151851), "extra_")),
+            stops=(_END, "<|im_end|>"),
             normalizers=(UnicodeForm("NFC", "current"),),
         ),
     }

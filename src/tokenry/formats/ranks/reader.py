@@ -21,8 +21,20 @@ from tokenry.base.alphabet import ALPHABET
 from tokenry.base.errors import FormatError, InputError
 from tokenry.formats.fields import RESTORE, parse, show
 from tokenry.formats.ranks import published
+from tokenry.formats.templates import with_chat
 from tokenry.formats.vocabulary import TEXT_BYTES, Tokens, by_id
-from tokenry.spec import BPE, MAX_ID, AddedToken, ByteLevel, ByteLevelDecoder, Pattern, Spec, Split
+from tokenry.spec import (
+    BPE,
+    MAX_ID,
+    AddedToken,
+    ByteLevel,
+    ByteLevelDecoder,
+    Pattern,
+    Slot,
+    Spec,
+    Split,
+    Template,
+)
 from tokenry.spec.patterns import PATTERNS
 
 # A lone "=" is the empty token, which Whisper's file has.
@@ -37,10 +49,12 @@ def read(
     *,
     pattern: str | None = None,
     special_tokens: Mapping[str, int] | None = None,
+    bos: str | None = None,
     encoding: str | None = None,
 ) -> Spec:
-    """The Spec of a rank file. `pattern` and `special_tokens` replace those of its publisher.
+    """The Spec of a rank file. `pattern`, `special_tokens` and `bos` replace its publisher's.
 
+    `bos` is the special token to insert before a text, or "" for none.
     `encoding` tells apart those of OpenAI's encodings that share a file.
     """
     if encoding == "gpt2":
@@ -62,26 +76,38 @@ def read(
     if encoding is None:
         if pattern is None:
             raise FormatError(
-                f"{name} is a rank file of {len(tokens):,} tokens that tokenry does not recognise, "
-                "and a rank file does not say how text is split. Give pattern=: a regex, or one of "
-                f"{', '.join(PATTERNS)}. If it is a published file, it is cut short or altered."
+                f"{name} is a rank file of {len(tokens):,} tokens. Such a file does not say how "
+                "text is split, and this is none of the published ones whose pattern tokenry "
+                "knows. Give pattern= the regex in the model's code, where it is often called "
+                f"pat_str, or one of {', '.join(PATTERNS)}."
             )
         spec = build(tokens, _regex(pattern), special_tokens or {})
         # The format has no roles, but this name has the same one wherever it is used.
-        end = (special_tokens or {}).get("<|endoftext|>")
-        return spec if end is None else replace(spec, roles={"eos": end}, stop_ids=(end,))
+        if (end := (special_tokens or {}).get("<|endoftext|>")) is not None:
+            spec = replace(spec, roles={"eos": end}, stop_ids=(end,))
+        return with_bos(spec, bos)
 
     known = published.encodings()[encoding]
-    if special_tokens is None:
-        special_tokens = {f"<|{key}|>": id for key, id in known.specials.items()}
-    ids = {key: special_tokens.get(f"<|{key}|>") for key in (*known.roles.values(), *known.stops)}
-    return replace(
-        build(tokens, _regex(known.pattern if pattern is None else pattern), special_tokens),
+    ids = known.specials if special_tokens is None else special_tokens
+    spec = replace(
+        build(tokens, _regex(known.pattern if pattern is None else pattern), ids),
         normalizers=known.normalizers,
-        roles={role: id for role, key in known.roles.items() if (id := ids[key]) is not None},
-        stop_ids=tuple(id for key in known.stops if (id := ids[key]) is not None),
+        roles={role: ids[text] for role, text in known.roles.items() if text in ids},
+        stop_ids=tuple(ids[text] for text in known.stops if text in ids),
         stored={"encoding": encoding},
+        origins={"template": f"built in for {encoding}"} if known.bos and bos is None else {},
     )
+    return with_chat(with_bos(spec, known.bos if bos is None else bos), known.chat)
+
+
+def with_bos(spec: Spec, bos: str | None) -> Spec:
+    """`spec` with the special token `bos` before each text, if it has such a token."""
+    id = next((token.id for token in spec.added_tokens if token.content == bos), None)
+    if id is None:
+        return spec
+    single = (Slot((id,)), Slot("A"))
+    template = Template(single, (*single, Slot((id,), 1), Slot("B", 1)))
+    return replace(spec, template=template, roles={**spec.roles, "bos": id})
 
 
 def spelled(encoded: Sequence[str] | Sequence[bytes]) -> list[str]:

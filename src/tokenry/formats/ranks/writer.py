@@ -48,6 +48,12 @@ def write(spec: s.Spec) -> RankFile:
     return RankFile(b"".join(lines), _pattern(spec.pre_tokenizers), special)
 
 
+def bos_of(spec: s.Spec) -> str:
+    """The special token that `spec` inserts before a text, if it inserts just that, or else ""."""
+    around = spec.template.around_text
+    return next((t.content for t in spec.added_tokens if t.special and around == ([t.id], [])), "")
+
+
 def _pattern(steps: tuple[s.PreTokenizer, ...]) -> str:
     """The pattern of the last split. A chain of splits has no equivalent in one pattern."""
     for step in reversed(steps):

@@ -18,6 +18,7 @@ import numpy as np
 from tokenry.base.alphabet import BYTE_TOKENS, MARKER
 from tokenry.base.charsmap import find_damage
 from tokenry.base.errors import FormatError
+from tokenry.formats.sentencepiece.mistral import with_mistral_chat
 from tokenry.formats.sentencepiece.proto import ROLE_PIECES, Algorithm, Kind, model_class
 from tokenry.spec import (
     BPE,
@@ -55,7 +56,7 @@ def looks_like(data: bytes) -> bool:
 def read(data: bytes, name: str) -> Spec:
     """The Spec in `data`. `name` is the file's, for messages."""
     try:
-        return _spec(_parse(data))
+        return with_mistral_chat(_spec(_parse(data)), name)
     except _Damage as error:
         raise FormatError(
             f"{name} is not a usable SentencePiece model: {error}. Copy or download it again."
