@@ -33,7 +33,7 @@ def changed(path, name, change):
         ("cl100k_base", "year 2024", [3236, 220, 2366, 19]),
         ("gpt2", b"ab\xfe", [397, 186]),
         ("gpt2", "\t's", [197, 338]),
-        ("llama3", " việc", [100769]),
+        ("llama3", " việc", [128000, 100769]),
     ],
 )
 def test_ids(name, text, ids):

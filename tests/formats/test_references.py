@@ -27,20 +27,20 @@ def test_tokenizer_json(name):
         assert_same(found, theirs.decode_batch(rows, skip), corpus()[: len(rows)])
 
 
-def compare_with_tiktoken(ours, theirs, prepare=str):
+def compare_with_tiktoken(ours, theirs, prepare=str, **bare):
     ids = [theirs.encode_ordinary(prepare(text)) for text in corpus()]
-    assert_same(ours.encode_batch(corpus()).tolist(), ids, corpus())
+    assert_same(ours.encode_batch(corpus(), **bare).tolist(), ids, corpus())
     assert_same(ours.decode_batch(ids), map(theirs.decode, ids), corpus())
     cut = [row[1:-1] for row in ids[:500]]
     assert_same(ours.decode_batch(cut), map(theirs.decode, cut), cut)
 
     some = [*corpus()[:500], " x".join(sorted(theirs.special_tokens_set))]
     ids = [theirs.encode(prepare(text), allowed_special="all") for text in some]
-    assert_same(ours.encode_batch(some, special="parse").tolist(), ids, some)
+    assert_same(ours.encode_batch(some, special="parse", **bare).tolist(), ids, some)
     assert_same(ours.decode_batch(ids), map(theirs.decode, ids), some)
     assert ours.vocab_size == theirs.n_vocab
     for text in ["a\ud800b", "\ud83d\ude00", "\udc00\ud800"]:
-        assert ours.encode(text) == theirs.encode_ordinary(text)
+        assert ours.encode(text, **bare) == theirs.encode_ordinary(text)
 
 
 @pytest.mark.parametrize("name", ["cl100k_base", "o200k_base", "p50k_base", "p50k_edit"])
@@ -72,7 +72,8 @@ def test_rank_files(name, file, pattern):
         special_tokens={token.content: token.id for token in ours.spec.added_tokens},
     )
     prepare = (lambda text: unicodedata.normalize("NFC", text)) if name == "qwen" else str
-    compare_with_tiktoken(ours, theirs, prepare)
+    # Llama's code puts BOS before what tiktoken gives.
+    compare_with_tiktoken(ours, theirs, prepare, add_special_tokens=name == "qwen")
 
 
 def test_tekken():
@@ -82,7 +83,7 @@ def test_tekken():
     path = zoo.path("tekken") / "tekken.json"
     ours, theirs = tokenry.load(path), Tekkenizer.from_file(path)
     ids = [theirs.encode(text, bos=False, eos=False) for text in corpus()]
-    assert_same(ours.encode_batch(corpus()).tolist(), ids, corpus())
+    assert_same(ours.encode_batch(corpus(), add_special_tokens=False).tolist(), ids, corpus())
     assert_same(ours.decode_batch(ids), map(theirs.decode, ids), corpus())
     first = list(range(1128))
     assert ours.decode(first) == theirs.decode(first, SpecialTokenPolicy.KEEP)

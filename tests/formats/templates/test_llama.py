@@ -10,6 +10,7 @@ import pytest
 from llama_models.datatypes import RawMessage, RawTextItem, ToolCall, ToolPromptFormat
 
 import tokenry
+from tests.formats.support import folder
 from tests.formats.templates import conversations as made
 from tests.formats.templates.conversations import ANSWER, ASK, CALL, CALLING, TOOL
 from tests.support import zoo
@@ -115,6 +116,8 @@ def test_a_result_may_be_data():
         ({**ANSWER, "reasoning_content": "Hm"}, "no place for reasoning"),
         ({**ASK, "name": "Ann"}, "speaker's name"),
         ({**ASK, "tool_calls": [CALL]}, "only the assistant"),
+        ({"role": "user", "content": 0}, "only text"),
+        ({"role": "tool", "content": [{"type": "image_url"}]}, "only text"),
         ({"role": "critic", "content": "No"}, "no role critic"),
         ({"role": "user", "content": [{"type": "image"}]}, "only text"),
         ({"role": "user", "content": [{"type": "text", "text": ""}, {"type": "image"}]}, "image"),
@@ -123,6 +126,16 @@ def test_a_result_may_be_data():
 )
 def test_what_has_no_place_is_refused(message, cause):
     assert cause in made.refusal(zoo.load("llama3"), [ASK, message])
+
+
+@pytest.mark.parametrize("kept", [True, False])
+def test_a_folder_that_names_other_tokens_has_no_template(tmp_path, kept):
+    names = {token.id: token.content for token in zoo.load("llama3").spec.added_tokens}
+    names[128009] = "<|eot_id|>" if kept else "<|im_end|>"
+    listed = {id: {"content": content, "special": True} for id, content in names.items()}
+    config = {"tokenizer_config.json": {"added_tokens_decoder": listed}}
+    tok = tokenry.load(folder(tmp_path, config, like="llama3", only=["tokenizer.model"]))
+    assert (tok.encode(""), bool(tok.spec.chat_templates)) == ([128000], kept)
 
 
 def test_other_special_tokens_take_away_what_needs_the_missing_ones():

@@ -79,7 +79,8 @@ def read(
                 f"{name} is a rank file of {len(tokens):,} tokens. Such a file does not say how "
                 "text is split, and this is none of the published ones whose pattern tokenry "
                 "knows. Give pattern= the regex in the model's code, where it is often called "
-                f"pat_str, or one of {', '.join(PATTERNS)}."
+                f"pat_str, or one of {', '.join(PATTERNS)}. If you expected it to be known, check "
+                "that it is not truncated."
             )
         spec = build(tokens, _regex(pattern), special_tokens or {})
         # The format has no roles, but this name has the same one wherever it is used.
