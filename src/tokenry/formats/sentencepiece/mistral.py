@@ -32,6 +32,7 @@ def with_mistral_chat(spec: Spec, name: str) -> Spec:
             return with_chat(spec, mistral(version))
     if "[PREFIX]" in controls:  # Version 2 never has it.
         return with_chat(spec, mistral(3))
+    # `name` ends as the file's own name does, which is part of the key of a stored plan.
     version, other = (2, 3) if name.lower().endswith(".v2") else (3, 2)
     return with_chat(with_chat(spec, mistral(version)), mistral(other), f"v{other}")
 
