@@ -48,7 +48,8 @@ def lower(
     if model.scores is None:
         ranks = np.arange(len(symbols.special))
     else:
-        ranks = np.unique(-np.array(model.scores), return_inverse=True)[1]
+        scores = (*model.scores, *(score for _, score in model.unlisted))
+        ranks = np.unique(-np.array(scores), return_inverse=True)[1]
     tables = _kernel.build_bpe(
         *symbols,
         tokens=model.tokens,

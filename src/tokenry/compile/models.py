@@ -67,6 +67,7 @@ def lower(
     if hidden := model.hidden | _never_looked_up(model):
         tokens = tuple(None if id in hidden else token for id, token in enumerate(tokens))
     if isinstance(model, s.BPE) and model.late_unknown and model.merges is None and not on_bytes:
+        tokens += tuple(piece for piece, _ in model.unlisted)
         # A character that is no token can still merge into one, so it needs a symbol.
         tokens += tuple(sorted(set("".join(filter(None, tokens))).difference(tokens)))
     special = np.zeros(len(tokens), np.bool_)

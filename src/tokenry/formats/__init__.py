@@ -23,6 +23,8 @@ calls its reader:
     gguf/            the tokenizer in a GGUF model file
     native           tokenry's own format
 
+`families/` is the table of what is known of each family of models, beyond what its files say.
+
 Readers share `fields` (JSON, with errors that name the place) and `vocabulary` (tables of tokens
 and merges). Writers share `dialects` (regexes). A writer gives the nearest thing that its format
 can hold, and `saving` then checks that it tokenizes alike.

@@ -2,7 +2,8 @@
 
 A model's folder often holds the same vocabulary several times over, as tokenizer.json and as
 vocab.json with merges.txt. Only the best of them is read, together with the side files, which give
-roles, limits and chat templates. The choice goes by names alone, so nothing else is opened.
+roles, limits and chat templates, and the few files that complete it or can overrule it. The choice
+goes by names alone, so nothing else is opened.
 """
 
 import re
@@ -20,6 +21,7 @@ SIDE_FILES = (
     "generation_config.json",
     "chat_template.jinja",
     "chat_template.json",
+    "target_vocab.json",
 )
 
 # What can hold a folder's vocabulary, best first. Every file of an entry must be there.
@@ -32,12 +34,22 @@ VOCABULARIES = (
     ("sentencepiece.bpe.model",),
     ("vocab.json", "merges.txt"),
     ("encoder.json", "vocab.bpe"),
+    ("source.spm", "target.spm"),
     ("vocab.txt",),
+    ("tiktoken.model",),
     ("*.tiktoken",),
     ("tokenizer.model.v*",),
     ("*.model",),
     ("*.gguf",),
 )
+
+# The files that are read with a vocabulary if they are there, and how many bytes of each at most.
+# A tekken.json states its pattern at the top, and reading all 15 MB would slow down every load.
+_BESIDE: dict[str, dict[str, int | None]] = {
+    "tokenizer.json": {"tekken.json": 1 << 16},
+    "sentencepiece.bpe.model": {"vocab.json": None},
+    "source.spm": {"vocab.json": None},
+}
 
 # It also takes a comma or a semicolon as the separator, so that the reader can name such a line.
 _RANK_LINE = rb"(?:^|[\r\n])[ \t]*(?:[\w+/]{4})*[\w+/]{2}[\w+/=]{2}[ \t,;]+\d+[ \t]*(?:[\r\n]|$)"
@@ -53,6 +65,23 @@ def is_rank_file(data: bytes) -> bool:
 def companion(name: str) -> str:
     """The file beside a rank file in which `save` keeps its pattern and special tokens."""
     return name + ".json"
+
+
+def files_to_read(names: Collection[str], folder: str) -> dict[str, int | None]:
+    """The files that decide a folder's tokenizer, each with a limit if only its head is needed.
+
+    The vocabulary comes first. A model such as ByT5 has none, which only its config can tell.
+    """
+    side = [name for name in SIDE_FILES if name in names]
+    try:
+        found = vocabulary_files(names, folder)
+    except NotFoundError:
+        if not {"tokenizer_config.json", "config.json"}.intersection(side):
+            raise
+        # The half of a pair is kept, so that the same error can be raised once the class is known.
+        return dict.fromkeys([*(n for entry in VOCABULARIES for n in entry if n in names), *side])
+    beside = {name: size for name, size in _BESIDE.get(found[0], {}).items() if name in names}
+    return dict.fromkeys(found) | beside | dict.fromkeys(side)
 
 
 def vocabulary_files(names: Collection[str], folder: str) -> list[str]:
@@ -80,7 +109,7 @@ def vocabulary_files(names: Collection[str], folder: str) -> list[str]:
         for has, lacks in zip(entry, reversed(entry), strict=True):
             if has in names:
                 raise NotFoundError(
-                    f"{folder} has {has} but no {lacks}. A BPE model needs both; any other kind "
+                    f"{folder} has {has} but no {lacks}. Such a model needs both; any other kind "
                     "needs a tokenizer.json."
                 )
     raise NotFoundError(

@@ -13,11 +13,10 @@ from collections.abc import Mapping
 from tokenry.base.errors import FormatError, InputError, InputTypeError, NotFoundError, StorageError
 from tokenry.base.files import expanded
 from tokenry.formats.folder import (
-    SIDE_FILES,
     TEMPLATE_FOLDER,
     companion,
+    files_to_read,
     is_rank_file,
-    vocabulary_files,
 )
 from tokenry.formats.limits import MAX_FILE_BYTES
 from tokenry.formats.source import Source
@@ -120,10 +119,12 @@ def _options(pattern: object, special_tokens: object) -> dict[str, object]:
     return options
 
 
-def _file(path: str) -> bytes:
-    """A file's bytes; of a GGUF file, only those before its tensors."""
+def _file(path: str, head: int | None = None) -> bytes:
+    """A file's bytes, or the first `head` of them; of a GGUF file, those before its tensors."""
     try:
         with open(path, "rb", buffering=0) as file:
+            if head:
+                return io.BufferedReader(file).read(head)
             if size := os.fstat(file.fileno()).st_size:
                 if file.read(4) == b"GGUF":
                     from tokenry.formats.gguf.header import header
@@ -162,10 +163,10 @@ def _with_companion(path: str) -> dict[str, bytes]:
 def _folder(path: str, name: str) -> dict[str, bytes]:
     """The bytes of a folder's vocabulary and side files, by their names within it."""
     present = _listing(path)
-    main, *wanted = vocabulary_files(present, name)
-    wanted += [file for file in SIDE_FILES if file in present]
+    sizes = files_to_read(present, name)
+    main, *wanted = sizes
     if TEMPLATE_FOLDER in present:
         templates = _listing(os.path.join(path, TEMPLATE_FOLDER))
         wanted += [f"{TEMPLATE_FOLDER}/{file}" for file in templates if file.endswith(".jinja")]
     files = _with_companion(os.path.join(path, main))
-    return files | {file: _file(os.path.join(path, file)) for file in wanted}
+    return files | {file: _file(os.path.join(path, file), sizes.get(file)) for file in wanted}

@@ -74,6 +74,7 @@ def _plain(value: object) -> object:
     content = {field.name: getattr(value, field.name) for field in fields(value)}
     if isinstance(value, Spec):
         del content["origins"]  # Whoever reads this file has it all from this file.
+        content["stored"] = {key: item for key, item in value.stored.items() if key != "overruled"}
     return {"type": type(value).__name__} | content
 
 

@@ -12,8 +12,9 @@ from dataclasses import dataclass, field
 class Source:
     """Everything that decides a Spec, so that equal content can share one compiled plan.
 
-    The options are the caller's `pattern` and `special_tokens`, `encoding` for a tokenizer that was
-    asked for by such a name, and `folder` if the files are those of a folder.
+    The options are the caller's `pattern`, `special_tokens`, `language` and `template` (as text),
+    `encoding` for a tokenizer that was asked for by such a name, and `folder` if the files are
+    those of a folder. Of a file that is only a witness, `files` may have just the head.
     """
 
     name: str  # What the user called it. It appears in messages and decides nothing.

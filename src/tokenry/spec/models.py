@@ -45,6 +45,8 @@ class BPE(Vocabulary):
     byte_fallback: bool = False  # Uses the tokens `<0x00>` to `<0xFF>`, hidden or not.
     late_unknown: bool = False  # A character with no token still merges, and is unknown if left.
     unused: frozenset[int] = field(default=frozenset(), repr=False)  # Merged, then split if left.
+    # Pieces with a score and no ID. With `late_unknown` they merge, and are unknown if left.
+    unlisted: tuple[tuple[str, float], ...] = field(default=(), repr=False)
     prefix: str = ""  # On every symbol of a piece but the first.
     suffix: str = ""  # On the last symbol of a piece.
     dropout: float | None = None  # As stored. It applies only when a call asks for dropout.

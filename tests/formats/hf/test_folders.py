@@ -13,7 +13,7 @@ import tokenry
 from tests.formats.support import added, assert_same, document, folder, rank_lines, read, spec_of
 from tests.support import texts, zoo
 from tokenry.base.errors import FormatError
-from tokenry.formats.hf.classes import FAMILIES
+from tokenry.formats.families import FAMILIES
 from tokenry.formats.hf.side_files import ROLES
 
 TEXTS = texts.awkward(5, 300)
@@ -42,7 +42,9 @@ def test_side_files_say_what_they_say_to_transformers(name):
     assert ours.chat_templates.get("default") == theirs.chat_template
 
 
-@pytest.mark.parametrize("family", FAMILIES, ids=lambda family: family.name)
+@pytest.mark.parametrize(
+    "family", [each for each in FAMILIES if each.roles], ids=lambda family: family.name
+)
 def test_class_defaults_are_those_of_transformers(family):
     theirs = getattr(transformers, f"{family.classes.split()[0]}Tokenizer")
     parameters = inspect.signature(theirs.__init__).parameters

@@ -13,5 +13,6 @@ The Subject works out, on first use, what several lints need. Those files import
     reachability.py  the tokens that no text gives
     weights.py       the model's embedding matrices
 
-`samples.py` has the short texts that lints try a tokenizer on.
+`samples.py` has the short texts that lints try a tokenizer on, and `serving.py` works out what
+transformers would make of its folder.
 """

@@ -10,6 +10,7 @@ from tokenry.analysis.checking.lints import (
     mismatch,
     prompts,
     roles,
+    serving,
     settings,
     text,
     usage,
@@ -17,7 +18,7 @@ from tokenry.analysis.checking.lints import (
 )
 
 # Findings that rank alike come in this order, and within a module in the order of its text.
-MODULES = (embeddings, mismatch, roles, settings, text, usage, vocabulary, prompts)
+MODULES = (embeddings, mismatch, roles, settings, serving, text, usage, vocabulary, prompts)
 
 LINTS = {
     each.code: each

@@ -11,6 +11,7 @@ from tokenry.analysis.inspecting.merge_trace import MergedPiece, MergeTracer
 from tokenry.base.errors import InputError
 from tokenry.engine import Special, engine_of
 from tokenry.engine.parts import stage_by_stage
+from tokenry.formats.hf.weighing import overruled
 from tokenry.spec.patterns import CL100K_PORTABLE, PATTERNS
 from tokenry.tokenizer import Tokenizer
 
@@ -57,6 +58,7 @@ def describe(tok: Tokenizer) -> Json:
         "truncation_side": spec.truncation_side,
         "chat_templates": dict(spec.chat_templates),
         "not_applied": {k: spec.stored[k] for k in ("truncation", "padding") if spec.stored.get(k)},
+        "overruled": overruled(spec),
         "origins": dict(spec.origins),
     }
 

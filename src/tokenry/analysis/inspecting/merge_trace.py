@@ -47,9 +47,14 @@ class MergeTracer:
         self._unknown = None if model.unk_id is None else model.tokens[model.unk_id]
         hidden = model.hidden.union(excluded)
         self._ids = {t: id for id, t in enumerate(model.tokens) if t and id not in hidden}
+        # What merging can form, with its score. An unlisted piece has one, though it has no ID.
+        scores = model.scores or ()
+        self._scores = {t: scores[id] for t, id in self._ids.items() if scores} | dict(
+            model.unlisted
+        )
         self._listed = {pair: rank for rank, pair in enumerate(model.merges or ())}
         # In a model with scores, a token's rank is its place in this list.
-        self._costs = sorted(-model.scores[id] for id in self._ids.values()) if model.scores else []
+        self._costs = sorted(-score for score in self._scores.values())
         frozen = filter(None, (model.tokens[id] for id in model.frozen))
         # A dict serves as an ordered set: the longest frozen token is tried first.
         self._frozen = dict.fromkeys(sorted(frozen, key=len, reverse=True))
@@ -90,7 +95,7 @@ class MergeTracer:
 
     def _split_unused(self, symbol: str, halves: dict[str, tuple[str, str]]) -> list[str]:
         """The symbol or, if it serves only as a step, the ones that made it."""
-        if symbol in halves and self._ids[symbol] in self._model.unused:
+        if symbol in halves and self._ids.get(symbol) in self._model.unused:
             return [part for half in halves[symbol] for part in self._split_unused(half, halves)]
         return [symbol]
 
@@ -117,8 +122,10 @@ class MergeTracer:
         left, right = symbols[at : at + 2]
         if left in self._frozen or right in self._frozen:
             return math.inf
-        if (id := self._ids.get(self._join(left, right))) is None:
+        if (joined := self._join(left, right)) not in self._ids and joined not in self._scores:
             return math.inf
         if self._model.merges is not None:
             return self._listed.get((left, right), math.inf)
-        return bisect_left(self._costs, -self._model.scores[id]) if self._model.scores else id
+        return (
+            bisect_left(self._costs, -self._scores[joined]) if self._scores else self._ids[joined]
+        )

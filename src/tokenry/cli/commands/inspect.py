@@ -139,6 +139,9 @@ def _facts(data: Data) -> Iterator[tuple[str, str, list[str]]]:
     templates = data["chat_templates"].items()
     yield "Chat template", "chat_templates", [f"{n}, {len(t):,} characters" for n, t in templates]
     yield "Not applied", "model", [f"{key}: {value}" for key, value in data["not_applied"].items()]
+    for each in data["overruled"]:
+        change = f"{each['origin']} has {each['was']}, and the model {each['now']}."
+        yield "Overruled", each["field"], [change, each["reason"], f"Source: {each['source']}"]
 
 
 def _steps(steps: list[Data]) -> list[str]:

@@ -7,7 +7,8 @@
 `tokenizer` has a subclass of transformers' own fast tokenizer, so all that is built on that class
 works. Under it, `backend` stands in for the tokenizers library's Tokenizer, and `rows` for its
 Encodings. `loading` finds the files and the default settings, and `options` applies the options
-that change the pipeline. Importing this package does not import transformers; the first call does.
+that change the pipeline. `translation` adds the languages of translation models. Importing this
+package does not import transformers; the first call does.
 """
 
 from typing import TYPE_CHECKING, Any

@@ -6,6 +6,7 @@ that it would choose supplies the defaults. No code of a repository is run.
 
 import inspect
 import os
+from dataclasses import replace
 from itertools import count, takewhile
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -16,8 +17,10 @@ from transformers.models.auto import tokenization_auto as auto
 from tokenry.base.errors import InputError, warn
 from tokenry.compat.transformers.backend import Backend
 from tokenry.compat.transformers.options import PIPELINE_OPTIONS, edits
-from tokenry.engine import engine_of
-from tokenry.formats import hub
+from tokenry.engine import Engine, engine_of
+from tokenry.formats import dispatch, hub
+from tokenry.formats.families import family_of
+from tokenry.formats.hf import languages, weighing
 from tokenry.formats.hf.side_files import ROLES, SideFiles
 from tokenry.formats.ranks import openai
 from tokenry.tokenizer import Tokenizer, load
@@ -44,6 +47,8 @@ class Found(NamedTuple):
     defaults: dict[str, Any]  # The folder's settings override these.
     options: dict[str, Any]  # The caller's, which override both.
     changes_template: bool  # Whether `add_bos_token` or `add_eos_token` was given, and applies.
+    # For a translation model: it as loaded, any other tokenizer for the target, and its class.
+    translation: tuple[Tokenizer, Tokenizer | None, str] | None
 
 
 def find(origin: Origin, given: dict[str, Any]) -> Found:
@@ -56,17 +61,43 @@ def find(origin: Origin, given: dict[str, Any]) -> Found:
     tokenizer = place if isinstance(place, Tokenizer) else load(place)
     folder = place if isinstance(place, str) and os.path.isdir(place) else None
     model_class = _model_class(folder) if folder else TokenizersBackend
-    _check_class(model_class, options)
+    translation = _translation(tokenizer, model_class)
+    _check_class(model_class, options, translates=translation is not None)
 
     backend = Backend(tokenizer)
     if options.keys() & PIPELINE_OPTIONS:
-        backend.edit(**edits(tokenizer.spec, options))
+        backend.edit(**_declined(tokenizer, options))
+        backend.edit(**edits(backend.spec, options))
     has_json = folder is not None and os.path.isfile(os.path.join(folder, "tokenizer.json"))
     defaults = _file_defaults(tokenizer, has_json) | _class_defaults(model_class, backend)
     # The classes of encoders, whose templates end with a token, take no notice of these options.
     is_fixed = model_class is not TokenizersBackend and backend.template.single[-1].content != "A"
     changes_template = bool(options.keys() & {"add_bos_token", "add_eos_token"}) and not is_fixed
-    return Found(backend, folder, defaults, options, changes_template)
+    return Found(backend, folder, defaults, options, changes_template, translation)
+
+
+def _declined(tokenizer: Tokenizer, options: dict[str, Any]) -> dict[str, Any]:
+    """The fields as the files have them, of each correction whose flag the caller has set false."""
+    source = engine_of(tokenizer).source
+    records = weighing.overruled(tokenizer.spec)
+    fields = [record["field"] for record in records if options.get(record["flag"]) is False]
+    if not (fields and source):
+        return {}
+    written = dispatch.as_written(source)
+    return {field: getattr(written, field) for field in fields}
+
+
+def _translation(
+    tokenizer: Tokenizer, model_class: Any
+) -> tuple[Tokenizer, Tokenizer | None, str] | None:
+    """`Found.translation`. The plan is enough to tell, so the files are not parsed."""
+    engine = engine_of(tokenizer)
+    if (source := engine.source) and "target.spm" in source.files:
+        target = replace(source, options={**source.options, "language": "target"})
+        return tokenizer, Tokenizer(Engine.from_source(target)), "MarianTokenizer"
+    if languages.in_template(engine.template, engine.added_tokens):
+        return tokenizer, None, model_class.__name__
+    return None
 
 
 def _fetch(origin: Origin, options: dict[str, Any]) -> str | Tokenizer:
@@ -99,15 +130,16 @@ def _model_class(folder: str) -> Any:
     return auto.tokenizer_class_from_name(name) or TokenizersBackend
 
 
-def _check_class(model_class: Any, options: dict[str, Any]) -> None:
+def _check_class(model_class: Any, options: dict[str, Any], *, translates: bool) -> None:
     """Refuse an option that only that class knows, and warn if the class has code of its own."""
     name = model_class.__name__
+    known = PIPELINE_OPTIONS.union(("src_lang", "tgt_lang") if translates else ())
     for key in inspect.signature(model_class.__init__).parameters.keys() & options.keys():
-        if not (
-            key in PIPELINE_OPTIONS or key.endswith(("_token", "_tokens", "_spaces", "errors"))
-        ):
+        if not (key in known or key.endswith(("_token", "_tokens", "_spaces", "errors"))):
             raise InputError(f"{key} is an option of {name} alone. Use transformers' tokenizer.")
-    if any(
+    family = family_of(name, None)
+    is_rebuilt = family is not None and family.vocabulary is not None  # Its code is in the table.
+    if not is_rebuilt and any(
         getattr(model_class, key, 0) is not getattr(TokenizersBackend, key, 0) for key in _BEHAVIOUR
     ):
         warn(

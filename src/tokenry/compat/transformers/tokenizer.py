@@ -20,6 +20,7 @@ from tokenry.base.errors import InputError, InputTypeError
 from tokenry.compat.transformers.backend import Backend
 from tokenry.compat.transformers.loading import Origin, find
 from tokenry.compat.transformers.rows import Rows
+from tokenry.compat.transformers.translation import Translating
 from tokenry.engine import engine_of
 from tokenry.tokenizer import Tokenizer
 
@@ -171,6 +172,7 @@ class TokenryTokenizer(TokenizersBackend):
         """Declare the generic class: it needs no tokenry, and loads tokenizer.json as it is."""
         config = json.loads(Path(file_names[0]).read_bytes())
         config["tokenizer_class"] = TokenizersBackend.__name__
+        config.setdefault("tokenry", {"version": 1, "roles": {}})  # So nothing is overruled.
         text = json.dumps(config, indent=2, ensure_ascii=False) + "\n"
         files.write_file(file_names[0], text.encode(), force=True)
         return super()._save_pretrained(save_directory, file_names, *args, **kw)
@@ -201,16 +203,23 @@ class TokenryTokenizer(TokenizersBackend):
         return stock
 
 
+class TranslationTokenizer(Translating, TokenryTokenizer):
+    """The tokenizer of a translation model."""
+
+
 def load(origin: Origin, options: dict[str, Any]) -> TokenryTokenizer:
     """The tokenizer at `origin`, with the options of `from_pretrained`."""
-    backend, folder, defaults, options, changes_template = find(origin, options)
+    backend, folder, defaults, options, changes_template, translation = find(origin, options)
+    kind = TranslationTokenizer if translation else TokenryTokenizer
     if folder:
-        made = TokenryTokenizer._with_settings(folder, backend, defaults, options)
+        made = kind._with_settings(folder, backend, defaults, options)
     else:
-        made = TokenryTokenizer(backend, defaults, added_tokens_decoder={}, **options)
+        made = kind(backend, defaults, added_tokens_decoder={}, **options)
     made.name_or_path = made.init_kwargs["name_or_path"] = (
         "" if isinstance(origin, Tokenizer) else os.fspath(origin)
     )
+    if translation and isinstance(made, Translating):
+        made._set_up(*translation)
     if changes_template:
         made.update_post_processor()  # type: ignore[no-untyped-call]
     return made

@@ -10,9 +10,13 @@ tokenizer.json describes a whole tokenizer, and the reference for it is the toke
 For the rest of a folder, the reference is transformers:
 
     side_files       roles, more added tokens, limits and chat templates
-    classes          what its tokenizer classes keep in code, as a table
+    classes          the steps and template of a class, from the table in `formats/families`
     vocab_files      vocab.txt, and vocab.json with merges.txt
     rebuild          what a class does to a vocabulary that has no tokenizer.json
+    listed_ids       a SentencePiece file whose IDs are in a vocab.json
+    languages        the language of a translation model's text
+
+Where the files are known to differ from what the model was trained on, `weighing` overrules them.
 
 To write, `lowering` rewrites a Spec in the steps that the format has, and `writer` spells it out.
 """

@@ -8,22 +8,55 @@ wrong.
 """
 
 from dataclasses import replace
+from typing import Any
 
-from tokenry.base.errors import FormatError
+from tokenry.base.alphabet import ALPHABET
+from tokenry.base.errors import FormatError, NotFoundError
 from tokenry.formats.fields import show
+from tokenry.formats.hf import classes, languages
 from tokenry.formats.hf.added import AddedTokens
 from tokenry.formats.hf.side_files import SideFiles
 from tokenry.formats.limits import MAX_IMPLIED_TOKENS
 from tokenry.spec import (
+    BPE,
     AddedToken,
+    ByteLevel,
+    ByteLevelDecoder,
     Lowercase,
     SentencePieceDecoder,
     SentencePieceNormalizer,
-    Slot,
     Spec,
-    Template,
-    Unigram,
 )
+
+_USE_TRANSFORMERS = "Tokenize with transformers' AutoTokenizer"
+
+
+def check_segmenter(side: SideFiles) -> None:
+    """Refuses a folder whose class hands the text to a program that tokenry does not have.
+
+    A tokenizer.json does not help: it cannot name such a program, and so gives other IDs.
+    """
+    segmenter = side.family and side.family.segmenter
+    if not segmenter:
+        return
+    remedy = f"{_USE_TRANSFORMERS}, after `pip install transformers {segmenter.packages}`."
+    if (
+        segmenter.switch
+        and side.config.get("subword_tokenizer_type", str, "wordpiece") == "wordpiece"
+    ):
+        if not side.config.get(segmenter.switch, bool, True):
+            return
+        remedy += (
+            ' Or split each text first, as " ".join(tokenizer.word_tokenizer.tokenize(text)) does, '
+            f'and load a copy of the folder with "{segmenter.switch}": false in its '
+            "tokenizer_config.json."
+        )
+    if "tokenizer.json" in side.files:
+        remedy += " To have tokenizer.json's own IDs, which can differ, name that file."
+    raise FormatError(
+        f"{side.folder}: {show(side.tokenizer_class or side.model_type)} first gives each text to "
+        f"{segmenter.name}, which tokenry does not run. {remedy}"
+    )
 
 
 def check_class(side: SideFiles, vocabulary: str, file: str) -> None:
@@ -39,15 +72,92 @@ def check_class(side: SideFiles, vocabulary: str, file: str) -> None:
     else:
         return
     remedy = "Add the model's tokenizer.json, which transformers' save_pretrained writes"
+    if side.family and not side.family.writes_json:
+        remedy = f"That class writes none. {_USE_TRANSFORMERS}"
     if vocabulary != "merges":
         remedy += f", or name {file} itself for that file's own IDs"
     raise FormatError(f"{side.folder} has no tokenizer.json, and {reason}. {remedy}.")
 
 
-def over_sentencepiece(spec: Spec, side: SideFiles) -> Spec:
-    """The pieces of a .model file, numbered as the folder's model numbers them."""
+def over_bytes(side: SideFiles) -> Spec:
+    """The Spec of a model that has no vocabulary file: special tokens, and then the 256 bytes."""
+    assert side.family is not None
+    leading = tuple(side.content_of(role) for role in side.family.leading.split())
+    return Spec(
+        model=BPE(tokens=(*leading, *ALPHABET), merges=(), hidden=frozenset(range(len(leading)))),
+        pre_tokenizers=(ByteLevel(use_regex=False),),
+        decoders=(ByteLevelDecoder(),),
+    )
+
+
+def with_byte_sentinels(spec: Spec, side: SideFiles) -> Spec:
+    """ByT5's `<extra_id_N>` follow the bytes, the lowest N first."""
+    assert side.family is not None
+    count = side.config.number("extra_ids", side.family.sentinels, most=MAX_IMPLIED_TOKENS)
+    return _appended(spec, side, _unnumbered([f"<extra_id_{n}>" for n in range(count)], side))
+
+
+def over_ranks(spec: Spec, side: SideFiles) -> Spec:
+    """A rank file's Spec, without those of its publisher's tokens that the config has otherwise.
+
+    A model may rename or move a special token. Its role then follows its name, or else its ID.
+    """
+    listed = {token.content: token.id for token, _ in side.numbered()}
+    taken = set(listed.values())
+    kept = tuple(t for t in spec.added_tokens if t.content not in listed and t.id not in taken)
+    new = {token.id: listed.get(token.content, token.id) for token in spec.added_tokens}
+    renamed = {t.content for t in spec.added_tokens if t.id in taken} - listed.keys()
+    return replace(
+        spec,
+        added_tokens=kept,
+        roles={role: new.get(id, id) for role, id in spec.roles.items()},
+        stop_ids=tuple(new.get(id, id) for id in spec.stop_ids),
+        template=spec.template.renumbered({id: new.get(id, id) for id in spec.template.ids}),
+        # The publisher's template would write a renamed token as plain text.
+        chat_templates={
+            name: text
+            for name, text in spec.chat_templates.items()
+            if not any(content in text for content in renamed)
+        },
+    )
+
+
+def reserved_tokens(side: SideFiles, ranks: int) -> dict[str, int]:
+    """The special tokens that follow a family's ranks. The config names some of them."""
+    assert side.family is not None
+    names = {token.id: token.content for token, _ in side.numbered()}
+    if not names:
+        raise side.config.error(
+            "added_tokens_decoder",
+            f"is missing, and only it names the special tokens of {side.family.rank_file}",
+            "Add the model's own tokenizer_config.json, or give special_tokens=.",
+        )
+    ids = range(ranks, ranks + side.family.reserved)
+    return {names.get(id, f"<|reserved_token_{id}|>"): id for id in ids}
+
+
+def over_sentencepiece(spec: Spec, side: SideFiles, *, target: bool = False) -> Spec:
+    """The pieces of a .model file, numbered as the folder's model numbers them.
+
+    With `target`, they are those of a translation model's output.
+    """
     adjustment = side.family.adjustment if side.family else None
+    if adjustment == "listed_ids":
+        return _listed_ids(spec, side, target)
     return _ADJUSTMENTS[adjustment](spec, side) if adjustment else spec
+
+
+def _listed_ids(spec: Spec, side: SideFiles, target: bool) -> Spec:
+    """Marian and M2M100 have their IDs in a vocab.json, and M2M100's languages follow those."""
+    from tokenry.formats.hf import listed_ids
+
+    is_apart = target and side.config.get("separate_vocabs", bool, False)
+    file = "target_vocab.json" if is_apart else "vocab.json"
+    if file not in side.files:
+        raise NotFoundError(f"{side.folder} has no {file}, which holds its IDs. Add that file.")
+    spec = listed_ids.renumbered(spec, side.json_file(file), side.content_of("unk") or "")
+    spec = replace(spec, origins={**spec.origins, "model": f"{spec.origins['model']}, {file}"})
+    return _appended(spec, side, _unnumbered(languages.tokens_of(side), side))
 
 
 def _mask_last(spec: Spec, side: SideFiles) -> Spec:
@@ -80,30 +190,41 @@ def _optional_prefix(spec: Spec, side: SideFiles) -> Spec:
 
 
 def _fairseq(spec: Spec, side: SideFiles) -> Spec:
-    """fairseq's numbering, which XLM-R has.
+    """fairseq's numbering, which XLM-R, mBART and NLLB have.
 
     Four special tokens take the place of the first three pieces, so every other ID goes up by one.
-    A mask comes last.
+    Any languages follow, and a mask comes last.
     """
     model = spec.model
-    if not isinstance(model, Unigram) or model.tokens[:3] != ("<unk>", "<s>", "</s>"):
+    if model.scores is None or model.tokens[:3] != ("<unk>", "<s>", "</s>"):
         raise FormatError(
-            f"{side.folder}: the .model file is not a Unigram starting with <unk>, <s> and </s>, "
-            "as XLM-R's class expects. Add the model's tokenizer.json."
+            f"{side.folder}: the .model file is not a Unigram or BPE starting with <unk>, <s> and "
+            "</s>, as its class expects. Add the model's tokenizer.json."
         )
     first = ("<s>", "<pad>", "</s>", "<unk>")
+    changes: dict[str, Any] = {"scores": (0.0, 0.0, 0.0, 0.0, *model.scores[3:])}
+    if isinstance(model, BPE):
+        changes["unused"] = frozenset(id + 1 for id in model.unused)
     shifted = replace(
         model,
         tokens=(*first, *model.tokens[3:]),
-        scores=(0.0, 0.0, 0.0, 0.0, *model.scores[3:]),
         unk_id=3,
         hidden=frozenset({0, 1, 2, 3} | {id + 1 for id in model.hidden}),
         frozen=frozenset(id + 1 for id in model.frozen),
+        **changes,
     )
+    codes = languages.tokens_of(side)
+    last = (
+        *(AddedToken(id, code, special=True) for id, code in enumerate(codes, len(shifted.tokens))),
+        AddedToken(len(shifted.tokens) + len(codes), "<mask>", special=True, lstrip=True),
+    )
+    # Languages are added to these models so often that the files know their IDs better.
+    has_languages = side.family and side.family.languages
+    wanted = _unnumbered([token.content for token in last], side) if has_languages else ["<mask>"]
     added = (
         *(AddedToken(id, content, special=True) for id, content in enumerate(first)),
         *(replace(token, id=token.id + 1) for token in spec.added_tokens if token.id >= 3),
-        AddedToken(len(shifted.tokens), "<mask>", special=True, lstrip=True),
+        *(token for token in last if token.content in wanted),
     )
     return replace(spec, model=shifted, added_tokens=added, roles={}, stop_ids=())
 
@@ -122,6 +243,12 @@ def _appended(spec: Spec, side: SideFiles, contents: list[str]) -> Spec:
     return replace(spec, added_tokens=added.tokens())
 
 
+def _unnumbered(contents: list[str], side: SideFiles) -> list[str]:
+    """Those of the tokens to which no side file gives an ID."""
+    numbered = {token.content for token, _ in side.numbered()}
+    return [content for content in contents if content not in numbered]
+
+
 _ADJUSTMENTS = {
     "fairseq_ids": _fairseq,
     "sentinels": _sentinels,
@@ -136,36 +263,28 @@ def with_template(spec: Spec, side: SideFiles, *, by_class: bool) -> Spec:
     Without `by_class` the class has no say, as for a rank file.
     """
     family, config = side.family if by_class else None, side.config
-    single, pair = (family.single, family.pair) if family else ("A", "A | B")
-    # Only classes that insert at most a BOS let the config choose.
-    if single in ("A", "bos A") and (config.has("add_bos_token") or config.has("add_eos_token")):
-        bos = "bos" * config.get("add_bos_token", bool, single != "A")
-        eos = "eos" * config.get("add_eos_token", bool, False)
-        single, pair = f"{bos} A {eos}", f"{bos} A {eos} | {bos} B {eos}"
-    elif family is None:
-        return spec
-
-    def slots(notation: str) -> tuple[Slot, ...]:
-        """The slots of a template in the notation of `Family`."""
-        found = []
-        for type_id, part in enumerate(notation.split("|")):
-            for word in part.split():
-                if word in ("A", "B"):
-                    found.append(Slot("A" if word == "A" else "B", type_id))
-                elif word in spec.roles:
-                    found.append(Slot((spec.roles[word],), type_id))
-                else:
-                    raise FormatError(
-                        f"{side.folder}: the vocabulary has no {word} token to insert. Name it as "
-                        f"{word}_token in a tokenizer_config.json, and load the folder."
-                    )
-        return tuple(found)
-
-    trims = family is not None and family.trims_offsets and config.get("trim_offsets", bool, True)
-    keeps = trims and config.get("add_prefix_space", bool, False)
-    origin = "tokenizer_config.json" if config.has("add_bos_token") else side.class_origin
-    return replace(
-        spec,
-        template=Template(slots(single), slots(pair), trims, keeps),
-        origins={**spec.origins, "template": origin},
+    # With no class, the file's reader may know that its publisher inserts BOS.
+    had_bos = bool(spec.template.ids)
+    single, pair = (
+        (family.single, family.pair)
+        if family
+        else classes.with_ends(bos=had_bos and "bos" in spec.roles, eos=False)
     )
+    has_flag = config.has("add_bos_token") or config.has("add_eos_token")
+    # Only classes that insert at most a BOS let the config choose.
+    if has_flag and single.split() in (["A"], ["bos", "A"]):
+        single, pair = classes.with_ends(
+            bos=config.get("add_bos_token", bool, "bos" in single),
+            eos=config.get("add_eos_token", bool, False),
+        )
+    elif family is None and spec.template.ids <= {spec.roles.get("bos")}:
+        return spec
+    trims = family is not None and family.trims_offsets and config.get("trim_offsets", bool, True)
+    template = replace(
+        classes.template(single, pair, spec.roles, side.folder),
+        trim_offsets=trims,
+        keep_first_space=trims and config.get("add_prefix_space", bool, False),
+    )
+    by_config = config.has("add_bos_token") or family is None
+    origin = "tokenizer_config.json" if by_config else side.class_origin
+    return replace(spec, template=template, origins={**spec.origins, "template": origin})

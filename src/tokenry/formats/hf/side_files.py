@@ -9,14 +9,14 @@ A token that a file names without an ID has the ID -1 here, until `AddedTokens` 
 """
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from dataclasses import replace
 from typing import Any, Literal, cast
 
+from tokenry.formats.families import family_of
 from tokenry.formats.fields import Fields, parse, plain, show, text_of
 from tokenry.formats.folder import TEMPLATE_FOLDER
 from tokenry.formats.hf.added import AddedTokens, added_token
-from tokenry.formats.hf.classes import family_of
 from tokenry.spec import MAX_ID, AddedToken, SentencePieceNormalizer, Spec
 
 ROLES = ("bos", "eos", "unk", "sep", "pad", "cls", "mask")  # In the order that they are added.
@@ -24,6 +24,12 @@ ROLES = ("bos", "eos", "unk", "sep", "pad", "cls", "mask")  # In the order that 
 _LISTS = ("additional_special_tokens", "extra_special_tokens")
 _SIDES: dict[str, Literal["left", "right"]] = {"left": "left", "right": "right"}
 _NO_LIMIT = 10**9  # Files say "no limit" with numbers from 2**31 - 1 to 1e30.
+# The keys that `save` always writes into tokenizer_config.json, and those that it may.
+_ALWAYS_SAVED = {"padding_side", "truncation_side", "model_input_names", "added_tokens_decoder"}
+_ALSO_SAVED = {
+    *("tokenizer_class", "clean_up_tokenization_spaces", "model_max_length", "chat_template"),
+    "additional_special_tokens",
+}
 
 
 class SideFiles:
@@ -33,7 +39,7 @@ class SideFiles:
     """
 
     def __init__(self, files: Mapping[str, bytes], folder: str) -> None:
-        self._files, self.folder = files, folder
+        self.files, self.folder = files, folder
         self.config = self.json_file("tokenizer_config.json")
         self.model = self.json_file("config.json")
         self.model_type = self.model.optional("model_type", str)
@@ -52,14 +58,35 @@ class SideFiles:
         """The origin to record for a fact that comes from the class, and that no file states."""
         return f"the default for {self.family.name}" if self.family else "the default"
 
+    @property
+    def model_types(self) -> set[str]:
+        """The types of the model and of the language model within it, as far as they are named."""
+        types = (self.model_type, self.text_model().values.get("model_type"))
+        return {each for each in types if each and isinstance(each, str)}
+
+    @property
+    def is_own(self) -> bool:
+        """Whether tokenry wrote the config, and so a tokenizer.json that is to be taken as it is.
+
+        The drop-in leaves a key of its own. `save` is known by its choice of keys, and by putting
+        the class first, where transformers sorts them.
+        """
+        if self.tokenizer_class not in ("PreTrainedTokenizerFast", "TokenizersBackend"):
+            return False
+        values = self.config.values
+        keys = [key for key in values if not (key.endswith("_token") and type(values[key]) is str)]
+        return "tokenry" in keys or (
+            keys[:1] == ["tokenizer_class"] and set(keys) - _ALSO_SAVED == _ALWAYS_SAVED
+        )
+
     def json_file(self, file: str) -> Fields:
         """A side file, parsed, or an empty object if the folder lacks it."""
         name = os.path.join(self.folder, file)
-        return parse(self._files[file], name) if file in self._files else Fields({}, name)
+        return parse(self.files[file], name) if file in self.files else Fields({}, name)
 
     def _text(self, file: str) -> str:
         """A side file's text, with Windows line ends made plain."""
-        return text_of(self._files[file], os.path.join(self.folder, file)).replace("\r\n", "\n")
+        return text_of(self.files[file], os.path.join(self.folder, file)).replace("\r\n", "\n")
 
     def named(self) -> dict[str, tuple[AddedToken | None, Fields]]:
         """Each role that a file speaks of, with its token and that file. A null token is None.
@@ -87,12 +114,21 @@ class SideFiles:
                         found[role] = (token, file)
         return {role: found[role] for role in (*ROLES, *found) if role in found}
 
+    def content_of(self, role: str) -> str | None:
+        """The token that the files, or else the class, name for a role."""
+        named = self.named().get(role, (None,))[0]
+        return named.content if named else self.family.roles.get(role) if self.family else None
+
     def _with_class_flags(self, role: str, token: AddedToken) -> AddedToken:
         """A token that a file gives as bare text, with the flags that its class would set."""
-        strips = role == "mask" and self.family is not None and self.family.mask_takes_space
-        return replace(token, lstrip=strips)
+        if self.family is None:
+            return token
+        lstrip, rstrip = (
+            role in roles.split() for roles in (self.family.lstrip, self.family.rstrip)
+        )
+        return replace(token, lstrip=lstrip, rstrip=rstrip)
 
-    def _listed(self) -> Iterator[tuple[AddedToken, Fields]]:
+    def listed(self) -> Iterator[tuple[AddedToken, Fields]]:
         """The special tokens that have no role."""
         for file in self._role_files:
             for key in _LISTS:
@@ -101,7 +137,7 @@ class SideFiles:
                     if token := _special(file, f"{key}[{n}]", value):
                         yield token, file
 
-    def _numbered(self, specials: set[str]) -> list[tuple[AddedToken, Fields]]:
+    def numbered(self, specials: Container[str] = ()) -> list[tuple[AddedToken, Fields]]:
         """The added tokens that are given with IDs, in the order of those IDs.
 
         `specials` holds the tokens that are named as special elsewhere in the files.
@@ -141,7 +177,7 @@ class SideFiles:
         """
         added = AddedTokens(spec.model, spec.added_tokens)
         named = self.named()
-        unnumbered = [(t, file) for t, file in named.values() if t] + list(self._listed())
+        unnumbered = [(t, file) for t, file in named.values() if t] + list(self.listed())
         stored, origins = dict(spec.stored), dict(spec.origins)
         declared = dict(cast("Mapping[str, int]", stored.get("declared_ids", {})))
         # SentencePiece's normalizer would put a space marker into the token itself.
@@ -154,7 +190,7 @@ class SideFiles:
 
         # First the tokens. Where one does not get the ID that its file states, that ID is kept in
         # `declared_ids`, so that the difference can be reported.
-        for token, file in self._numbered({token.content for token, _ in unnumbered}):
+        for token, file in self.numbered({token.content for token, _ in unnumbered}):
             wanted = token.content and not (complete and added.get(token.content))
             if wanted and add(token, file, not complete) != token.id:
                 declared[token.content] = token.id
@@ -262,7 +298,7 @@ class SideFiles:
         """
         files = {
             "default" if "/" not in file else os.path.basename(file).removesuffix(".jinja"): file
-            for file in sorted(self._files, reverse=True)
+            for file in sorted(self.files, reverse=True)
             if file == "chat_template.jinja" or file.startswith(f"{TEMPLATE_FOLDER}/")
         }
         if files:

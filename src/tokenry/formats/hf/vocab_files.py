@@ -7,13 +7,15 @@ kind of model, would load and give wrong IDs. The checks here look for signs of 
 """
 
 import re
+from dataclasses import replace
 from itertools import repeat
 
 from tokenry import spec
 from tokenry.base.alphabet import WHITE_SPACE
 from tokenry.base.errors import FormatError
+from tokenry.formats.families.table import GPT2
 from tokenry.formats.fields import RESTORE, parse, show, text_of
-from tokenry.formats.hf.classes import GPT2
+from tokenry.formats.hf import classes
 from tokenry.formats.hf.side_files import SideFiles
 from tokenry.formats.vocabulary import Merges, Tokens, by_id, split_merges
 from tokenry.spec import MAX_ID, Pattern, Spec
@@ -29,8 +31,7 @@ def _lines(text: str) -> list[str]:
 
 def _unknown_id(tokens: Tokens, side: SideFiles, name: str) -> int:
     """The ID of the token that the side files, or else the class, name as the unknown one."""
-    named = side.named().get("unk", (None,))[0]
-    content = named.content if named else side.family.roles["unk"] if side.family else "[UNK]"
+    content = side.content_of("unk") or "[UNK]"
     if content not in tokens:
         raise FormatError(f"{name} has no {show(content)}, its token for unknown text. {RESTORE}")
     # If a token repeats, its last ID counts.
@@ -56,6 +57,10 @@ def wordpiece(data: bytes, name: str, side: SideFiles) -> Spec:
             "further columns."
         )
     config = side.config
+    model = spec.WordPiece(tokens=tokens, unk_id=_unknown_id(tokens, side, name))
+    decoders = (spec.WordPieceDecoder(),)
+    if side.family and side.family.segmenter:  # It is switched off, or the folder was refused.
+        return Spec(model=model, pre_tokenizers=(spec.WhitespaceSplit(),), decoders=decoders)
     if not config.get("do_basic_tokenize", bool, True) or config.values.get("never_split"):
         raise config.error(
             "",
@@ -67,12 +72,12 @@ def wordpiece(data: bytes, name: str, side: SideFiles) -> Spec:
     lowercase = config.get("do_lower_case", bool, not cased)
     chinese = config.get("tokenize_chinese_chars", bool, True)
     return Spec(
-        model=spec.WordPiece(tokens=tokens, unk_id=_unknown_id(tokens, side, name)),
+        model=model,
         normalizers=(
             spec.BertNormalizer(True, chinese, config.optional("strip_accents", bool), lowercase),
         ),
         pre_tokenizers=(spec.BertPreTokenizer(),),
-        decoders=(spec.WordPieceDecoder(),),
+        decoders=decoders,
     )
 
 
@@ -83,29 +88,21 @@ def bpe(vocab: bytes, merges: bytes, vocab_name: str, merges_name: str, side: Si
     lines = list(map(str.strip, _lines(text_of(merges, merges_name)), repeat("\r \t")))
     pairs = split_merges(lines, f"{merges_name}: line", first=1)
     _check_complete(tokens, pairs, merges_name)
-    prefix_space = side.config.get("add_prefix_space", bool, False)
     family = side.family or GPT2
-    if family.split is None:
+    pipeline = family.pipeline
+    assert pipeline is not None
+    if len(pipeline.pre_tokenizers) == 1:
         _check_gpt2_split(pairs, "Ġ" in entries, vocab_name)
-    splits = (family.split,) if family.split else ()
+    model = spec.BPE(tokens=tokens, merges=pairs)
+    decoders: tuple[spec.Decoder, ...] = (spec.ByteLevelDecoder(),)
     if suffix := family.suffix:
-        # The suffix stands for the space between words, so none is put before the text.
-        return Spec(
-            model=spec.BPE(
-                tokens=tokens,
-                merges=pairs,
-                suffix=suffix,
-                unk_id=_unknown_id(tokens, side, vocab_name),
-            ),
-            normalizers=family.normalizers,
-            pre_tokenizers=(*splits, spec.ByteLevel()),
-            decoders=(spec.ByteLevelDecoder(), spec.Replace(Pattern(suffix, "literal"), " ")),
-        )
+        model = replace(model, suffix=suffix, unk_id=_unknown_id(tokens, side, vocab_name))
+        decoders += (spec.Replace(Pattern(suffix, "literal"), " "),)
     return Spec(
-        model=spec.BPE(tokens=tokens, merges=pairs),
-        normalizers=family.normalizers,
-        pre_tokenizers=(*splits, spec.ByteLevel(prefix_space, use_regex=not splits)),
-        decoders=(spec.ByteLevelDecoder(),),
+        model=model,
+        normalizers=classes.normalizers(pipeline, side.config),
+        pre_tokenizers=classes.pre_tokenizers(pipeline, side.config),
+        decoders=decoders,
     )
 
 

@@ -4,6 +4,7 @@
     mismatch.py     the tokenizer against another
     prompts.py      a prompt's BOS, EOS and role markers
     roles.py        special tokens and the chat template
+    serving.py      what other libraries make of the folder
     settings.py     what the files store, and whether they agree
     text.py         text that is dropped, unknown or changed
     usage.py        the tokenizer on the user's corpus

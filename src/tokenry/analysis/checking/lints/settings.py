@@ -6,23 +6,16 @@ lints read the side files themselves, and what a Spec keeps in `stored` without 
 
 import os
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from tokenry import spec as s
-from tokenry.analysis.checking import samples
 from tokenry.analysis.checking.findings import Found, lint
-from tokenry.analysis.checking.lints.mismatch import shown_difference
 from tokenry.analysis.checking.subject import Subject
 from tokenry.analysis.wording import all_named, counted, named, quoted, some
 from tokenry.base.errors import FormatError
 from tokenry.base.files import storage_errors
-from tokenry.engine import Engine
 from tokenry.formats.fields import Fields, parse, text_of
-from tokenry.saving.difference import find_difference
-from tokenry.saving.probes import probes
-from tokenry.spec.patterns import PATTERNS
 
 _IGNORED_HERE = "tokenry applies it only when a call asks."
 
@@ -157,56 +150,6 @@ def _content(file: Fields, key: str) -> str | None:
     value = file.values.get(key)
     value = value.get("content") if isinstance(value, dict) else value
     return value if isinstance(value, str) else None
-
-
-@lint("class-disagrees", "warning")
-def _class_disagrees(subject: Subject) -> Iterator[Found]:
-    spec, side = subject.spec, subject.side_files
-    if spec.stored.get("format") != "tokenizer.json" or not (built := _as_class_builds(subject)):
-        return
-    if built == (spec.normalizers, spec.pre_tokenizers):
-        return
-    rebuilt = Engine.from_spec(replace(spec, normalizers=built[0], pre_tokenizers=built[1]))
-    difference = find_difference(subject.engine, rebuilt, samples.ALL) or find_difference(
-        subject.engine, rebuilt, probes(spec, rebuilt.spec)
-    )
-    if difference:
-        name = side.tokenizer_class or f"the class of {side.model_type} models"
-        yield Found(
-            f"transformers 5 loads this folder with {name}, which builds a pipeline of its own in "
-            "place of the one in tokenizer.json. The two give different IDs.",
-            shown_difference(
-                difference, (subject.tok, "by the file"), (subject.tok, "by the class")
-            ),
-            'If the file is right, set "tokenizer_class" to "PreTrainedTokenizerFast" in '
-            "tokenizer_config.json.",
-            {"text": difference.text, "file": difference.a, "class": difference.b},
-        )
-
-
-def _as_class_builds(
-    subject: Subject,
-) -> tuple[tuple[s.Normalizer, ...], tuple[s.PreTokenizer, ...]] | None:
-    """The normalizers and pre-tokenizers that the declared class has in its code, if known."""
-    side, model = subject.side_files, subject.spec.model
-    config = side.config.values
-    name = (side.tokenizer_class or side.model_type or "").removesuffix("Fast")
-    name = name.removesuffix("Tokenizer").lower()
-    spaced = config.get("add_prefix_space") is True
-    if name in ("gpt2", "roberta") and isinstance(model, s.BPE):
-        return (), (s.ByteLevel(spaced),)
-    if name == "qwen2" and isinstance(model, s.BPE):
-        split = s.Split(s.Pattern(PATTERNS["qwen2"]))
-        return (s.UnicodeForm("NFC"),), (split, s.ByteLevel(spaced, use_regex=False))
-    if name in ("bert", "distilbert", "mpnet") and isinstance(model, s.WordPiece):
-        accents = config.get("strip_accents")
-        normalizer = s.BertNormalizer(
-            handle_chinese_chars=config.get("tokenize_chinese_chars") is not False,
-            strip_accents=accents if isinstance(accents, bool) else None,
-            lowercase=config.get("do_lower_case") is not False,
-        )
-        return (normalizer,), (s.BertPreTokenizer(),)
-    return None
 
 
 @lint("stale-vocabulary", "warning")
