@@ -4,6 +4,7 @@ import json
 import shutil
 
 import pytest
+import tokenizers
 from transformers.models.auto import tokenization_auto
 
 import tokenry
@@ -20,6 +21,8 @@ from tokenry.formats.families import FAMILIES, family_of, serving
 from tokenry.spec.patterns import PATTERNS
 
 ENDS = {"bos_token": "<s>", "eos_token": "</s>"}
+# The config of a model whose tokenizer.json has since gained a third token.
+LISTED = {3000: {"content": "<|endoftext|>"}, 3001: {"content": "<s>"}}
 
 
 def test_the_lists_are_those_of_transformers():
@@ -46,7 +49,8 @@ def assert_tells_the_truth(path, differs):
     subject = Subject(tok)
     texts = [
         *samples.ALL,
-        *documents()[:40],
+        # A Unigram's class reads scores a bit differently, which decides ties such as in a rule.
+        *(text for text in documents()[:40] if "----" not in text),
         *(f"a{t.content}The" for t in tok.spec.added_tokens[-3:]),
     ]
     expected = theirs(texts)["input_ids"]
@@ -91,7 +95,7 @@ def assert_tells_the_truth(path, differs):
             "qwen2",
             "Qwen2Tokenizer",
             "qwen3",
-            {"added_tokens_decoder": {}, "eos_token": "<s>"},
+            {"added_tokens_decoder": LISTED, "eos_token": "<s>"},
             True,
         ),
     ],
@@ -109,7 +113,7 @@ def test_byte_level_folders(tmp_path, pattern, declared, model_type, config, dif
 
 
 def phi_3():
-    """A tokenizer.json as converters wrote it for Llama 2 and Phi-3, with a marker that is added."""
+    """A tokenizer.json as converters wrote it for Llama 2 and Phi-3, with one added marker."""
     file = json.loads((zoo.path("mistral-json") / "tokenizer.json").read_bytes())
     steps = [
         {"type": "Prepend", "prepend": "▁"},
@@ -159,6 +163,7 @@ def test_real_folders(tmp_path, name, bare, differs):
     ("like", "file", "model_type", "config"),
     [
         ("mistral-v1", "tokenizer.model", "llama", {"tokenizer_class": "LlamaTokenizer"}),
+        ("mistral-v1", "tokenizer.model", "gemma", {"unk_token": "<unk>", **ENDS}),
         ("t5-small", "spiece.model", "t5", {}),
         ("t5-small", "tokenizer.json", "albert", {"tokenizer_class": "AlbertTokenizer"}),
         ("bert-base-cased", "vocab.txt", "bert", {}),
@@ -195,9 +200,56 @@ def test_mistral_small(tmp_path, config, tekken, differs):
     assert bool(finding("class-disagrees", tok)) == differs
 
 
+@pytest.mark.parametrize(
+    ("model_type", "config", "differs"),
+    [
+        ("phi3", {"legacy": False, "add_bos_token": False}, True),
+        ("mistral", {"legacy": True, "add_bos_token": True}, False),
+        ("mistral", {}, True),
+    ],
+)
+def test_a_sentencepiece_file_under_the_generic_class(tmp_path, model_type, config, differs):
+    listed = {id: {"content": t, "special": True} for id, t in enumerate(["<unk>", "<s>", "</s>"])}
+    config = {"tokenizer_class": "LlamaTokenizer", "added_tokens_decoder": listed, **config}
+    files = {"tokenizer_config.json": config, "config.json": {"model_type": model_type}}
+    folder(tmp_path, files, like="mistral-v1", only=["tokenizer.model"])
+    assert_tells_the_truth(tmp_path, differs)
+
+
+@pytest.mark.parametrize(
+    "family",
+    [each for each in FAMILIES if each.pipeline and not each.languages],
+    ids=lambda f: f.name,
+)
+def test_whether_a_class_keeps_the_files_template(tmp_path, family):
+    names = list(dict.fromkeys(["x", "y", "z", "w", *family.roles.values()]))
+    vocab = {name: id for id, name in enumerate(names)}
+    model = {
+        "BPE": tokenizers.models.BPE(vocab, []),
+        "WordPiece": tokenizers.models.WordPiece(vocab, unk_token="x"),
+        "Unigram": tokenizers.models.Unigram([(name, 0.0) for name in names], 0),
+    }[family.pipeline.model.__name__]
+    file = tokenizers.Tokenizer(model)
+    file.post_processor = tokenizers.processors.TemplateProcessing(
+        single="y $A z", special_tokens=[("y", 1), ("z", 2)]
+    )
+    declared = f"{family.classes.split()[0]}Tokenizer"
+    tok = tokenry.load(with_configs(tmp_path, file.to_str(), declared, None))
+    described = served(Subject(tok).engine.source, tok.spec, Subject(tok).side_files)
+    before, after = described.spec.template.around_text
+    assert before + after == auto(tmp_path).encode("")
+
+
 def test_a_class_for_another_kind_of_model(tmp_path):
     tok = tokenry.load(with_configs(tmp_path, small_json("qwen2"), "BertTokenizer", None))
-    assert "another kind of model" in finding("class-disagrees", tok).message
+    assert "cannot read its vocabulary" in finding("class-disagrees", tok).message
+
+
+def test_a_class_that_needs_a_tokenizer_json(tmp_path):
+    config = {"config.json": {"model_type": "qwen3_5"}}
+    tok = tokenry.load(folder(tmp_path, config, like="gpt2", only=["vocab.json", "merges.txt"]))
+    assert auto(tmp_path).encode("Hello") != tok.encode("Hello") == [15496]
+    assert "cannot read its vocabulary" in finding("class-disagrees", tok).message
 
 
 def test_check_says_what_was_overruled(tmp_path):

@@ -64,7 +64,7 @@ def test_perceiver(tmp_path):
 def test_a_config_alone_is_no_tokenizer_of_any_other_model(tmp_path):
     with pytest.raises(NotFoundError, match="holds no tokenizer"):
         tokenry.load(folder(tmp_path, {"config.json": {"model_type": "t5"}}))
-    with pytest.raises(NotFoundError, match="has vocab.json but no merges.txt"):
+    with pytest.raises(NotFoundError, match=r"has vocab.json but no merges.txt"):
         tokenry.load(folder(tmp_path, {"vocab.json": {}}))
 
 
@@ -73,7 +73,7 @@ def test_the_advice_for_japanese_bert_works(tmp_path):
     config = {"tokenizer_class": "BertJapaneseTokenizer", "word_tokenizer_type": "basic"}
     words = (zoo.path("bert-base-uncased") / "vocab.txt").read_text("utf-8") + "日本\n##語が\n"
     folder(tmp_path, {"tokenizer_config.json": config, "vocab.txt": words})
-    with pytest.raises(FormatError, match='MeCab.*fugashi.*"do_word_tokenize": false') as caught:
+    with pytest.raises(FormatError, match=r'MeCab.*fugashi.*"do_word_tokenize": false') as caught:
         tokenry.load(tmp_path)
     assert "save_pretrained" not in str(caught.value)
     theirs = auto(tmp_path)
@@ -109,7 +109,7 @@ def test_a_tokenizer_json_cannot_stand_for_a_segmenter(tmp_path, declared, model
     ],
 )
 def test_no_advice_asks_for_a_file_that_the_class_cannot_write(tmp_path, files):
-    with pytest.raises(FormatError, match="writes none. Tokenize with transformers"):
+    with pytest.raises(FormatError, match=r"writes none. Tokenize with transformers"):
         tokenry.load(folder(tmp_path, files))
 
 

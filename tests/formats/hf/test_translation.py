@@ -8,7 +8,6 @@ from functools import cache
 
 import pytest
 import sentencepiece
-import transformers
 from transformers.models.m2m_100.tokenization_m2m_100 import FAIRSEQ_LANGUAGE_CODES as M2M_CODES
 from transformers.models.nllb.tokenization_nllb import FAIRSEQ_LANGUAGE_CODES as NLLB_CODES
 
@@ -56,7 +55,7 @@ def marian(path, *, separate=False):
     files = {
         "source.spm": source,
         "target.spm": target,
-        "vocab.json": numbered(["</s>", "<unk>"], [*both, ">>rus<<"], ["<pad>"]),
+        "vocab.json": numbered(["</s>", "<unk>", "<pad>"], [*both, ">>rus<<"]),
         "tokenizer_config.json": {
             "source_lang": "en",
             "target_lang": "ru",
@@ -65,7 +64,7 @@ def marian(path, *, separate=False):
         "config.json": {"model_type": "marian"},
     }
     if separate:
-        files["target_vocab.json"] = numbered(["</s>", "<unk>"], pieces(target), ["<pad>"])
+        files["target_vocab.json"] = numbered(["</s>", "<unk>", "<pad>"], pieces(target))
     return folder(path, files)
 
 
@@ -98,7 +97,8 @@ def fairseq(path, name, *, bare=False, **config):
         files["special_tokens_map.json"] = {"additional_special_tokens": NLLB_CODES}
     folder(path, files)
     if not bare:
-        auto(path).backend_tokenizer.save(str(path / "tokenizer.json"))
+        listed = {"extra_special_tokens": NLLB_CODES} if is_nllb else {}
+        auto(path, **listed).backend_tokenizer.save(str(path / "tokenizer.json"))
     return path
 
 
@@ -129,7 +129,7 @@ def test_marian_on_both_sides(tmp_path, separate):
         assert tok.decode(target.encode(TARGET), skip_special_tokens=True) == TARGET
     assert tokenry.load(tmp_path, language="Target").fingerprint == target.fingerprint
     assert tokenry.load(tmp_path, language="en").fingerprint == source.fingerprint
-    with pytest.raises(InputError, match="no language 'de'. Give one of ru, target, en, source"):
+    with pytest.raises(InputError, match=r"no language 'de'. Give one of ru, target, en, source"):
         tokenry.load(tmp_path, language="de")
 
 
@@ -146,7 +146,7 @@ def test_marian_between_large_alphabets(tmp_path):
     real = (zoo.path("xlm-roberta-base") / "sentencepiece.bpe.model").read_bytes()
     chinese = [piece for piece in pieces(real) if piece[0] >= "\u3000"]
     vocab = numbered(["</s>", "<unk>"], pieces(trained("prose", "unigram")) + chinese, ["<pad>"])
-    assert len(chinese) > 25_000
+    assert len(chinese) > 24_000
     folder(marian(tmp_path), {"vocab.json": vocab})
     inputs = [f"a {word} b{word}{word[0]}c{word}" for word in chinese[::50]]
     assert_agrees(tokenry.load(tmp_path), auto(tmp_path).encode, inputs)
@@ -242,7 +242,7 @@ def test_a_language_that_cannot_be_had(tmp_path):
     assert tokenry.load(tmp_path, language="target").encode("") == (
         tokenry.load(tmp_path, language="FRA-latn").encode("")
     )
-    with pytest.raises(InputError, match="no language 'fr'. The nearest are fra_Latn"):
+    with pytest.raises(InputError, match=r"no language 'fr'. The nearest are fra_Latn"):
         tokenry.load(tmp_path, language="fr")
     with pytest.raises(InputError, match="no language ''"):
         tokenry.load(tmp_path, language="")

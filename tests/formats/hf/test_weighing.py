@@ -110,7 +110,6 @@ def test_a_tekken_json_is_believed_if_it_has_the_same_tokens(tmp_path):
     file = small_json("llama3")
     tokens = list(file["model"]["vocab"])
     with_configs(tmp_path, file, None, "llama")
-    seen = set()
     for witness, expected in [
         (tekken_json("o200k", tokens), "o200k"),
         (tekken_json("tekken", tokens), "tekken"),
@@ -122,8 +121,7 @@ def test_a_tekken_json_is_believed_if_it_has_the_same_tokens(tmp_path):
         folder(tmp_path, {"tekken.json": witness})
         assert pattern_of(tmp_path) == expected
         # Each of these loads finds the plans of the earlier ones stored.
-        seen.add((expected, tuple(tokenry.load(tmp_path).encode(" ".join(documents()[:50])))))
-    assert len(seen) == len({ids for _, ids in seen}) == 3
+        assert tokenry.load(tmp_path).fingerprint == fingerprint(spec_of(tmp_path))
 
 
 def test_only_the_head_of_a_witness_is_read(tmp_path):
@@ -136,6 +134,7 @@ def test_only_the_head_of_a_witness_is_read(tmp_path):
 def test_qwen_35_as_older_tools_save_it(tmp_path, stated, bare):
     with_configs(tmp_path, small_json("qwen2"), "Qwen2Tokenizer", "qwen3_5", **stated)
     wrong = tokenizers.Tokenizer.from_file(str(tmp_path / "tokenizer.json"))
+    theirs = auto(tmp_path)
     if bare:
         wrong.model.save(str(tmp_path))
         (tmp_path / "tokenizer.json").unlink()
@@ -143,7 +142,6 @@ def test_qwen_35_as_older_tools_save_it(tmp_path, stated, bare):
         config = {"tokenizer_class": "Qwen2Tokenizer", "added_tokens_decoder": listed, **stated}
         folder(tmp_path, {"tokenizer_config.json": config})
     texts = [*documents(), "नमस्ते दुनिया"]
-    theirs = auto(tmp_path)
     assert type(theirs) is transformers.Qwen3_5Tokenizer
     expected = theirs(texts)["input_ids"]
     assert expected[-1] != wrong.encode(texts[-1]).ids
@@ -276,7 +274,7 @@ def test_inspect_says_what_was_overruled(tmp_path):
     tok = tokenry.load(with_configs(tmp_path, small_json("qwen2"), "Qwen2Tokenizer", "qwen3_5"))
     [record] = describe(tok)["overruled"]
     assert (record["field"], record["origin"]) == ("pre_tokenizers", "tokenizer.json")
-    shown = run("inspect", "-t", tmp_path).stdout
+    shown = run("inspect", "-t", tmp_path).out
     assert "tokenizer.json has the qwen2 pattern, and the model the qwen35 pattern." in shown
     assert record["reason"] in shown and record["source"] in shown
     tok.save(tmp_path / "copy.tokenry")

@@ -23,6 +23,7 @@ GENERIC = "TokenizersBackend"
 
 _GENERIC_CLASSES = (GENERIC, "PreTrainedTokenizerFast", "PreTrainedTokenizer", "BloomTokenizerFast")
 _FORMATS = ("tokenizer.json", "vocab.json", "vocab.txt", "sentencepiece")
+_MOVE_IDS = ("fairseq_ids", "listed_ids")
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,7 @@ class Served:
     """The class that AutoTokenizer chooses, and what that class does."""
 
     class_name: str
-    spec: s.Spec | None  # None if the class is for another kind of model than the file holds.
+    spec: s.Spec | None  # None if the class cannot read the folder's vocabulary.
     is_forced: bool = False  # The model type chose the class, so declaring another has no effect.
 
 
@@ -53,6 +54,9 @@ def served(source: Source, spec: s.Spec, side: SideFiles) -> Served | None:
         or (family is family_of("Llama", None) and spec.is_byte_level)
         or (family and not family.classes)
     ):
+        if spec.stored["format"] == "sentencepiece":
+            is_plain = not (side.family and side.family.adjustment in _MOVE_IDS)
+            return Served(GENERIC, _from_sentencepiece(written, side)) if is_plain else None
         is_bare = "tokenizer.json" not in source.files
         return None if is_bare else Served(GENERIC, _by_generic_class(written, side))
     if not (family and family.pipeline):
@@ -78,6 +82,29 @@ def _by_generic_class(written: s.Spec, side: SideFiles) -> s.Spec:
     return replace(written, added_tokens=_with_config_flags(written, side))
 
 
+def _from_sentencepiece(written: s.Spec, side: SideFiles) -> s.Spec:
+    """A SentencePiece file under the generic class, which follows it but for the config's flags."""
+    *others, last = written.normalizers
+    assert isinstance(last, s.SentencePieceNormalizer)
+    if last.add_dummy_prefix and side.config.values.get("legacy") is False:
+        # Only the start of the text gets a space, and not what follows each added token.
+        written = replace(
+            written,
+            normalizers=(*others, replace(last, add_dummy_prefix=False)),
+            pre_tokenizers=(s.Metaspace(prepend_scheme="first", split=False),),
+        )
+    return replace(written, template=_by_flags(written, side))
+
+
+def _by_flags(written: s.Spec, side: SideFiles) -> s.Template:
+    """The template for a folder with no tokenizer.json: only what the config asks for."""
+    bos, eos = (
+        role in written.roles and side.config.values.get(f"add_{role}_token") is True
+        for role in ("bos", "eos")
+    )
+    return classes.template(*classes.with_ends(bos=bos, eos=eos), written.roles, side.folder)
+
+
 def _with_config_flags(written: s.Spec, side: SideFiles) -> tuple[s.AddedToken, ...]:
     """The added tokens, with the flags that the config has for them in place of the file's."""
     listed = {token.content: token for token, _ in side.numbered()} if side.lists_tokens else {}
@@ -91,9 +118,9 @@ def _by_class(
     written: s.Spec, loaded: s.Spec, family: Family, pipeline: Pipeline, side: SideFiles
 ) -> s.Spec | None:
     """The file's vocabulary inside the class's own steps."""
-    if not isinstance(written.model, pipeline.model):
-        return None
     is_bare = written.stored["format"] != "tokenizer.json"
+    if not isinstance(written.model, pipeline.model) or (is_bare and pipeline.needs_json):
+        return None
     if written.stored["format"] == "sentencepiece":
         written = _converted(written)
     model, config = written.model, side.config
@@ -104,15 +131,10 @@ def _by_class(
     template = written.template
     if family.languages:
         template = loaded.template
-    elif pipeline.sets_template or is_bare:
-        notation = (family.single, family.pair)
-        if family.single in ("A", "bos A"):  # Beside a tokenizer.json, the flags are dropped.
-            bos, eos = (
-                is_bare and config.get(f"add_{r}_token", bool, False) for r in ("bos", "eos")
-            )
-            notation = classes.with_ends(bos=bos, eos=eos)
-        if set(notation[0].split()) - {"A"} <= written.roles.keys():
-            template = classes.template(notation[0], "A | B", written.roles, side.folder)
+    elif pipeline.sets_template and set(family.single.split()) - {"A"} <= written.roles.keys():
+        template = classes.template(family.single, "A | B", written.roles, side.folder)
+    elif is_bare:
+        template = _by_flags(written, side)
 
     added = _with_config_flags(written, side)
     if side.lists_tokens and not is_bare and not family.languages:

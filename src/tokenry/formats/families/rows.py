@@ -34,6 +34,7 @@ class Pipeline:
     settings: str = ""
     byte_fallback: bool = False
     sets_template: bool = False  # If not, it keeps that of tokenizer.json.
+    needs_json: bool = False  # It reads its vocabulary from no other file.
 
 
 @dataclass(frozen=True)

@@ -142,7 +142,7 @@ FAMILIES = (
         "qwen4_moe_text qwen4_exp qwen4_exp_text",
         _QWEN,
         "merges",
-        pipeline=_qwen_steps("qwen35"),
+        pipeline=replace(_qwen_steps("qwen35"), needs_json=True),
         corrections=(corrections.QWEN_35_SPLIT,),
     ),
     Family(
@@ -176,7 +176,9 @@ FAMILIES = (
         "cohere cohere2 aya_vision",
         {
             **{role: f"<{role.upper()}>" for role in ("unk", "pad", "cls", "sep")},
-            **{"bos": "<BOS_TOKEN>", "eos": "<|END_OF_TURN_TOKEN|>", "mask": "<MASK_TOKEN>"},
+            "bos": "<BOS_TOKEN>",
+            "eos": "<|END_OF_TURN_TOKEN|>",
+            "mask": "<MASK_TOKEN>",
         },
         padding_side="left",
         pipeline=Pipeline(s.BPE, (_NFC,), (s.Digits(individual=True), s.ByteLevel()), _PREFIX),
@@ -231,8 +233,10 @@ FAMILIES = (
         "CodeLlama",
         "code_llama",
         _LLAMA,
-        padding_side="left",
-        pipeline=replace(_LLAMA_STEPS, settings=_PREFIX),
+        None,
+        *_LIKE_LLAMA,
+        "left",
+        replace(_LLAMA_STEPS, settings=_PREFIX, sets_template=True),
         corrections=corrections.FLAGGED_ENDS,
     ),
     Family(
@@ -274,6 +278,7 @@ FAMILIES = (
         *_LIKE_BERT,
         pipeline=replace(
             _UNIGRAM,
+            sets_template=False,
             normalizers=(
                 *(s.Replace(s.Pattern(quotes, "literal"), '"') for quotes in ("``", "''")),
                 When(s.UnicodeForm("NFKD"), "keep_accents", False, default=False),

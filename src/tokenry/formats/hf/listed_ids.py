@@ -24,6 +24,9 @@ from tokenry.spec.word_lists import any_of
 
 # Marian is told its target language by such a token, which the user writes into the text.
 _TARGET_LANGUAGE = r">>[\w-]+<<"
+# A foreign token scores as its unknown characters do, but this much above any way to cut it. That
+# is more than a sum in 32 bits can lose by rounding.
+_LEAD = 1 / 32
 
 
 def renumbered(spec: s.Spec, listed: Fields, unknown: str) -> s.Spec:
@@ -56,8 +59,8 @@ def renumbered(spec: s.Spec, listed: Fields, unknown: str) -> s.Spec:
     changes: dict[str, Any] = {"frozen": moved(old.frozen)}
     lacking = {piece: score for piece, score in scores.items() if piece not in ids}
     if isinstance(old, s.Unigram):
-        # As a whole, a foreign token must score a little above any way to cut it.
-        scores |= {token: len(token) * ((old.unk_score or 0) + 1) - 1 for token in foreign}
+        each = (old.unk_score or 0) + _LEAD
+        scores |= {token: len(token) * each - _LEAD for token in foreign}
         marks_runs = bool(foreign)
     else:
         assert isinstance(old, s.BPE)
@@ -98,17 +101,18 @@ def _with_runs_marked(spec: s.Spec, known: set[str], foreign: list[str]) -> s.Sp
     blot = next(character for character in map(chr, count(0xE000)) if character not in used)
     other = f"[^{_ranges(known)}]"
     start = f"(?<!{other})" + (f"(?={other})(?!{any_of(foreign)}(?!{other}))" if foreign else "")
-    # A Unigram adds a score for each unknown character, so there the run keeps its length.
-    is_unigram = isinstance(spec.model, s.Unigram)
-    run = rf"(?:\G(?<={other})|{start}){other}" if is_unigram else f"{start}{other}+"
-    # That step hides from the compiler where words end, so they are cut for it if that is safe.
-    joins_words = any(MARKER in token[1:] for token in spec.model.tokens if token)
-    words = [s.Split(s.Pattern(MARKER, "literal"), "merged_with_next")] * (not joins_words)
-    return replace(
-        spec,
-        normalizers=(*spec.normalizers, s.Replace(s.Pattern(run), blot)),
-        pre_tokenizers=tuple(words),
-    )
+    words: tuple[s.Split, ...] = ()
+    if not isinstance(spec.model, s.BPE):
+        # A Unigram adds a score for each unknown character, so the run keeps its length.
+        run = rf"(?:\G(?<={other})|{start}){other}"
+    else:
+        run = f"{start}{other}+"
+        # The new step hides from the compiler where words end, so they are cut for it, if safe.
+        pieces = (*spec.model.tokens, *(piece for piece, _ in spec.model.unlisted))
+        if not any(MARKER in piece[1:] for piece in pieces if piece):
+            words = (s.Split(s.Pattern(MARKER, "literal"), "merged_with_next"),)
+    step = s.Replace(s.Pattern(run), blot)
+    return replace(spec, normalizers=(*spec.normalizers, step), pre_tokenizers=words)
 
 
 def _ranges(characters: set[str]) -> str:

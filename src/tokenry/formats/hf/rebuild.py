@@ -156,6 +156,7 @@ def _listed_ids(spec: Spec, side: SideFiles, target: bool) -> Spec:
     if file not in side.files:
         raise NotFoundError(f"{side.folder} has no {file}, which holds its IDs. Add that file.")
     spec = listed_ids.renumbered(spec, side.json_file(file), side.content_of("unk") or "")
+    side.numbers_tokens = not is_apart  # The side files have the IDs of the source.
     spec = replace(spec, origins={**spec.origins, "model": f"{spec.origins['model']}, {file}"})
     return _appended(spec, side, _unnumbered(languages.tokens_of(side), side))
 

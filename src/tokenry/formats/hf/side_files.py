@@ -49,6 +49,7 @@ class SideFiles:
         self.family = family_of(self.tokenizer_class, self.model_type)
         # The newer files list every added token in the config, and then the older two are stale.
         self.lists_tokens = "added_tokens_decoder" in self.config.values
+        self.numbers_tokens = True  # Whether the IDs that they give belong to this vocabulary.
         self._role_files = [self.config]
         if not self.lists_tokens:
             self._role_files.append(self.json_file("special_tokens_map.json"))
@@ -142,6 +143,8 @@ class SideFiles:
 
         `specials` holds the tokens that are named as special elsewhere in the files.
         """
+        if not self.numbers_tokens:
+            return []
         found = []
         if self.config.has("added_tokens_decoder"):
             table = self.config.child("added_tokens_decoder")

@@ -87,8 +87,8 @@ def _class_disagrees(subject: Subject) -> Iterator[Found]:
         )
     if theirs.spec is None:
         yield Found(
-            f"{opening}, which is for another kind of model. It will fail, or give other IDs.",
-            f"The vocabulary is that of a {type(engine.spec.model).__name__} model.",
+            f"{opening}, which cannot read its vocabulary. It will fail, or give other IDs.",
+            f"It is a {type(engine.spec.model).__name__} in {engine.spec.origins['model']}.",
             remedy,
         )
     elif difference := _difference(engine, theirs.spec):
