@@ -141,6 +141,14 @@ def test_marian_spells_out_a_piece_that_its_vocabulary_lacks(tmp_path):
     assert tok.decode(tok.encode("the"), skip_special_tokens=True) == "the"
 
 
+@pytest.mark.parametrize("make", [marian, m2m100])
+def test_words_can_be_added_under_listed_ids(tmp_path, make):
+    tok = tokenry.load(make(tmp_path))
+    edited = tokenry.add_tokens(tok, ["statin"]).tokenizer
+    assert max(edited.encode("a statin")) >= tok.vocab_size
+    assert edited.encode(f"{SOURCE} {TARGET}") == tok.encode(f"{SOURCE} {TARGET}")
+
+
 def test_marian_between_large_alphabets(tmp_path):
     """Tens of thousands of the other side's tokens are within the limits on patterns."""
     real = (zoo.path("xlm-roberta-base") / "sentencepiece.bpe.model").read_bytes()

@@ -20,6 +20,7 @@ from tokenry.base.alphabet import MARKER
 from tokenry.base.errors import FormatError
 from tokenry.formats.fields import RESTORE, Fields, show
 from tokenry.formats.vocabulary import by_id
+from tokenry.spec.whole_words import JOINER, MARK
 from tokenry.spec.word_lists import any_of
 
 # Marian is told its target language by such a token, which the user writes into the text.
@@ -99,7 +100,8 @@ def _with_runs_marked(spec: s.Spec, known: set[str], foreign: list[str]) -> s.Sp
     """
     used = known.union(*foreign)
     blot = next(character for character in map(chr, count(0xE000)) if character not in used)
-    other = f"[^{_ranges(known)}]"
+    # Words that are added later get their marks before this step, and must keep them.
+    other = f"[^{_ranges(known | {MARK, JOINER})}]"
     start = f"(?<!{other})" + (f"(?={other})(?!{any_of(foreign)}(?!{other}))" if foreign else "")
     words: tuple[s.Split, ...] = ()
     if not isinstance(spec.model, s.BPE):
