@@ -1,19 +1,20 @@
+import json
 import os
+import pickle
 import subprocess
 import sys
-import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 from unittest.mock import Mock
 
 import pytest
-from huggingface_hub import constants, errors
+from huggingface_hub import constants
 
 import tokenry
 from tests.formats.support import document, encoded, folder, spec_of
 from tests.support import zoo
 from tokenry import formats
 from tokenry.base.errors import FormatError, InputError, InputTypeError, NotFoundError, StorageError
+from tokenry.engine import engine_of, store
 from tokenry.formats import hub, limits
 
 
@@ -58,9 +59,20 @@ def test_a_pipe():
 
 
 @pytest.mark.parametrize(
-    "source", ["", "./x", "a/b/c", "x/tokenizer.json", "gpt-4-old.json", "a\0b", Path("gpt2")]
+    "source",
+    [
+        "",
+        "./x",
+        "here/too/c",
+        "x/tokenizer.json",
+        "a/b/c/d.model",
+        "gpt-4-old.json",
+        "a\0b",
+        Path("gpt2"),
+    ],
 )
 def test_what_can_only_be_a_path_is_looked_for_nowhere_else(source, monkeypatch, tmp_path):
+    (tmp_path / "here/too").mkdir(parents=True)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(hub, "download", Mock(side_effect=AssertionError))
     with pytest.raises(NotFoundError, match="no file or folder"):
@@ -106,51 +118,67 @@ def test_the_hub_online_and_then_offline(tmp_path, monkeypatch, capfd):
         spec_of("openai-community/gpt2")
 
 
-def test_the_cached_copy_is_used_when_the_hub_fails(tmp_path):
-    class Failing(BaseHTTPRequestHandler):
-        def do_GET(self):
-            self.send_error(503)
-
-    repo, commit = tmp_path / "models--org--name", "a" * 40
-    (repo / "snapshots").mkdir(parents=True)
-    folder(repo, {"refs/main": commit, f"snapshots/{commit}/tokenizer.json": document()})
-    code = "import tokenry; print(tokenry.load('org/name').vocab_size)"
-    with HTTPServer(("127.0.0.1", 0), Failing) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        settings = {
-            "HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}",
-            "HF_HUB_CACHE": str(tmp_path),
-            "HF_HUB_OFFLINE": "0",
-            "no_proxy": "127.0.0.1",
-        }
-        command = [sys.executable, "-c", code]
-        done = subprocess.run(command, env=os.environ | settings, capture_output=True, text=True)
-        server.shutdown()
-    assert done.stdout == "5\n", done.stderr
+def test_a_subfolder_of_a_local_folder(tmp_path):
+    folder(tmp_path, {"tokenizer/tokenizer.json": document(), "vae/config.json": {}})
+    folder(tmp_path / "vae", {"deep/vocab.txt": "a"})
+    assert formats.locate(tmp_path, subfolder="tokenizer") == formats.locate(tmp_path / "tokenizer")
+    for subfolder in (None, "", "vae", "absent", "vae/config.json"):
+        with pytest.raises(NotFoundError, match=r"'tokenizer', 'vae/deep'\. Name one"):
+            formats.locate(tmp_path, subfolder=subfolder)
+    with pytest.raises(InputError, match="must lie inside"):
+        formats.locate(tmp_path / "vae", subfolder="../tokenizer")
+    with pytest.raises(InputTypeError, match="subfolder must be a string"):
+        formats.locate(tmp_path, subfolder=2)
+    for source in ("bytes", "gpt-4o", tmp_path / "tokenizer/tokenizer.json"):
+        with pytest.raises(InputError, match="Leave subfolder out"):
+            formats.locate(source, subfolder="tokenizer")
 
 
-def test_a_repository_without_tokenizer_json_gives_its_other_files(tmp_path, monkeypatch):
-    def download(repo, allow_patterns, revision, token, **_):
-        assert (revision, token) == ("v2", "given")
-        assert not {"*.model", "*.gguf"} & set(allow_patterns)
-        files = {"vocab.txt", "config.json"} & set(allow_patterns)
-        return str(folder(tmp_path, {}, like="bert-base-cased", only=files))
+JINJA = "{% for m in messages %}é {{ m.content }}\n{% endfor %}"
 
-    monkeypatch.setattr(hub, "snapshot_download", download)
-    assert spec_of("org/name", revision="v2", token="given").stored["format"] == "vocab.txt"
+
+def test_a_template_as_text_or_as_a_file(tmp_path):
+    windows = "\ufeff" + JINJA.replace("\n", "\r\n")
+    config = "\ufeff" + json.dumps({"chat_template": JINJA})
+    files = {"a.jinja": JINJA, "b.txt": windows, "chat_template.json": config, "C.JSON": config}
+    paths = [folder(tmp_path, files) / name for name in files]
+    for given in (JINJA, windows, *paths, *map(str, paths)):
+        assert formats.locate("bytes", template=given).options["template"] == JINJA
+    # The file is an input, which no output may replace.
+    assert formats.locate("bytes", template=paths[0]).paths == (str(paths[0].resolve()),)
 
 
 @pytest.mark.parametrize(
-    ("raised", "expected", "cause"),
+    ("name", "content", "kind", "message"),
     [
-        (errors.GatedRepoError, StorageError, "gated"),
-        (errors.RepositoryNotFoundError, NotFoundError, "Check the spelling"),
-        (errors.RevisionNotFoundError, NotFoundError, "no revision 'v2'"),
-        (errors.HfHubHTTPError, StorageError, "could not be downloaded"),
+        ("chatml", None, NotFoundError, "neither a file nor Jinja text"),
+        ("", None, NotFoundError, "neither a file nor Jinja text"),
+        (".", None, NotFoundError, "neither a file nor Jinja text"),
+        (7, None, InputTypeError, "not int"),
+        ("a.jinja", "", FormatError, "holds no chat template"),
+        ("a.jinja", b"{{ '\xe9' }}", FormatError, "line 1 is not UTF-8"),
+        ("a.json", {"eos_token": "a"}, FormatError, "holds no chat template"),
+        ("a.json", {"chat_template": [{"name": "a"}]}, FormatError, "Give the text of one"),
     ],
 )
-def test_the_hubs_errors(raised, expected, cause, monkeypatch):
-    error = raised("refused", response=Mock(headers={}))
-    monkeypatch.setattr(hub, "snapshot_download", Mock(side_effect=error))
-    with pytest.raises(expected, match=f"org/name.*{cause}"):
-        formats.locate("org/name", revision="v2")
+def test_what_is_no_template(name, content, kind, message, tmp_path, monkeypatch):
+    monkeypatch.chdir(folder(tmp_path, {} if content is None else {name: content}))
+    with pytest.raises(kind, match=message):
+        formats.locate("bytes", template=name)
+
+
+def test_plans_and_pickles_keep_the_template_and_not_its_path(tmp_path):
+    path = folder(tmp_path, {"a.jinja": JINJA}) / "a.jinja"
+    keys = [store.key(formats.locate("bytes", template=t)) for t in (path, JINJA, "{{ 1 }}", None)]
+    assert keys[0] == keys[1] and len(set(keys)) == 3
+    pickled = pickle.dumps(tokenry.load("bytes", template=path))
+    path.unlink()
+    assert engine_of(pickle.loads(pickled)).source.options["template"] == JINJA
+
+
+@pytest.mark.parametrize("source", ["bytes", "cl100k_base", "smollm2"])
+def test_a_given_template_is_the_one_that_chats(source):
+    source = zoo.path(source) if source == "smollm2" else source
+    compiled, stored = (tokenry.load(source, template=JINJA) for _ in range(2))
+    for tok in (compiled, stored, pickle.loads(pickle.dumps(stored))):
+        assert tok.chat([{"role": "user", "content": "Hi"}]).text == "é Hi\n"

@@ -9,10 +9,12 @@ import neither `tokenry.spec` nor anything heavy until a function needs it:
 
     locating      tells a path from an encoding's name or a hub ID, and gathers the bytes
     folder        which of a folder's files count
+    subfolders    where a tokenizer lies, if not in the folder that was named
     source        the result
     limits        how much a file may hold
 
-`hub` downloads a repository, and `suggestions` corrects a name that was not found.
+`hub` downloads a repository, `snapshot` says what the hub's cache holds of one, and `suggestions`
+corrects a name that was not found.
 
 `read` runs only when no plan is stored. `detect` tells the format from the content, and `dispatch`
 calls its reader:

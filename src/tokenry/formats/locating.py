@@ -1,17 +1,19 @@
 """Gathers the bytes of a tokenizer from a file, a folder, a named encoding or the hub.
 
-Nothing is parsed here, since a stored plan may make that needless. An existing path always wins
-over a name, and a name that can only be a path, such as "x/tokenizer.json", is never sent to the
-hub.
+No tokenizer is parsed here, since a stored plan may make that needless. An existing path always
+wins over a name, and a name that can only be a path, such as "x/tokenizer.json", is never sent to
+the hub.
 """
 
 import io
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 
 from tokenry.base.errors import FormatError, InputError, InputTypeError, NotFoundError, StorageError
 from tokenry.base.files import expanded
+from tokenry.formats import subfolders
 from tokenry.formats.folder import (
     SIDE_FILES,
     TEMPLATE_FOLDER,
@@ -22,8 +24,10 @@ from tokenry.formats.folder import (
 from tokenry.formats.limits import MAX_FILE_BYTES
 from tokenry.formats.source import Source
 
-_HUB_ID = r"\w[\w.-]*(/\w[\w.-]*)?"
+# A name, an owner and a name, or those two and a subfolder.
+_HUB_ID = r"\w[\w.-]*(/\w[\w.-]*((/\w[\w.-]*)+/?)?)?"
 _FILE_ENDINGS = (".json", ".model", ".txt", ".tiktoken", ".tokenry", ".gguf")
+_JINJA = r"\{[{%]"  # What every chat template has, and no path.
 
 
 def locate(
@@ -44,17 +48,34 @@ def locate(
         )
     if not isinstance(revision, str | None):
         raise InputTypeError(f"revision must be a string, not {type(revision).__name__}.")
-    name, path = os.fsdecode(source), expanded(source)
     options = _options(pattern, special_tokens)
     if language is not None:
         if not isinstance(language, str):
             raise InputTypeError(f"language must be a string, not {type(language).__name__}.")
         options["language"] = language
+    paths: tuple[str, ...] = ()
+    if template is not None:
+        options["template"], paths = _template(template)
+    found = _find(source, revision, token, subfolders.checked(subfolder))
+    return replace(found, options={**options, **found.options}, paths=found.paths + paths)
+
+
+def _find(
+    source: str | os.PathLike[str], revision: str | None, token: str | bool | None, subfolder: str
+) -> Source:
+    """The Source of a name, without the caller's options."""
+    name, path = os.fsdecode(source), expanded(source)
+    if os.path.isdir(path):
+        _refuse_hub_options(name, "a local path", revision)
+        try:
+            return _folder(path, name, subfolder)
+        except NotFoundError as error:
+            advice = subfolders.advice(name, subfolders.paths_in(path))
+            raise NotFoundError(f"{error}{advice}") from None
     if os.path.exists(path):
-        _refuse_revision(name, revision, "a local path")
-        if os.path.isdir(path):
-            return _source(name, path, _folder(path, name), {**options, "folder": True})
-        return _source(name, os.path.dirname(path), _with_companion(path), options)
+        _refuse_hub_options(name, "a local file", revision, subfolder)
+        files = _with_companion(path)
+        return Source(name, files, {}, _real_paths(os.path.dirname(path), files))
     if isinstance(source, str) and not name.endswith(_FILE_ENDINGS):
         if name.lower().startswith(("anthropic:", "claude-")) and "/" not in name:
             raise InputError(
@@ -63,22 +84,27 @@ def locate(
                 "Anthropic's API for the counts."
             )
         if name == "bytes":
-            _refuse_revision(name, revision, "built in")
-            return Source(name, {}, {**options, "encoding": name})
+            _refuse_hub_options(name, "built in", revision, subfolder)
+            return Source(name, {}, {"encoding": name})
 
         from tokenry.formats.ranks import openai
 
         if encoding := openai.encoding_name(name):
-            _refuse_revision(name, revision, "an OpenAI encoding")
-            return Source(name, openai.fetch(encoding), {**options, "encoding": encoding})
-        if re.fullmatch(_HUB_ID, name, re.ASCII):
+            _refuse_hub_options(name, "an OpenAI encoding", revision, subfolder)
+            return Source(name, openai.fetch(encoding), {"encoding": encoding})
+        repo = "/".join(name.split("/")[:2])
+        # If "owner/name" is here, then what follows it is a mistyped path.
+        if re.fullmatch(_HUB_ID, name, re.ASCII) and not os.path.exists(repo):
             from tokenry.formats import hub
 
             try:
-                folder = hub.download(name, revision=revision, token=token)
+                folder = hub.download(name, revision=revision, token=token, subfolder=subfolder)
             except (NotFoundError, StorageError) as error:
-                raise type(error)(f"{error}{_did_you_mean(name)}") from error.__cause__
-            return _source(name, folder, _folder(folder, name), {**options, "folder": True})
+                # That the hub failed is no reason to doubt a full name.
+                may_be_mistyped = isinstance(error, NotFoundError) or "/" not in name
+                other = _did_you_mean(repo) if may_be_mistyped else ""
+                raise type(error)(f"{error}{other}") from error.__cause__
+            return _folder(folder, f"{name.rstrip('/')}/{subfolder}" if subfolder else name)
     raise NotFoundError(
         f"There is no file or folder {name!r}. Give a path, a hub ID such as "
         f"'openai-community/gpt2', or an encoding such as 'o200k_base'.{_did_you_mean(name)}"
@@ -92,15 +118,48 @@ def _did_you_mean(name: str) -> str:
     return "" if name.endswith(_FILE_ENDINGS) else did_you_mean(name)
 
 
-def _source(name: str, folder: str, files: dict[str, bytes], options: dict[str, object]) -> Source:
-    """The Source of files that were read from `folder`. Their paths keep `save` off them."""
-    paths = tuple(os.path.realpath(os.path.join(folder, file)) for file in files)
-    return Source(name, files, options, paths)
+def _real_paths(folder: str, files: Iterable[str]) -> tuple[str, ...]:
+    """Where the files that were read from `folder` lie. A Source's paths keep `save` off them."""
+    return tuple(os.path.realpath(os.path.join(folder, file)) for file in files)
 
 
-def _refuse_revision(name: str, revision: str | None, kind: str) -> None:
+def _refuse_hub_options(name: str, kind: str, revision: str | None, subfolder: str = "") -> None:
     if revision is not None:
         raise InputError(f"{name} is {kind}, and only a hub ID has revisions. Leave revision out.")
+    if subfolder:
+        raise InputError(
+            f"{name} is {kind}, and only a folder or a hub ID has subfolders. Leave subfolder out."
+        )
+
+
+def _template(given: object) -> tuple[str, tuple[str, ...]]:
+    """The text of a chat template that was given as text or as a file, and that file's path."""
+    if not isinstance(given, str | os.PathLike):
+        raise InputTypeError(f"template must be Jinja text or a path, not {type(given).__name__}.")
+    if isinstance(given, str) and re.search(_JINJA, given):
+        return given.removeprefix("\ufeff").replace("\r\n", "\n"), ()
+
+    from tokenry.formats.fields import parse, text_of
+
+    name, path = os.fsdecode(given), expanded(given)
+    if not os.path.exists(path) or os.path.isdir(path):
+        raise NotFoundError(
+            f"The template {name[:200]!r} is neither a file nor Jinja text. Give the path of a "
+            ".jinja file, or the template itself."
+        )
+    text: object
+    if name.lower().endswith(".json"):
+        text = parse(_file(path), name).values.get("chat_template")
+        if text and isinstance(text, list | dict):
+            raise FormatError(f"{name} holds chat templates by name. Give the text of one.")
+    else:
+        text = text_of(_file(path), name)
+    if not (isinstance(text, str) and re.search(_JINJA, text)):
+        raise FormatError(
+            f"{name} holds no chat template. Give a .jinja file, or a JSON file that has one as "
+            'its "chat_template".'
+        )
+    return _template(text)[0], (os.path.realpath(path),)
 
 
 def _options(pattern: object, special_tokens: object) -> dict[str, object]:
@@ -159,8 +218,12 @@ def _with_companion(path: str) -> dict[str, bytes]:
     return {name: data}
 
 
-def _folder(path: str, name: str) -> dict[str, bytes]:
-    """The bytes of a folder's vocabulary and side files, by their names within it."""
+def _folder(path: str, name: str, subfolder: str = "") -> Source:
+    """The Source of a folder: its vocabulary and side files, by their names within it."""
+    if subfolder:
+        if not os.path.isdir(path := os.path.join(path, subfolder)):
+            raise NotFoundError(f"{name} has no subfolder {subfolder!r}.")
+        name = os.path.join(name, subfolder)
     present = _listing(path)
     main, *wanted = vocabulary_files(present, name)
     wanted += [file for file in SIDE_FILES if file in present]
@@ -168,4 +231,5 @@ def _folder(path: str, name: str) -> dict[str, bytes]:
         templates = _listing(os.path.join(path, TEMPLATE_FOLDER))
         wanted += [f"{TEMPLATE_FOLDER}/{file}" for file in templates if file.endswith(".jinja")]
     files = _with_companion(os.path.join(path, main))
-    return files | {file: _file(os.path.join(path, file)) for file in wanted}
+    files |= {file: _file(os.path.join(path, file)) for file in wanted}
+    return Source(name, files, {"folder": True}, _real_paths(path, files))
