@@ -3,6 +3,7 @@
 import json
 import os
 import threading
+from collections import Counter
 from datetime import UTC, datetime, timedelta
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
@@ -12,6 +13,8 @@ from tests.analysis.support import data, ids, jsonl, ours
 from tests.support import zoo
 from tests.support.command import tokenry
 from tokenry.analysis import stats
+from tokenry.analysis.hosted.claude import Claude
+from tokenry.corpus import Conversation
 
 pytestmark = pytest.mark.filterwarnings("always::tokenry.TokenryWarning")
 
@@ -118,6 +121,7 @@ class Handler(BaseHTTPRequestHandler):
         request = json.loads(self.rfile.read(int(self.headers["content-length"])))
         key = self.headers["x-api-key"] or self.headers["authorization"].removeprefix("Bearer ")
         self.server.seen.append((self.path, key, request))
+        self.server.betas = self.headers["anthropic-beta"]
         status, headers = self.server.script.pop(0) if self.server.script else (200, {})
         answer = {"input_tokens": 7 + len(request["messages"][-1]["content"])}
         if status != 200:
@@ -177,6 +181,93 @@ def test_requests_reach_the_api_in_its_own_shape(api, write):
     assert converted["tools"] == [tool]
     assert kept["system"] == [{"type": "text", "text": "Be brief."}]
     assert kept["messages"] == native["messages"]
+
+
+def sent(api, settings, tools=RICH["tools"]):
+    """What a request's settings add to the body that goes out, and the notes."""
+    notes = Counter()
+    with pytest.warns(UserWarning, match="leaves this machine"):
+        Claude("claude-test").count(Conversation(CHAT[1:2], tools), settings, notes)
+    body = api.seen[-1][2]
+    return {key: body[key] for key in body.keys() - {"model", "messages", "tools"}}, list(notes)
+
+
+def test_every_setting_that_the_api_takes_goes_out(api):
+    from anthropic.types import MessageCountTokensParams as Stable
+    from anthropic.types.beta import MessageCountTokensParams as Beta
+
+    elsewhere = {"model", "messages", "system", "tools", "betas", "user_profile_id", "workspace_id"}
+    stable, beta = (
+        {name: {"type": "auto"} for name in params.__annotations__.keys() - elsewhere}
+        for params in (Stable, Beta)
+    )
+    assert {"thinking", "tool_choice"} < stable.keys() < beta.keys()
+    assert sent(api, stable | {"max_tokens": 9, "temperature": 0, "model": "x"}) == (stable, [])
+    assert sent(api, beta | {"betas": ["a-1"]}) == (beta, []) and "a-1" in api.betas
+    body, notes = sent(api, beta)
+    assert body == stable and api.betas is None
+    assert set(notes) == {f"Left out: the request's {name!r}" for name in beta.keys() - stable}
+    schema = {"type": "json_schema", "schema": SCHEMA}
+    assert sent(api, {"output_format": schema})[0] == {"output_config": {"format": schema}}
+    from_table = {"thinking": {"type": "adaptive", "budget_tokens": None}, "speed": None}
+    assert sent(api, from_table)[0] == {"thinking": {"type": "adaptive"}}
+
+
+NAMED = {"type": "tool", "name": "distance"}
+
+
+@pytest.mark.parametrize(
+    ("settings", "choice"),
+    [
+        ({"tool_choice": NAMED}, NAMED),
+        ({"tool_choice": "required"}, {"type": "any"}),
+        ({"tool_choice": "none", "parallel_tool_calls": False}, {"type": "none"}),
+        ({"tool_choice": {"type": "function", "function": {"name": "distance"}}}, NAMED),
+        ({"tool_choice": {"type": "function", "name": "distance"}}, NAMED),
+        ({"function_call": {"name": "distance"}}, NAMED),
+        ({"function_call": "auto"}, {"type": "auto"}),
+        ({"parallel_tool_calls": False}, {"type": "auto", "disable_parallel_tool_use": True}),
+    ],
+)
+def test_the_choice_of_tool(api, settings, choice):
+    assert sent(api, settings) == ({"tool_choice": choice}, [])
+    assert sent(api, settings, tools=None) == ({}, [])  # The API refuses a choice among none.
+
+
+@pytest.mark.parametrize("choice", [{"type": "allowed_tools"}, "sometimes", 7, []])
+def test_a_choice_of_tool_that_claude_lacks_is_named(api, choice):
+    assert sent(api, {"tool_choice": choice}) == ({}, ["Left out: the request's 'tool_choice'"])
+
+
+def test_every_call_has_its_own_id_and_its_result_has_the_same(api, write):
+    def calling(*calls):
+        calls = [{"id": id, "function": {"name": name}} for id, name in calls]
+        return {"role": "assistant", "tool_calls": calls}
+
+    older = [
+        {"role": "assistant", "content": None, "function_call": CALL["function"]},
+        {"role": "function", "name": "distance", "content": "distance"},
+    ]
+    messages = [
+        CHAT[1],
+        *older * 2,
+        calling(("call_1", "a"), ("functions.b:0", "b")),
+        {"role": "tool", "tool_call_id": "functions.b:0", "content": "b"},
+        {"role": "tool", "tool_call_id": "call_1", "content": "a"},
+        calling(("call_1", "c"), (None, "d"), (None, "e")),
+        {"role": "tool", "name": "e", "content": "e"},
+        {"role": "tool", "tool_call_id": "call_1", "content": "c"},
+        {"role": "tool", "content": "d"},
+    ]
+    rows = [{"messages": messages, "functions": [FUNCTION]}, {"messages": [CHAT[1], older[1]]}]
+    result = tokenry("count", "-t", CLAUDE, write("a.jsonl", jsonl(rows)), "--on-error", "skip")
+    assert "line 2" in result.err and "follows no call" in result.err
+    [(_, _, request)] = api.seen
+    assert {message["role"] for message in request["messages"]} == {"user", "assistant"}
+    blocks = [block for message in request["messages"][1:] for block in message["content"]]
+    calls = {block["id"]: block["name"] for block in blocks if "id" in block}
+    assert calls == {b["tool_use_id"]: b["content"] for b in blocks if "tool_use_id" in b}
+    assert len(calls) == 7 and calls["call_1"] == "a" and all(map(str.isidentifier, calls))
 
 
 def test_rate_limits_are_waited_out(api):

@@ -10,10 +10,10 @@ from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import Any
 
-from tokenry.analysis.hosted.chat_logs import calls_in, function_of, parts_of, text_of
+from tokenry.analysis.hosted.chat_logs import Notes
+from tokenry.analysis.hosted.claude_request import request_of
 from tokenry.base import extras
 from tokenry.base.errors import InputError, StorageError, warn
-from tokenry.chat.conversation import Message
 from tokenry.corpus import Conversation
 
 _RETRIES = 8  # The SDK waits as long as each refusal's Retry-After says.
@@ -41,17 +41,25 @@ class Claude:
             f"{self._client.base_url.host}. Its counts include message framing."
         )
 
-    def count(self, document: str | Conversation) -> int:
+    def count(
+        self,
+        document: str | Conversation,
+        settings: Mapping[str, Any] | None = None,
+        notes: Notes | None = None,
+    ) -> int:
         """The tokens of a document, with its framing.
 
         Plain text is sent as one message of the user. The API takes no empty one, so that counts as
-        0.
+        0. `settings` are a logged request's own, such as "thinking". Any that add to what the model
+        reads and cannot be sent are named in `notes`.
         """
         if document == "":
             return 0
         if isinstance(document, str):
             document = Conversation([{"role": "user", "content": document}])
-        request = _request(document)
+        request, left_out = request_of(document, settings or {})
+        if notes is not None:
+            notes.update(f"Left out: the request's {name!r}" for name in left_out)
         key = hashlib.sha256(json.dumps(request, default=str).encode()).digest()
         if (count := self._counts.get(key)) is None:
             count = self._ask(request)
@@ -63,9 +71,13 @@ class Claude:
         """Send one request, after any pause that the last answer called for."""
         time.sleep(max(self._resume_at - time.monotonic(), 0))
         sdk, name = self._sdk, f"anthropic:{self._model}"
+        # An SDK refuses a keyword that is newer than it is, but sends any `extra_body`.
+        body = dict(request)
+        named = {key: body.pop(key) for key in ("messages", "betas") if key in body}
+        api = self._client.beta if "betas" in named else self._client
         try:
-            call = self._client.messages.with_raw_response.count_tokens
-            response = call(model=self._model, **request)
+            call = api.messages.with_raw_response.count_tokens
+            response = call(model=self._model, extra_body=body, **named)
             count = getattr(response.parse(), "input_tokens", None)
         except sdk.APIStatusError as error:
             raise _explain(name, error) from error
@@ -112,68 +124,3 @@ def _pause(headers: Mapping[str, str]) -> float:
         return min((reset - datetime.now(UTC)).total_seconds(), _LONGEST_PAUSE)
     except (KeyError, ValueError, TypeError):
         return 0
-
-
-def _request(conversation: Conversation) -> dict[str, Any]:
-    """A conversation in the API's shape. OpenAI's is converted, and anything else goes as it is."""
-    system, messages = [], []
-    for message in conversation.messages:
-        if message["role"] in ("system", "developer"):
-            system += _blocks(message.get("content"))
-        else:
-            messages.append(_message(message))
-    tools = [_tool(tool) for tool in conversation.tools or ()]
-    optional = {"system": system, "tools": tools}
-    return {"messages": messages} | {key: value for key, value in optional.items() if value}
-
-
-def _message(message: Message) -> Message:
-    """A message with its tool calls inside its content. A tool's result becomes the user's."""
-    role, content = message["role"], message.get("content")
-    calls = calls_in(message)
-    if calls or not isinstance(content, str):
-        content = [*_blocks(content), *map(_tool_use, calls)]
-    if role == "tool":
-        result = {"type": "tool_result", "tool_use_id": message.get("tool_call_id")}
-        return {"role": "user", "content": [result | {"content": content}]}
-    return {"role": role, "content": content}
-
-
-def _blocks(content: Any) -> list[Any]:
-    """The content as a list of blocks, the API's word for parts, without the empty ones."""
-    return [_block(part) for part in parts_of(content) if part]
-
-
-def _block(part: Any) -> Any:
-    """One part as a block. Only text and OpenAI's images need converting."""
-    kind = part.get("type") if isinstance(part, Mapping) else None
-    if kind != "text" and (text := text_of(part)) is not None:
-        return {"type": "text", "text": text}
-    if kind not in ("image_url", "input_image"):
-        return part
-    image = part.get("image_url")
-    url = str(image.get("url") if isinstance(image, Mapping) else image)
-    head, inline, data = url.partition(";base64,")
-    if not inline:
-        return {"type": "image", "source": {"type": "url", "url": url}}
-    source = {"type": "base64", "media_type": head.removeprefix("data:"), "data": data}
-    return {"type": "image", "source": source}
-
-
-def _tool_use(call: Mapping[str, Any]) -> dict[str, Any]:
-    """A tool call as a block, whose arguments are an object and not a string of JSON."""
-    arguments = call.get("arguments") or {}
-    try:
-        arguments = json.loads(arguments) if isinstance(arguments, str) else arguments
-    except (ValueError, RecursionError):
-        raise InputError("the arguments of a tool call are not JSON, which Claude needs.") from None
-    return {"type": "tool_use", "id": call["id"], "name": call.get("name"), "input": arguments}
-
-
-def _tool(tool: Mapping[str, Any]) -> Mapping[str, Any]:
-    """A tool's definition, with OpenAI's "parameters" as "input_schema"."""
-    function = function_of(tool)
-    if function is tool and "parameters" not in tool:
-        return tool
-    named = {key: function[key] for key in ("name", "description") if key in function}
-    return named | {"input_schema": function.get("parameters") or {"type": "object"}}
