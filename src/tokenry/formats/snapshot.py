@@ -28,21 +28,16 @@ from typing import Self
 
 from tokenry.base import files
 from tokenry.base.errors import FormatError, NotFoundError
-from tokenry.formats.folder import (
-    SIDE_FILES,
-    TEMPLATE_FOLDER,
-    VOCABULARIES,
-    companion,
-    vocabulary_files,
-)
+from tokenry.formats.folder import SIDE_FILES, TEMPLATE_FOLDER, companion, vocabulary_files
 
 Listing = Mapping[str, int]  # The size of each file of a commit, by its path.
 
 _CONFIG = "tokenizer_config.json"
 # These two are not read if the config has this key.
 _SUPERSEDED, _NEWER_KEY = ("special_tokens_map.json", "added_tokens.json"), b"added_tokens_decoder"
-# transformers never asks for these with a tokenizer, and neither changes the IDs of a text.
-_SELDOM_ASKED = ("generation_config.json", "chat_template.json")
+# What transformers asks for with every tokenizer. Without a list, only these are doubted, since to
+# doubt any other file would be a false alarm on each copy that it made.
+_ALWAYS_ASKED = ("tokenizer.json", _CONFIG, "config.json", "chat_template.jinja", *_SUPERSEDED)
 # From this size on, a file with such an ending is taken to hold weights, and is not fetched.
 _WEIGHTS_FROM = {".gguf": 0, ".model": 32 << 20}
 
@@ -152,11 +147,8 @@ class Snapshot:
         if self.listing is not None:
             names = self.missing
         else:
-            # Of the vocabularies, transformers asks for the best and for its class's own. To doubt
-            # every other would be a false alarm on each copy that it made.
-            asked = [*VOCABULARIES[0], *(n for n in SIDE_FILES if n not in _SELDOM_ASKED)]
             marks = self.root / ".no_exist" / self.commit / self.subfolder
-            names = [name for name in self._absent(asked) if not (marks / name).exists()]
+            names = [name for name in self._absent(_ALWAYS_ASKED) if not (marks / name).exists()]
         with suppress(OSError):
             if _NEWER_KEY in (self.folder / _CONFIG).read_bytes():
                 return [name for name in names if name not in _SUPERSEDED]
