@@ -248,6 +248,23 @@ def test_a_cache_that_would_give_other_ids_is_refused(server, offline, patterns,
         ids()
 
 
+def test_a_second_vocabulary_is_as_essential_as_the_first(server):
+    server.push(REPO, FILES | {"tekken.json": {}})
+    by_patterns("tokenizer*", "config.json")
+    server.fault = (503, {})
+    with pytest.raises(StorageError, match=r"lacks tekken\.json.*IDs depend"):
+        ids()
+    server.fault = None
+    assert "tekken.json" in formats.locate(REPO).files
+
+
+def test_a_model_with_no_vocabulary_file(server, offline):
+    server.push(REPO, {"tokenizer_config.json": {"tokenizer_class": "ByT5Tokenizer"}})
+    assert ids() == [100, 101, 1]
+    offline()
+    assert ids() == [100, 101, 1]
+
+
 def test_a_file_that_nobody_asked_for_is_doubted(server):
     huggingface_hub.hf_hub_download(REPO, "tokenizer.json")
     server.fault = (503, {})

@@ -28,6 +28,7 @@ from huggingface_hub import constants
 
 from tokenry.base.errors import NotFoundError, StorageError, TokenryError, first_few, warn
 from tokenry.formats import subfolders
+from tokenry.formats.folder import vocabulary_files
 from tokenry.formats.snapshot import Snapshot, is_commit
 
 T = TypeVar("T")
@@ -199,7 +200,8 @@ def _current(wanted: _Wanted, seen: Snapshot | None, timeout: float) -> Snapshot
 def _check_has_tokenizer(wanted: _Wanted, snapshot: Snapshot) -> None:
     """Refuse a folder whose list of files has no vocabulary, and say where one is."""
     try:
-        snapshot.vocabulary(wanted.name)
+        if "tokenizer_config.json" not in snapshot.essential:
+            vocabulary_files(snapshot.own_names, wanted.name)
     except NotFoundError as error:
         paths = snapshot.listing or {}
         if any(posixpath.dirname(p) == wanted.subfolder and p.endswith(".gguf") for p in paths):

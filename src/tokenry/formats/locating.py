@@ -15,9 +15,9 @@ from tokenry.base.errors import FormatError, InputError, InputTypeError, NotFoun
 from tokenry.base.files import expanded
 from tokenry.formats import subfolders
 from tokenry.formats.folder import (
-    SIDE_FILES,
     TEMPLATE_FOLDER,
     companion,
+    files_to_read,
     is_rank_file,
     vocabulary_files,
 )
@@ -67,11 +67,7 @@ def _find(
     name, path = os.fsdecode(source), expanded(source)
     if os.path.isdir(path):
         _refuse_hub_options(name, "a local path", revision)
-        try:
-            return _folder(path, name, subfolder)
-        except NotFoundError as error:
-            advice = subfolders.advice(name, subfolders.paths_in(path))
-            raise NotFoundError(f"{error}{advice}") from None
+        return _local_folder(path, name, subfolder)
     if os.path.exists(path):
         _refuse_hub_options(name, "a local file", revision, subfolder)
         files = _with_companion(path)
@@ -109,6 +105,21 @@ def _find(
         f"There is no file or folder {name!r}. Give a path, a hub ID such as "
         f"'openai-community/gpt2', or an encoding such as 'o200k_base'.{_did_you_mean(name)}"
     )
+
+
+def _local_folder(path: str, name: str, subfolder: str) -> Source:
+    """The Source of a local folder, or an error that says where in it a tokenizer lies."""
+    found = None
+    try:
+        found = _folder(path, name, subfolder)
+        if "tokenizer_config.json" not in found.files:
+            vocabulary_files(found.files, found.name)
+    except NotFoundError as error:
+        advice = subfolders.advice(name, subfolders.paths_in(path))
+        # With no tokenizer nearby, a config.json alone may be that of a model such as ByT5.
+        if advice or found is None:
+            raise NotFoundError(f"{error}{advice}") from None
+    return found
 
 
 def _did_you_mean(name: str) -> str:
@@ -179,10 +190,12 @@ def _options(pattern: object, special_tokens: object) -> dict[str, object]:
     return options
 
 
-def _file(path: str) -> bytes:
-    """A file's bytes; of a GGUF file, only those before its tensors."""
+def _file(path: str, head: int | None = None) -> bytes:
+    """A file's bytes, or the first `head` of them; of a GGUF file, those before its tensors."""
     try:
         with open(path, "rb", buffering=0) as file:
+            if head:
+                return io.BufferedReader(file).read(head)
             if size := os.fstat(file.fileno()).st_size:
                 if file.read(4) == b"GGUF":
                     from tokenry.formats.gguf.header import header
@@ -225,11 +238,11 @@ def _folder(path: str, name: str, subfolder: str = "") -> Source:
             raise NotFoundError(f"{name} has no subfolder {subfolder!r}.")
         name = os.path.join(name, subfolder)
     present = _listing(path)
-    main, *wanted = vocabulary_files(present, name)
-    wanted += [file for file in SIDE_FILES if file in present]
+    sizes = files_to_read(present, name)
+    main, *wanted = sizes
     if TEMPLATE_FOLDER in present:
         templates = _listing(os.path.join(path, TEMPLATE_FOLDER))
         wanted += [f"{TEMPLATE_FOLDER}/{file}" for file in templates if file.endswith(".jinja")]
     files = _with_companion(os.path.join(path, main))
-    files |= {file: _file(os.path.join(path, file)) for file in wanted}
+    files |= {file: _file(os.path.join(path, file), sizes.get(file)) for file in wanted}
     return Source(name, files, {"folder": True}, _real_paths(path, files))

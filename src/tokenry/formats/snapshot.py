@@ -28,7 +28,7 @@ from typing import Self
 
 from tokenry.base import files
 from tokenry.base.errors import FormatError, NotFoundError
-from tokenry.formats.folder import SIDE_FILES, TEMPLATE_FOLDER, companion, vocabulary_files
+from tokenry.formats.folder import SIDE_FILES, TEMPLATE_FOLDER, companion, files_to_read
 
 Listing = Mapping[str, int]  # The size of each file of a commit, by its path.
 
@@ -103,19 +103,20 @@ class Snapshot:
             if name in self._present or size < _WEIGHTS_FROM.get(Path(name).suffix, size + 1)
         )
 
-    def vocabulary(self, shown: str) -> list[str]:
-        """The files that hold the vocabulary. If none does, the error calls the folder `shown`."""
-        own = [name for name in self._names if "/" not in name and not name.startswith(".")]
-        return vocabulary_files(own, shown)
+    @property
+    def own_names(self) -> list[str]:
+        """Those of the files that lie in the folder itself, and are not hidden."""
+        return [name for name in self._names if "/" not in name and not name.startswith(".")]
 
     @cached_property
     def essential(self) -> list[str]:
         """The files without which there would be other IDs, the main one first; or none."""
         try:
-            found = self.vocabulary("")
+            found = [name for name in files_to_read(self.own_names, "") if name not in SIDE_FILES]
         except (NotFoundError, FormatError):
             return []
-        return found + [name for name in (companion(found[0]), _CONFIG) if name in self._names]
+        more = [*map(companion, found[:1]), _CONFIG]  # ByT5 has nothing but its config.
+        return found + [name for name in more if name in self._names]
 
     @property
     def needed(self) -> list[str]:
