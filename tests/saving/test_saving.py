@@ -205,8 +205,8 @@ def test_a_models_other_files_stay_and_are_part_of_the_proof(tmp_path):
 
 
 def test_an_unknown_format_lists_the_known_ones(tmp_path):
-    with pytest.raises(InputError, match=r"'gguf'.*'hf', 'tiktoken', 'sentencepiece', 'tokenry'"):
-        tokenry.load("bytes").save(tmp_path, "gguf")
+    with pytest.raises(InputError, match=r"'onnx'.*'hf', 'tiktoken', 'sentencepiece', 'tokenry'"):
+        tokenry.load("bytes").save(tmp_path, "onnx")
 
 
 def test_the_stop_ids_of_an_earlier_save_give_way(tmp_path):

@@ -7,10 +7,12 @@ their result is read back and compared with the original, which the manual calls
     probes        makes texts on which the two are likely to differ
     difference    finds such a text, and shrinks it
     losses        words that difference, and the settings that were lost
+    llama_cpp     chooses how a GGUF file names the steps, and says why llama.cpp differs
+    preflight     asks before long work what would be refused after it
 
 The proof is a search, so it can miss a difference that only rare text shows.
 """
 
 from typing import Literal
 
-Format = Literal["hf", "tiktoken", "sentencepiece", "tokenry"]
+Format = Literal["hf", "tiktoken", "sentencepiece", "tokenry", "gguf"]

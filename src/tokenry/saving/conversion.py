@@ -21,20 +21,22 @@ from tokenry.base.errors import ConversionError, InputError, TokenryError
 from tokenry.engine import Engine
 from tokenry.formats import native
 from tokenry.formats.folder import SIDE_FILES, TEMPLATE_FOLDER, companion
+from tokenry.formats.gguf import writer as gguf_writer
 from tokenry.formats.hf import writer as hf_writer
 from tokenry.formats.ranks import writer as rank_writer
 from tokenry.formats.sentencepiece import writer as sentencepiece_writer
 from tokenry.formats.source import Source
-from tokenry.saving import Format
+from tokenry.saving import Format, llama_cpp
 from tokenry.saving.difference import Difference, find_difference
 from tokenry.saving.losses import describe, settings_lost, special_unknown
-from tokenry.saving.probes import probes
+from tokenry.saving.probes import among_neighbours, probes
 from tokenry.spec import BPE, Spec, whole_words
 
 _ENDINGS: dict[str, Format] = {
     ".tiktoken": "tiktoken",
     ".model": "sentencepiece",
     ".tokenry": "tokenry",
+    ".gguf": "gguf",
 }
 # The fields of a BPE that only tokenry's own format has, and what each does.
 _LATER_STAGES = {
@@ -46,6 +48,7 @@ _LATER_STAGES = {
 _WITHOUT_WORDS = {
     "sentencepiece": "Add them with --anywhere (whole_words=False)",
     "tiktoken": "Save as hf, or learn the words with extend",
+    "gguf": "Add them with --anywhere (whole_words=False), or learn them with extend",
 }
 _GENERATION = "generation_config.json"
 _ONLY_STOP_IDS = re.compile(rb'\{\n  "eos_token_id": \[[\d,\s]*\]\n\}\n')  # As hf_writer spells it.
@@ -66,6 +69,19 @@ class Conversion:
     warnings: list[str]
 
 
+@dataclass(frozen=True)
+class Draft:
+    """Files that are not yet written, read back and compared with the original on probes."""
+
+    files: dict[Path, bytes]
+    source: Source
+    loaded: Spec  # What `load` will give.
+    copy: Engine  # What the format's own library will do.
+    probes: int
+    difference: Difference | None
+    template_difference: Difference | None
+
+
 @guard.guarded()
 def convert(
     engine: Engine,
@@ -84,10 +100,7 @@ def convert(
         # The target is checked before the work. A folder's files are known only once drafted.
         if format != "hf":
             files.check_output(target, force=force)
-        drafts, source = draft_files(engine.spec, target, format)
-        for file in drafts:
-            files.check_output(file, force=force)
-        loaded, copy = _read_back(source, format, engine.spec)
+        draft = best_draft(engine, target, format, force=force)
     except ConversionError as error:
         cause = str(error).rstrip(".")
         raise ConversionError(
@@ -103,18 +116,15 @@ def convert(
             compared += 1
             yield document
 
-    texts = probes(engine.spec, copy.spec)
-    # The template inserts the same around every text, so one text is enough to compare it.
+    copy, loaded = draft.copy, draft.loaded
     difference = (
-        find_difference(engine, copy, texts)
-        or find_difference(engine, copy, counted())
-        or find_difference(engine, copy, ["a"], add_special_tokens=True)
+        draft.difference or find_difference(engine, copy, counted()) or draft.template_difference
     )
     warnings = []
     if difference:
         warnings.append(
             f"{engine.name} gives other IDs once saved as {format}. "
-            + describe(difference, engine, copy)
+            + explain(difference, engine, copy, format)
         )
         if not allow_loss:
             raise ConversionError(
@@ -123,7 +133,7 @@ def convert(
             )
     if lost := settings_lost(engine.spec, loaded):
         # Side files that were in the folder already can be the cause.
-        others = sorted(source.files.keys() - {file.name for file in drafts})
+        others = sorted(draft.source.files.keys() - {file.name for file in draft.files})
         beside = f" Its other files also count: {', '.join(others)}." if others else ""
         warnings.append(f"{target} differs from {engine.name} in: {'; '.join(lost)}.{beside}")
     if format == "hf" and (own := hf_writer.own_roles(engine.spec)):
@@ -131,8 +141,40 @@ def convert(
             f"transformers will not see the role {', '.join(own)} in {target}: it would cut that "
             "token out of every text, which changes IDs. tokenry keeps the role."
         )
-    _write(drafts, target if format == "hf" else None, force)
-    return Conversion(format, list(drafts), loaded, len(texts), compared, difference, warnings)
+    if format == "gguf":
+        warnings += llama_cpp.cautions(engine.spec, loaded, same_ids=difference is None)
+    _write(draft.files, target if format == "hf" else None, force)
+    return Conversion(
+        format, list(draft.files), loaded, draft.probes, compared, difference, warnings
+    )
+
+
+def best_draft(engine: Engine, target: Path, format: Format, *, force: bool) -> Draft:
+    """The first draft that gives the same IDs on all probes, or else the first of all."""
+    tried = []
+    for drafted, source in drafts(engine.spec, target, format):
+        for file in drafted:
+            files.check_output(file, force=force)
+        loaded, copy = _read_back(source, format, engine.spec)
+        texts = probes(engine.spec, copy.spec)
+        difference = find_difference(engine, copy, texts)
+        if format == "gguf" and not difference and llama_cpp.may_cut_elsewhere(engine.spec, loaded):
+            more = among_neighbours(engine.spec)
+            texts, difference = texts + more, find_difference(engine, copy, more)
+        if format == "gguf":
+            difference = difference or llama_cpp.spelled_special(loaded)
+        # The template inserts the same around every text, so one text is enough to compare it.
+        inserted = find_difference(engine, copy, ["a"], add_special_tokens=True)
+        tried.append(Draft(drafted, source, loaded, copy, len(texts), difference, inserted))
+        if not difference:
+            return tried[-1]
+    return tried[0]
+
+
+def explain(difference: Difference, original: Engine, copy: Engine, format: Format) -> str:
+    """The difference in words, with its cause where the format lets one be told."""
+    causes = llama_cpp.causes(difference, original.spec, copy.spec) if format == "gguf" else []
+    return "\n".join([describe(difference, original, copy), *causes])
 
 
 def format_of(target: Path, format: Format | None) -> Format:
@@ -149,8 +191,11 @@ def format_of(target: Path, format: Format | None) -> Format:
     return format
 
 
-def draft_files(spec: Spec, target: Path, format: Format) -> tuple[dict[Path, bytes], Source]:
-    """The files to write, and what loading `target` will then find."""
+def drafts(spec: Spec, target: Path, format: Format) -> Iterator[tuple[dict[Path, bytes], Source]]:
+    """Each way to hold `spec`, likeliest first: the files, and what loading them will then find.
+
+    Only GGUF has more than one way. All ways write the same paths.
+    """
     if format != "tokenry" and isinstance(spec.model, BPE):
         _refuse_later_stages(spec.model)
     if format in _WITHOUT_WORDS and whole_words.in_use(spec):
@@ -158,35 +203,38 @@ def draft_files(spec: Spec, target: Path, format: Format) -> tuple[dict[Path, by
             f"its added words match only as whole words, and {format} has no such rule. "
             + _WITHOUT_WORDS[format]
         )
+    ways: Iterable[dict[str, bytes]]
     match format:
         case "hf":
-            return _draft_folder(spec, target)
+            yield _draft_folder(spec, target)
+            return
         case "tiktoken":
             ranks, pattern, special_tokens = rank_writer.write(spec)
             settings = {"version": 1, "pattern": pattern, "special_tokens": special_tokens}
-            written = {
-                target.name: ranks,
-                companion(target.name): json.dumps(settings, indent=2).encode() + b"\n",
-            }
+            beside = json.dumps(settings, indent=2).encode() + b"\n"
+            ways = [{target.name: ranks, companion(target.name): beside}]
         case "sentencepiece":
-            written = {target.name: sentencepiece_writer.write(spec)}
+            ways = [{target.name: sentencepiece_writer.write(spec)}]
+        case "gguf":
+            ways = ({target.name: gguf_writer.write(spec, kind)} for kind in llama_cpp.kinds(spec))
         case "tokenry":
-            written = {target.name: native.write(spec)}
+            ways = [{target.name: native.write(spec)}]
         case _:
             assert_never(format)
-    drafts = {target.parent / file: content for file, content in written.items()}
-    return drafts, Source(str(target), written)
+    for written in ways:
+        paths = {target.parent / file: content for file, content in written.items()}
+        yield paths, Source(str(target), written)
 
 
 def _draft_folder(spec: Spec, target: Path) -> tuple[dict[Path, bytes], Source]:
-    """`draft_files` for the hf format, whose folder may already hold a model's files."""
+    """The draft in the hf format, whose folder may already hold a model's files."""
     written, present = hf_writer.write(spec), _side_files(target)
     if _ONLY_STOP_IDS.fullmatch(present.get(_GENERATION, b"")):  # An earlier tokenizer's.
         written[_GENERATION] = hf_writer.generation_config(spec)
     elif _GENERATION in present:  # The model's, with settings that are not ours.
         written.pop(_GENERATION, None)
-    drafts = {target / file: content for file, content in written.items()}
-    return drafts, Source(str(target), present | written, {"folder": True})
+    paths = {target / file: content for file, content in written.items()}
+    return paths, Source(str(target), present | written, {"folder": True})
 
 
 def _refuse_later_stages(model: BPE) -> None:
@@ -225,12 +273,12 @@ def _read_back(source: Source, format: Format, original: Spec) -> tuple[Spec, En
         raise ConversionError(f"the result would not load ({str(error).rstrip('.')})") from error
 
 
-def _write(drafts: dict[Path, bytes], folder: Path | None, force: bool) -> None:
+def _write(drafted: dict[Path, bytes], folder: Path | None, force: bool) -> None:
     """Puts the drafts on the disk: together if they go into a `folder`, and else one by one."""
     if folder is None:
-        for file, content in reversed(drafts.items()):  # The file that the user named comes last.
+        for file, content in reversed(drafted.items()):  # The file that the user named comes last.
             files.write_file(file, content, force=force)
         return
     with files.new_folder(folder, force=force) as draft:
-        for file, content in drafts.items():
+        for file, content in drafted.items():
             (draft / file.name).write_bytes(content)

@@ -30,8 +30,10 @@ _KINDS = [*"aZ7 \n\r\t'.-/$_é中ǅʰ٣½ßſ▁😀\u0301\u00a0\u0085\u200d\x00
 # Every short length, and some just past the lengths at which patterns and models have limits.
 _RUN_LENGTHS = [*range(2, 35), 48, 64, 65, 100, 101, 129, 257]
 _CONTEXTS = ["{}", "a{}b", "a {} b", "a\n{}\n b", "{0}{0}", "{0} {0}"]
-# These three bound the work on a large tokenizer.
+_NEIGHBOURS = ["a", "A", "é", "É", "7", "77", " ", "\n", "."]
+# These bound the work on a large tokenizer.
 _LONGEST_PATTERN = 4000
+_LONGEST_WORD = 4000
 _MAX_OVERLAPS = 50_000
 _MAX_COMPARISONS = 2_000_000
 
@@ -53,8 +55,42 @@ def probes(a: s.Spec, b: s.Spec) -> list[str]:
         ),
         *map(_around_marked_tokens, (a, b)),
         *map(_from_patterns, (a, b)),
+        *map(_past_the_limit, (a, b)),
     )
     return sorted((text for text in dict.fromkeys(texts) if _is_valid(text)), key=len)
+
+
+def among_neighbours(spec: s.Spec) -> list[str]:
+    """Each token after and before each kind of character, for a copy that cuts text elsewhere.
+
+    Another cut changes IDs only where a token lies across it, and neighbours decide where it falls.
+    """
+    words = dict.fromkeys(map(_token_to_text(spec), filter(None, spec.model.tokens)))
+    return [
+        text
+        for word in filter(_is_valid, words)
+        for other in _NEIGHBOURS
+        for text in (other + word, word + other)
+    ]
+
+
+@cache
+def mixtures() -> tuple[str, ...]:
+    """A few short texts, which are enough to tell the usual split patterns apart."""
+    parts = [*_KINDS, *_NEIGHBOURS, " the", "Word", "12345", "\r\n", " " * 9, "я", "한", "あ", "。"]
+    rng = random.Random(0)
+    return tuple("".join(rng.choices(parts, k=5)) for _ in range(1000))
+
+
+def for_cuts(a: s.Spec, b: s.Spec) -> Iterator[str]:
+    """The probes that can tell the splits of two tokenizers apart, whatever their vocabularies."""
+    return filter(_is_valid, chain(mixtures(), _from_patterns(a), _from_patterns(b), _common()))
+
+
+def _past_the_limit(spec: s.Spec) -> list[str]:
+    """A word just too long for a WordPiece that limits their length."""
+    limit = spec.model.max_chars if isinstance(spec.model, s.WordPiece) else None
+    return ["a" * (limit + 1)] if limit and limit <= _LONGEST_WORD else []
 
 
 def _as_typed(token: str) -> str:
@@ -172,6 +208,8 @@ def _around_marked_tokens(spec: s.Spec) -> Iterator[str]:
     for token, previous in zip(marked, marked[-1:] + marked, strict=False):
         yield from (context.format(token) for context in _CONTEXTS)
         yield from (token.swapcase(), previous + token, *(other + token for other in cut[-1:]))
+    # Libraries disagree on whether a token strips white space outside ASCII.
+    yield from (f"a\xa0{t.content}\xa0b" for t in spec.added_tokens if t.lstrip or t.rstrip)
     # Two tokens that overlap tell leftmost matching from longest-first matching.
     longest_with = {t[:n]: t for t in sorted(cut, key=len) for n in range(1, min(len(t), 16))}
     for token in cut:

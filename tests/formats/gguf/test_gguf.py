@@ -14,7 +14,7 @@ from tests.formats.gguf.files import CONTROL, USER_DEFINED, byte_level, gguf
 from tests.formats.gguf.llama_cpp import LlamaCpp
 from tests.formats.sentencepiece.files import trained
 from tests.support import zoo
-from tokenry.base.alphabet import spell
+from tokenry.base.alphabet import BYTE_TOKENS, spell
 from tokenry.base.errors import TokenryWarning
 from tokenry.formats.gguf.reader import read
 from tokenry.formats.gguf.splits import PRESETS
@@ -110,7 +110,9 @@ def test_each_name_has_the_pattern_and_flags_of_its_group(tmp_path, revealing):
     results = {}
     for name, pre in PRESETS.items():
         path = tmp_path / "small.gguf"
-        path.write_bytes(byte_level(merges, {"Ġzzz": 1}, pre=name))
+        # llama.cpp aborts on a run of spaces if this name comes without its own model.
+        model = "whitespace" if name == "whitespace" else "gpt2"
+        path.write_bytes(byte_level(merges, {"Ġzzz": 1}, model=model, pre=name))
         ids = LlamaCpp(path).encode(text, add_special=True)
         assert results.setdefault(pre, ids) == ids, name
         assert (ids[0] == 1) == pre.add_bos, name
@@ -167,6 +169,60 @@ def test_t5_settings(both, prefix, collapse, rules):
 def test_character_level_settings(both, model, settings):
     data = _from_sentencepiece("bpe", model, **settings)
     assert_agrees(*both(data), SPACING + awkward_for_llama_cpp(3, 60) + real(1))
+
+
+def characters(model, pre, more=("\n\n",), **settings):
+    """A BPE over a few characters, in which any two merge, so that a wrong cut changes the IDs."""
+    letters = [" ", *"aAbi1_.▁\né\u0307σ中"]
+    merges = [f"{a} {b}" for a in letters for b in letters if a + b != "\n\n"]
+    random.Random(0).shuffle(merges)
+    merges.insert(0, "\n \n")
+    tokens = ["<unk>", "<s>", "</s>", "<mask>", *letters, *(m[0] + m[2:] for m in merges), *more]
+    tokens = [*dict.fromkeys(tokens), *(() if pre in ("soprano", "whitespace") else BYTE_TOKENS)]
+    kinds = np.array([CONTROL] * 4 + [1] * (len(tokens) - 4), np.int32)
+    settings |= {"unknown_token_id": 0, "bos_token_id": 1, "eos_token_id": 2}
+    return gguf(model=model, pre=pre, tokens=tokens, token_type=kinds, merges=merges, **settings)
+
+
+@pytest.mark.parametrize(
+    ("model", "pre", "settings"),
+    [
+        ("gpt2", "mmbert", {}),
+        ("gpt2", "mmbert", {"add_bos_token": True, "metaspace.prepend_scheme": "first"}),
+        ("gpt2", "soprano", {}),
+        ("whitespace", "whitespace", {}),
+        ("whitespace", "whitespace", {"normalizer.lowercase": True}),
+    ],
+)
+def test_presets_with_steps_of_their_own(both, model, pre, settings):
+    rng = random.Random(0)
+    parts = [*"aAbİÉΣ1٣_.!▁ \n\t\xa0\x85\x1c中😀\u0301", " ", "\n", "<mask>", "<s>"]
+    inputs = ["".join(rng.choices(parts, k=8)) for _ in range(500)]
+    tok, reference = both(characters(model, pre, **settings))
+    assert_agrees(tok, reference, inputs + awkward_for_llama_cpp(3, 60))
+    ids = reference.encode("ab.a")
+    assert tok.decode(ids).strip() == reference.decode(ids).decode().strip() == "ab.a"
+
+
+def test_a_run_of_line_feeds_that_only_a_lookup_gives_is_refused():
+    with pytest.raises(tokenry.FormatError, match="a run of 3 line feeds"):
+        read(characters("gpt2", "mmbert", more=["\n\n\n"]), "small.gguf")
+
+
+def test_nemotron_drops_a_non_joiner_after_a_bracket(both):
+    tok, reference = both(byte_level(["[ a"], pre="nemotron-3.5-embed"))
+    inputs = ["[\u200ca", "<\u200c\u200c", "[<\u200c", "a\u200c", "[\u200c\u200c<"]
+    assert_agrees(tok, reference, inputs)
+    assert tok.encode(inputs[0]) == [1, 256]
+
+
+def test_kimi_may_have_no_merges(write):
+    path = write(
+        "kimi.gguf", byte_level(added={"ab": 1}, pre="kimi-k2").replace(b".merges", b".others")
+    )
+    with pytest.warns(TokenryWarning, match="has no merges"):
+        tok = tokenry.load(path)
+    assert tok.encode("ab 中") == LlamaCpp(path).encode("ab 中") == list("ab 中".encode())
 
 
 @pytest.mark.parametrize("lowercase", [True, False])

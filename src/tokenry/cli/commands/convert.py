@@ -15,6 +15,7 @@ SECTION = "Make"
 EXAMPLES = [
     "tokenry convert -t cl100k_base -o cl100k-hf",
     "tokenry convert -t openai-community/gpt2 -o gpt2.tiktoken",
+    "tokenry convert -t my-model -o tokenizer.gguf",
     "tokenry convert -t tokenizer.model -o converted corpus.jsonl",
 ]
 

@@ -1,4 +1,4 @@
-"""The tokenizer inside a GGUF model file, read as llama.cpp reads it.
+"""The tokenizer inside a GGUF file, read as llama.cpp reads it, and written for it.
 
 The file holds less than a tokenizer.json does: tokens, merges or scores, and a few names. The rest
 is in llama.cpp's code, and is repeated here, even where it differs from the model's original.
@@ -8,6 +8,5 @@ is in llama.cpp's code, and is repeated here, even where it differs from the mod
     splits    the split patterns that each name stands for
     bert      the steps before a WordPiece
     reader    puts these together, with a function for each type of model
-
-GGUF is not written.
+    writer    makes a file with a vocabulary and no tensors
 """

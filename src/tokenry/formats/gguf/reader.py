@@ -8,7 +8,7 @@ Its `parse_special` is our `special="parse"`, and its `add_special` is `add_spec
 
 from collections.abc import Callable
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, pairwise
 
 import numpy as np
 
@@ -16,8 +16,8 @@ from tokenry.base.alphabet import BYTE_TOKENS, MARKER, spell, unspell
 from tokenry.base.charsmap import Charsmap, find_damage
 from tokenry.base.errors import FormatError
 from tokenry.formats.gguf import bert
-from tokenry.formats.gguf.header import USE_ORIGINAL, Header, damaged
-from tokenry.formats.gguf.splits import GPT2, PRESETS, Preset
+from tokenry.formats.gguf.header import USE_ORIGINAL, WITHOUT_MERGES, Header, damaged
+from tokenry.formats.gguf.splits import ESCAPE, GPT2, LINES, PRESETS, Preset
 from tokenry.formats.gguf.tokens import Tokens, matching_order
 from tokenry.formats.sentencepiece.proto import Kind
 from tokenry.formats.vocabulary import TEXT_BYTES, Merges
@@ -27,6 +27,7 @@ from tokenry.spec import (
     ByteLevel,
     ByteLevelDecoder,
     Fuse,
+    Lowercase,
     Metaspace,
     Normalizer,
     Pattern,
@@ -41,12 +42,12 @@ from tokenry.spec import (
     Template,
     UnicodeForm,
     Unigram,
+    WhitespaceSplit,
     WordPiece,
 )
 
-_ESCAPE = Replace(Pattern(" ", "literal"), MARKER)
 _UNESCAPE = Replace(Pattern(MARKER, "literal"), " ")
-_TEMPLATE_KEY = "tokenizer.chat_template"
+TEMPLATE_KEY = "tokenizer.chat_template"
 # Every prefix of such a token is listed, so the work grows with the square of its length.
 _LONGEST_VERBATIM = 256
 
@@ -87,37 +88,73 @@ def _listed_merges(file: Header, tokens: Tokens) -> Spec:
     merges = _merges(file, tokens)
     model = BPE(
         tokens=_byte_level_entries(tokens, merges) if preset.byte_level else tuple(tokens.texts),
+        unk_id=_needed(file, tokens, "unk") if preset.has_unknown else None,
         hidden=frozenset(tokens.special),
         merges=merges,
         ignore_merges=preset.ignore_merges,
-        byte_fallback=not preset.byte_level,
+        byte_fallback=not (preset.byte_level or preset.has_unknown),
         late_unknown=True,
     )
     template = _template(
-        file, tokens, bos=preset.add_bos, sep=preset.add_sep, always_bos=not preset.byte_level
+        file, tokens, bos=preset.add_bos, sep=preset.add_sep, always_bos=preset.always_bos
     )
+    spec = Spec(model=model, normalizers=preset.normalizers, template=template)
     scheme = file.get(".metaspace.prepend_scheme", "never")
-    if scheme != "never" and (scheme != "first" or preset.byte_level):
+    if scheme != "never" and (scheme != "first" or not preset.marks_spaces):
         raise damaged(file.name, f"this model cannot have the prepend_scheme {scheme!r}")
     if preset.byte_level:
         # GPT-2's pattern at the end is left to ByteLevel, as it is in a tokenizer.json.
         splits = preset.splits[:-1] if preset.splits[-1:] == GPT2 else preset.splits
         steps: tuple[PreTokenizer, ...] = (*splits, ByteLevel(use_regex=splits != preset.splits))
-        return Spec(
-            model=model, pre_tokenizers=steps, template=template, decoders=(ByteLevelDecoder(),)
-        )
-    # The cut at line ends changes nothing unless a merge would cross it.
+        return replace(spec, pre_tokenizers=steps, decoders=(ByteLevelDecoder(),))
+    if not preset.marks_spaces:
+        return replace(spec, pre_tokenizers=preset.splits, decoders=(ByteFallback(), Fuse()))
+    if preset.whole_lines:
+        _check_line_feeds(file, tokens, merges)
+    # A cut at line ends alone changes nothing unless a merge would cross it.
     crossed = any("\n" in a + b and (a + b).strip("\n") for a, b in merges)
     first = scheme == "first"
-    return Spec(
-        model=model,
-        normalizers=(_ESCAPE,),
+    return replace(
+        spec,
         pre_tokenizers=(
             *([Metaspace(prepend_scheme="first", split=False)] if first else []),
-            *(preset.splits if crossed else []),
+            *(preset.splits if crossed or preset.splits != LINES else []),
         ),
-        template=template,
         decoders=(_UNESCAPE, ByteFallback(), Fuse(), *([StripDecoder(" ", 1)] if first else [])),
+    )
+
+
+def _check_line_feeds(file: Header, tokens: Tokens, merges: Merges) -> None:
+    """Refuses a run of line feeds that llama.cpp looks up whole, and that merging would not give.
+
+    A Spec looks up every piece or none. Where merging gives each such token, the two are the same.
+    """
+    pairs = (pair for pair in merges if pair[0][0] == "\n" and not "".join(pair).strip("\n"))
+    ranks = {pair: rank for rank, pair in enumerate(pairs)}
+    for text, id in tokens.ids.items():
+        if text.strip("\n") or id in tokens.special or id in tokens.user_defined:
+            continue
+        symbols = list(text)
+        while found := [(ranks[p], at) for at, p in enumerate(pairwise(symbols)) if p in ranks]:
+            at = min(found)[1]
+            symbols[at : at + 2] = [symbols[at] + symbols[at + 1]]
+        if len(symbols) > 1:
+            raise FormatError(
+                f"{file.name}: no merges lead to token {id}, a run of {len(text):,} line feeds. "
+                f"llama.cpp looks it up all the same, which tokenry cannot. {USE_ORIGINAL}"
+            )
+
+
+def _whitespace(file: Header, tokens: Tokens) -> Spec:
+    """The Spec of a BPE with a list of merges, which gets each run between white space alone."""
+    if file.get(".pre", "") != "whitespace":
+        raise damaged(file.name, "its model is 'whitespace', and tokenizer.ggml.pre is not")
+    # llama.cpp lower-cases a character to a single one, so this capital loses its dot.
+    lowering = (Replace(Pattern("\u0130", "literal"), "i"), Lowercase())
+    return replace(
+        _listed_merges(file, tokens),
+        normalizers=lowering if file.get(".normalizer.lowercase", False) else (),
+        pre_tokenizers=(WhitespaceSplit(),),
     )
 
 
@@ -153,6 +190,8 @@ def _merges(file: Header, tokens: Tokens) -> Merges:
     """The merges that can happen. A repeated pair keeps its first place."""
     lines = file.strings(".merges")
     if lines is None:
+        if file.get(".pre", "") == WITHOUT_MERGES:
+            return ()
         raise damaged(file.name, "tokenizer.ggml.merges is missing")
     ids, special = tokens.ids, {tokens.texts[id] for id in tokens.special}
     # Converters respell added tokens, which leaves merges that lead to no token. Text never
@@ -163,7 +202,7 @@ def _merges(file: Header, tokens: Tokens) -> Merges:
         for spelling in (spell(tokens.texts[id].encode()), tokens.texts[id].replace(" ", MARKER))
     }
     merges = []
-    for line in dict.fromkeys(lines):
+    for line in filter(None, dict.fromkeys(lines)):
         # The search starts at 1, because the left token may itself be a space.
         cut = line.find(" ", 1)
         left, right = line[:cut], line[cut + 1 :]
@@ -242,10 +281,10 @@ def _t5_normalizers(file: Header, tokens: Tokens, prefix: bool) -> tuple[Normali
     steps: tuple[Normalizer, ...] = (usual,)
     if collapse and Charsmap(charsmap).longest_rule(MARKER)[0] != " ":
         # A marker that ends the text is not trimmed as a space would be.
-        steps = (replace(bare, add_dummy_prefix=False), Prepend(MARKER), _ESCAPE)
+        steps = (replace(bare, add_dummy_prefix=False), Prepend(MARKER), ESCAPE)
     elif prefix and not collapse:
         # Text of only spaces gets no prefix.
-        steps = (bare, Replace(Pattern(r"\A (?= *\z)"), ""), _ESCAPE)
+        steps = (bare, Replace(Pattern(r"\A (?= *\z)"), ""), ESCAPE)
     return (UnicodeForm("NFC", "current"), *steps) if file.get(".normalizer.nfc", False) else steps
 
 
@@ -295,9 +334,9 @@ def _template(
     """The tokens that are inserted around one text and around two.
 
     `bos`, `eos` and `sep` say what is inserted where the file is silent. With `always_bos`, the
-    file cannot turn off a BOS that is the default.
+    file cannot turn off the BOS.
     """
-    bos = file.get(".add_bos_token", bos) or (bos and always_bos)
+    bos = file.get(".add_bos_token", bos) or always_bos
     eos = file.get(".add_eos_token", eos)
     opening = (Slot((_needed(file, tokens, "bos"),)),) if bos else ()
     closing = (Slot((_needed(file, tokens, "eos"),)),) if eos else ()
@@ -310,8 +349,8 @@ def _template(
 
 def _chat_templates(file: Header) -> dict[str, str]:
     """The templates by name: `tokenizer.chat_template.rag` is "rag", and the bare key "default"."""
-    keys = (key for key in file.values if f"{key}.".startswith(f"{_TEMPLATE_KEY}."))
-    return {key[len(_TEMPLATE_KEY) + 1 :] or "default": file.get(key, "") for key in keys}
+    keys = (key for key in file.values if f"{key}.".startswith(f"{TEMPLATE_KEY}."))
+    return {key[len(TEMPLATE_KEY) + 1 :] or "default": file.get(key, "") for key in keys}
 
 
 _READERS: dict[str, Callable[[Header, Tokens], Spec]] = {
@@ -320,4 +359,5 @@ _READERS: dict[str, Callable[[Header, Tokens], Spec]] = {
     "t5": _t5,
     "bert": _bert,
     "gemma4": _listed_merges,
+    "whitespace": _whitespace,
 }

@@ -7,7 +7,8 @@ contraction.
 
 from typing import NamedTuple
 
-from tokenry.spec import Behavior, Pattern, Split
+from tokenry.base.alphabet import MARKER
+from tokenry.spec import Behavior, Lowercase, Normalizer, Pattern, Replace, Split
 from tokenry.spec.patterns import DEEPSEEK, PATTERNS, cased
 
 Splits = tuple[Split, ...]
@@ -20,7 +21,16 @@ class Preset(NamedTuple):
     ignore_merges: bool = False
     add_bos: bool = False
     add_sep: bool = False
-    byte_level: bool = True  # Otherwise tokens are characters, and a marker stands for the space.
+    byte_level: bool = True  # Otherwise tokens are characters.
+    normalizers: tuple[Normalizer, ...] = ()
+    always_bos: bool = False  # The file cannot turn the BOS off.
+    whole_lines: bool = False  # A run of line feeds that is a token is not merged, but looked up.
+    has_unknown: bool = False  # A character with no token is unknown, and not spelled in bytes.
+
+    @property
+    def marks_spaces(self) -> bool:
+        """Whether the marker stands for the space in its tokens."""
+        return ESCAPE in self.normalizers
 
 
 def _splits(*patterns: str, behavior: Behavior = "isolated") -> Splits:
@@ -50,6 +60,8 @@ def _thousands(digit: str, behavior: Behavior) -> Splits:
 
 GPT2 = _splits(PATTERNS["gpt2"])
 LINES = _splits(r"\n+")
+ESCAPE = Replace(Pattern(" ", "literal"), MARKER)
+_MARKED = Preset(LINES, byte_level=False, normalizers=(ESCAPE,))
 _LLAMA3 = _splits(PATTERNS["llama3"])
 _QWEN2 = _splits(PATTERNS["qwen2"])
 _GPT4O = _splits(cased(_DIGITS, contractions=True, ascii_cases=True))
@@ -115,7 +127,8 @@ _CHAMELEON = _splits(
     "<sentinel:[0-9]+>", "IMGIMG[A-I]{1,4}Z", r"[\t\n]|    |  ", _DIGIT, r"[\p{P}!-/:-@\[-`{-~]"
 )
 
-# Names that share a preset share a key, with spaces between them.
+# Names that share a preset share a key, with spaces between them. A written file gets the first
+# name of the first preset that fits, so those that older builds of llama.cpp know come first.
 _BY_NAMES = {
     "default": Preset(_splits(r"[\p{P}$+<=>^~|]+") + GPT2 + _splits(_NUMBER, "[0-9]{3}")),
     "falcon": Preset(_splits(r"[\p{P}$+<=>^~|`]+") + GPT2 + _splits("[0-9]{3}")),
@@ -125,7 +138,7 @@ _BY_NAMES = {
     "starcoder refact command-r smollm codeshell exaone minerva-7b mellum2": Preset(
         _splits(_DIGIT) + GPT2
     ),
-    "llama3 llama-v3 llama-bpe falcon3 falcon-h1 midm-2.0 jina-v5-nano lfm2": Preset(
+    "llama-bpe llama3 llama-v3 falcon3 falcon-h1 midm-2.0 jina-v5-nano lfm2": Preset(
         _LLAMA3, ignore_merges=True, add_bos=True
     ),
     "dbrx smaug-bpe chatglm-bpe": Preset(_LLAMA3),
@@ -138,6 +151,12 @@ _BY_NAMES = {
     "gpt-4o llama4 kanana2 talkie minimax-m2": Preset(_GPT4O),
     "inkling2 granite-embed-multi-97m": Preset(_GPT4O, ignore_merges=True),
     "tekken pixtral": Preset(_TEKKEN, ignore_merges=True, add_bos=True),
+    "nemotron-3.5-embed": Preset(
+        _TEKKEN,
+        ignore_merges=True,
+        add_bos=True,
+        normalizers=tuple(Replace(Pattern(f"{char}\u200c", "literal"), char) for char in "[<"),
+    ),
     "tekken-num3": Preset(
         _splits(cased(_NUMBER, contractions=False, ascii_cases=True))
         + _thousands(_DIGIT, "isolated"),
@@ -177,8 +196,23 @@ _BY_NAMES = {
         + _splits("[0-9]{3}", behavior="merged_with_next")
     ),
     "zonos3": Preset(_splits(_either(_DIGITS, r" ?[^\s\p{L}\p{N}]{2,}[\r\n/]*", r" +(?!\S)"))),
-    "gemma4 granite-embed-multi-311m": Preset(LINES, add_bos=True, byte_level=False),
-    "sarvam-moe domyn-small": Preset(LINES, byte_level=False),
+    "gemma4 granite-embed-multi-311m": _MARKED._replace(
+        add_bos=True, always_bos=True, whole_lines=True
+    ),
+    "sarvam-moe domyn-small": _MARKED,
+    # Every line opens with a marker, and every marker opens a word.
+    "mmbert": _MARKED._replace(
+        splits=(*LINES, Split(Pattern(MARKER, "literal"), "merged_with_next")),
+        normalizers=(ESCAPE, Replace(Pattern(rf"(?<![^\n])(?=[^\n{MARKER}])"), MARKER)),
+        whole_lines=True,
+    ),
+    "soprano": Preset(
+        _splits(_DIGIT, r"\s+|[\p{L}\p{N}_]+|[^\p{L}\p{N}_\s]+"),
+        byte_level=False,
+        normalizers=(Replace(Pattern(r"\s+"), " "), Lowercase()),
+        has_unknown=True,
+    ),
+    "whitespace": Preset(_splits(r"\S+"), byte_level=False),
 }
 
 PRESETS = {name: preset for names, preset in _BY_NAMES.items() for name in names.split()}

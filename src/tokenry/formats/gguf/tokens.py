@@ -16,7 +16,7 @@ from tokenry.formats.sentencepiece.proto import Kind
 from tokenry.spec import MAX_ID, AddedToken
 
 # Each role's word in `tokenizer.ggml.*_token_id`. "seperator" is the format's own spelling.
-_ROLE_KEYS = {
+ROLE_KEYS = {
     "bos": "bos",
     "eos": "eos",
     "unk": "unknown",
@@ -31,13 +31,13 @@ _DEFAULT_ROLES = {
     "bert": {"pad": 0, "unk": 100, "bos": 101, "sep": 102, "mask": 103},
 }
 # A token with one of these names is special and ends a reply, whatever its type in the file.
-_ENDINGS = (
+ENDINGS = (
     "<|eot_id|> <|eot|> <|eom_id|> <|im_end|> <|ifm|im_end|> <|end|> <|return|> <|call|> <|calls|> "
     "<|flush|> <|endoftext|> <|end_of_text|> <end_of_turn> <end_of_utterance> <turn|> "
     "<|tool_response> </s> <eos> <EOT> _<EOT> [EOT] [EOS] [e~[ <｜end▁of▁sentence｜>"
 )
 # The tokens for filling in the middle: the keys that give each one's ID, and else its usual names.
-_FILLING = {
+FILLING = {
     "fim_pre prefix": "<|fim_prefix|> <fim-prefix> <fim_prefix> <｜fim▁begin｜> <PRE> ▁<PRE> "
     "<|code_prefix|> <|prefix|> <|plamo:fim_prefix|>",
     "fim_suf suffix": "<|fim_suffix|> <fim-suffix> <fim_suffix> <｜fim▁hole｜> <SUF> ▁<SUF> "
@@ -54,7 +54,7 @@ _ENDINGS_BY_PRESET = {"flint": "<|user|> <|observation|>"}
 # Which added tokens strip white space. A rule names the token that strips it on its left, and says
 # whether all tokens but `_NEVER_STRIP` strip it on their right. The first rule that fits counts.
 _STRIP_BY_KIND = dict.fromkeys(  # By `tokenizer.ggml.pre`, or by `general.architecture`.
-    ("jina-v2-de", "jina-v2-es", "jina-v2-code", "jina-bert-v3", "nomic-bert-moe"),
+    ("jina-v2-de", "jina-v2-es", "jina-v2-code", "mmbert", "jina-bert-v3", "nomic-bert-moe"),
     ("<mask>", False),
 )
 _STRIP_BY_NAME = {  # By a part of `general.name`.
@@ -90,7 +90,7 @@ class Tokens:
 
         defaults = _DEFAULT_ROLES.get(model, {})
         self.roles = {role: id for role, id in defaults.items() if id < len(self.texts)}
-        for role, key in _ROLE_KEYS.items():
+        for role, key in ROLE_KEYS.items():
             if stated := self._stated(key):
                 self.roles[role] = stated[0]
         self.special = self.of(Kind.CONTROL, Kind.UNKNOWN)
@@ -156,9 +156,9 @@ class Tokens:
     def _infer_from_names(self) -> tuple[int, ...]:
         """Makes special the tokens that are so by their names, and gives those that end a reply."""
         more = _ENDINGS_BY_PRESET.get(self._header.get(".pre", ""), "")
-        endings = set(self._named(f"{_ENDINGS} {more}"))
+        endings = set(self._named(f"{ENDINGS} {more}"))
         self.special |= endings
-        for keys, names in _FILLING.items():
+        for keys, names in FILLING.items():
             if not (ids := self._stated(keys)):
                 ids = self._named(names)[:1]
                 self.special.update(ids)
@@ -176,6 +176,18 @@ class Tokens:
                 ids_of_a_kind.difference_update(self._named("</s>"))
         # The eos token comes first.
         return tuple(sorted(endings, key=lambda id: (id not in eos, id)))
+
+
+def names_for_stripping(added: tuple[AddedToken, ...]) -> dict[str, str]:
+    """The keys of a file that make llama.cpp strip white space as these tokens do, if any do."""
+    texts = {token.content for token in added}
+    left = {token.content for token in added if token.lstrip}
+    # llama.cpp does not open a file of this name that lacks one of these tokens.
+    if any(token.rstrip for token in added) and texts >= {"</s>", *_NEVER_STRIP}:
+        return {"general.name": "phi-3"}
+    if "<mask>" in left:
+        return {"general.architecture": "nomic-bert-moe"}
+    return {"general.name": "modern-bert"} if "[MASK]" in left else {}
 
 
 def matching_order(added: tuple[AddedToken, ...]) -> Literal["leftmost", "longest_first"]:
