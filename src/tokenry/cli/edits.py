@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import BadParameter, Option
 
 from tokenry.base import files
+from tokenry.base.errors import ConversionError
 from tokenry.cli import output
 from tokenry.cli.options import FORMAT_HELP, Force, Inputs, Json, Output, Reading
 from tokenry.corpus import Reader
@@ -86,9 +87,8 @@ class Results:
 
         `needs` is the format that alone can hold the edit, if there is one.
         """
-        from tokenry.editing.destination import may_write
         from tokenry.editing.models.folder import ModelFolder
-        from tokenry.saving.preflight import main_file
+        from tokenry.saving.preflight import main_file, names_in_use
 
         file, format = main_file(self.path, self.format)
         if needs not in (None, format) or (needs and self.model):
@@ -99,9 +99,15 @@ class Results:
             )
         if self.model and format != "hf":
             raise BadParameter("with --model it must name a folder.", param_hint="-o")
+        try:
+            # No edit makes a tokenizer fit a format, so the original can stand in for the result.
+            taken = names_in_use(tok.spec, self.path, format)
+        except ConversionError as error:
+            cause = str(error).rstrip(".")
+            raise ConversionError(f"The result cannot be saved as {format}: {cause}.") from None
         if self.model:
-            ModelFolder(self.model, tok).check_target(self.path, force=self.force)
-        if self.id_map and may_write(self.path, self.id_map):
+            taken += ModelFolder(self.model, tok).check_target(self.path, force=self.force)
+        if self.id_map and self.id_map.resolve() in map(Path.resolve, taken):
             raise BadParameter("the tokenizer goes there. Name another.", param_hint="--id-map")
         files.check_outputs(filter(None, [file, self.id_map]), force=self.force)
 

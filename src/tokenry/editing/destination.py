@@ -5,14 +5,7 @@ from pathlib import Path
 
 from tokenry.base import files
 from tokenry.editing.result import Edit
-from tokenry.formats.folder import SIDE_FILES, companion
 from tokenry.saving import Format
-
-
-def may_write(target: Path, file: Path) -> bool:
-    """Whether saving an edit at `target`, in any format or with a model, might write `file`."""
-    inside = (target / name for name in ("tokenizer.json", *SIDE_FILES, "model.safetensors"))
-    return file.resolve() in map(Path.resolve, [target, Path(companion(str(target))), *inside])
 
 
 def write_edit(

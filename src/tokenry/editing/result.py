@@ -7,7 +7,7 @@ it takes to carry one over: where each old ID went, and which old tokens each ne
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -85,7 +85,8 @@ class Edit:
         self.id_map = np.arange(original.vocab_size, dtype=np.int64) if id_map is None else id_map
         masked = sorted(spec.model.residues) if isinstance(spec.model, s.BPE) else []
         self.masked_ids = np.array(masked, np.int64)
-        self._original, self._parts = original, parts or {}
+        self._original = original
+        self._rows = embeddings.RowMap(self.id_map, self.tokenizer.vocab_size, parts or {})
 
         old, new = engine.tokens, self.tokenizer
         first_new = int(self.id_map.max()) + 1
@@ -120,9 +121,9 @@ class Edit:
         Rows of surviving tokens are copied. A new token's row is the mean of the rows of its
         parts: the old tokens that it replaces. A vector, such as a bias, works too.
         """
-        remapped: Matrix = embeddings.remap(
-            matrix, self.id_map, self.tokenizer.vocab_size, self._parts
-        )
+        given: Any = matrix
+        embeddings.check(given, embeddings.rows_needed(self._original.spec))
+        remapped: Matrix = self._rows.remap(given, self._rows.rows_after(len(given)))
         return remapped
 
     @guard.guarded()
@@ -136,4 +137,4 @@ class Edit:
         from tokenry.editing.models.folder import ModelFolder
 
         engine_of(self.tokenizer).report_inputs()
-        ModelFolder(model, self._original).write(self, path, force=force)
+        ModelFolder(model, self._original).write(self, self._rows, path, force=force)

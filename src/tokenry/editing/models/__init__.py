@@ -1,5 +1,11 @@
 """Carries a language model's weights and settings over to an edited tokenizer.
 
-`embeddings` remaps one matrix, and `config` the sizes and IDs in one config. `folder` applies both
-to a whole transformers folder. None of them imports torch or transformers.
+    folder        reads a transformers folder, and writes its copy
+    layout        finds the sizes and tensors that depend on the vocabulary, or refuses
+    architecture  builds the model in transformers without weights, which is how `layout` knows
+    config        reads and rewrites the sizes and IDs in one config
+    shards        reads and rewrites one safetensors file
+    embeddings    remaps one matrix
+
+Only `architecture` imports torch and transformers, and the rest can do without it.
 """
