@@ -496,8 +496,8 @@ class Tokenizer:
     ) -> None:
         """Write this tokenizer as a folder ("hf") or as one file (the other formats).
 
-        Without `format`, the endings .tiktoken, .model and .tokenry choose it, and any other name
-        is an "hf" folder.
+        Without `format`, the endings .tiktoken, .model, .gguf and .tokenry choose it, and any
+        other name is an "hf" folder.
 
         The result is first read back and compared with this tokenizer, on probes made from the
         vocabulary and the pattern, and on `corpus` if given. If any ID differs, nothing is written

@@ -6,6 +6,7 @@ the list depends neither on an import that looks unused nor on the order of impo
 
 from tokenry.analysis.checking.findings import Lint
 from tokenry.analysis.checking.lints import (
+    conversations,
     embeddings,
     mismatch,
     prompts,
@@ -18,7 +19,18 @@ from tokenry.analysis.checking.lints import (
 )
 
 # Findings that rank alike come in this order, and within a module in the order of its text.
-MODULES = (embeddings, mismatch, roles, settings, serving, text, usage, vocabulary, prompts)
+MODULES = (
+    conversations,
+    embeddings,
+    mismatch,
+    roles,
+    settings,
+    serving,
+    text,
+    usage,
+    vocabulary,
+    prompts,
+)
 
 LINTS = {
     each.code: each

@@ -2,11 +2,11 @@
 
     chat_logs.py   what the messages of a logged request say, whichever API they were sent to
     openai.py      the tokens that OpenAI's models add around messages, by its published figures
-    claude.py      counts from Anthropic's API, with the conversion to its shape
+    claude.py      counts from Anthropic's API, to whose shape `claude_request.py` converts
 
 A new shape of logged conversation goes where it first differs from the known ones:
 
 - If its row, its keys or its roles differ, teach `corpus/conversations`, which every feature uses.
-- If it has a new kind of part or of tool call, teach `chat_logs.py` its text, and `claude.py` its
-  form in Anthropic's API.
+- If it has a new kind of part or of tool call, teach `chat_logs.py` its text, and
+  `claude_request.py` its form in Anthropic's API.
 """

@@ -18,8 +18,16 @@ from tokenry.cli.conversations import Chats
 from tokenry.cli.options import Inputs, Json, Specials, Tokenizers
 from tokenry.corpus import BadRow, Document
 from tokenry.engine import engine_of
-from tokenry.reports.stretches import Kind, Stretch, kinds_of, mask_of, omitted_in, of_bytes,
-of_text from tokenry.tokenizer import Tokenizer
+from tokenry.reports.stretches import (
+    Kind,
+    Stretch,
+    kinds_of,
+    mask_of,
+    of_bytes,
+    of_text,
+    omitted_in,
+)
+from tokenry.tokenizer import Tokenizer
 
 SECTION = "Use"
 EXAMPLES = [

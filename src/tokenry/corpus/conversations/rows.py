@@ -37,7 +37,12 @@ _SYSTEM_FIELDS = ("system", "system_prompt", "instructions")
 # Settings of a request that add to what the model reads, but are not part of the Conversation.
 _UNREAD_FIELDS = ("response_format", "text.format", "output_config.format", "previous_response_id")
 _NO_SETTING = (ABSENT, None, {"type": "text"})  # Values of those that add nothing.
-_SETTINGS = ("thinking", "tool_choice", "output_config")  # These change a hosted model's count.
+# Settings that change what a hosted model reads, and that its API can count.
+_SETTINGS = (
+    *("thinking", "tool_choice", "function_call", "parallel_tool_calls", "output_config"),
+    *("output_format", "cache_control", "speed", "betas", "context_management", "compaction"),
+    *("mcp_servers", "resumption", "billing_policy"),
+)
 # The columns that a conversation may need, for a format that reads only those that are named.
 BESIDE_MESSAGES = (
     *("tools", "functions", "chat_template_kwargs", "history"),
@@ -147,7 +152,7 @@ def _with_settings(messages: list[Any], request: Row) -> Conversation:
         variables = _parsed(variables, "chat_template_kwargs")
     if not isinstance(variables, Mapping | None):
         raise InputError('"chat_template_kwargs" must be an object of template variables.')
-    settings = {name: value for name in _SETTINGS if (value := _first(request, name)) is not None}
+    settings = {name: request[name] for name in _SETTINGS if request.get(name) is not None}
     return Conversation(
         messages,
         _tools(request, is_sharegpt="from" in first),

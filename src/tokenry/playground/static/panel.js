@@ -101,7 +101,7 @@ export class Panel {
     this.#changed();
   }
 
-  #facts({ ids, unknown, replied, max_length: limit }, characters) {
+  #facts({ ids, unknown, replied, omitted, max_length: limit }, characters) {
     const fact = (text, className = "") => element("span", className, text);
     const facts = [];
     if (unknown) facts.push(fact(`${number(unknown)} unknown`, "alarm"));
@@ -110,6 +110,7 @@ export class Panel {
       facts.push(fact(`${(characters / ids.length).toFixed(2)} characters a token`));
     }
     if (replied) facts.push(fact(`${counted(replied, "token")} of replies`, "learned"));
+    if (omitted) facts.push(fact(omitted, "alarm"));
     return [...facts, fact(`vocabulary ${number(this.#summary.vocab_size)}`)];
   }
 }
