@@ -61,7 +61,7 @@ def test_dropped_messages_are_reported_by_row():
 def test_errors_name_the_conversation():
     with pytest.raises(InputError, match=r"Conversation 1: Message 0 has no .role."):
         smollm2().chat_batch([SHORT, [{}]])
-    with pytest.raises(InputError, match=r"Conversation 0: .* does not show the replies"):
+    with pytest.raises(InputError, match=r"Conversation 0: .* leaves out .* of message 1"):
         smollm2().chat_batch([SHORT], template="{{ messages[0].content }}")
     with pytest.raises(InputTypeError, match=r"Conversation 0: .*list of messages"):
         smollm2().chat_batch(SHORT)

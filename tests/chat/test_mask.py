@@ -162,7 +162,7 @@ def test_real_tokens_against_encoding_each_turn_alone(name):
     ],
 )
 def test_a_mask_that_cannot_be_found_raises_and_the_ids_still_work(template, messages, words):
-    chat = bytewise().chat(messages, template=template, add_generation_prompt=True)
+    chat = bytewise().chat(messages, template=template, add_generation_prompt=True, allow_loss=True)
     for each in (chat, pickle.loads(pickle.dumps(chat))):
         assert bytewise().decode(each.ids) == each.text
         with pytest.raises(tokenry.InputError, match=words):

@@ -2,7 +2,6 @@
 
 import json
 import re
-from contextlib import nullcontext
 from datetime import datetime
 from pathlib import Path
 
@@ -24,7 +23,7 @@ from tests.chat.support import (
     templates,
     user,
 )
-from tokenry import TokenryError, TokenryWarning
+from tokenry import InputError, TokenryError
 
 NAMES = list(templates())
 # These call functions that only llama.cpp has, so transformers cannot render them either.
@@ -60,6 +59,17 @@ CASES = [
         {"tools": TOOLS},
     ),
 ]
+# Cases that some templates cannot take as they are: the same in a form that they can, and a test
+# of whether a text has all of it.
+TWINS = [
+    (CASES[4][0], None, lambda text: "Ah" in text),
+    (
+        CASES[5][0],
+        [user("Look here"), reply("Look ")],
+        lambda text: text.count("Look") == 2 and not re.search("""type['"]: ['"]text""", text),
+    ),
+    (CASES[10][0], [*CASES[10][0][:2], result('{"c": 1}')], lambda text: '{"c": 1}' in text),
+]
 
 
 @pytest.fixture(autouse=True)
@@ -69,7 +79,7 @@ def still_clock(monkeypatch):
         def now(cls):
             return cls(2025, 5, 1, 12)
 
-    monkeypatch.setattr("tokenry.chat.sandbox.environment.datetime", Still)
+    monkeypatch.setattr("tokenry.chat.copying.datetime", Still)
     monkeypatch.setattr("transformers.utils.chat_template_utils.datetime", Still)
 
 
@@ -80,14 +90,18 @@ def test_the_zoo_is_whole():
 @pytest.mark.parametrize("name", NAMES)
 def test_text_equals_that_of_transformers(name):
     compared = 0
-    for messages, options in CASES[: 1 if name in SPEECH else None]:
-        messages, variables = suited(name, messages)
+    for case, options in CASES[: 1 if name in SPEECH else None]:
+        messages, variables = suited(name, case)
         options = {"template": templates()[name], **variables, **options}
         try:
             expected = expected_text(messages, **options)
         except Exception:
             continue
-        assert bytewise().chat(messages, **options).text == expected
+        text = bytewise().chat(messages, allow_loss=True, **options).text
+        if text != expected:  # Only where transformers loses or garbles, and then as for the twin.
+            twin, whole = next(each[1:] for each in TWINS if each[0] == case)
+            assert not whole(expected) and whole(text)
+            assert twin is None or text == expected_text(suited(name, twin)[0], **options)
         compared += 1
     assert compared >= 4 or name in SPEECH
 
@@ -153,6 +167,7 @@ NO_CALLS = re.compile("gemma-2|translategemma|Kimi-K2-|llama-cpp-deepseek")
 DROPS_CALLS = re.compile(
     "SmolLM3|LFM2-8B|LFM2.5-Instruct|ASR|Distill-Llama|granite-3.3|rwkv|Phi-3.5"
 )
+DROPS_TOOLS = re.compile("Distill-Qwen|DeepSeek-V3.1|firefunction")
 
 
 def regex(pattern):
@@ -179,10 +194,13 @@ def test_mask_of_several_turns(name, tokenizer):
 def test_mask_with_a_tool_call(name):
     messages, options = suited(name, [system("Be brief."), *CALLING])
     options = {"tools": TOOLS, **options}
+    if (drops := DROPS_CALLS.search(name)) or DROPS_TOOLS.search(name):
+        lost = "tool call of message 4" if drops else "tool"
+        with pytest.raises(InputError, match=rf"leaves out or garbles the {lost} \('forecast'"):
+            bytewise().chat(messages, template=templates()[name], **options)
+        options["allow_loss"] = True
     chat = bytewise().chat(messages, template=templates()[name], **options)
-    drops = DROPS_CALLS.search(name)
-    with pytest.warns(TokenryWarning, match="leaves out tool calls") if drops else nullcontext():
-        found = learned(bytewise(), chat)
+    found = learned(bytewise(), chat)
     assert found == by_the_table(name, chat.text)
     words = [re.findall(r"[QA]\d|Paris|Sunny|brief", each) for each in found]
     assert words == [["A1"], [] if drops else ["Paris"], ["A2"], ["A3"]]
@@ -206,7 +224,7 @@ def test_arguments_as_a_json_string_and_null_content(name):
     def text(arguments):
         messages = [user("Q"), call(arguments, content=None), result("R"), reply("A")]
         messages, options = suited(name, messages)
-        options = {"tools": TOOLS, **options}
+        options = {"tools": TOOLS, "allow_loss": True, **options}
         return bytewise().chat(messages, template=templates()[name], **options).text
 
     arguments = {"city": "Paris", "days": 2}
@@ -239,6 +257,7 @@ def test_only_the_template_writes_control_tokens(name):
         conversations("Straße & 'İ' \"😀\"\n\x1b"), conversations(hostile), strict=True
     ):
         harmless, variables = suited(name, harmless)
+        variables["allow_loss"] = True  # What a template does show is still worth testing.
         try:
             expected = tok.chat(harmless, template=source, **{**variables, **options})
         except TokenryError:

@@ -41,7 +41,9 @@ def test_internals_are_out_of_reach(expression):
             return path
 
     with pytest.raises(TokenryError):
-        bytewise().chat(HELLO, template="{{ " + expression + " }}", picture=Picture())
+        bytewise().chat(
+            HELLO, template="{{ " + expression + " }}", picture=Picture(), allow_loss=True
+        )
 
 
 @pytest.mark.parametrize(
@@ -70,7 +72,7 @@ def test_no_file_can_be_included(tag):
 )
 def test_a_template_that_is_slow_to_compile_is_refused(template, words):
     with pytest.raises(FormatError, match=words):
-        bytewise().chat(HELLO, template=template)
+        bytewise().chat(HELLO, template=template, allow_loss=True)
 
 
 BIG = "{% set big = 'a' * 1000000 %}{% set ns = namespace(v=big) %}"
@@ -92,7 +94,7 @@ LOOP = "{% for i in range(99999) %}"
 def test_a_template_cannot_run_without_end(template, monkeypatch):
     monkeypatch.setattr(limits, "BASE_SECONDS", 0.05)
     with pytest.raises(FormatError, match="seconds"):
-        bytewise().chat(HELLO, template=template)
+        bytewise().chat(HELLO, template=template, allow_loss=True)
 
 
 def doubling(first, step):
@@ -174,7 +176,7 @@ if sys.platform == "linux":
     resource.setrlimit(resource.RLIMIT_AS, (used + (200 << 20),) * 2)
 for template in json.load(sys.stdin):
     try:
-        print(len(tok.chat([user("Hello")], template=template)))
+        print(len(tok.chat([user("Hello")], template=template, allow_loss=True)))
     except Exception as error:
         print(type(error).__name__, error)
 """

@@ -25,7 +25,7 @@ from tests.chat.support import (
     user,
 )
 from tests.support import texts, zoo
-from tokenry import FormatError, InputError, InputTypeError, TokenryWarning
+from tokenry import FormatError, InputError, InputTypeError
 
 HELLO = [user("Hello")]
 
@@ -49,14 +49,13 @@ def test_one_bos_though_the_tokenizer_adds_its_own():
     assert tok.chat(HELLO, template="{{ messages[0].content }}").ids == [31414]
 
 
-@pytest.mark.filterwarnings("ignore:.*does not read tools")
 def test_templates_are_chosen_by_name_and_by_tools():
     tok = tiny(
         chat_templates={name: f"{{{{ '{name}' }}}}" for name in ("default", "tool_use", "rag")}
     )
-    assert tok.chat(HELLO).text == "default"
-    assert tok.chat(HELLO, tools=TOOLS).text == "tool_use"
-    assert tok.chat(HELLO, tools=TOOLS, template="rag").text == "rag"
+    assert tok.chat(HELLO, allow_loss=True).text == "default"
+    assert tok.chat(HELLO, tools=TOOLS, allow_loss=True).text == "tool_use"
+    assert tok.chat(HELLO, tools=TOOLS, template="rag", allow_loss=True).text == "rag"
     with pytest.raises(InputError, match=r"named 'rga'.*'default', 'rag', 'tool_use'"):
         tok.chat(HELLO, template="rga")
     with pytest.raises(InputError, match=r"named 'default'.*'rag'"):
@@ -67,7 +66,8 @@ def test_templates_are_chosen_by_name_and_by_tools():
 
 def test_variables_reach_the_template_and_override_named_tokens():
     template = "{{ bos_token }}{{ eos_token }}{{ pad_token }}{{ mood }}{{ tools }}{{ documents }}"
-    assert bytewise().chat(HELLO, template=template, mood=1, eos_token="!").text == "<B>!1NoneNone"
+    chat = bytewise().chat(HELLO, template=template, mood=1, eos_token="!", allow_loss=True)
+    assert chat.text == "<B>!1NoneNone"
 
 
 @pytest.mark.parametrize(
@@ -96,11 +96,12 @@ def test_objects_become_plain_data_as_in_transformers():
 
     class Model:
         def model_dump(self):
-            return {"role": "assistant", "content": (np.int64(3), np.bool_(False), np.zeros(2))}
+            return {"role": "assistant", "data": (np.int64(3), np.bool_(False), np.zeros(2))}
 
     messages = [Message(Role.USER, [{"type": "image", "image": object()}]), Model()]
     template = "{{ messages }}"
-    assert bytewise().chat(messages, template=template).text == expected_text(messages, template)
+    chat = bytewise().chat(messages, template=template, allow_loss=True)
+    assert chat.text == expected_text(messages, template)
 
 
 def test_a_function_is_described_as_a_tool():
@@ -111,7 +112,7 @@ def test_a_function_is_described_as_a_tool():
             city: Where.
         """
 
-    options = {"template": "{{ tools | tojson }}", "tools": [forecast]}
+    options = {"template": "{{ tools | tojson }}{{ messages[0].content }}", "tools": [forecast]}
     assert bytewise().chat(HELLO, **options).text == expected_text(HELLO, **options)
     with pytest.raises(InputError, match="JSON schema"):
         smollm2().chat(HELLO, tools=[lambda city: 0])
@@ -170,14 +171,15 @@ LOOP.append(LOOP)
         ([], {}, InputError, "is empty"),
         ("Hello", {}, InputTypeError, "list of messages"),
         (None, {}, InputTypeError, "list of messages"),
-        (HELLO[0], {}, InputTypeError, "not dict"),
-        ({"messages": HELLO}, {}, InputTypeError, r'\["messages"\]'),
+        (HELLO[0], {}, InputTypeError, r"This dict has \['role', 'content'\]"),
         ([HELLO], {}, InputTypeError, "chat_batch"),
         ([*HELLO, "Hi"], {}, InputTypeError, "Message 1 is of type str"),
-        ([{"from": "human", "value": "Hi"}], {}, InputError, "Message 0 .*'from', 'value'"),
+        ([{"speaker": "Ann", "value": "Hi"}], {}, InputError, "Message 0 .*'speaker', 'value'"),
+        ([{"from": "Ann", "value": "Hi"}], {}, InputError, "Message 0 is from 'Ann'"),
         ([user(b"Hi")], {}, InputTypeError, "is bytes"),
-        ([user(LOOP)], {}, InputError, "contains itself"),
-        ([user(["Hi"])], {}, InputError, "failed on this conversation"),
+        ([{**user("Hi"), "more": LOOP}], {}, InputError, "contains itself"),
+        ([user(LOOP)], {}, InputError, 'part of message 0 is list with no "type"'),
+        ([user(3)], {}, InputError, "failed on this conversation"),
         (HELLO, {"tools": TOOLS[0]}, InputTypeError, "tools must be a list"),
         (HELLO, {"documents": ["text"]}, InputTypeError, r"documents\[0\]"),
         (HELLO, {"special": "yes"}, InputError, "special"),
@@ -190,30 +192,6 @@ LOOP.append(LOOP)
 def test_bad_input_is_named(messages, options, error, words):
     with pytest.raises(error, match=words):
         smollm2().chat(messages, **options)
-
-
-@pytest.mark.parametrize(
-    ("message", "words", "knowing"),
-    [
-        ({"role": "User ", "content": "Hi"}, "role 'User '", "{{ messages[0].role == 'User ' }}"),
-        ({"role": "user", "Content": "Hi"}, "read its 'Content'", "{{ messages[0].Content }}"),
-    ],
-)
-@pytest.mark.filterwarnings("error")
-def test_a_slip_that_a_template_would_pass_over_is_a_warning(message, words, knowing):
-    with pytest.warns(TokenryWarning, match=f"Message 1 .*{words}"):
-        smollm2().chat([*HELLO, message])
-    smollm2().chat([message], template=knowing)
-
-
-@pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("name", ["tools", "documents"])
-def test_what_the_template_does_not_read_is_a_warning(name):
-    given = {name: [{"name": "f"}]}
-    with pytest.warns(TokenryWarning, match=f"does not read {name}") as caught:
-        smollm2().chat(HELLO, **given)
-    assert caught[0].filename == __file__
-    smollm2().chat(HELLO, **given, template=f"{{{{ {name} }}}}")
 
 
 def test_threads_do_not_share_a_rendering():

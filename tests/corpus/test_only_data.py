@@ -214,5 +214,6 @@ def test_a_mixed_folder_gets_a_remedy_that_works(pack, write, tmp_path):
     write("books/a.txt", "one"), write("books/metadata.csv", "title\nOne\n")
     assert "'*.txt'" in pack(tmp_path / "books")[1]
     write("books/data-00000.arrow", "")
-    assert "Arrow files cannot be read" in pack(tmp_path / "books")[1]
+    assert "data-00000.arrow" in pack(tmp_path / "books")[1]
+    assert "cannot be read as Arrow" in pack(tmp_path / "books/data-00000.arrow")[1]
     assert pack(tmp_path / "books", "--include", "*.txt")[0] == ["one"]

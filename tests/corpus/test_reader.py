@@ -12,7 +12,7 @@ import pytest
 
 from tests.support import texts
 from tokenry.base.errors import InputError, InputTypeError, NotFoundError
-from tokenry.corpus import File, Reader
+from tokenry.corpus import Conversation, File, Reader
 from tokenry.corpus.readers import streams
 
 zstd = import_module(streams._ZSTD)
@@ -268,7 +268,7 @@ TOOLS = [{"name": "look"}]
 def test_conversations(write, name, value, tools):
     file = write(name, json.dumps(value, indent=1 if name == "a.json" else None))
     found = [each.conversation for each in Reader(file, conversations=True)]
-    assert found == [(MESSAGES, tools, ())]
+    assert found == [Conversation(MESSAGES, tools)]
 
 
 def test_a_column_called_role_makes_no_conversation(write):

@@ -136,7 +136,7 @@ def test_parquet(tmp_path):
 def test_conversations_in_parquet(tmp_path):
     pyarrow.parquet.write_table(pyarrow.table({"messages": [MESSAGES]}), tmp_path / "a.parquet")
     [document] = Reader(tmp_path, conversations=True)
-    assert document.conversation.messages == MESSAGES
+    assert document.conversation.messages == [MESSAGES[0], {"role": "assistant"}]  # No nulls.
 
 
 @pytest.mark.parametrize(("ending", "module"), [("parquet", "pyarrow"), ("xlsx", "openpyxl")])

@@ -164,16 +164,19 @@ def test_conversations_have_their_own_tools_and_masks(write, tmp_path):
     template += tok._engine.chat_templates["default"]
     chats = [tok.chat(r["messages"], tools=r.get("tools"), template=template) for r in rows]
     file = write("a.jsonl", jsonl([*rows, "plain", {"messages": rows[0]["messages"][:1]}]))
-    for length in (None, 64):
+    for length in (None, 512):
         folder = tmp_path / str(length)
         options = {"template": template, "shard_tokens": 300, "row_length": length}
         shards = tokenry.pack(tok, file, folder, layout="chat", on_error="skip", **options)
-        assert lists(shards) == [chat.ids for chat in chats]
-        assert [tok.decode(ids).startswith("look") for ids in shards].index(True) == 3
-        assert lists(map(shards.assistant_mask, range(12))) == [c.assistant_mask for c in chats]
+        order = [shards.source(document).conversation for document in range(len(shards))]
+        assert sorted(order) == list(range(12)) and (length or order == sorted(order))
+        assert lists(shards) == [chats[number].ids for number in order]
+        assert [tok.decode(ids).startswith("look") for ids in shards] == [n == 3 for n in order]
+        masks = [chats[number].assistant_mask for number in order]
+        assert lists(map(shards.assistant_mask, range(12))) == masks
         ids, masks = (np.concatenate(arrays(folder, kind)) for kind in ("shard", "mask"))
         replies = tok.decode(ids[masks], skip_special_tokens=True)
-        assert replies.replace("\n", "") == "".join(f"Reply {index}." for index in range(12))
+        assert replies.replace("\n", "") == "".join(f"Reply {index}." for index in order)
         reasons = (folder / "skipped.jsonl").read_text()
         assert "is plain text" in reasons and "no reply" in reasons
     labels = np.stack([window["labels"] for window in shards.windows()])

@@ -111,6 +111,7 @@ def test_layouts(joined, data, write, tmp_path, layout):
     options = {"layout": layout, "row_length": None if layout == "megatron" else 100}
     if layout == "chat":
         data, options["template"] = write("chats.jsonl", jsonl(conversations(120))), TEMPLATE
+        options["row_length"] = 1300
     pack(load("bytes"), data, tmp_path / "alone", **options)
     pack(load("bytes"), data, tmp_path / "out", ray=joined, **options)
     assert contents(tmp_path / "out") == contents(tmp_path / "alone")

@@ -76,7 +76,7 @@ def test_damage_is_found(shards, tmp_path):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"version": 2}, "Upgrade tokenry"),
+        ({"version": 3}, "Upgrade tokenry"),
         ({"format": "other"}, "damaged"),
         ({"tokens": 5}, "do not add up"),
         ({"shards": None}, "damaged"),

@@ -26,6 +26,7 @@ LAYOUTS = {
     "rows": {"row_length": 100},
     "megatron": {"layout": "megatron"},
     "chat": {"layout": "chat", "template": TEMPLATE},
+    "chat in rows": {"layout": "chat", "template": TEMPLATE, "row_length": 500},
 }
 
 
@@ -37,7 +38,7 @@ def small_ranges(monkeypatch):
 
 @pytest.fixture(params=LAYOUTS)
 def job(request, write):
-    rows = conversations(40) if request.param == "chat" else documents()[:100]
+    rows = conversations(90) if request.param.startswith("chat") else documents()[:100]
     half = len(rows) // 2
     inputs = [
         write("a.jsonl", jsonl(rows[:half], bad=[2, half - 3])),

@@ -12,22 +12,27 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from itertools import chain, pairwise
 from typing import Any, NamedTuple
 
 from tokenry.chat.fitting import is_reasoning, text_of
+from tokenry.chat.reasoning import thought_in
 from tokenry.chat.sandbox.origins import (
     ASIDE,
     AUTHOR,
     CONTEXT,
+    REPLY,
     Range,
     Text,
     origins_of,
     plain,
     table,
+    uniform,
 )
 from tokenry.corpus.conversations.calls import function_of, parts_in, tool_calls, type_of
 from tokenry.corpus.conversations.messages import REASONING, WEIGHTS, Message
-from tokenry.corpus.conversations.roles import RESULT_NAMES
+from tokenry.corpus.conversations.roles import RESULT_NAMES, is_reply
 
 # Fields that may be strings, but are no message's text.
 _NOT_SAID = ("role", "name", "id", "tool_call_id", "type", "status", *REASONING, *WEIGHTS)
@@ -52,7 +57,14 @@ class Said(NamedTuple):
 def said_in(message: Message, number: int) -> list[Said]:
     """All that a copied message says."""
     content, parts = message.get("content"), parts_in(message)
-    values: list[tuple[str, Any]] = [("content", content)] if not parts else []
+    values: list[tuple[str, Any]] = [] if parts else [("content", content)]
+    if (
+        is_reply(message)
+        and isinstance(content, str)
+        and (thought := thought_in(message)).is_inline
+    ):
+        pair = ("reasoning", thought.text), ("content", thought.answer["content"])
+        values = [(part, uniform(text, REPLY)) for part, text in pair]
     for part in parts:
         if is_reasoning(part):
             values.append(("reasoning", part["thinking"]))
@@ -95,7 +107,7 @@ def _strings(value: Any) -> Iterator[str]:
         if value.strip():
             yield value
     elif isinstance(value, dict | list | tuple):
-        for item in (*value, *value.values()) if isinstance(value, dict) else value:
+        for item in chain.from_iterable(value.items()) if isinstance(value, dict) else value:
             yield from _strings(item)
 
 
@@ -106,43 +118,66 @@ def missing(rendered: str, said: Iterable[Said], template: str) -> list[Said]:
     for match in _RUN.finditer(speakers):
         start, end = match.span()
         runs[speakers[start], text[start:end].strip()].append((start, end))
-    # Most strings are a run of their own. Of two that are alike, templates leave out the earlier.
+    # Most strings are a run of their own. Of two that are alike, a template is likelier to leave
+    # out reasoning, and else the earlier.
     rest = []
-    for each in reversed(list(said)):
+    for each in sorted(said, key=lambda each: each.part != "reasoning")[::-1]:
         if places := runs.get((each.author, each.text)):
             places.pop()
         else:
             rest.append(each)
     if not rest:
         return []
+    rest = sorted(reversed(rest), key=lambda each: each.number)
     left = sorted(place for places in runs.values() for place in places)
-    pools = {
-        author: _Pool(text, [each for each in left if speakers[each[0]] == author])
-        for author in {each.author for each in rest}
-    }
-    return [
-        each
-        for each in reversed(rest)
-        if (not pools[each.author].take(each.text, template) if each.author else each.text in text)
-    ]
+    absent = [each for each in rest if not each.author and each.text in text]
+    for author in {each.author for each in rest} - {0}:
+        own = [each for each in left if speakers[each[0]] == author]
+        wanted = [each for each in rest if each.author == author]
+        lost = _Pool(text, own, template).lacking(wanted)
+        if lost and own:  # A short string may have used up part of a longer one.
+            longest_first = sorted(wanted, key=lambda each: (-len(each.text), each.text))
+            lost = min(lost, _Pool(text, own, template).lacking(longest_first), key=len)
+        absent += lost
+    return sorted(absent, key=lambda each: each.number)
+
+
+def has_gist(rendered: str, text: str) -> bool:
+    """Whether a rendering has the longest words of a text, such as a document, in any spelling."""
+    longest = sorted(_STEADY.findall(text), key=len)[-3:]
+    return all(word in rendered or json.dumps(word)[1:-1] in rendered for word in longest)
 
 
 class _Pool:
     """The runs of one author's text that no string matched exactly, end to end."""
 
-    def __init__(self, text: str, runs: Sequence[Range]) -> None:
-        self._text = "".join(text[start:end] for start, end in runs)
+    def __init__(self, text: str, runs: Sequence[Range], template: str) -> None:
+        self._template = template
+        # A little of the template's text between two runs may be its escape of what stood there.
+        stops = [b if b - a <= _LONGEST_ESCAPE else a for (_, a), (b, _) in pairwise(runs)]
+        stops += [end for _, end in runs[-1:]]
+        self._text = "".join(text[a:b] for (a, _), b in zip(runs, stops, strict=True))
+        self._own = b"".join(
+            b"\1" * (end - a) + bytes(b - end) for (a, end), b in zip(runs, stops, strict=True)
+        )
         self._used = bytearray(len(self._text))
         self._at = 0  # Strings mostly come in order, so each search starts where the last ended.
 
-    def take(self, said: str, template: str) -> bool:
-        """Find a string, but for the markers that the template reads, and use it up."""
+    def lacking(self, wanted: Sequence[Said]) -> list[Said]:
+        """Those of the strings that cannot be found. Each that is found is used up."""
+        return [each for each in wanted if not self._has(each)]
+
+    def _has(self, said: Said) -> bool:
+        text, template = said.text, self._template
+        if self._text and any(self._take([(each, 0)]) for each in _spellings(text)):
+            return True
+        # A template may know a tool, such as "code_interpreter", and write a marker for its name.
+        if said.part == "tool call" and (f"'{text}'" in template or f'"{text}"' in template):
+            return True
+        pieces = _between_markers(text, template)
         if not self._text:
-            return not _STEADY.search("".join(_between_markers(said, template)))
-        for spelling in (said, json.dumps(said, ensure_ascii=False)[1:-1]):
-            if self._take([(spelling, 0)]):
-                return True
-        return all(self._take(_words(piece)) for piece in _between_markers(said, template))
+            return not any(map(_STEADY.search, pieces))
+        return all(self._take(_words(piece)) for piece in pieces)
 
     def _take(self, words: Sequence[tuple[str, int]]) -> bool:
         """Find the words in order. With each comes how far it may lie from the one before."""
@@ -151,12 +186,16 @@ class _Pool:
         for start, stop in ((self._at, len(self._text)), (0, self._at)):
             while (found := self._find(words[0][0], start, len(self._text))) and found[0] < stop:
                 end = self._follow(words[1:], found[1])
-                if end is not None and self._used.find(1, found[0], end) < 0:
+                if end is not None and self._is_free(found[0], end):
                     self._used[found[0] : end] = b"\1" * (end - found[0])
                     self._at = end
                     return True
                 start = found[0] + 1
         return False
+
+    def _is_free(self, start: int, end: int) -> bool:
+        """Whether a stretch has some of the author's text, and none that is used up."""
+        return self._used.find(1, start, end) < 0 <= self._own.find(1, start, end)
 
     def _follow(self, words: Sequence[tuple[str, int]], at: int) -> int | None:
         """Where the words end, if they all follow the place `at`."""
@@ -172,6 +211,14 @@ class _Pool:
             if (at := self._text.find(spelling, start, last_start + len(spelling))) >= 0:
                 return at, at + len(spelling)
         return None
+
+
+def _spellings(text: str) -> Iterator[str]:
+    """A text as it is, as it stands in a JSON string, and if it is JSON as that is written anew."""
+    yield text
+    yield json.dumps(text, ensure_ascii=False)[1:-1]
+    with suppress(ValueError, RecursionError):
+        yield json.dumps(json.loads(text), ensure_ascii=False)
 
 
 def _between_markers(said: str, template: str) -> list[str]:

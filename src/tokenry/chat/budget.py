@@ -18,20 +18,18 @@ from tokenry.corpus.conversations.roles import is_reply, usual_role
 Result = TypeVar("Result", bound=Sized)
 
 
-class TooLongError(InputError):
-    """What must stay of a conversation is over the budget."""
-
-
 def fit(
     messages: Sequence[Message],
     whole: Result | None,
     budget: int,
     encode: Callable[[range], Result],
+    error: type[InputError] = InputError,
 ) -> Result:
     """The longest ending of a conversation that fits. `encode` leaves out a range of messages.
 
     What is returned has itself been measured, so the budget holds however the template behaves.
     `whole` is the result for all messages. Without it, no try is much longer than the budget.
+    `error` is raised if even the last turn does not fit.
     """
     if whole is not None and len(whole) <= budget:
         return whole
@@ -41,7 +39,7 @@ def fit(
     assert best is not None
     if len(best) > budget:
         total = "" if whole is None else f", of {len(whole):,} in all"
-        raise TooLongError(
+        raise error(
             f"max_tokens is {budget:,}, but what must stay takes {len(best):,} tokens{total}: the "
             "system prompt, the last turn, and any tools, documents and generation prompt. Raise "
             "max_tokens, or shorten one of them."

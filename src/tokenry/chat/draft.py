@@ -123,10 +123,8 @@ class Draft:
                 yield Omission(None, "tool", plain(name))
         for document in self.template.documents or ():
             texts = [value for value in document.values() if isinstance(value, str)]
-            if (words := max(texts, key=len, default="").split()) and not any(
-                word in text for word in sorted(words, key=len)[-3:]
-            ):
-                yield Omission(None, "document", " ".join(words))
+            if not arrival.has_gist(text, longest := max(texts, key=len, default="")):
+                yield Omission(None, "document", plain(longest))
 
     def _mentions(self, name: str) -> bool:
         """Whether a message other than a reply has a tool's name in it."""

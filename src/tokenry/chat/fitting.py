@@ -65,7 +65,8 @@ def _with_ids(traits: Traits, messages: list[Numbered]) -> list[Numbered]:
     results = [message for _, message in messages if usual_role(message["role"]) == "tool"]
     if not ids or not traits.takes_id(MADE_UP_ID):  # Then it is not the IDs that are at fault.
         return messages
-    is_picky = not traits.takes_id(_LONG_ID)
+    repeats = len(set(map(str, ids))) < len(ids) and all(ids)
+    is_picky = not traits.takes_id(_LONG_ID) or (repeats and traits.confuses_repeated_ids)
     if (
         is_picky
         or (all(ids) and not all("tool_call_id" in result for result in results))
@@ -157,14 +158,16 @@ def _of_parts(traits: Traits, role: str, parts: Any, number: int, lost: list[Omi
     kept = []
     for part in parts:
         kind = type_of(part)
-        if (
-            text_of(part) is not None
-            or is_reasoning(part)
-            or (kind is not None and traits.shows_part(role, part))
-        ):
+        is_text = text_of(part) is not None or is_reasoning(part)
+        if not is_text and kind is None:
+            raise InputError(
+                f'A part of message {number} is {type(part).__name__} with no "type". Write text '
+                'as {"type": "text", "text": "Hello"}.'
+            )
+        if is_text or traits.shows_part(role, part):
             kept.append(part)
         else:
-            lost.append(Omission(number, kind or "content", ""))
+            lost.append(Omission(number, str(kind), ""))
     texts = [text for part in kept if (text := text_of(part)) is not None]
     if len(texts) < len(kept) or traits.reads_parts(role, several=len(texts) > 1):
         return type(parts)(kept)

@@ -90,6 +90,9 @@ class Replies:
         if not replies:
             return []
         origins = self._origins
+        has_content = any(str(each.get("content") or "").strip() for each in replies)
+        if has_content and 1 not in origins.translate(LEARNED):
+            raise self._impossible("does not show the replies")
         marked = origins.translate(_MARKED)
         ranges = _runs(origins, _MARKED)
         for match in _REPLY_RUN.finditer(origins.translate(_REPLIES)):
@@ -189,7 +192,7 @@ class Replies:
             text = self._try(past, prompt=True)
             return None if text is None else after_data(text)[-_LONGEST_HEADER:]
         # With no generation prompt, the header is what replies of every kind begin with.
-        replies = self._made_up("assistant"), self._data.message(made_up_call({}))
+        replies = self._made_up_reply, self._data.message(made_up_call({}))
         texts = [text for reply in replies if (text := self._try([*past, reply])) is not None]
         ends = [origins_of(text).translate(_SAID).rfind(1) for text in texts]
         if not texts or ends[0] < 0:
@@ -202,21 +205,25 @@ class Replies:
     def _past(self) -> Sequence[Message]:
         """The conversation before its first reply."""
         place = next(i for i, message in enumerate(self._messages) if is_reply(message))
-        return self._messages[:place] or [self._made_up("user")]
+        return self._messages[:place] or [self._data.message({"role": "user", "content": "x"})]
 
     @cached_property
     def _ends_late(self) -> bool:
         """Whether the template leaves the end of a reply to the message after it."""
         past = self._past
-        text = self._try([*past, self._made_up("assistant"), past[-1]])
+        text = self._try([*past, self._made_up_reply, past[-1]])
         if text is None or (last := origins_of(text).translate(_SAID).rfind(1)) < 0:
             return False
         turn = _REPLY_RUN.match(origins_of(text).translate(_REPLIES), last)
         return turn is None or not text[last + 1 : turn.end()].strip()
 
-    def _made_up(self, role: str) -> Message:
-        """A message in this role, with content that does not matter."""
-        return self._data.message({"role": role, "content": "x"})
+    @cached_property
+    def _made_up_reply(self) -> Message:
+        """A reply in the form of the first one, with content that does not matter."""
+        first = next(filter(is_reply, self._messages))
+        has_parts = isinstance(first.get("content"), list)
+        content = [{"type": "text", "text": "x"}] if has_parts else "x"
+        return self._data.message({"role": first["role"], "content": content})
 
     def _try(self, messages: Sequence[Message], *, prompt: bool = False) -> str | None:
         """The rendering of other messages, or None if the template refuses them."""

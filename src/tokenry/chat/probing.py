@@ -15,7 +15,7 @@ from tokenry.chat.copying import CallerData
 from tokenry.chat.template import ChatTemplate
 from tokenry.corpus.conversations.calls import function_of
 from tokenry.corpus.conversations.messages import Message, call_of, read_messages
-from tokenry.corpus.conversations.roles import NAMES
+from tokenry.corpus.conversations.roles import NAMES, is_reply
 
 Answer = TypeVar("Answer")
 
@@ -23,7 +23,9 @@ WORD, OTHER_WORD = "Zq", "Xj"  # Text that no template writes by itself.
 QUESTION = {"role": "user", "content": "u"}
 _CALL = made_up_call({"key": OTHER_WORD})
 # What is left of a part or an object that a template prints whole.
-_PRINTED = re.compile(r"""['"]type['"]: ?['"](?:text|thinking|tool_use|tool_result)['"]|'key':""")
+_PRINTED = re.compile(
+    r"""['"]type['"]: ?['"](?:text|thinking|tool_use|tool_result)['"]|'key':|Zq'}"""
+)
 _MOST_KEPT = 128  # As many templates as the sandbox keeps compiled.
 _MOST_ANSWERS = (
     1024  # Questions hold the callers' roles and types, of which there may be any number.
@@ -82,8 +84,9 @@ class Traits:
         """The rendering of made-up messages, or None if the template refuses them."""
         template = template or self._template
         data = CallerData(template.data)
-        copies = [data.message(each.message) for each in read_messages(messages)]
-        return template.try_render(copies, data, prompt=messages[-1]["role"] != "assistant")
+        fitting = [self.question if each is QUESTION else each for each in messages]
+        copies = [data.message(each.message) for each in read_messages(fitting)]
+        return template.try_render(copies, data, prompt=not is_reply(messages[-1]))
 
     def _shows(self, messages: Sequence[Message], *words: str) -> bool:
         """Whether these words of the messages come out, and nothing is printed as a raw object."""
@@ -92,6 +95,16 @@ class Traits:
 
     def _is_printed(self, text: str) -> bool:
         return len(_PRINTED.findall(text)) > len(_PRINTED.findall(self._usual_text))
+
+    @cached_property
+    def question(self) -> Message:
+        """A made-up message of the user, in the form that the template reads."""
+        role = self.name_for("user", "user")
+        has_text, has_parts = (
+            WORD in (self._text([{"role": role, "content": content}]) or "")
+            for content in (WORD, [text_part(WORD)])
+        )
+        return {"role": role, "content": [text_part("u")] if has_parts and not has_text else "u"}
 
     @cached_property
     def _usual_text(self) -> str:
@@ -124,11 +137,14 @@ class Traits:
             return False
         if name == role and role in ("user", "assistant"):
             return True
-        text, nonsense = (self._text(self._around(role, WORD, each)) for each in (name, "zzq"))
-        if text is None or WORD not in text:
+        for content in (WORD, [text_part(WORD)]):
+            if WORD in (text := self._text(self._around(role, content, name)) or ""):
+                break
+        else:
             return False
+        nonsense = self._text(self._around(role, content, "zzq"))
         # An echo will do if it is how the template writes the usual name too, as Gemma's "model".
-        usual = self._text(self._around(role, WORD))
+        usual = self._text(self._around(role, content))
         return text == usual or text.lower() != (nonsense or "").lower().replace(
             "zzq", name.lower()
         )
@@ -229,6 +245,19 @@ class Traits:
             return self._shows([QUESTION, call, result])
 
         return self._kept(("id", id, named), ask)
+
+    @cached_property
+    def confuses_repeated_ids(self) -> bool:
+        """Whether it mistakes one call for another if a later turn uses the same ID again."""
+        arguments, other = "{}" if self.arguments_form == "string" else {}, "b" * len(MADE_UP_ID)
+
+        def text(id: str) -> str:
+            first = [QUESTION, made_up_call(arguments), made_up_result("r")]
+            call = _CALL | {"tool_calls": [call_of("g", arguments, id)]}
+            result = made_up_result("s") | {"tool_call_id": id, "name": "g"}
+            return (self._text([*first, call, result]) or "").replace(other, MADE_UP_ID)
+
+        return text(MADE_UP_ID) != text(other)
 
     @cached_property
     def reads_bare_calls(self) -> bool:

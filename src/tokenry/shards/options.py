@@ -134,8 +134,10 @@ def _checked(
         variables = json.loads(json.dumps(dict(chat.variables)))
     except (TypeError, ValueError):
         raise InputError("variables must map names to values that JSON can hold.") from None
-    # Without any template, rows of a prompt and its completion can still be packed.
     names = [template] if template is not None else list(engine.chat_templates)
+    # With no template, an EOS is enough for rows of a prompt and its completion.
+    if not names and tok.eos_id is None:
+        ChatTemplate(engine, None, None, None, {})  # It says that there is none.
     used = [ChatTemplate(engine, name, None, None, variables) for name in names]
     is_dated = any(each.reads_clock for each in used)
     date = datetime.now().isoformat(timespec="seconds") if is_dated else None

@@ -244,12 +244,15 @@ class HostedMeter:
         for index in range(len(documents)):
             document = documents.conversations.get(index)
             found.tokens[index] = self._claude.count(
-                document or documents.texts[documents.bounds[index]]
+                document or documents.texts[documents.bounds[index]],
+                document.settings if document else None,
+                found.notes,
             )
         for index, reply in enumerate(documents.replies or ()):
             found.reply_tokens[index] = self._claude.count(reply or "")
         found.text_tokens = found.tokens
         found.notes += documents.unread
+        del found.notes["Left out: the request's 'output_config.format'"]  # That one is sent.
         found.notes["Included: message framing, as Anthropic's API counts it"] = len(documents)
         return found
 

@@ -10,7 +10,6 @@ is put after the very prompt that serving gives for it:
 
     reply.py        one example: a prompt, and the text that the model writes after it
     headers.py      where that text starts, if the template does not write it right after the prompt
-    reasoning.py    puts in reasoning that the template would leave out
     joining.py      joins examples into rows, within a budget of tokens
     labels.py       encodes a row, with each reply after the IDs of its prompt
     outlines.py     skips the rendering, for a conversation that is like an earlier one

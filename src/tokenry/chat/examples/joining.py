@@ -52,6 +52,10 @@ class _Start:
         return self.tokens
 
 
+class _TooLongError(InputError):
+    """A reply does not fit the budget even with no earlier turn."""
+
+
 Measure = Callable[[Row], int]
 
 
@@ -68,7 +72,7 @@ def rows(
         place = waiting.pop()
         try:
             start = joiner.start(place)
-        except budget.TooLongError:
+        except _TooLongError:
             if not (found and draft.numbers[place] in found[-1].dropped):
                 raise
             continue
@@ -112,7 +116,7 @@ class _Joiner:
             made = self._example(place, dropped)
             return _Start(made, dropped, measure(Row(made.text, [(made.start, len(made.text))])))
 
-        return budget.fit(self._draft.history[: place + 1], None, most, without)
+        return budget.fit(self._draft.history[: place + 1], None, most, without, _TooLongError)
 
     def row(self, start: _Start, place: int, waiting: list[int]) -> Row:
         """The row that ends with an example. The replies that join it are taken off `waiting`."""

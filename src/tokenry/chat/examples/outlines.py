@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 from tokenry.base.errors import TokenryError
 from tokenry.chat.conversation import RESULT_OPENING
 from tokenry.chat.examples.joining import Row
-from tokenry.chat.examples.reasoning import CLOSING
+from tokenry.chat.reasoning import CLOSING
 from tokenry.chat.result import Omission
 from tokenry.chat.sandbox.blanks import SLOT, Blanks, Strip, Untraceable
 from tokenry.chat.sandbox.origins import APART, origins_of, plain, with_origins

@@ -21,7 +21,9 @@ from tokenry.chat.conversation import made_up_call, made_up_result
 from tokenry.chat.copying import CallerData
 from tokenry.chat.draft import Draft
 from tokenry.chat.examples.headers import header_in
-from tokenry.chat.examples.reasoning import (
+from tokenry.chat.mask import LEARNED, MARKER, UNIT, Replies, after_data, shared_length
+from tokenry.chat.probing import WORD, with_reasoning
+from tokenry.chat.reasoning import (
     ABOUT_REASONING,
     CLOSING,
     OPENING,
@@ -29,13 +31,24 @@ from tokenry.chat.examples.reasoning import (
     last_tag,
     thought_in,
 )
-from tokenry.chat.mask import LEARNED, MARKER, UNIT, Replies, after_data, shared_length
-from tokenry.chat.probing import QUESTION, WORD, with_reasoning
 from tokenry.chat.result import Omission
-from tokenry.chat.sandbox.origins import REPLY, Text, joined, origins_of, plain, uniform
+from tokenry.chat.sandbox.origins import (
+    ASIDE,
+    AUTHOR,
+    CONTEXT,
+    REPLY,
+    Text,
+    joined,
+    origins_of,
+    plain,
+    table,
+    uniform,
+)
 from tokenry.corpus.conversations.calls import function_of, tool_calls
 from tokenry.corpus.conversations.messages import Message
+from tokenry.corpus.conversations.roles import RESULT_NAMES
 
+_ASKED = table(lambda origin: origin & (AUTHOR | ASIDE) == CONTEXT)
 _LAST_MARKER = re.compile(rf"({MARKER})\s*\Z")
 _EMPTY_BLOCK = re.compile(rf"\s*{OPENING}\n?(?=\s*{CLOSING})")
 # Whatever ends a text and looks like markup, for a marker of an unusual shape.
@@ -96,6 +109,11 @@ class _Writer:
 
     def reply(self) -> tuple[str, Text, list[Omission]]:
         """What the model writes, the template's own rendering, and what the first lacks."""
+        if any(key in RESULT_NAMES for key in self._source):
+            raise InputError(
+                f"Message {self._draft.numbers[self._place]} is a reply with a tool's result inside "
+                'it, which the model does not write. Give the result a message in the role "tool".'
+            )
         thought = thought_in(self._source)
         first = self._written(self._source)
         text = first.text
@@ -110,12 +128,14 @@ class _Writer:
             text = self._answer(thought)
         elif not first.extends:
             text = self._without_reasoning(first, self._source)
-        if (lost := self._lacking(text, self._source)) and thought.is_inline:
-            # The template has put its own markers between the two.
-            lost = self._lacking_thought(text, thought) + self._lacking(text, thought.answer)
-        lost += self._draft.unshown_in(self._place)
+        lost = self._lacking(text, self._source) + self._draft.unshown_in(self._place)
         remedy = self._way_to_reason() if lost and lost[0].part == "reasoning" else ""
         self._draft.refuse(lost, remedy)
+        if 1 in origins_of(text).translate(_ASKED):
+            raise InputError(
+                f"{self._template.name} writes another message in the middle of a reply, so the "
+                "reply cannot be learned by itself. Pass another template as template=."
+            )
         return text, first.whole, lost
 
     def _answer(self, thought: Thought) -> str:
@@ -126,10 +146,6 @@ class _Writer:
         """What a text lacks of a reply."""
         number = self._draft.numbers[self._place]
         return self._draft.omissions(text, arrival.said_in(self._data.message(reply), number))
-
-    def _lacking_thought(self, text: str, thought: Thought) -> list[Omission]:
-        """The reasoning as an omission, if a text lacks it."""
-        return self._lacking(text, {"role": "assistant", "reasoning_content": thought.text})
 
     def _is_sound(self, written: _Written, thought: Thought) -> bool:
         """Whether a reply with reasoning is whole as it was written, and suits the prompt."""
@@ -173,8 +189,10 @@ class _Writer:
         if self._is_closed:
             return None
         trial = self._try(self._thinking(thought.answer, thought.text))
-        if trial and self._has_room(trial) and not self._lacking_thought(trial.text, thought):
-            return trial.text
+        if trial and self._has_room(trial):
+            lost = self._lacking(trial.text, self._source)
+            if not any(each.part == "reasoning" for each in lost):
+                return trial.text
         return self._put_in(thought, self._written(thought.answer))
 
     def _put_in(self, thought: Thought, answer: _Written) -> str | None:
@@ -235,8 +253,10 @@ class _Writer:
         if extends := starts_with(self._draft, whole, self.prompt):
             start, left_over = len(self.prompt), ""
         else:
-            first = origins_of(whole).translate(LEARNED).find(1)
-            first = len(whole) if first < 0 else first
+            # A template may quote the reply earlier too, as when it looks a call up by its ID.
+            learned = origins_of(whole).translate(LEARNED)
+            asked = origins_of(whole).translate(_ASKED).rfind(1, 0, max(learned.rfind(1), 0))
+            first = learned.find(1, asked + 1) if 1 in learned else len(whole)
             opening = after_data(whole[:first])
             length, left_over = header_in(opening, self._prompt_end)
             start = first - len(opening) + length
@@ -248,12 +268,13 @@ class _Writer:
         encoder, closing = self._template.encoder, after_data(text)
         if closing.endswith(tuple(encoder.stops)):
             return text
+        question = self._draft.traits.question
         # The next message may bring it: a result after a call, and otherwise a question.
         following: list[Message] = [
             made_up_result("r")
             | {"name": function_of(call).get("name"), "tool_call_id": call.get("id")}
             for call in tool_calls(messages[-1])
-        ] or [QUESTION]
+        ] or [question]
         later = self._closing_before(messages, following)
         last = [unit[0] for unit in UNIT.finditer(closing)][-1:]
         if not last:
@@ -264,8 +285,8 @@ class _Writer:
         if marker and encoder.ends_turn(marker[1]):
             return text
         # Failing that, what ends an answer will do.
-        answer = [QUESTION, {"role": "assistant", "content": "a", "reasoning_content": ""}]
-        usual = self._closing_before([self._data.message(each) for each in answer], [QUESTION])
+        answer = [question, {"role": messages[-1]["role"], "content": "a", "reasoning": ""}]
+        usual = self._closing_before([self._data.message(each) for each in answer], [question])
         if (end := _LAST_MARKUP.search(usual)) and (not marker or encoder.ends_turn(end[1])):
             return text if text.endswith(end[1]) else joined([text, end[1]])
         if marker:

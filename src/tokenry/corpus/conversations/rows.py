@@ -62,7 +62,8 @@ def conversation_of(given: Any) -> Conversation:
         if (found := conversation_in(given)) is None:
             raise InputTypeError(
                 f'A conversation is {SHAPE}, or a row with "messages", "conversations", "prompt" '
-                f'and "completion", or "instruction" and "output". This has {list(given)!r:.200}.'
+                f'and "completion", or "instruction" and "output". '
+                f"This dict has {list(given)!r:.200}."
             )
         return found
     if not (messages := listed("A conversation", getattr(given, "messages", given), SHAPE)):

@@ -59,6 +59,11 @@ class Columns:
         """The columns in which the document may be, best first."""
         return (self.field,) if self.field else ("text", *MESSAGE_FIELDS, *QUESTION_FIELDS)
 
+    @property
+    def wants_only_text(self) -> bool:
+        """Whether nothing else in a row counts once it is found to have a text."""
+        return not (self.others or self.whole_rows or self.conversations == "first")
+
     def is_message(self, row: object) -> bool:
         """Whether the row is one turn of a conversation, and not a document."""
         return (
@@ -72,7 +77,7 @@ class Columns:
 
         This is the usual case, and far quicker than `pick` on each row. Otherwise it is None.
         """
-        if self.others or self.whole_rows or self.conversations == "first":
+        if not self.wants_only_text:
             return None
         kinds, field = set(map(type, rows)), self.text_field
         if self.as_bytes and kinds == {bytes}:

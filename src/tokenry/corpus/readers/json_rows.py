@@ -56,7 +56,7 @@ def _plain_texts(block: bytes, columns: Columns) -> list[Any] | None:
 
     The whole result is None if more than the text is wanted, or the field's name is unusual.
     """
-    if columns.others or columns.whole_rows or not columns.text_field.isprintable():
+    if not columns.wants_only_text or not columns.text_field.isprintable():
         return None
     return _kernel.json_strings(block, columns.text_field, columns.as_bytes)
 
