@@ -2,7 +2,7 @@
 
 import json
 
-from benchmarks import harness, race, report
+from benchmarks import examples, harness, race, report
 from benchmarks.harness import Measurement
 from tests.support import texts
 
@@ -28,3 +28,10 @@ def test_a_small_race(write, tmp_path):
     assert "| bulk (MB/s) | gpt2 | few |" in table.read_text()
     assert "wrong" not in table.read_text()
     assert "tokenizers-0.23" in chart.read_text()
+
+
+def test_a_small_race_of_examples(write, capsys):
+    rows = "".join(json.dumps({"text": text}) + "\n" for text in texts.sample("prose")[:5])
+    options = ["--corpus", str(write("few.jsonl", rows)), "--jobs", "batch", "--means", "50"]
+    assert examples.main([*options, "--count", "8", "--runs", "1"]) == 0
+    assert "| batch | 50 |" in capsys.readouterr().out

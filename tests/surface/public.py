@@ -18,6 +18,8 @@ RESULTS = [
     "training.trainer.TrainedTokenizer",
     "training.trainer.Training",
     "chat.collator.ChatBatch",
+    "chat.result.Omission",
+    "shards.reading.Source",
     "inputs.bias.LogitBias",
     "spans.scores.Span",
     "spans.labels.Alignment",

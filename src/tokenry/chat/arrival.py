@@ -128,7 +128,8 @@ def missing(rendered: str, said: Iterable[Said], template: str) -> list[Said]:
             rest.append(each)
     if not rest:
         return []
-    rest = sorted(reversed(rest), key=lambda each: each.number)
+    rest.reverse()
+    rest.sort(key=lambda each: each.number)
     left = sorted(place for places in runs.values() for place in places)
     absent = [each for each in rest if not each.author and each.text in text]
     for author in {each.author for each in rest} - {0}:
@@ -175,9 +176,9 @@ class _Pool:
         if said.part == "tool call" and (f"'{text}'" in template or f'"{text}"' in template):
             return True
         pieces = _between_markers(text, template)
-        if not self._text:
-            return not any(map(_STEADY.search, pieces))
-        return all(self._take(_words(piece)) for piece in pieces)
+        if not any(map(_STEADY.search, pieces)):  # It may be only an order, such as "/no_think".
+            return said.author == CONTEXT and len(pieces) > 1
+        return bool(self._text) and all(self._take(_words(piece)) for piece in pieces)
 
     def _take(self, words: Sequence[tuple[str, int]]) -> bool:
         """Find the words in order. With each comes how far it may lie from the one before."""

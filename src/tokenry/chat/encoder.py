@@ -57,6 +57,7 @@ class ChatEncoder:
 
     `named` has the variables such as `bos_token` that every template is given, and `stops` has the
     text of each token that ends a reply. `unnamed` has advice for such a variable that is missing.
+    `is_marker` and `is_added` have a flag for each ID.
     """
 
     def __init__(self, engine: Engine) -> None:
@@ -73,9 +74,9 @@ class ChatEncoder:
         self._markup = {t.id: t.content for t in added if _MARKUP.fullmatch(t.content)}
         self._unknown = engine.roles.get("unk", -1)
         self._unknown_text = self.named.get("unk_token", "")
-        self._is_marker = np.zeros(engine.vocab_size, dtype=np.bool_)
-        self._is_marker[[*self._special, *self._markup]] = True
-        self.is_added = np.zeros_like(self._is_marker)
+        self.is_marker = np.zeros(engine.vocab_size, dtype=np.bool_)
+        self.is_marker[[*self._special, *self._markup]] = True
+        self.is_added = np.zeros_like(self.is_marker)
         self.is_added[list(contents)] = True
         self._swallow_spaces = [t.id for t in added if (t.lstrip or t.rstrip) and t.content.strip()]
 
@@ -158,7 +159,7 @@ class ChatEncoder:
     def _injected(self, text: str, tokens: EncodedText, template: str) -> set[Range]:
         """The offsets of the markers that have the caller's text in them."""
         authors = origins_of(text).translate(AUTHORS)
-        places = np.flatnonzero(self._is_marker[tokens.ids])
+        places = np.flatnonzero(self.is_marker[tokens.ids])
         # The markers that are wholly the template's, whose author is 0, and all others.
         written, suspects = set(), []
         for id, (start, end) in zip(

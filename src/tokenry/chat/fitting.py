@@ -66,14 +66,15 @@ def _with_ids(traits: Traits, messages: list[Numbered]) -> list[Numbered]:
     if not ids or not traits.takes_id(MADE_UP_ID):  # Then it is not the IDs that are at fault.
         return messages
     repeats = len(set(map(str, ids))) < len(ids) and all(ids)
-    is_picky = not traits.takes_id(_LONG_ID) or (repeats and traits.confuses_repeated_ids)
+    plain, unique = not traits.takes_id(_LONG_ID), repeats and traits.confuses_repeated_ids
     if (
-        is_picky
+        plain
+        or unique
         or (all(ids) and not all("tool_call_id" in result for result in results))
         or (not all(ids) and not traits.takes_id(None))
         or not (all("name" in each for each in results) or traits.takes_id(MADE_UP_ID, named=False))
     ):
-        return paired(messages, renumber=is_picky)
+        return paired(messages, plain=plain, unique=unique)
     return messages
 
 

@@ -13,7 +13,7 @@ from tokenry.chat.draft import Draft, LossError
 from tokenry.chat.examples import joining
 from tokenry.chat.examples.joining import Row
 from tokenry.chat.examples.labels import Labeller
-from tokenry.chat.examples.outlines import Outlines
+from tokenry.chat.examples.outlines import Outlines, Settings
 from tokenry.chat.examples.reply import example
 from tokenry.chat.mask import Replies, token_mask
 from tokenry.chat.result import NOTHING_TO_LEARN, Chat, Mask, Omission
@@ -173,8 +173,9 @@ class Request:
             return joining.rows(draft, places[-1:] if self.learn == "last" else places, limit)
 
         if most is None or len(messages) <= _MOST_TRIED_WHOLE:
-            settings = template.settings, self.learn, self.allow_loss
-            found = chats(self.engine.companion(Outlines).rows(settings, messages, rows))
+            key = template.settings, self.learn, self.allow_loss
+            settings = Settings(key, template.source, self.special, rows)
+            found = self.engine.companion(Outlines).examples(messages, settings)
             if most is None or max(map(len, found)) <= most:
                 return found
         # A row is measured by its last reply alone, and may gain a token at the edge of another.

@@ -10,6 +10,7 @@ There the row stays whole, and is encoded from one edge of a reply to the next.
 
 from bisect import bisect_left
 from itertools import pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,12 +27,24 @@ from tokenry.chat.sandbox.origins import (
     origins_of,
     plain,
     uniform,
-    with_origins,
 )
 from tokenry.engine import Engine, Special
 
-_LONGEST_KEPT = 200  # Characters in the end of a prompt whose IDs are worth keeping.
-_MOST_KEPT = 1024
+
+class _Edge(NamedTuple):
+    """A reply lies after the IDs `ending`, which begin at the token `first`, through `last`."""
+
+    first: int
+    ending: bytes  # The IDs with which its prompt ends when it is encoded alone.
+    last: int
+    is_fixed: bool  # Whether the template alone wrote that ending.
+
+
+class Landmarks(NamedTuple):
+    """What all rows of one outline have: their markers' IDs, and edges that count those markers."""
+
+    markers: bytes
+    edges: list[_Edge]
 
 
 class Labeller:
@@ -39,29 +52,17 @@ class Labeller:
 
     def __init__(self, engine: Engine) -> None:
         self._engine, self._encoder = engine, engine.companion(ChatEncoder)
-        self._endings: dict[tuple[str, bytes], bytes] = {}
+        # Such a token is not always matched, so a forged one could take the template's place.
+        self._has_loose_tokens = any(t.single_word and t.special for t in engine.added_tokens)
 
     def chats(self, row: Row, template: str, special: Special) -> list[Chat]:
         """The row as one Chat, after one for each reply that cannot stay in it."""
         text = row.text
         ids, offsets = self._encoder.encode(text, template, special)
-        added = np.flatnonzero(self._encoder.is_added[ids])
-        places, (starts, ends) = added.tolist(), offsets[added].T.tolist()
-        spans: list[Range] = []
-        apart: list[Range] = []
-        for start, end in row.replies:
-            last = bisect_left(ends, end)
-            if last == len(ends) or ends[last] != end:
-                return [self._in_pieces(row, row.replies, template, special)]
-            # Added tokens part a text, so the prompt's IDs can differ only after its last one.
-            before = bisect_left(ends, start + 1) - 1
-            first, since = (places[before], starts[before]) if before >= 0 else (0, 0)
-            ending = self._ending(text, since, start, template, special)
-            stop = first + len(ending) // ids.itemsize
-            if ids[first:stop].tobytes() == ending:
-                spans.append((stop, places[last] + 1))
-            else:
-                apart.append((start, end))
+        if (edges := self._edges(row, ids, offsets, template, special)) is None:
+            return [self._in_pieces(row, row.replies, template, special)]
+        spans = [_span(ids, edge) for edge in edges]
+        apart = [reply for reply, span in zip(row.replies, spans, strict=True) if span is None]
         chats = [
             self._in_pieces(self._up_to(row, reply[1]), [reply], template, special)
             for reply in apart
@@ -73,19 +74,58 @@ class Labeller:
             shorter = self._up_to(row, kept[-1][1])
             shorter.replies = kept
             return [*self.chats(shorter, template, special), *chats]
-        return [*chats, _chat(row, ids, spans)]
+        return [*chats, _chat(row, ids, list(filter(None, spans)))]
 
-    def _ending(self, text: str, start: int, end: int, template: str, special: Special) -> bytes:
-        """The IDs, as bytes, of the end of a prompt. Most prompts end alike."""
-        key = str.__getitem__(text, slice(start, end)), origins_of(text)[start:end]
-        if (ids := self._endings.get(key)) is None:
-            ids = self._encoder.encode(with_origins(*key), template, special).ids.tobytes()
-            # What the caller wrote is encoded as `special` says, and is not theirs to keep.
-            if end - start <= _LONGEST_KEPT and not any(key[1].translate(AUTHORS)):
-                if len(self._endings) >= _MOST_KEPT:
-                    self._endings = {}
-                self._endings[key] = ids
-        return ids
+    def _edges(
+        self, row: Row, ids: NDArray[np.uint32], offsets: Any, template: str, special: Special
+    ) -> list[_Edge] | None:
+        """The edges of a row's replies among its tokens. None if one ends in no added token."""
+        added = np.flatnonzero(self._encoder.is_added[ids])
+        places, (starts, ends) = added.tolist(), offsets[added].T.tolist()
+        edges = []
+        for start, end in row.replies:
+            last = bisect_left(ends, end)
+            if last == len(ends) or ends[last] != end:
+                return None
+            # Added tokens part a text, so the prompt's IDs can differ only after its last one.
+            before = bisect_left(ends, start + 1) - 1
+            first, since = (places[before], starts[before]) if before >= 0 else (0, 0)
+            ending = row.text[since:start]
+            is_fixed = before >= 0 and not any(origins_of(ending).translate(AUTHORS))
+            encoded = self._encoder.encode(ending, template, special).ids.tobytes()
+            edges.append(_Edge(first, encoded, places[last], is_fixed))
+        return edges
+
+    def landmarks(self, row: Row, template: str) -> Landmarks | None:
+        """The landmarks of a row with blanks, if they alone tell where its replies lie."""
+        ids, offsets = self._encoder.encode(row.text, template, "text")
+        places = np.flatnonzero(self._encoder.is_marker[ids]).tolist()
+        edges = self._edges(row, ids, offsets, template, "text")
+        if edges is None or self._has_loose_tokens:
+            return None
+        if not all(edge.is_fixed and {edge.first, edge.last} <= set(places) for edge in edges):
+            return None
+        by_marker = [
+            e._replace(first=places.index(e.first), last=places.index(e.last)) for e in edges
+        ]
+        return Landmarks(ids[places].tobytes(), by_marker)
+
+    def by_landmarks(self, row: Row, parts: list[str], landmarks: Landmarks) -> Chat | None:
+        """The Chat of a row that is these parts, or None if its tokens are not as expected.
+
+        It needs neither origins nor offsets. If the markers are just the template's, in order, then
+        no text has forged one.
+        """
+        ids = self._engine.rows(parts, add_special_tokens=False, special="parse").ids
+        found = self._encoder.is_marker.take(ids).nonzero()[0]
+        if ids.take(found).tobytes() != landmarks.markers:
+            return None
+        places, spans = found.tolist(), []
+        for first, ending, last, _ in landmarks.edges:
+            if (span := _span(ids, (places[first], ending, places[last], True))) is None:
+                return None
+            spans.append(span)
+        return _chat(row, ids, spans)
 
     def _up_to(self, row: Row, end: int) -> Row:
         return Row(row.text[:end], [], row.omitted, row.dropped)
@@ -113,6 +153,13 @@ class Labeller:
         opening = "".join(engine.id_to_token(id) or "" for id in engine.opening)
         text = f"{opening}{prompt}{completion}{encoder.named['eos_token']}"
         return _chat(Row(text, []), ids, [(len(asked), len(ids))])
+
+
+def _span(ids: NDArray[np.uint32], edge: tuple[int, bytes, int, bool]) -> Range | None:
+    """A reply's tokens, or None if those before it are not its prompt's."""
+    first, ending, last, _ = edge
+    stop = first + len(ending) // ids.itemsize
+    return (stop, last + 1) if ids[first:stop].tobytes() == ending else None
 
 
 def _chat(row: Row, ids: NDArray[np.uint32], spans: list[Range]) -> Chat:

@@ -111,8 +111,8 @@ class _Writer:
         """What the model writes, the template's own rendering, and what the first lacks."""
         if any(key in RESULT_NAMES for key in self._source):
             raise InputError(
-                f"Message {self._draft.numbers[self._place]} is a reply with a tool's result inside "
-                'it, which the model does not write. Give the result a message in the role "tool".'
+                f"Message {self._draft.numbers[self._place]} is a reply with a tool's result "
+                "inside it, which the model does not write. Give the result a message of its own."
             )
         thought = thought_in(self._source)
         first = self._written(self._source)

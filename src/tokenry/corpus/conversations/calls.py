@@ -88,11 +88,14 @@ def without_function_calls(messages: list[Numbered]) -> list[Numbered]:
     return paired(found)
 
 
-def paired(messages: list[Numbered], *, renumber: bool = False) -> list[Numbered]:
+def paired(
+    messages: list[Numbered], *, plain: bool = False, unique: bool = False
+) -> list[Numbered]:
     """The messages with an ID on every call, and on every result its call's ID and name.
 
     A result with no ID answers the first call of the last reply that has no answer yet. With
-    `renumber`, an ID is replaced if it repeats or is not nine letters and digits.
+    `plain`, an ID is replaced if it is not nine letters and digits, and with `unique` if it
+    repeats.
     """
     found, count = [], 0
     known: dict[str, dict[str, Any]] = {}  # Each call so far, by the ID that it came with.
@@ -103,7 +106,7 @@ def paired(messages: list[Numbered], *, renumber: bool = False) -> list[Numbered
             for call in given:
                 id, count = call.get("id"), count + 1
                 is_plain = isinstance(id, str) and len(id) == 9 and id.isalnum()
-                if not id or (renumber and (not is_plain or str(id) in known)):
+                if not id or (plain and not is_plain) or (unique and str(id) in known):
                     call = {**call, "id": f"call{count:05}"}
                 known[str(id)] = call
                 waiting.append(call)
