@@ -142,7 +142,7 @@ def test_conversations_in_a_corpus():
     assert with_words().token_to_id("dn") in unseen
     plain, said = sound(chat_templates={}), ["ak", "bl", "cm"]
     assert check(plain, rows).findings == check(plain, said).findings
-    with pytest.raises(tokenry.InputError, match=r"item 1: message 1 has no role"):
+    with pytest.raises(tokenry.InputError, match='item 1: Message 0 has no "role"'):
         check(plain, [{"messages": [{"content": "ak"}]}])
     with pytest.raises(tokenry.InputError, match="no documents"):
         check(sound(), [])

@@ -19,6 +19,8 @@ from tests.chat.support import (
 from tests.support import zoo
 from tokenry.analysis.checking.check import run
 from tokenry.analysis.checking.registry import LINTS
+from tokenry.chat.request import Request
+from tokenry.engine import engine_of
 
 OTHERS = [code for code, lint in LINTS.items() if lint.needs != "prompts"]
 TURNS = [system("Be brief."), user("Hi"), reply("Hello"), user("Why?"), reply("So."), user("Oh?")]
@@ -30,7 +32,9 @@ OPEN = "<|im_start|>assistant\n"
 def faults(tok, *prompts, template=None):
     rows = [tok.encode(p, special="parse") if isinstance(p, str) else p for p in prompts]
     named = {f"Prompt {n}": ids for n, ids in enumerate(rows)}
-    return run(tok, None, None, named, None, template, OTHERS).findings
+    return run(
+        tok, None, None, named, None, Request(engine_of(tok), template), None, OTHERS
+    ).findings
 
 
 def codes(tok, prompt):

@@ -17,12 +17,18 @@ from tests.support.command import tokenry as run
 from tokenry.analysis.checking import samples
 from tokenry.analysis.checking.serving import served
 from tokenry.analysis.checking.subject import Subject
+from tokenry.chat.request import Request
+from tokenry.engine import engine_of
 from tokenry.formats.families import FAMILIES, family_of, serving
 from tokenry.spec.patterns import PATTERNS
 
 ENDS = {"bos_token": "<s>", "eos_token": "</s>"}
 # The config of a model whose tokenizer.json has since gained a third token.
 LISTED = {3000: {"content": "<|endoftext|>"}, 3001: {"content": "<s>"}}
+
+
+def subject_of(tok):
+    return Subject(tok, Request(engine_of(tok)), None)
 
 
 def test_the_lists_are_those_of_transformers():
@@ -46,7 +52,7 @@ def test_the_lists_are_those_of_transformers():
 def assert_tells_the_truth(path, differs):
     """The description has transformers' IDs, and there is a finding exactly if those are others."""
     tok, theirs = tokenry.load(path), auto(path)
-    subject = Subject(tok)
+    subject = subject_of(tok)
     texts = [
         *samples.ALL,
         # A Unigram's class reads scores a bit differently, which decides ties such as in a rule.
@@ -235,7 +241,7 @@ def test_whether_a_class_keeps_the_files_template(tmp_path, family):
     )
     declared = f"{family.classes.split()[0]}Tokenizer"
     tok = tokenry.load(with_configs(tmp_path, file.to_str(), declared, None))
-    described = served(Subject(tok).engine.source, tok.spec, Subject(tok).side_files)
+    described = served(subject_of(tok).engine.source, tok.spec, subject_of(tok).side_files)
     before, after = described.spec.template.around_text
     assert before + after == auto(tmp_path).encode("")
 

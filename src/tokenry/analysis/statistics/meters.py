@@ -199,6 +199,8 @@ class LocalMeter:
 
     def _render(self, documents: Documents, found: Measured) -> None:
         """Set each conversation's tokens to those of the prompt that the chat template makes."""
+        if not documents.conversations:  # Templates are slow to import.
+            return
         from tokenry.chat.draft import LossError
         from tokenry.chat.request import Request
 

@@ -61,7 +61,7 @@ class _Outline:
 
     def __init__(self, rows: list[Row], blanks: Blanks, labeller: Labeller, template: str) -> None:
         self._labeller, self._meaning = labeller, blanks.meaning
-        self._conditions = [
+        self._conditions: list[tuple[Any, ...]] = [
             (tuple(absent | _OURS), tuple(not_first), *(sorted(forms, key=repr) or [()]))
             for absent, not_first, forms in zip(
                 blanks.absent, blanks.not_first, blanks.forms, strict=True
