@@ -129,6 +129,20 @@ def test_the_chat_view(page):
     forgive_refusals(page)
 
 
+def test_a_row_of_data_stands_in_for_the_messages(page):
+    page.get_by_label("Chat", exact=True).check()
+    page.get_by_text("A row of data instead").click()
+    row = {"conversations": [{"from": "human", "value": "Hi"}, {"from": "gpt", "value": "Yo"}]}
+    first, _ = typed(page, json.dumps(row), "#data-row")
+    expect(page.locator("#messages")).to_be_hidden()
+    assert "".join(first.locator(".stretch.learned").all_text_contents()) == "Yo<|im_end|>"
+    typed(page, '{"text": "Hi"}', "#data-row")
+    assert "messages" in first.locator(".problem").inner_text()
+    typed(page, "", "#data-row")
+    expect(page.locator("#messages")).to_be_visible()
+    forgive_refusals(page)
+
+
 def test_the_keyboard_alone_reaches_a_trace(page):
     page.keyboard.press("Control+A")
     page.keyboard.insert_text("so unbelievably\nodd")

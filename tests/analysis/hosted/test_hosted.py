@@ -213,6 +213,13 @@ def test_every_setting_that_the_api_takes_goes_out(api):
     assert sent(api, from_table)[0] == {"thinking": {"type": "adaptive"}}
 
 
+def test_a_logged_requests_settings_go_out_with_it(api, write):
+    thinking = {"type": "enabled", "budget_tokens": 2000}
+    rows = [{"messages": CHAT[1:2], "thinking": thinking}, {"messages": CHAT[1:2]}]
+    assert tokenry("count", "-t", CLAUDE, write("log.jsonl", jsonl(rows))).code == 0
+    assert [body.get("thinking") for _, _, body in api.seen] == [thinking, None]
+
+
 NAMED = {"type": "tool", "name": "distance"}
 
 
