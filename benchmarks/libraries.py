@@ -6,6 +6,7 @@ timing. Nothing adds special tokens, and special-token text is parsed, as most p
 
 import importlib
 from collections.abc import Iterable
+from itertools import pairwise
 from typing import Any, ClassVar
 
 
@@ -117,6 +118,35 @@ class Fastokens(Library):
         return [self.others[0].frombuffer(made[0], "uint32")]
 
 
+class Snaptokens(Fastokens):
+    modules = ("snaptokens", "numpy")
+
+
+class Splintr(Library):
+    """Its flat call always inserts what the template does, which `rows` takes off again."""
+
+    modules = ("splintr", "numpy")
+
+    def load(self, file: str) -> None:
+        self.tok = self.module.from_json(file)
+
+    def bulk(self, texts: list[str]) -> Any:
+        return self.tok.encode_batch_flat(texts)
+
+    def rows(self, made: Any) -> Iterable[Any]:
+        ids, bounds = map(self.others[0].frombuffer, made, ("uint32", "uint64"))
+        [word], framed = self.tok.encode_raw("a"), self.tok.encode("a")
+        before = framed.index(word)
+        after = len(framed) - before - 1
+        return [ids[start + before : end - after] for start, end in pairwise(bounds.tolist())]
+
+    def calls(self, texts: list[str]) -> list[list[int]]:
+        return list(map(self.tok.encode_raw, texts))
+
+    def decode(self, rows: list[list[int]]) -> list[str]:
+        return list(map(self.tok.decode, rows))
+
+
 class Tokie(Library):
     """Its offsets count bytes of the normalized text, which is another job."""
 
@@ -164,6 +194,8 @@ LIBRARIES: dict[str, type[Library]] = {
     "fastokens": Fastokens,
     "tokenizers-1": Tokenizers1,
     "tokie": Tokie,
+    "snaptokens": Snaptokens,
+    "splintr": Splintr,
     "tiktoken": Tiktoken,
     REFERENCE: Tokenizers,
 }

@@ -81,7 +81,7 @@ def _parse(arguments: list[str] | None) -> argparse.Namespace:
 
     add_list("--jobs", "bulk", "see below, or all")
     add_list("--tokenizers", TOKENIZERS, "names in tests/support/zoo.toml, or tokenizer.json files")
-    add_list("--corpora", ",".join(corpora.NAMES), "prose, code, world, mixed, or JSON Lines files")
+    add_list("--corpora", ",".join(corpora.NAMES), "these, mixed, or JSON Lines files")
     add_list("--libraries", ",".join(LIBRARIES), ", ".join(LIBRARIES))
     harness.add_options(parser)
     parser.add_argument("--scaling", action="store_true", help="add tokenry on one core")
