@@ -12,7 +12,8 @@ export PYO3_BUILD_EXTENSION_MODULE := 1
 # The tests start many processes, and each would compile its imports again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-kernel lint memcheck build peers race test-llama-tokenize test-package
+.PHONY: demo test test-kernel lint memcheck build peers race
+.PHONY: test-llama-tokenize test-lowest test-package
 
 demo: build
 	@$(BIN)/python examples/demo.py
@@ -36,6 +37,10 @@ memcheck: build .venv/.test
 # Compares the GGUF reader with llama.cpp's own program, which it installs with micromamba.
 test-llama-tokenize: build .venv/.test
 	$(BIN)/pytest -q tests/formats/gguf/against_llama_tokenize.py
+
+# Runs the drop-in's tests on the lowest version of transformers that pyproject.toml allows.
+test-lowest: build .venv/.test
+	$(BIN)/python -m tests.compat.lowest
 
 # Options go in PACKAGE, as in: make test-package PACKAGE='--pythons python3.11 python3.14'
 test-package: | $(BIN)/uv

@@ -277,6 +277,7 @@ impl<'py> Node<'py> {
             }),
             "unigram" => Model::Unigram(Unigram {
                 scores: self.array("scores")?,
+                listed: self.get("listed")?,
                 unknown_score: self.get("unknown_score")?,
                 extreme: self.get("extreme")?,
                 running: self.get("running")?,

@@ -25,6 +25,8 @@ const CHARS_AT_ONCE: usize = 256;
 pub struct Unigram {
     pub trie: Trie,
     pub scores: Array<f64>,
+    /// Entries from this one on have a score and no ID. Each that a path takes is unknown.
+    pub listed: u32,
     pub unknown_score: f64,
     /// No score has a larger magnitude than this.
     pub extreme: f32,
@@ -213,6 +215,8 @@ impl Unigram {
                 let run = tokens.len();
                 self.unknown.push(piece, start..end, tokens)?;
                 tokens[run..].reverse();
+            } else if node.id >= self.listed {
+                tokens.push(self.unknown.token(start..end)?);
             } else {
                 tokens.push(Token::new(node.id, start..end));
             }

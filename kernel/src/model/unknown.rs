@@ -24,7 +24,8 @@ impl Unknown {
         ids.clone().all(|id| id != NONE).then_some(ids)
     }
 
-    fn token(&self, range: Range<usize>) -> Result<Token> {
+    /// Gives the unknown token for `range`, if the model has one.
+    pub fn token(&self, range: Range<usize>) -> Result<Token> {
         if self.id == NONE { Err(Error::NoUnknown) } else { Ok(Token::new(self.id, range)) }
     }
 

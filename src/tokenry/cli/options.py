@@ -29,8 +29,8 @@ from tokenry.tokenizer import Tokenizer, load
 _ESCAPE = "surrogateescape"
 _SOURCE = 'A hub ID, an encoding such as o200k_base, a model such as gpt-4o, "bytes", or a path.'
 FORMAT_HELP = (
-    "hf, tiktoken, sentencepiece or tokenry. By default the endings .tiktoken, .model and "
-    ".tokenry decide, and any other name is an hf folder."
+    "hf, tiktoken, sentencepiece, gguf or tokenry. By default the endings .tiktoken, .model, .gguf "
+    "and .tokenry decide, and any other name is an hf folder."
 )
 
 Json = Annotated[bool, Option("--json", help="Print JSON.")]

@@ -70,6 +70,8 @@ def lower(
         tokens += tuple(piece for piece, _ in model.unlisted)
         # A character that is no token can still merge into one, so it needs a symbol.
         tokens += tuple(sorted(set("".join(filter(None, tokens))).difference(tokens)))
+    elif isinstance(model, s.Unigram):
+        tokens += tuple(piece for piece, _ in model.unlisted)
     special = np.zeros(len(tokens), np.bool_)
     special[[id for id in special_ids if id < len(model.tokens)]] = True
     symbols = bpe.Symbols(*_kernel.flatten(tokens, ALPHABET if on_bytes else None), special)
@@ -118,13 +120,14 @@ def _unknowns(model: s.Model, *, fuse: bool = False) -> nodes.Unknowns:
 
 
 def _unigram(model: s.Unigram, trie: nodes.Packed, pruning: bool) -> nodes.Unigram:
-    scores = np.array(model.scores, np.float64)
+    scores = np.array((*model.scores, *(score for _, score in model.unlisted)), np.float64)
     default = scores.min(initial=np.inf) - _UNKNOWN_PENALTY
     unknown = float(default if model.unk_score is None else model.unk_score) if len(scores) else 0.0
     return {
         "op": "unigram",
         "trie": trie,
         "scores": scores,
+        "listed": len(model.tokens),
         "unknown_score": unknown,
         "extreme": max(float(np.abs(scores).max(initial=0)), abs(unknown)),
         "running": model.sums == "f32" and pruning,

@@ -218,6 +218,7 @@ class Unigram(Unknowns):
     op: Literal["unigram"]
     trie: Packed
     scores: NDArray[np.float64]
+    listed: int  # Entries from this one on have no ID, and give the unknown token.
     unknown_score: float
     extreme: float  # The largest magnitude of any score.
     running: bool  # The kernel follows a 32-bit sum along the segment, as SentencePiece does.

@@ -39,8 +39,8 @@ def refuse_unless_subword(engine: Engine, verb: str) -> None:
             reason = "it has whole words only. Train a new one."
         case s.BPE() if model.residues:
             reason = "its residues are removed. Edit the original, and remove residues last."
-        case s.BPE() if model.unlisted:
-            reason = "it merges through pieces that have no ID. Use add_tokens, or train a new one."
+        case s.BPE() | s.Unigram() if model.unlisted:
+            reason = "some of its pieces have no ID. Use add_tokens, or train a new one."
         case s.BPE() if not model.is_plain:
             reason = (
                 "it has supermerges or deletions, whose order an edit would break. Train a new one."

@@ -163,21 +163,23 @@ def _ranks(source: Source, file: str, name: str, known: Mapping[str, Any] = {}) 
         for field in spec.origins
         if field not in ("model", "template", "decoders", "normalizers", "chat_templates")
     }
-    published = {
-        "normalizers": spec.normalizers,
-        "template": spec.template.ids,
-        "chat_templates": spec.chat_templates,
+    facts |= {
+        field: built_in for field in ("normalizers", "chat_templates") if getattr(spec, field)
     }
-    facts |= {field: built_in for field, present in published.items() if present}
+    if spec.template.ids:
+        facts["template"] = origins.get("bos", built_in)
     return replace(spec, origins={**spec.origins, **facts})
 
 
 def _saved_options(saved: Fields) -> dict[str, Any]:
-    """The pattern and special tokens in a rank file's companion."""
-    saved.check_version()
+    """The pattern, special tokens and BOS in a rank file's companion. Version 1 inserts no BOS."""
+    saved.check_version(latest=2)
     specials = saved.child("special_tokens")
+    if (bos := saved.get("bos", str, "")) and bos not in specials.values:
+        raise saved.error("bos", "is none of the special tokens", "Name one of them.")
     return {
         "pattern": saved.get("pattern", str),
+        "bos": bos,
         "special_tokens": {text: specials.number(text) for text in specials.values},
     }
 
@@ -243,9 +245,15 @@ def _assembled(source: Source, side: "SideFiles") -> Spec:
     if kind == "merges" or kind == "wordpiece":
         return _completed(_bare(source, files, names, side), side)
     if kind == "ranks":
-        return _completed(_ranks_in_folder(source, main, names[0], side), side, by_class=False)
+        return _ranks_in_folder(source, main, names[0], side)
     spec = _file(source, main, names[0], kind)
     if kind == "sentencepiece":
+        if main.startswith("tokenizer.model.v") and spec.chat_templates and not side.family:
+            # This is a model as Mistral publishes it, whose code starts every text with BOS.
+            from tokenry.formats.ranks.reader import with_bos
+
+            origins = {**spec.origins, "template": "built in for Mistral"}
+            spec = replace(with_bos(spec, "<s>"), origins=origins)
         return _completed(rebuild.over_sentencepiece(spec, side, target=target), side)
     return _completed(spec, side, by_class=False)
 
@@ -267,7 +275,7 @@ def _bare(source: Source, files: list[str], names: list[str], side: "SideFiles")
 
 
 def _ranks_in_folder(source: Source, file: str, name: str, side: "SideFiles") -> Spec:
-    """The Spec of a folder's rank file, for which its family may know the pattern."""
+    """The whole Spec of a folder with a rank file, for which its family may know the pattern."""
     from tokenry.formats.families import family_of
     from tokenry.formats.hf import rebuild
 
@@ -282,7 +290,17 @@ def _ranks_in_folder(source: Source, file: str, name: str, side: "SideFiles") ->
             ranks = len(source.files[file].split()) // 2
             known["special_tokens"] = rebuild.reserved_tokens(side, ranks)
     spec = _ranks(source, file, name, known)
-    return rebuild.over_ranks(spec, side) if side.lists_tokens and not has_tokens else spec
+    own_tokens = {token.content for token in spec.added_tokens}
+    if side.lists_tokens and not has_tokens:
+        spec = rebuild.over_ranks(spec, side)
+    spec = side.add_tokens(spec, complete=False)
+    # A publisher's template would write a token that the folder has renamed as text.
+    gone = own_tokens - {token.content for token in spec.added_tokens}
+    if any(token in text for text in spec.chat_templates.values() for token in gone):
+        spec = replace(spec, chat_templates={})
+    if spec.roles.get("eos") not in (None, *spec.stop_ids):
+        spec = replace(spec, stop_ids=())  # The model ends its texts otherwise.
+    return rebuild.with_template(side.add_settings(spec), side, by_class=False)
 
 
 def _completed(spec: Spec, side: "SideFiles", *, by_class: bool = True) -> Spec:
@@ -293,12 +311,7 @@ def _completed(spec: Spec, side: "SideFiles", *, by_class: bool = True) -> Spec:
     from tokenry.formats.hf import languages, rebuild
 
     complete = spec.stored["format"] in _COMPLETE
-    spec = side.add_tokens(spec, complete=complete)
-    if spec.stored["format"] == "ranks" and spec.roles.get("eos") not in (None, *spec.stop_ids):
-        spec = replace(
-            spec, stop_ids=()
-        )  # The model ends its texts otherwise than the publisher's.
-    spec = side.add_settings(spec)
+    spec = side.add_settings(side.add_tokens(spec, complete=complete))
     if by_class and side.family and side.family.languages:
         return languages.with_default(spec, side, complete=False)
     return spec if complete else rebuild.with_template(spec, side, by_class=by_class)

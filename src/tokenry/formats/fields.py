@@ -79,10 +79,11 @@ class Fields:
         """The error for a field. `problem` follows its place, as in "is missing"."""
         return FormatError(f"{self.file}: {self._place(key)} {problem}. {remedy}")
 
-    def check_version(self) -> None:
+    def check_version(self, latest: int = 1) -> None:
         """Refuses an object that `save` wrote in a later version than this release reads."""
-        if self.get("version", int) != 1:
-            raise self.error("version", "is not 1", "Upgrade tokenry to read this file.")
+        if not 1 <= self.get("version", int) <= latest:
+            known = " or ".join(map(str, range(1, latest + 1)))
+            raise self.error("version", f"is not {known}", "Upgrade tokenry to read this file.")
 
     def has(self, key: str) -> bool:
         return self.values.get(key) is not None

@@ -109,13 +109,22 @@ class Snapshot:
         return [name for name in self._names if "/" not in name and not name.startswith(".")]
 
     @cached_property
+    def _read(self) -> dict[str, int | None]:
+        """What a load reads but for the side files, with a limit for one that is only a witness."""
+        try:
+            sizes = files_to_read(self.own_names, "")
+        except (NotFoundError, FormatError):
+            return {}
+        return {name: size for name, size in sizes.items() if name not in SIDE_FILES}
+
+    @cached_property
     def essential(self) -> list[str]:
         """The files without which there would be other IDs, the main one first; or none."""
-        try:
-            found = [name for name in files_to_read(self.own_names, "") if name not in SIDE_FILES]
-        except (NotFoundError, FormatError):
+        found = [name for name, head in self._read.items() if head is None]
+        if not found and _CONFIG not in self._names:  # ByT5 has nothing but its config.
             return []
-        more = [*map(companion, found[:1]), _CONFIG]  # ByT5 has nothing but its config.
+        # The model's type, in config.json, decides which known faults are mended.
+        more = [*map(companion, found[:1]), _CONFIG, "config.json"]
         return found + [name for name in more if name in self._names]
 
     @property
@@ -126,7 +135,7 @@ class Snapshot:
             for name in self._names
             if name in SIDE_FILES or re.fullmatch(rf"{TEMPLATE_FOLDER}/[^/]+\.jinja", name)
         )
-        return list(dict.fromkeys([*self.essential, *side]))
+        return list(dict.fromkeys([*self.essential, *self._read, *side]))
 
     @property
     def missing(self) -> list[str]:

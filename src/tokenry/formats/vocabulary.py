@@ -1,6 +1,6 @@
 """Vocabularies and merge lists, as several formats hold them.
 
-Each function checks a whole table with built-ins, and walks it only to name a bad entry.
+Each reader here checks a whole table with built-ins, and walks it only to name a bad entry.
 """
 
 from collections import deque
@@ -11,7 +11,7 @@ from typing import Any
 from tokenry.base.alphabet import ALPHABET
 from tokenry.base.errors import FormatError
 from tokenry.formats.fields import RESTORE, show
-from tokenry.spec import MAX_ID
+from tokenry.spec import BPE, MAX_ID, Model
 
 Tokens = tuple[str | None, ...]
 Merges = tuple[tuple[str, str], ...]
@@ -69,3 +69,22 @@ def split_merges(lines: Sequence[str], where: str, *, first: int) -> Merges:
     # Each line has exactly one space, so the parts of all lines alternate left and right.
     parts = iter(joined.split(" "))
     return tuple(zip(parts, parts, strict=False))
+
+
+def piece_scores(model: Model) -> list[float | None]:
+    """Each entry's score for a format with no merges, or None if no merge yields the entry."""
+    if isinstance(model, BPE) and model.merges:
+        # SentencePiece ranks results, not pairs, so a token takes the rank of its first pair.
+        ranks: dict[str, int] = {}
+        for left, right in model.merges:
+            ranks.setdefault(left + right, len(ranks))
+        # Single characters are made by no merge but are needed, so they come after all the rest.
+        last = -1.0 - len(ranks)
+        return [
+            -1.0 - ranks[token] if token in ranks else last if len(token or "") < 2 else None
+            for token in model.tokens
+        ]
+    if model.scores is not None:
+        return list(model.scores)
+    # With neither merges nor scores, the lowest ID is preferred.
+    return [-1.0 - id for id in range(len(model.tokens))]

@@ -19,6 +19,7 @@ from tokenry.base import files, guard
 from tokenry.base.checks import check_choice
 from tokenry.base.errors import ConversionError, InputError, TokenryError
 from tokenry.engine import Engine
+from tokenry.engine.parts import splitting
 from tokenry.formats import native
 from tokenry.formats.folder import SIDE_FILES, TEMPLATE_FOLDER, companion
 from tokenry.formats.gguf import writer as gguf_writer
@@ -30,7 +31,7 @@ from tokenry.saving import Format, llama_cpp
 from tokenry.saving.difference import Difference, find_difference
 from tokenry.saving.losses import describe, settings_lost, special_unknown
 from tokenry.saving.probes import among_neighbours, probes
-from tokenry.spec import BPE, Spec, whole_words
+from tokenry.spec import BPE, Spec, UnicodeForm, whole_words
 
 _ENDINGS: dict[str, Format] = {
     ".tiktoken": "tiktoken",
@@ -174,7 +175,21 @@ def best_draft(engine: Engine, target: Path, format: Format, *, force: bool) -> 
 def explain(difference: Difference, original: Engine, copy: Engine, format: Format) -> str:
     """The difference in words, with its cause where the format lets one be told."""
     causes = llama_cpp.causes(difference, original.spec, copy.spec) if format == "gguf" else []
+    if format == "hf" and _is_newer_unicode(difference.text, original.spec):
+        causes.append(
+            "This tokenizer normalizes by today's Unicode, and tokenizers by Unicode 9.0. That "
+            "matters only for accents and other combining characters that were added since."
+        )
     return "\n".join([describe(difference, original, copy), *causes])
+
+
+def _is_newer_unicode(text: str, spec: Spec) -> bool:
+    """Whether `spec` normalizes `text` otherwise than it would by Unicode 9.0."""
+    older = tuple(
+        replace(step, unicode="9.0") if isinstance(step, UnicodeForm) else step
+        for step in spec.normalizers
+    )
+    return splitting(spec)(text) != splitting(replace(spec, normalizers=older))(text)
 
 
 def format_of(target: Path, format: Format | None) -> Format:
@@ -211,6 +226,9 @@ def drafts(spec: Spec, target: Path, format: Format) -> Iterator[tuple[dict[Path
         case "tiktoken":
             ranks, pattern, special_tokens = rank_writer.write(spec)
             settings = {"version": 1, "pattern": pattern, "special_tokens": special_tokens}
+            if bos := rank_writer.bos_of(spec):
+                # A reader of version 1 would leave out BOS in silence, and refuses version 2.
+                settings |= {"version": 2, "bos": bos}
             beside = json.dumps(settings, indent=2).encode() + b"\n"
             ways = [{target.name: ranks, companion(target.name): beside}]
         case "sentencepiece":

@@ -10,6 +10,7 @@ from dataclasses import replace
 from functools import lru_cache
 from itertools import chain
 from typing import assert_never
+from unicodedata import is_normalized
 
 from tokenry import spec as s
 from tokenry.base.errors import ConversionError
@@ -20,6 +21,7 @@ from tokenry.formats.gguf.writer import Kind, marks_only_the_start
 from tokenry.formats.sentencepiece import rules
 from tokenry.saving.difference import Difference, find_difference
 from tokenry.saving.probes import for_cuts, mixtures
+from tokenry.spec.patterns import PATTERNS
 
 Steps = tuple[s.PreTokenizer, ...]
 
@@ -27,6 +29,7 @@ _NO_MODEL = s.BPE(tokens=(), merges=())
 _SPELL = s.ByteLevel(use_regex=False)
 # llama.cpp cuts these out of every text, whatever their type. Our reader keeps them special.
 _ALWAYS_PARSED = ("<|channel|>", "<|message|>", "<|start|>", "<|constrain|>")
+_AS_PUBLISHED = "Every GGUF file of such a model has this difference, whoever made it."
 
 
 def kinds(spec: s.Spec) -> list[Kind]:
@@ -183,7 +186,19 @@ def causes(difference: Difference, original: s.Spec, copy: s.Spec) -> list[str]:
             "WordPiece always both."
         ]
     found = [] if cuts_alike(original, copy, difference.text) else [missing_pattern(original)]
+    if found and _lacks_only_cases(original):
+        found = [
+            "llama.cpp has this split pattern, but tells capitals from small letters only in "
+            "ASCII. So it cuts otherwise where case changes within a word that has other letters, "
+            f"and at combining marks. {_AS_PUBLISHED}"
+        ]
     return found + list(_limits(difference, original, copy))[:1]
+
+
+def _lacks_only_cases(spec: s.Spec) -> bool:
+    """Whether it has one of the patterns that llama.cpp follows but for letter case."""
+    sources = [step.pattern.source for step in spec.pre_tokenizers if isinstance(step, s.Split)]
+    return any(sources == [PATTERNS[name]] for name in ("o200k", "tekken", "kimi"))
 
 
 def _limits(difference: Difference, original: s.Spec, copy: s.Spec) -> Iterator[str]:
@@ -209,7 +224,14 @@ def _limits(difference: Difference, original: s.Spec, copy: s.Spec) -> Iterator[
     if isinstance(model, s.WordPiece) and model.max_chars and len(text) >= model.max_chars:
         yield f"llama.cpp does not take a word of over {model.max_chars} characters for unknown."
     if "".join(splitting(original)(text)) != "".join(splitting(copy)(text)):
-        if original.is_byte_level:
+        forms = [step.form for step in original.normalizers if isinstance(step, s.UnicodeForm)]
+        if original.is_byte_level and forms and not is_normalized(forms[0], text):
+            yield (
+                f"llama.cpp does not normalize text for BPE over bytes. So text that is not in "
+                f"{forms[0]} already gets other IDs, such as a letter with its accent typed apart. "
+                + _AS_PUBLISHED
+            )
+        elif original.is_byte_level:
             yield "llama.cpp does not normalize text, or put a space before it, for BPE over bytes."
         else:
             yield (

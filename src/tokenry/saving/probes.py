@@ -43,6 +43,7 @@ def probes(a: s.Spec, b: s.Spec) -> list[str]:
     text_in_a, text_in_b, known = _token_to_text(a), _token_to_text(b), set(a.model.tokens)
     words = dict.fromkeys(map(text_in_a, filter(None, a.model.tokens)))
     words |= dict.fromkeys(text_in_b(t) for t in b.model.tokens if t and t not in known)
+    words |= dict.fromkeys(text_in_a(piece) for piece, _ in a.model.unlisted)
     texts = chain(
         _common(),
         words,

@@ -19,8 +19,8 @@ class Vocabulary:
     `tokens` is indexed by ID, with None where the model has no entry. A byte-level vocabulary is
     spelled in the byte-level alphabet, whatever its file. If a token repeats, the last ID wins.
 
-    Every model also answers `prefix`, `suffix`, `byte_fallback` and `scores`. Where it has no such
-    field, the answer is a class constant, which no file or fingerprint holds.
+    Every model also answers `prefix`, `suffix`, `byte_fallback`, `scores` and `unlisted`. Where it
+    has no such field, the answer is a class constant, which no file or fingerprint holds.
     """
 
     tokens: tuple[str | None, ...] = field(repr=False)
@@ -75,6 +75,7 @@ class WordPiece(Vocabulary):
     suffix: ClassVar[str] = ""
     byte_fallback: ClassVar[bool] = False
     scores: ClassVar[None] = None
+    unlisted: ClassVar[tuple[tuple[str, float], ...]] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -87,6 +88,7 @@ class WordLevel(Vocabulary):
     prefix: ClassVar[str] = ""
     suffix: ClassVar[str] = ""
     scores: ClassVar[None] = None
+    unlisted: ClassVar[tuple[tuple[str, float], ...]] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -99,6 +101,8 @@ class Unigram(Vocabulary):
 
     scores: tuple[float, ...] = field(repr=False)
     unk_score: float | None = None  # None is the lowest score minus 10.
+    # Pieces with a score and no ID. They take part in the choice, and each that wins is unknown.
+    unlisted: tuple[tuple[str, float], ...] = field(default=(), repr=False)
     byte_fallback: bool = False
     sums: Literal["f64", "f32"] = "f64"
 

@@ -11,15 +11,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from tokenry.base.errors import InputError, warn
 from tokenry.editing.models.config import Json
-
-if TYPE_CHECKING:
-    from tokenry.editing.result import Edit
-
-_TRIED_TOKENS = 50
 
 
 class NotBuiltError(Exception):
@@ -102,25 +96,8 @@ def _ends(model: Any) -> Iterator[Any]:
             continue
 
 
-def check_tokenizer(folder: Path, edit: "Edit") -> None:
-    """Refuses a folder whose tokenizer transformers cannot open, and warns if it reads it wrongly.
-
-    For some types of model, AutoTokenizer sets aside the declared class and builds its own steps.
-    """
-    tok = edit.tokenizer
-    added = (tok.decode([id]) for id in list(edit.report.added)[-_TRIED_TOKENS:])
-    text = " ".join(["The 12345 of", *added, "and so on.\n"])
-    try:
-        with _transformers() as transformers:
-            theirs = transformers.AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
-            ids = theirs.encode(text, add_special_tokens=False)
-    except NotBuiltError as error:
-        raise InputError(
-            f"transformers could not open the edited tokenizer beside this model ({error}), so "
-            "nothing was written. Save the tokenizer alone, and use remap_embeddings."
-        ) from None
-    if ids != tok.encode(text, add_special_tokens=False, special="parse"):
-        warn(
-            f"For this type of model AutoTokenizer chooses {type(theirs).__name__}, which gives "
-            "other IDs than the edited tokenizer. Load it with PreTrainedTokenizerFast."
-        )
+def auto_ids(folder: Path, texts: list[str]) -> list[list[int]]:
+    """The IDs that AutoTokenizer gives for these texts, with nothing inserted."""
+    with _transformers() as transformers:
+        theirs = transformers.AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
+        return [theirs.encode(text, add_special_tokens=False) for text in texts]

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING
 
 from tokenry.base import files, guard
 from tokenry.base.errors import FormatError, InputError, NotFoundError, warn
-from tokenry.editing.models import architecture, config as model_config, shards
+from tokenry.editing.models import config as model_config, serving, shards
 from tokenry.editing.models.config import Json
 from tokenry.editing.models.embeddings import RowMap
 from tokenry.editing.models.layout import Layout
@@ -90,8 +90,7 @@ class ModelFolder:
                 _write_json(draft / name, content)
             for warning in convert(engine_of(edit.tokenizer), draft, "hf").warnings:
                 warn(warning.replace(str(draft), os.fspath(path)))
-            if layout.is_built:
-                architecture.check_tokenizer(draft, edit)
+            serving.settle(draft, edit.tokenizer, list(edit.report.added), can_ask=layout.is_built)
             self._write_weights(rows, lengths, draft)
             self._copy_settings(draft)
 

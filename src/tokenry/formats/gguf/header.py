@@ -25,7 +25,6 @@ MAGIC = b"GGUF"
 MAX_PAIRS = 1 << 16
 MAX_STRINGS = 1 << 23
 USE_ORIGINAL = "Load the tokenizer from the model's original repository instead."
-WITHOUT_MERGES = "kimi-k2"  # The one `pre` under which llama.cpp opens a BPE that lists no merges.
 
 # The codes of the types of values. `_NUMBERS` has all the others.
 _STRING, _ARRAY = 8, 9
@@ -58,11 +57,6 @@ def header(path: str | os.PathLike[str]) -> bytes:
         warn(
             f"{name} does not say how its text is split (tokenizer.ggml.pre), so llama.cpp's "
             f"default is used. The model may have been trained on other IDs. {USE_ORIGINAL}"
-        )
-    if values.get(_full(".pre")) == WITHOUT_MERGES.encode() and _full(".merges") not in values:
-        warn(
-            f"{name} has no merges (tokenizer.ggml.merges), so each byte is a token, as it is in "
-            f"llama.cpp. The model was trained on other IDs. {USE_ORIGINAL}"
         )
     return b"".join([_OPENING.pack(MAGIC, 3, 0, len(pairs)), *pairs])
 

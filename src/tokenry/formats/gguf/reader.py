@@ -16,8 +16,8 @@ from tokenry.base.alphabet import BYTE_TOKENS, MARKER, spell, unspell
 from tokenry.base.charsmap import Charsmap, find_damage
 from tokenry.base.errors import FormatError
 from tokenry.formats.gguf import bert
-from tokenry.formats.gguf.header import USE_ORIGINAL, WITHOUT_MERGES, Header, damaged
-from tokenry.formats.gguf.splits import ESCAPE, GPT2, LINES, PRESETS, Preset
+from tokenry.formats.gguf.header import USE_ORIGINAL, Header, damaged
+from tokenry.formats.gguf.splits import ESCAPE, GPT2, LINES, PRESETS, WITHOUT_MERGES, Preset
 from tokenry.formats.gguf.tokens import Tokens, matching_order
 from tokenry.formats.sentencepiece.proto import Kind
 from tokenry.formats.vocabulary import TEXT_BYTES, Merges
@@ -85,12 +85,13 @@ def read(data: bytes, name: str) -> Spec:
 def _listed_merges(file: Header, tokens: Tokens) -> Spec:
     """The Spec of a BPE with a list of merges, over bytes or over characters."""
     preset = _preset(file)
-    merges = _merges(file, tokens)
+    by_rank = None if "tokenizer.ggml.merges" in file.values else WITHOUT_MERGES.get(file.get(".pre", ""))
+    preset, merges = (by_rank, ()) if by_rank else (preset, _merges(file, tokens))
     model = BPE(
         tokens=_byte_level_entries(tokens, merges) if preset.byte_level else tuple(tokens.texts),
         unk_id=_needed(file, tokens, "unk") if preset.has_unknown else None,
         hidden=frozenset(tokens.special),
-        merges=merges,
+        merges=None if by_rank else merges,
         ignore_merges=preset.ignore_merges,
         byte_fallback=not (preset.byte_level or preset.has_unknown),
         late_unknown=True,
@@ -190,8 +191,6 @@ def _merges(file: Header, tokens: Tokens) -> Merges:
     """The merges that can happen. A repeated pair keeps its first place."""
     lines = file.strings(".merges")
     if lines is None:
-        if file.get(".pre", "") == WITHOUT_MERGES:
-            return ()
         raise damaged(file.name, "tokenizer.ggml.merges is missing")
     ids, special = tokens.ids, {tokens.texts[id] for id in tokens.special}
     # Converters respell added tokens, which leaves merges that lead to no token. Text never

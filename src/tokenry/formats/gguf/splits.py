@@ -216,3 +216,10 @@ _BY_NAMES = {
 }
 
 PRESETS = {name: preset for names, preset in _BY_NAMES.items() for name in names.split()}
+
+WITHOUT_MERGES = {"kimi-k2": Preset(_splits(PATTERNS["kimi"]), ignore_merges=True)}
+"""The names under which llama.cpp opens a BPE that lists no merges, each with its model's steps.
+
+llama.cpp then gives a token for each byte, which no model was trained on. But the IDs are the ranks
+of the publisher's rank file, and those decide the merges.
+"""

@@ -21,7 +21,7 @@ from tokenry.formats.gguf.splits import PRESETS
 from tokenry.formats.gguf.tokens import ENDINGS, FILLING, ROLE_KEYS, names_for_stripping
 from tokenry.formats.hf.lowering import lower
 from tokenry.formats.sentencepiece import proto, rules
-from tokenry.formats.sentencepiece.writer import _scores as piece_scores
+from tokenry.formats.vocabulary import piece_scores
 
 Value = str | bool | int | bytes | list[str] | list[int] | list[float]
 

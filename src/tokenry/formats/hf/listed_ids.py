@@ -63,6 +63,7 @@ def renumbered(spec: s.Spec, listed: Fields, unknown: str) -> s.Spec:
         each = (old.unk_score or 0) + _LEAD
         scores |= {token: len(token) * each - _LEAD for token in foreign}
         marks_runs = bool(foreign)
+        changes["unlisted"] = tuple(lacking.items())
     else:
         assert isinstance(old, s.BPE)
         scores |= dict.fromkeys(foreign, 0.0)

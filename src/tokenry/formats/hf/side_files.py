@@ -28,7 +28,7 @@ _NO_LIMIT = 10**9  # Files say "no limit" with numbers from 2**31 - 1 to 1e30.
 _ALWAYS_SAVED = {"padding_side", "truncation_side", "model_input_names", "added_tokens_decoder"}
 _ALSO_SAVED = {
     *("tokenizer_class", "clean_up_tokenization_spaces", "model_max_length", "chat_template"),
-    "additional_special_tokens",
+    *("additional_special_tokens", "auto_map"),
 }
 
 

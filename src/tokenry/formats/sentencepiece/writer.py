@@ -13,6 +13,7 @@ from tokenry.base.alphabet import BYTE_TOKENS, MARKER
 from tokenry.base.errors import ConversionError
 from tokenry.formats.sentencepiece import rules
 from tokenry.formats.sentencepiece.proto import ROLE_PIECES, Algorithm, Kind, model_class
+from tokenry.formats.vocabulary import piece_scores
 from tokenry.spec import (
     BPE,
     Model,
@@ -82,25 +83,6 @@ def _algorithm(spec: Spec) -> Algorithm:
     return algorithm
 
 
-def _scores(model: Model) -> list[float | None]:
-    """The score of each entry, or None for one that no merge yields."""
-    if isinstance(model, BPE) and model.merges:
-        # SentencePiece ranks results, not pairs, so a token takes the rank of its first pair.
-        ranks: dict[str, int] = {}
-        for left, right in model.merges:
-            ranks.setdefault(left + right, len(ranks))
-        # Single characters are made by no merge but are needed, so they come after all the rest.
-        last = -1.0 - len(ranks)
-        return [
-            -1.0 - ranks[token] if token in ranks else last if len(token or "") < 2 else None
-            for token in model.tokens
-        ]
-    if model.scores is not None:
-        return list(model.scores)
-    # With neither merges nor scores, the lowest ID is preferred.
-    return [-1.0 - id for id in range(len(model.tokens))]
-
-
 def _entries(spec: Spec, normalizer: SentencePieceNormalizer) -> dict[int, _Piece]:
     """The piece of each ID that the Spec assigns."""
     model = spec.model
@@ -111,7 +93,7 @@ def _entries(spec: Spec, normalizer: SentencePieceNormalizer) -> dict[int, _Piec
     verbatim = set(normalizer.verbatim)
     byte_pieces = set(BYTE_TOKENS if model.byte_fallback else ())
     unused = model.hidden | (model.unused if isinstance(model, BPE) else frozenset())
-    scores = _scores(model)
+    scores = piece_scores(model)
     lowest = min((score for score in scores if score is not None), default=0.0) - 1
     pieces = {}
     for id, (token, score) in enumerate(zip(model.tokens, scores, strict=True)):
