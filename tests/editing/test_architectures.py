@@ -1,7 +1,9 @@
 """Edited models of many architectures load in transformers, and keep their logits."""
 
 import json
+import shutil
 import sys
+import warnings
 from functools import cache
 
 import numpy as np
@@ -254,11 +256,24 @@ def test_a_model_that_counts_positions_from_its_padding(tmp_path):
     assert opened(tmp_path / "out", name).config.pad_token_id == PAD
 
 
-def test_a_class_that_reads_the_tokenizer_otherwise_is_told(tmp_path):
-    folder = make(tmp_path / "model", "untied")
+@pytest.mark.parametrize("can_ask", [True, False])
+def test_a_class_that_would_rebuild_the_tokenizer_is_kept_off(tmp_path, monkeypatch, can_ask):
+    folder, out = make(tmp_path / "model", "untied"), tmp_path / "out"
     transformers.Qwen2ForCausalLM(transformers.Qwen2Config(**TEXT)).save_pretrained(folder)
-    with pytest.warns(tokenry.TokenryWarning, match="AutoTokenizer chooses Qwen2Tokenizer"):
-        edit("add").save_model(folder, tmp_path / "out")
+    with monkeypatch.context() as patch, warnings.catch_warnings(action="ignore"):
+        if not can_ask:
+            patch.setitem(sys.modules, "transformers", None)
+        edit("add").save_model(folder, out)
+    monkeypatch.setattr(transformers.dynamic_module_utils, "HF_MODULES_CACHE", str(tmp_path))
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    text = "A zqax, 12345 zqbx bzqax."
+    ids = edit("add").tokenizer.encode(text)
+    assert tokenry.load(out).encode(text) == ids
+    for trust in (None, False, True):
+        theirs = transformers.AutoTokenizer.from_pretrained(out, trust_remote_code=trust)
+        assert theirs.encode(text) == ids
+        theirs.save_pretrained(again := shutil.copytree(out, tmp_path / f"again-{trust}"))
+        assert transformers.AutoTokenizer.from_pretrained(again).encode(text) == ids
 
 
 def test_the_map_of_ids_may_not_replace_a_shard(tmp_path):

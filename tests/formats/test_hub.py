@@ -236,7 +236,11 @@ def test_a_missing_side_file_is_named_until_it_is_fetched(server):
 
 @pytest.mark.parametrize(
     ("patterns", "lacks"),
-    [(["tokenizer.json"], "tokenizer_config.json"), (["vocab.txt", "*config*"], "tokenizer.json")],
+    [
+        (["tokenizer.json"], "tokenizer_config.json"),
+        (["vocab.txt", "*config*"], "tokenizer.json"),
+        (["tokenizer*"], "config.json"),
+    ],
 )
 def test_a_cache_that_would_give_other_ids_is_refused(server, offline, patterns, lacks):
     by_patterns(*patterns)
@@ -249,11 +253,21 @@ def test_a_cache_that_would_give_other_ids_is_refused(server, offline, patterns,
 
 
 def test_a_second_vocabulary_is_as_essential_as_the_first(server):
+    server.push(REPO, {"source.spm": {}, "target.spm": {}, "vocab.json": {}, "config.json": {}})
+    by_patterns("*.spm", "config.json")
+    server.fault = (503, {})
+    with pytest.raises(StorageError, match=r"lacks vocab\.json.*IDs depend"):
+        ids()
+    server.fault = None
+    assert "vocab.json" in formats.locate(REPO).files
+
+
+def test_a_cache_without_a_witness_loads_until_that_can_be_fetched(server):
     server.push(REPO, FILES | {"tekken.json": {}})
     by_patterns("tokenizer*", "config.json")
     server.fault = (503, {})
-    with pytest.raises(StorageError, match=r"lacks tekken\.json.*IDs depend"):
-        ids()
+    with pytest.warns(TokenryWarning, match=r"lacks tekken\.json"):
+        assert ids() == [3]
     server.fault = None
     assert "tekken.json" in formats.locate(REPO).files
 

@@ -7,11 +7,14 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
+import tiktoken
+from tiktoken.load import load_tiktoken_bpe
 
 import tokenry
 from tests.formats.comparing import assert_same, awkward_for_llama_cpp, real
 from tests.formats.gguf.files import CONTROL, USER_DEFINED, byte_level, gguf
 from tests.formats.gguf.llama_cpp import LlamaCpp
+from tests.formats.ranks.test_kimi import MIXED, PATTERN as KIMI
 from tests.formats.sentencepiece.files import trained
 from tests.support import zoo
 from tokenry.base.alphabet import BYTE_TOKENS, spell
@@ -216,13 +219,13 @@ def test_nemotron_drops_a_non_joiner_after_a_bracket(both):
     assert tok.encode(inputs[0]) == [1, 256]
 
 
-def test_kimi_may_have_no_merges(write):
-    path = write(
-        "kimi.gguf", byte_level(added={"ab": 1}, pre="kimi-k2").replace(b".merges", b".others")
-    )
-    with pytest.warns(TokenryWarning, match="has no merges"):
-        tok = tokenry.load(path)
-    assert tok.encode("ab 中") == LlamaCpp(path).encode("ab 中") == list("ab 中".encode())
+def test_kimi_with_no_merges_gets_those_of_its_ranks(write):
+    ranks = load_tiktoken_bpe(str(zoo.path("llama4") / "tokenizer.model"))
+    tokens = [spell(token) for token in sorted(ranks, key=ranks.get)]
+    path = write("kimi.gguf", gguf(model="gpt2", pre="kimi-k2", tokens=tokens))
+    theirs = tiktoken.Encoding("kimi", pat_str=KIMI, mergeable_ranks=ranks, special_tokens={})
+    assert_same(tokenry.load(path).encode, theirs.encode_ordinary, [*MIXED, *real(5)])
+    assert len(LlamaCpp(path).encode("the 中")) == len("the 中".encode())
 
 
 @pytest.mark.parametrize("lowercase", [True, False])

@@ -133,12 +133,19 @@ def test_marian_on_both_sides(tmp_path, separate):
         tokenry.load(tmp_path, language="de")
 
 
-def test_marian_spells_out_a_piece_that_its_vocabulary_lacks(tmp_path):
+def test_a_piece_that_marians_vocabulary_lacks_is_unknown(tmp_path):
     vocab = json.loads((marian(tmp_path) / "vocab.json").read_bytes())
-    vocab["unused"] = vocab.pop("▁the")
+    for piece in {"▁the", "e", *list(vocab)[5:-1:7]}:
+        if not piece.startswith(("<", ">>")):
+            vocab[f"unused {piece}"] = vocab.pop(piece)
     tok = tokenry.load(folder(tmp_path, {"vocab.json": vocab}))
-    assert auto(tmp_path).encode("the") == [tok.unk_id, 0]
-    assert tok.decode(tok.encode("the"), skip_special_tokens=True) == "the"
+    assert tok.encode("the the") == [tok.unk_id, tok.unk_id, 0]
+    inputs = [SOURCE, TARGET, "the☃ ☃the e☃e", *texts.sample("prose")[:40]]
+    assert_agrees(tok, auto(tmp_path).encode, inputs)
+    tok.save(tmp_path / "out" / "a.tokenry")
+    assert tokenry.load(tmp_path / "out" / "a.tokenry").encode("the") == [tok.unk_id, 0]
+    with pytest.raises(tokenry.ConversionError, match="gives other IDs"):
+        tok.save(tmp_path / "out" / "hf")
 
 
 @pytest.mark.parametrize("make", [marian, m2m100])

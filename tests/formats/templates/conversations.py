@@ -3,6 +3,7 @@
 import json
 import random
 import string
+from itertools import groupby, pairwise
 
 from tokenry.base.errors import InputError
 
@@ -110,6 +111,37 @@ def assert_reply_follows_prompt(tok, messages, **options):
     mask = whole.assistant_mask
     assert (mask[len(prompt) - 1], set(mask[len(prompt) :])) == (0, {1})
     assert whole.ids[-1] in tok.stop_ids
+
+
+def assert_examples(tok, messages, prompt_of, reply_of, **options):
+    """Each reply is learned once, through its stop token, after the publisher's prompt for it.
+
+    `prompt_of(history)` and `reply_of(history, reply)` give the publisher's IDs.
+    """
+    found = []
+    for row in tok.examples(messages, **options):
+        for learns, places in groupby(range(len(row.ids)), lambda at, row=row: row.labels[at] >= 0):
+            if learns:
+                start, *rest = places
+                found.append((row.ids[:start], row.ids[start : start + 1 + len(rest)]))
+    expected = [
+        (prompt_of(messages[:place]), reply_of(messages[:place], message))
+        for place, message in enumerate(messages)
+        if message["role"] == "assistant"
+    ]
+    assert sorted(found) == sorted(expected)
+    assert all(reply[-1] in tok.stop_ids for _, reply in found)
+
+
+def dialogues(seed, count, **options):
+    """Whole conversations in which each reply answers a question or a result."""
+    rng = random.Random(seed)
+    while count:
+        messages = conversation(rng, **options)
+        roles = ["assistant", *(m["role"] for m in messages if m["role"] != "system")]
+        if ("assistant", "assistant") not in pairwise(roles):
+            count -= 1
+            yield rng, messages
 
 
 def refusal(tok, messages, **options):

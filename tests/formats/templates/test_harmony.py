@@ -102,7 +102,20 @@ def test_random_conversations(tok, harmony):
         ids = harmony.render_conversation_for_training(converted(messages, tools), KEEP)
         assert tok.chat(messages, tools=tools, auto_drop_analysis=False).ids == ids
         if "name" not in messages[-1]:  # The model does not write its name.
-            made.assert_reply_follows_prompt(tok, messages, tools=tools)
+            made.assert_reply_follows_prompt(tok, messages, tools=tools, allow_loss=True)
+
+
+def test_examples(tok, harmony):
+    def prompt(history):
+        talk = converted(history, [TOOL], answered=last_answer(history))
+        return harmony.render_conversation_for_completion(talk, h.Role.ASSISTANT, KEEP)
+
+    def reply(history, message):
+        talk = converted([*history, message], [TOOL], answered=last_answer(history))
+        return harmony.render_conversation_for_training(talk, KEEP)[len(prompt(history)) :]
+
+    for _, messages in made.dialogues(5, 40, reasoning=True):
+        made.assert_examples(tok, messages, prompt, reply, tools=[TOOL])
 
 
 def test_reasoning_is_dropped_as_the_library_drops_that_of_a_first_answer(tok, harmony):
@@ -162,7 +175,7 @@ def test_settings(tok, harmony):
 
 def test_a_models_name_can_chat_and_stops_where_the_library_does(harmony):
     tok = tokenry.load("gpt-oss-20b")
-    chat = tok.chat([ASK, THINKING, ASK, CALLING, RESULT, THINKING])
+    chat = tok.chat([ASK, THINKING, ASK, CALLING, RESULT, THINKING], allow_loss=True)
     assert tok.decode(made.learned(chat)) == (
         "<|channel|>final<|message|>Yes.<|end|>"
         ' to=functions.f<|channel|>commentary <|constrain|>json<|message|>{"x": "é"}<|call|>'

@@ -74,6 +74,17 @@ def test_random_conversations(name):
 
 
 @both
+def test_examples(name):
+    header = meta(name)._encode_header("assistant")
+
+    def reply(_, message):
+        return meta(name).encode_message(raw(message), ToolPromptFormat.json)[0][len(header) :]
+
+    for _, messages in made.dialogues(4, 40):
+        made.assert_examples(zoo.load(name), messages, functools.partial(prompt, name), reply)
+
+
+@both
 @pytest.mark.parametrize("stop", [{}, {"stop_reason": "end_of_message"}])
 def test_built_in_tools(name, stop):
     for tool in ["brave_search", "wolfram_alpha", "photogen", "code_interpreter"]:
@@ -115,11 +126,11 @@ def test_a_result_may_be_data():
     [
         ({**ANSWER, "reasoning_content": "Hm"}, "no place for reasoning"),
         ({**ASK, "name": "Ann"}, "speaker's name"),
-        ({**ASK, "tool_calls": [CALL]}, "only the assistant"),
+        ({**ASK, "tool_calls": [CALL]}, "is not a reply"),
         ({"role": "user", "content": 0}, "only text"),
-        ({"role": "tool", "content": [{"type": "image_url"}]}, "only text"),
+        ({"role": "tool", "content": [{"type": "image_url"}]}, "the image_url of message 1"),
         ({"role": "critic", "content": "No"}, "no role critic"),
-        ({"role": "user", "content": [{"type": "image"}]}, "only text"),
+        ({"role": "user", "content": [{"type": "image"}]}, "the image of message 1"),
         ({"role": "user", "content": [{"type": "text", "text": ""}, {"type": "image"}]}, "image"),
         ({"role": "assistant", "tool_calls": [{"function": {"arguments": {}}}]}, "no name"),
     ],

@@ -6,6 +6,7 @@ those, with the special tokens and settings of their version.
 
 import functools
 import json
+import re
 import shutil
 
 import pytest
@@ -99,10 +100,32 @@ def test_random_conversations(files, file):
         except MistralCommonException:
             continue  # Such as an empty reply.
         compared += 1
+        options["allow_loss"] = version == 2  # It leaves out earlier calls.
         assert tok.chat(messages, **options).ids == ids
         assert tok.chat(messages, add_generation_prompt=True, **options).ids == ids
         made.assert_reply_follows_prompt(tok, messages, **options)
     assert compared > 60
+
+
+@pytest.mark.parametrize("file", FILES)
+def test_examples(files, file):
+    path, compared = files / file, 0
+    version = theirs(path).instruct_tokenizer.tokenizer.version.version_num
+    shape = {"reasoning": version >= 13, "words_with_calls": version >= 7}
+    options = {"tools": [TOOL]} if version > 1 else {}
+    prompt = functools.partial(expected, path, **options)
+
+    def reply(history, message):
+        return prompt([*history, message])[len(prompt(history)) :]
+
+    for _, messages in made.dialogues(version, 30, calls=min(version - 1, 3), **shape):
+        try:
+            prompt(messages)
+        except MistralCommonException:
+            continue
+        compared += 1
+        made.assert_examples(ours(path), messages, prompt, reply, allow_loss=version == 2, **options)
+    assert compared > 12
 
 
 @pytest.mark.parametrize("file", FILES)
@@ -163,7 +186,25 @@ def test_a_model_may_have_no_settings(files):
 
 
 THINKING = {**ANSWER, "reasoning_content": "Hm"}
-LONG_ID = {"role": "assistant", "tool_calls": [{**CALL, "id": "call_0123456789"}]}
+
+
+@pytest.mark.parametrize("file", ["tokenizer.model.v3", "tokenizer.model.v7", "tekken.v11.json"])
+@pytest.mark.parametrize("link", [{"tool_call_id": "call_0123456789"}, {}])
+def test_a_call_and_its_result_get_an_id_that_the_model_takes(files, file, link):
+    def exchange(id, **link):
+        calling = {"role": "assistant", "tool_calls": [{**CALL, "id": id}]}
+        return [ASK, calling, {"role": "tool", "content": "ok", **link}]
+
+    chat = ours(files / file).chat(exchange("call_0123456789", **link))
+    id = re.search(r"\b[A-Za-z0-9]{9}\b", chat.text)[0]
+    assert chat.ids == expected(files / file, exchange(id, tool_call_id=id))
+
+
+def test_a_folder_as_mistral_publishes_it_inserts_bos(files, tmp_path):
+    path = shutil.copy(files / "tokenizer.model.v3", tmp_path)
+    reference = theirs(path).instruct_tokenizer.tokenizer
+    assert tokenry.load(tmp_path).encode("Hi") == reference.encode("Hi", True, False)
+    assert tokenry.load(path).encode("Hi") == reference.encode("Hi", False, False)
 
 
 @pytest.mark.parametrize(
@@ -173,8 +214,7 @@ LONG_ID = {"role": "assistant", "tool_calls": [{**CALL, "id": "call_0123456789"}
         ("tokenizer.model.v1", [ASK, CALLING], {}, "has no tools"),
         ("tokenizer.model.v2", [ASK, CALLING, RESULT, RESULT], {}, "one result"),
         ("tokenizer.model.v3", [ASK, {**CALLING, "content": "So"}], {}, "never both"),
-        ("tokenizer.model.v3", [ASK, LONG_ID], {}, "9 letters or digits"),
-        ("tokenizer.model.v7", [ASK, CALLING, {"role": "tool", "content": "a"}], {}, "is missing"),
+        ("tokenizer.model.v2", [ASK, CALLING, RESULT, ANSWER, ASK], {}, "the tool call"),
         ("tokenizer.model.v7", [ASK, {**ANSWER, "content": ""}], {}, "no empty reply"),
         ("tokenizer.model.v7", [ANSWER], {"tools": [TOOL]}, "there is none"),
         ("tekken.v11.json", [ASK, THINKING], {}, "no place for reasoning"),

@@ -3,6 +3,8 @@
 import warnings
 from dataclasses import replace
 
+import json
+
 import pytest
 from transformers import AutoTokenizer
 
@@ -57,3 +59,17 @@ def test_bos_is_kept_beside_a_rank_file(tmp_path):
 def test_a_published_vocabulary_without_bos_gains_none(tmp_path):
     tok = tokenry.Tokenizer(replace(zoo.load("llama3").spec, template=Template()))
     assert saved(tok, tmp_path / "a.tiktoken").encode("") == []
+
+
+def test_a_companion_with_bos_has_a_version_that_older_readers_refuse(tmp_path):
+    path, beside = tmp_path / "a.tiktoken", tmp_path / "a.tiktoken.json"
+    with pytest.warns(TokenryWarning):
+        zoo.load("tekken").save(path)
+    settings = json.loads(beside.read_bytes())
+    assert (settings["version"], settings["bos"]) == (2, "<s>")
+    beside.write_text(json.dumps(settings | {"bos": "<none>"}))
+    with pytest.raises(tokenry.FormatError, match="bos.*none of the special tokens"):
+        tokenry.load(path)
+    del settings["bos"]
+    beside.write_text(json.dumps(settings | {"version": 1}))
+    assert tokenry.load(path).encode("") == []
