@@ -9,12 +9,11 @@ import neither `tokenry.spec` nor anything heavy until a function needs it:
 
     locating      tells a path from an encoding's name or a hub ID, and gathers the bytes
     folder        which of a folder's files count
-    subfolders    where a tokenizer lies, if not in the folder that was named
     source        the result
     limits        how much a file may hold
 
-`hub` downloads a repository, `snapshot` says what the hub's cache holds of one, and `suggestions`
-corrects a name that was not found.
+`hub` downloads a repository, `snapshot` says what the hub's cache holds of one, `suggestions`
+corrects a name that was not found, and `subfolders` says where else a tokenizer lies.
 
 `read` runs only when no plan is stored. `detect` tells the format from the content, and `dispatch`
 calls its reader:
@@ -26,6 +25,7 @@ calls its reader:
     native           tokenry's own format
 
 `families/` is the table of what is known of each family of models, beyond what its files say.
+`templates/` has the chat templates of publishers' files that hold none.
 
 Readers share `fields` (JSON, with errors that name the place) and `vocabulary` (tables of tokens
 and merges). Writers share `dialects` (regexes). A writer gives the nearest thing that its format

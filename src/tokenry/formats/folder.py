@@ -6,11 +6,12 @@ roles, limits and chat templates, and the few files that complete it or can over
 goes by names alone, so nothing else is opened.
 """
 
+import os
 import re
 from collections.abc import Collection
 from fnmatch import fnmatchcase
 
-from tokenry.base.errors import FormatError, NotFoundError
+from tokenry.base.errors import FormatError, InputError, InputTypeError, NotFoundError
 
 TEMPLATE_FOLDER = "additional_chat_templates"
 SIDE_FILES = (
@@ -65,6 +66,17 @@ def is_rank_file(data: bytes) -> bool:
 def companion(name: str) -> str:
     """The file beside a rank file in which `save` keeps its pattern and special tokens."""
     return name + ".json"
+
+
+def checked_subfolder(subfolder: object) -> str:
+    """A subfolder as "a/b", or "" for none."""
+    if not isinstance(subfolder, str | os.PathLike | None):
+        raise InputTypeError(f"subfolder must be a string, not {type(subfolder).__name__}.")
+    name = os.fsdecode(subfolder or "")
+    parts = [part for part in name.replace(os.sep, "/").split("/") if part not in ("", ".")]
+    if ".." in parts:
+        raise InputError(f"subfolder is {name!r}, but must lie inside the repository or folder.")
+    return "/".join(parts)
 
 
 def files_to_read(names: Collection[str], folder: str) -> dict[str, int | None]:

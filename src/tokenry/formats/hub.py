@@ -28,7 +28,7 @@ from huggingface_hub import constants
 
 from tokenry.base.errors import NotFoundError, StorageError, TokenryError, first_few, warn
 from tokenry.formats import subfolders
-from tokenry.formats.folder import vocabulary_files
+from tokenry.formats.folder import checked_subfolder, vocabulary_files
 from tokenry.formats.snapshot import Snapshot, is_commit
 
 T = TypeVar("T")
@@ -76,7 +76,7 @@ def download(
     wanted = _Wanted(
         "/".join(parts[:2]),
         revision or "main",
-        subfolders.checked("/".join([*parts[2:], subfolders.checked(subfolder)])),
+        checked_subfolder("/".join([*parts[2:], checked_subfolder(subfolder)])),
         token,
         Path(cache_dir or constants.HF_HUB_CACHE).expanduser().absolute(),
     )

@@ -13,9 +13,9 @@ from dataclasses import replace
 
 from tokenry.base.errors import FormatError, InputError, InputTypeError, NotFoundError, StorageError
 from tokenry.base.files import expanded
-from tokenry.formats import subfolders
 from tokenry.formats.folder import (
     TEMPLATE_FOLDER,
+    checked_subfolder,
     companion,
     files_to_read,
     is_rank_file,
@@ -56,7 +56,7 @@ def locate(
     paths: tuple[str, ...] = ()
     if template is not None:
         options["template"], paths = _template(template)
-    found = _find(source, revision, token, subfolders.checked(subfolder))
+    found = _find(source, revision, token, checked_subfolder(subfolder))
     return replace(found, options={**options, **found.options}, paths=found.paths + paths)
 
 
@@ -115,6 +115,8 @@ def _local_folder(path: str, name: str, subfolder: str) -> Source:
         if "tokenizer_config.json" not in found.files:
             vocabulary_files(found.files, found.name)
     except NotFoundError as error:
+        from tokenry.formats import subfolders
+
         advice = subfolders.advice(name, subfolders.paths_in(path))
         # With no tokenizer nearby, a config.json alone may be that of a model such as ByT5.
         if advice or found is None:

@@ -1,4 +1,4 @@
-"""Checks a subfolder's name, and finds the subfolders that hold a tokenizer.
+"""Finds the subfolders that hold a tokenizer.
 
 A model made of several parts, such as Stable Diffusion, keeps each tokenizer in a folder of its
 own. None is ever chosen for the user, since they differ. An error names them instead:
@@ -14,22 +14,11 @@ from contextlib import suppress
 from glob import iglob
 from itertools import chain, islice
 
-from tokenry.base.errors import FormatError, InputError, InputTypeError, NotFoundError, first_few
+from tokenry.base.errors import FormatError, NotFoundError, first_few
 from tokenry.formats.folder import vocabulary_files
 
 # The search only words an error, so it gives up on a folder as large as a user's home.
 _MOST_PATHS = 20_000
-
-
-def checked(subfolder: object) -> str:
-    """A subfolder as "a/b", or "" for none."""
-    if not isinstance(subfolder, str | os.PathLike | None):
-        raise InputTypeError(f"subfolder must be a string, not {type(subfolder).__name__}.")
-    name = os.fsdecode(subfolder or "")
-    parts = [part for part in name.replace(os.sep, "/").split("/") if part not in ("", ".")]
-    if ".." in parts:
-        raise InputError(f"subfolder is {name!r}, but must lie inside the repository or folder.")
-    return "/".join(parts)
 
 
 def paths_in(folder: str) -> Iterable[str]:

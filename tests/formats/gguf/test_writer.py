@@ -279,3 +279,16 @@ def test_without_the_library(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "gguf", None)
     with pytest.raises(tokenry.TokenryError, match=r"\[gguf\]"):
         toy("<a>").save(tmp_path / "out.gguf")
+
+
+@pytest.mark.parametrize(
+    ("name", "file", "cause"),
+    [
+        ("qwen", "a.gguf", "text that is not in NFC already gets other IDs"),
+        ("tekken", "a.gguf", "has this split pattern, but tells capitals .* only in ASCII"),
+        ("qwen", "hf", "tokenizers by Unicode 9.0"),
+    ],
+)
+def test_a_refusal_of_a_published_vocabulary_says_which_text_differs(tmp_path, name, file, cause):
+    with pytest.raises(ConversionError, match=cause):
+        zoo.load(name).save(tmp_path / file)

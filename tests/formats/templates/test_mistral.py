@@ -124,7 +124,9 @@ def test_examples(files, file):
         except MistralCommonException:
             continue
         compared += 1
-        made.assert_examples(ours(path), messages, prompt, reply, allow_loss=version == 2, **options)
+        made.assert_examples(
+            ours(path), messages, prompt, reply, allow_loss=version == 2, **options
+        )
     assert compared > 12
 
 
@@ -196,7 +198,7 @@ def test_a_call_and_its_result_get_an_id_that_the_model_takes(files, file, link)
         return [ASK, calling, {"role": "tool", "content": "ok", **link}]
 
     chat = ours(files / file).chat(exchange("call_0123456789", **link))
-    id = re.search(r"\b[A-Za-z0-9]{9}\b", chat.text)[0]
+    id = re.search(r'(?:"id": "|CALL_ID\])(\w{9})', chat.text)[1]
     assert chat.ids == expected(files / file, exchange(id, tool_call_id=id))
 
 

@@ -1,9 +1,8 @@
 """A publisher's file keeps its BOS and its chat template wherever a format has room for them."""
 
+import json
 import warnings
 from dataclasses import replace
-
-import json
 
 import pytest
 from transformers import AutoTokenizer
@@ -68,7 +67,7 @@ def test_a_companion_with_bos_has_a_version_that_older_readers_refuse(tmp_path):
     settings = json.loads(beside.read_bytes())
     assert (settings["version"], settings["bos"]) == (2, "<s>")
     beside.write_text(json.dumps(settings | {"bos": "<none>"}))
-    with pytest.raises(tokenry.FormatError, match="bos.*none of the special tokens"):
+    with pytest.raises(tokenry.FormatError, match=r"bos.*none of the special tokens"):
         tokenry.load(path)
     del settings["bos"]
     beside.write_text(json.dumps(settings | {"version": 1}))

@@ -16,7 +16,7 @@ from tokenry.saving.probes import mixtures
 from tokenry.tokenizer import Tokenizer
 
 _MODULE, _CLASS = "tokenization_edited", "EditedTokenizer"
-_CODE = f'''"""Keeps AutoTokenizer from rebuilding tokenizer.json with the model type's own steps."""
+_CODE = f'''"""Keeps AutoTokenizer from rebuilding tokenizer.json with the model type's steps."""
 
 from transformers import PreTrainedTokenizerFast
 

@@ -180,6 +180,9 @@ class Header:
         self.name = name
         self.values = {key: value for key, value, _ in _Walk(data, name).pairs(keep=True)}
 
+    def has(self, key: str) -> bool:
+        return _full(key) in self.values
+
     def get(self, key: str, default: _Single) -> _Single:
         """A single value of the type of `default`."""
         key = _full(key)

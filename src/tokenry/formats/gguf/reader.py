@@ -84,9 +84,9 @@ def read(data: bytes, name: str) -> Spec:
 
 def _listed_merges(file: Header, tokens: Tokens) -> Spec:
     """The Spec of a BPE with a list of merges, over bytes or over characters."""
-    preset = _preset(file)
-    by_rank = None if "tokenizer.ggml.merges" in file.values else WITHOUT_MERGES.get(file.get(".pre", ""))
-    preset, merges = (by_rank, ()) if by_rank else (preset, _merges(file, tokens))
+    by_rank = None if file.has(".merges") else WITHOUT_MERGES.get(file.get(".pre", ""))
+    preset = by_rank or _preset(file)
+    merges = () if by_rank else _merges(file, tokens)
     model = BPE(
         tokens=_byte_level_entries(tokens, merges) if preset.byte_level else tuple(tokens.texts),
         unk_id=_needed(file, tokens, "unk") if preset.has_unknown else None,

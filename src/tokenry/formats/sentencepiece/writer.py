@@ -16,7 +16,6 @@ from tokenry.formats.sentencepiece.proto import ROLE_PIECES, Algorithm, Kind, mo
 from tokenry.formats.vocabulary import piece_scores
 from tokenry.spec import (
     BPE,
-    Model,
     SentencePieceDecoder,
     SentencePieceNormalizer,
     Spec,
