@@ -16,6 +16,7 @@ import tokenry
 from tests.editing.support import small
 from tests.support import texts
 from tests.support.command import tokenry as run
+from tokenry.compat.transformers import from_pretrained
 from tokenry.saving import conversion
 
 # The tiny configs keep their classes' IDs for roles, which are not the tokenizer's.
@@ -268,7 +269,7 @@ def test_a_class_that_would_rebuild_the_tokenizer_is_kept_off(tmp_path, monkeypa
     monkeypatch.setattr(sys, "path", list(sys.path))
     text = "A zqax, 12345 zqbx bzqax."
     ids = edit("add").tokenizer.encode(text)
-    assert tokenry.load(out).encode(text) == ids
+    assert tokenry.load(out).encode(text) == from_pretrained(out).encode(text) == ids
     for trust in (None, False, True):
         theirs = transformers.AutoTokenizer.from_pretrained(out, trust_remote_code=trust)
         assert theirs.encode(text) == ids

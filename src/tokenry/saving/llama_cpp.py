@@ -187,11 +187,12 @@ def causes(difference: Difference, original: s.Spec, copy: s.Spec) -> list[str]:
         ]
     found = [] if cuts_alike(original, copy, difference.text) else [missing_pattern(original)]
     if found and _lacks_only_cases(original):
-        found = [
-            "llama.cpp has this split pattern, but tells capitals from small letters only in "
-            "ASCII. So it cuts otherwise where case changes within a word that has other letters, "
-            f"and at combining marks. {_AS_PUBLISHED}"
-        ]
+        found.insert(
+            0,
+            "llama.cpp tells capitals from small letters only in ASCII. So it cuts otherwise where "
+            "the case changes within a word that has other letters, and at combining marks. "
+            + _AS_PUBLISHED,
+        )
     return found + list(_limits(difference, original, copy))[:1]
 
 

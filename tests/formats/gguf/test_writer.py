@@ -285,7 +285,7 @@ def test_without_the_library(tmp_path, monkeypatch):
     ("name", "file", "cause"),
     [
         ("qwen", "a.gguf", "text that is not in NFC already gets other IDs"),
-        ("tekken", "a.gguf", "has this split pattern, but tells capitals .* only in ASCII"),
+        ("tekken", "a.gguf", "tells capitals from small letters only in ASCII"),
         ("qwen", "hf", "tokenizers by Unicode 9.0"),
     ],
 )
