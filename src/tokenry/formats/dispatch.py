@@ -248,12 +248,9 @@ def _assembled(source: Source, side: "SideFiles") -> Spec:
         return _ranks_in_folder(source, main, names[0], side)
     spec = _file(source, main, names[0], kind)
     if kind == "sentencepiece":
-        if main.startswith("tokenizer.model.v") and spec.chat_templates and not side.family:
-            # This is a model as Mistral publishes it, whose code starts every text with BOS.
-            from tokenry.formats.ranks.reader import with_bos
+        from tokenry.formats.sentencepiece.mistral import in_folder
 
-            origins = {**spec.origins, "template": "built in for Mistral"}
-            spec = replace(with_bos(spec, "<s>"), origins=origins)
+        spec = spec if side.family else in_folder(spec, main)
         return _completed(rebuild.over_sentencepiece(spec, side, target=target), side)
     return _completed(spec, side, by_class=False)
 

@@ -199,7 +199,7 @@ def causes(difference: Difference, original: s.Spec, copy: s.Spec) -> list[str]:
 def _lacks_only_cases(spec: s.Spec) -> bool:
     """Whether it has one of the patterns that llama.cpp follows but for letter case."""
     sources = [step.pattern.source for step in spec.pre_tokenizers if isinstance(step, s.Split)]
-    return any(sources == [PATTERNS[name]] for name in ("o200k", "tekken", "kimi"))
+    return any(sources == [PATTERNS[name]] for name in ("o200k", "tekken"))
 
 
 def _limits(difference: Difference, original: s.Spec, copy: s.Spec) -> Iterator[str]:

@@ -10,7 +10,9 @@ other version's template too, under the name "v2" or "v3". The two differ only i
 """
 
 import hashlib
+from dataclasses import replace
 
+from tokenry.formats.ranks.reader import with_bos
 from tokenry.formats.templates import MISTRAL_MARKERS, mistral, with_chat
 from tokenry.spec import Spec
 
@@ -35,6 +37,17 @@ def with_mistral_chat(spec: Spec, name: str) -> Spec:
     # `name` ends as the file's own name does, which is part of the key of a stored plan.
     version, other = (2, 3) if name.lower().endswith(".v2") else (3, 2)
     return with_chat(with_chat(spec, mistral(version)), mistral(other), f"v{other}")
+
+
+def in_folder(spec: Spec, file: str) -> Spec:
+    """`spec` with BOS before each text, if `file` shows a model's folder as Mistral publishes it.
+
+    Such a folder names no class. The file alone is like any other, and inserts nothing.
+    """
+    if not (file.startswith("tokenizer.model.v") and spec.chat_templates):
+        return spec
+    origins = {**spec.origins, "template": "built in for Mistral"}
+    return replace(with_bos(spec, "<s>"), origins=origins)
 
 
 def _is_v1(spec: Spec) -> bool:
