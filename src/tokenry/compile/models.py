@@ -70,8 +70,9 @@ def lower(
         tokens += tuple(piece for piece, _ in model.unlisted)
         # A character that is no token can still merge into one, so it needs a symbol.
         tokens += tuple(sorted(set("".join(filter(None, tokens))).difference(tokens)))
-    elif isinstance(model, s.Unigram):
-        tokens += tuple(piece for piece, _ in model.unlisted)
+    elif isinstance(model, s.Unigram) and model.unlisted:
+        listed = set(tokens)  # An edit may have given one of them an ID.
+        tokens += tuple(None if piece in listed else piece for piece, _ in model.unlisted)
     special = np.zeros(len(tokens), np.bool_)
     special[[id for id in special_ids if id < len(model.tokens)]] = True
     symbols = bpe.Symbols(*_kernel.flatten(tokens, ALPHABET if on_bytes else None), special)

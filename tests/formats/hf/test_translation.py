@@ -142,6 +142,8 @@ def test_a_piece_that_marians_vocabulary_lacks_is_unknown(tmp_path):
     assert tok.encode("the the") == [tok.unk_id, tok.unk_id, 0]
     inputs = [SOURCE, TARGET, "the☃ ☃the e☃e", *texts.sample("prose")[:40]]
     assert_agrees(tok, auto(tmp_path).encode, inputs)
+    edited = tokenry.add_tokens(tok, ["the"], whole_words=False).tokenizer
+    assert edited.encode("the")[0] >= tok.vocab_size
     tok.save(tmp_path / "out" / "a.tokenry")
     assert tokenry.load(tmp_path / "out" / "a.tokenry").encode("the") == [tok.unk_id, 0]
     with pytest.raises(tokenry.ConversionError, match="gives other IDs"):
