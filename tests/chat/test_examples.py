@@ -369,6 +369,12 @@ def test_rendering_grows_with_the_text_written(name, calls, rendered):
         assert sum(rendered) < 20 * len(messages) + 100
 
 
+def test_rendering_grows_with_the_calls_where_a_result_quotes_its_call(rendered):
+    steps = [each for n in range(100) for each in (call({"n": n}), result(f"R{n}"))]
+    [row] = tokenry.load("o200k_harmony").examples([user("Q"), *steps, reply("A")])
+    assert len(spans(row)) == 101 and sum(rendered) < 20 * len(steps)
+
+
 @pytest.mark.parametrize("name", NAMES)
 def test_joining_by_neighbours_gives_what_full_prompts_give(name, monkeypatch):
     rng = random.Random(name)

@@ -11,13 +11,13 @@ and the like, and take out a marker that it reads itself, such as `</think>` or 
 import json
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import chain, pairwise
 from typing import Any, NamedTuple
 
-from tokenry.chat.fitting import is_reasoning, text_of
-from tokenry.chat.reasoning import thought_in
+from tokenry.chat.fitting import text_of
+from tokenry.chat.reasoning import CLOSING, is_reasoning, thought_in
 from tokenry.chat.sandbox.origins import (
     ASIDE,
     AUTHOR,
@@ -30,8 +30,8 @@ from tokenry.chat.sandbox.origins import (
     table,
     uniform,
 )
-from tokenry.corpus.conversations.calls import function_of, parts_in, tool_calls, type_of
-from tokenry.corpus.conversations.messages import REASONING, WEIGHTS, Message
+from tokenry.corpus.conversations.calls import parts_in, tool_calls, type_of
+from tokenry.corpus.conversations.messages import REASONING, WEIGHTS, Message, function_of
 from tokenry.corpus.conversations.roles import RESULT_NAMES, is_reply
 
 # Fields that may be strings, but are no message's text.
@@ -41,6 +41,7 @@ _RUN = re.compile(b"\1+|\2+|\3+")
 _MARKER = re.compile(r"(<[^<>\s]{1,60}>|\[/?[A-Z_ ]{2,40}\]|/[a-z_]{4,20}\b)")
 # A stretch that no usual way of escaping or laying out a text changes.
 _STEADY = re.compile(r"""[^\s"'\\<>&\x00-\x1f\x7f]+""")
+_PYTHON = re.compile("'|None|True|False")
 _LONGEST_ESCAPE = 12  # Characters, as in `\\ud83d\\ude00` or `&quot;` escaped again.
 _MOST_INDENT = 64
 
@@ -81,14 +82,15 @@ def said_in(message: Message, number: int) -> list[Said]:
     for key, value in message.items():
         if key in RESULT_NAMES:
             values.append(("tool result", _without_names(value)))
-        elif not (content or any(calls)) and isinstance(value, str) and key not in _NOT_SAID:
-            values += [(str(key), value)] * (key != "content")  # The text, under another name.
+        elif not (content or any(calls)) and key not in (*_NOT_SAID, "content", "tool_calls"):
+            values.append((str(key), _without_names(value)))  # The text, under another name.
     found = [
         Said(number, part, plain(text).strip(), origins_of(text)[0] & AUTHOR)
         for part, value in values
         for text in _strings(value)
     ]
-    if isinstance(content, dict | list) and content:
+    # Python's spelling of a list of numbers is JSON too. Any other has quotes or a capital.
+    if isinstance(content, dict | list) and _PYTHON.search(repr(content)):
         found.append(Said(number, "content", repr(content), 0))
     return found
 
@@ -97,7 +99,7 @@ def _without_names(results: Any) -> Any:
     """The values of some results, without the keys and the tools' names around them."""
     if not isinstance(results, list):
         return results
-    each = (result for result in results if isinstance(result, dict))
+    each = (result if isinstance(result, dict) else {"": result} for result in results)
     return [value for result in each for key, value in result.items() if key not in _NOT_SAID]
 
 
@@ -111,7 +113,7 @@ def _strings(value: Any) -> Iterator[str]:
             yield from _strings(item)
 
 
-def missing(rendered: str, said: Iterable[Said], template: str) -> list[Said]:
+def missing(rendered: str, said: Sequence[Said], template: str) -> list[Said]:
     """Those of the strings that have not arrived in what the source `template` rendered."""
     text, speakers = plain(rendered), origins_of(rendered).translate(_SPEAKERS)
     runs: defaultdict[tuple[int, str], list[Range]] = defaultdict(list)
@@ -131,7 +133,7 @@ def missing(rendered: str, said: Iterable[Said], template: str) -> list[Said]:
     rest.reverse()
     rest.sort(key=lambda each: each.number)
     left = sorted(place for places in runs.values() for place in places)
-    absent = [each for each in rest if not each.author and each.text in text]
+    absent = [each for each in rest if not each.author and _is_printed(each.text, text, said)]
     for author in {each.author for each in rest} - {0}:
         own = [each for each in left if speakers[each[0]] == author]
         wanted = [each for each in rest if each.author == author]
@@ -141,6 +143,12 @@ def missing(rendered: str, said: Iterable[Said], template: str) -> list[Said]:
             lost = min(lost, _Pool(text, own, template).lacking(longest_first), key=len)
         absent += lost
     return sorted(absent, key=lambda each: each.number)
+
+
+def _is_printed(raw: str, text: str, said: Sequence[Said]) -> bool:
+    """Whether a rendering has an object as Python prints it, more often than messages quote it."""
+    count = text.count(raw)
+    return bool(count) and count > sum(each.text.count(raw) for each in said if each.author)
 
 
 def has_gist(rendered: str, text: str) -> bool:
@@ -153,7 +161,7 @@ class _Pool:
     """The runs of one author's text that no string matched exactly, end to end."""
 
     def __init__(self, text: str, runs: Sequence[Range], template: str) -> None:
-        self._template = template
+        self._whole, self._template = text, template
         # A little of the template's text between two runs may be its escape of what stood there.
         stops = [b if b - a <= _LONGEST_ESCAPE else a for (_, a), (b, _) in pairwise(runs)]
         stops += [end for _, end in runs[-1:]]
@@ -175,9 +183,14 @@ class _Pool:
         # A template may know a tool, such as "code_interpreter", and write a marker for its name.
         if said.part == "tool call" and (f"'{text}'" in template or f'"{text}"' in template):
             return True
+        if said.author == REPLY and CLOSING in text:  # Inline reasoning has been taken out of it.
+            return bool(self._text) and self._take(_words(text))
+        # Quotes and backslashes lose their origins in a filter, so a text of only those may too.
+        if not _STEADY.search(text) and any(each in self._whole for each in _spellings(text)):
+            return True
         pieces = _between_markers(text, template)
-        if not any(map(_STEADY.search, pieces)):  # It may be only an order, such as "/no_think".
-            return said.author == CONTEXT and len(pieces) > 1
+        if len(pieces) > 1 and not any(map(_STEADY.search, pieces)):
+            return said.author == CONTEXT  # It is only an order, such as "/no_think".
         return bool(self._text) and all(self._take(_words(piece)) for piece in pieces)
 
     def _take(self, words: Sequence[tuple[str, int]]) -> bool:

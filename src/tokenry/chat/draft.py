@@ -23,8 +23,8 @@ from tokenry.chat.result import Omission
 from tokenry.chat.sandbox.blanks import Blanks
 from tokenry.chat.sandbox.origins import plain
 from tokenry.chat.template import ChatTemplate
-from tokenry.corpus.conversations.calls import function_of, usual_tool
-from tokenry.corpus.conversations.messages import Message, is_learned, read_messages
+from tokenry.corpus.conversations.calls import usual_tool
+from tokenry.corpus.conversations.messages import Message, function_of, is_learned, read_messages
 from tokenry.corpus.conversations.roles import is_reply
 
 ACCEPT = "To accept the loss, use --allow-loss (allow_loss=True)."
@@ -87,9 +87,8 @@ class Draft:
         if not places:
             return ()
         numbers = [*self.numbers, self._count]
-        return tuple(
-            range(numbers[places.start], max(numbers[places.stop], numbers[places[-1]] + 1))
-        )
+        own = numbers[places.start : places.stop]  # Results may have changed places.
+        return tuple(range(min(own), max(numbers[places.stop], max(own) + 1)))
 
     def check(self, text: str, places: Sequence[int]) -> tuple[Omission, ...]:
         """What a rendering of the messages at these places omits, if that may be omitted."""
@@ -104,7 +103,7 @@ class Draft:
             self.refuse([o for o in lost if o.message not in replies or o.part.startswith("tool")])
         return tuple(lost)
 
-    def omissions(self, text: str, said: Iterable[Said]) -> list[Omission]:
+    def omissions(self, text: str, said: Sequence[Said]) -> list[Omission]:
         """Those of the strings that are not in a text."""
         absent = arrival.missing(text, said, self.template.source)
         return [Omission(each.number, each.part, each.text) for each in absent]

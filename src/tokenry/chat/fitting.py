@@ -14,10 +14,11 @@ from typing import Any
 from tokenry.base.errors import InputError
 from tokenry.chat.conversation import MADE_UP_ID, instructions_in
 from tokenry.chat.probing import Traits, text_part, with_reasoning
+from tokenry.chat.reasoning import is_reasoning, quotes_closing
 from tokenry.chat.result import Omission
 from tokenry.corpus.conversations.calls import (
-    function_of,
     has_blocks,
+    in_order_of_calls,
     paired,
     parts_in,
     tool_calls,
@@ -25,7 +26,7 @@ from tokenry.corpus.conversations.calls import (
     without_blocks,
     without_function_calls,
 )
-from tokenry.corpus.conversations.messages import Message, Numbered
+from tokenry.corpus.conversations.messages import Message, Numbered, function_of, name_and_arguments
 from tokenry.corpus.conversations.roles import NAMES, usual_role
 
 _LONG_ID = "call_" + MADE_UP_ID * 3
@@ -41,14 +42,10 @@ def fitted(traits: Traits, messages: list[Numbered]) -> tuple[list[Numbered], li
         messages = without_function_calls(messages)
     if any("tool_calls" in message for _, message in messages):
         messages = [Numbered(n, _with_calls(traits, m, n)) for n, m in _with_ids(traits, messages)]
+        messages = in_order_of_calls(messages, traits.ties_results)
     lost: list[Omission] = []
     found = [Numbered(n, _with_role_and_content(traits, m, n, lost)) for n, m in messages]
     return _with_one_instruction(traits, found), lost
-
-
-def is_reasoning(part: object) -> bool:
-    """Whether a part of a reply's content is its reasoning."""
-    return isinstance(part, Mapping) and isinstance(part.get("thinking"), str)
 
 
 def text_of(part: object) -> str | None:
@@ -82,7 +79,7 @@ def _with_calls(traits: Traits, message: Message, number: int) -> Message:
     """The message with each call in its wrapper, and its arguments as a string or an object."""
     calls = []
     for call in tool_calls(message):
-        function = dict(function_of(call))
+        function = name_and_arguments(call, number)
         arguments, form = function.get("arguments"), traits.arguments_form
         if isinstance(arguments, str) and form in ("object", "only object"):
             function["arguments"] = _parsed(arguments, number, strict=form == "only object")
@@ -187,7 +184,8 @@ def _with_reasoning(traits: Traits, reply: Message) -> Message:
     thought = reply.get("reasoning_content")
     if isinstance(thought, str) and thought and (form := traits.reasoning_form):
         return with_reasoning(reply, form, thought)
-    if thought is None and traits.needs_reasoning:
+    # A template looks for reasoning in the content only if it has no field for it.
+    if thought is None and (traits.needs_reasoning or quotes_closing(reply)):
         return with_reasoning(reply, "reasoning", "")
     return reply
 

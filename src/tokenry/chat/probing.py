@@ -13,8 +13,7 @@ from typing import Any, Literal, TypeVar
 from tokenry.chat.conversation import MADE_UP_ID, MADE_UP_TOOL, made_up_call, made_up_result
 from tokenry.chat.copying import CallerData
 from tokenry.chat.template import ChatTemplate
-from tokenry.corpus.conversations.calls import function_of
-from tokenry.corpus.conversations.messages import Message, call_of, read_messages
+from tokenry.corpus.conversations.messages import Message, call_of, function_of, read_messages
 from tokenry.corpus.conversations.roles import NAMES, is_reply
 
 Answer = TypeVar("Answer")
@@ -258,6 +257,23 @@ class Traits:
             return (self._text([*first, call, result]) or "").replace(other, MADE_UP_ID)
 
         return text(MADE_UP_ID) != text(other)
+
+    def ties_results(self, one_tool: bool) -> bool:
+        """Whether it shows, other than by their order, which of two calls a result answers."""
+        arguments, ids = "{}" if self.arguments_form == "string" else {}, (MADE_UP_ID, "b" * 9)
+        calls = [
+            call_of("f", arguments, ids[0]),
+            call_of("f" if one_tool else "g", arguments, ids[1]),
+        ]
+
+        def text(first: str, second: str) -> str | None:
+            results = {WORD: first, OTHER_WORD: second}.items()
+            answers = [
+                {"role": "tool", "content": word, "tool_call_id": id} for word, id in results
+            ]
+            return self._text([QUESTION, _CALL | {"tool_calls": calls}, *answers])
+
+        return self._kept(("ties", one_tool), lambda: text(*ids) != text(*ids[::-1]))
 
     @cached_property
     def reads_bare_calls(self) -> bool:

@@ -4,9 +4,9 @@ Reasoning comes in a field, in a part, or inline as `<think>...</think>` before 
 """
 
 import re
+from collections.abc import Mapping
 from typing import NamedTuple
 
-from tokenry.chat.fitting import is_reasoning
 from tokenry.corpus.conversations.calls import parts_in
 from tokenry.corpus.conversations.messages import REASONING, Message
 
@@ -27,6 +27,17 @@ class Thought(NamedTuple):
     after: str = f"\n{CLOSING}\n\n"
 
 
+def is_reasoning(part: object) -> bool:
+    """Whether a part of a reply's content is its reasoning."""
+    return isinstance(part, Mapping) and isinstance(part.get("thinking"), str)
+
+
+def quotes_closing(reply: Message) -> bool:
+    """Whether a reply only speaks of the tag that ends reasoning."""
+    content = reply.get("content")
+    return isinstance(content, str) and CLOSING in content and not thought_in(reply).is_inline
+
+
 def thought_in(reply: Message) -> Thought:
     """A reply taken apart. The text is empty if it has no reasoning."""
     answer = {key: "" if key in _FIELDS else value for key, value in reply.items()}
@@ -38,9 +49,10 @@ def thought_in(reply: Message) -> Thought:
         return Thought(field, answer)
     if isinstance(content, str) and CLOSING in content:
         head, _, tail = content.partition(CLOSING)
-        # Sampled text lacks the opening tag if the prompt had it. Any other text may only quote
-        # one.
-        if head.lstrip().startswith(OPENING) or (OPENING not in head and tail[:1] in ("\n", "")):
+        # Sampled text lacks the opening tag if the prompt had it. But a closing one that stands in
+        # quotes, or as a word of a sentence, is only spoken of.
+        is_quoted = tail[:1] not in ("\n", "") and head.endswith(tuple(" `'\"("))
+        if head.lstrip().startswith(OPENING) or not (OPENING in head or is_quoted):
             text, rest = head.lstrip().removeprefix(OPENING).strip(), tail.lstrip()
             start = head.rindex(text) if text else len(head)
             before = head[:start] if OPENING in head else f"{OPENING}\n"

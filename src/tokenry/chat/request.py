@@ -21,7 +21,7 @@ from tokenry.chat.sandbox.blanks import Blanks
 from tokenry.chat.sandbox.origins import joined, plain
 from tokenry.chat.template import ChatTemplate
 from tokenry.corpus import Conversation
-from tokenry.corpus.conversations.messages import listed
+from tokenry.corpus.conversations.messages import is_learned, listed
 from tokenry.corpus.conversations.roles import is_reply
 from tokenry.corpus.conversations.rows import conversation_of
 from tokenry.corpus.sources import table_rows
@@ -93,11 +93,24 @@ class Request:
             return self._usual
         return self._template(conversation.tools or self.tools, conversation.variables)
 
+    def _completion(self, conversation: Conversation) -> Chat | None:
+        """The Chat of a plain prompt and its completion, if there is no template."""
+        if not conversation.is_completion or self.has_template or len(conversation.messages) != 2:
+            return None
+        prompt, completion = conversation.messages
+        chat = self.engine.companion(Labeller).completion(
+            prompt["content"], completion["content"], self.special
+        )
+        chat._learned()[:] &= is_learned(completion, 1)
+        return budget.fit([], chat, self.max_tokens, lambda _: chat) if self.max_tokens else chat
+
     # A conversation as the template renders it
 
     def chat(self, given: Any, *, mask: bool = True) -> Chat:
         """Encode one conversation. Without `mask`, none of its tokens is to be learned."""
         conversation = conversation_of(given)
+        if completion := self._completion(conversation):
+            return completion
         template = self._template_for(conversation)
         draft = Draft(template, conversation.messages, allow_loss=self.allow_loss)
         whole = self._chat(draft, range(0), mask)
@@ -157,10 +170,10 @@ class Request:
         """The rows that teach the replies of one conversation."""
         conversation, most = conversation_of(given), self.max_tokens
         labeller = self.engine.companion(Labeller)
-        if conversation.is_completion and not self.has_template:
-            prompt, completion = (message["content"] for message in conversation.messages)
-            chat = labeller.completion(prompt, completion, self.special)
-            return [budget.fit([], chat, most, lambda _: chat) if most else chat]
+        if completion := self._completion(conversation):
+            if not completion._learned().any():
+                raise NothingToLearnError(NOTHING_TO_LEARN)
+            return [completion]
         template, messages = self._template_for(conversation), conversation.messages
 
         def chats(rows: Iterable[Row]) -> list[Chat]:

@@ -62,5 +62,8 @@ def test_the_command_fails_on_refusals_but_not_on_a_log_of_prompts(write):
     assert found.code == 1 and "1 of 2 conversations would be refused" in found.out
     assert checked(PLAIN, ROWS[-1], more=["--allow-loss"]).code == 0
     assert checked(PLAIN, more=["--row-length", 8]).code == 1
+    assert checked(PLAIN, [user("Q"), reply("A", weight=0)]).code == 1
+    mixed = write("b.jsonl", f'{json.dumps({"messages": PLAIN})}\n{{"text": "Hi"}}')
+    assert "1 row of plain text" in run("check", "-t", zoo.path("smollm2"), mixed).out
     prompts = checked(PLAIN[:1])
     assert prompts.code == 0 and "conversation" not in prompts.out

@@ -55,8 +55,11 @@ def _call(rng):
     }
 
 
-def conversation(rng, *, calls=3, reasoning=False, words_with_calls=True):
-    """A conversation that ends in a reply. A reply makes `calls` calls at most."""
+def conversation(rng, *, calls=3, reasoning=False, words_with_calls=True, shuffled=False):
+    """A conversation that ends in a reply. A reply makes `calls` calls at most.
+
+    Results are `shuffled` only for a layout that shows IDs. For any other, tokenry orders them.
+    """
 
     def reply(content):
         thinks = reasoning and rng.random() < 0.5
@@ -72,7 +75,7 @@ def conversation(rng, *, calls=3, reasoning=False, words_with_calls=True):
             made = [_call(rng) for _ in range(rng.randint(1, calls))]
             words = rng.choice([None, text(rng)]) if words_with_calls else None
             messages.append({**reply(words), "tool_calls": made})
-            for call in rng.sample(made, len(made)):
+            for call in rng.sample(made, len(made)) if shuffled else made:
                 content = rng.choice([text(rng), rng.choice(_RESULTS)])
                 name = {"name": call["function"]["name"]} if rng.random() < 0.5 else {}
                 messages.append(

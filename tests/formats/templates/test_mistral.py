@@ -91,7 +91,9 @@ def test_random_conversations(files, file):
     path, compared = files / file, 0
     tok, version = ours(path), theirs(path).instruct_tokenizer.tokenizer.version.version_num
     shape = {"reasoning": version >= 13, "words_with_calls": version >= 7}
-    for rng, messages in made.cases(version, 100, calls=min(version - 1, 3), **shape):
+    for rng, messages in made.cases(
+        version, 100, calls=min(version - 1, 3), shuffled=version > 2, **shape
+    ):
         options = random_options(rng, version)
         if all(message["role"] != "user" for message in messages):
             options = {}
@@ -118,7 +120,9 @@ def test_examples(files, file):
     def reply(history, message):
         return prompt([*history, message])[len(prompt(history)) :]
 
-    for _, messages in made.dialogues(version, 30, calls=min(version - 1, 3), **shape):
+    for _, messages in made.dialogues(
+        version, 30, calls=min(version - 1, 3), shuffled=version > 2, **shape
+    ):
         try:
             prompt(messages)
         except MistralCommonException:

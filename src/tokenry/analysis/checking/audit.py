@@ -27,10 +27,10 @@ class Tally:
     where: str = ""
     example: str = ""
 
-    def add(self, where: str, example: str) -> None:
+    def add(self, where: str, example: str, count: int = 1) -> None:
         if not self.count:
             self.where, self.example = where, example
-        self.count += 1
+        self.count += count
 
 
 class Audit:
@@ -41,6 +41,7 @@ class Audit:
         self.conversations = self.examples = self.tokens = self.learned_tokens = self.longest = 0
         self.learned, self.split, self.omitting = Tally(), Tally(), Tally()
         self.too_long, self.unlearned = Tally(), Tally()
+        self.texts = Tally()  # Rows that are no conversations, which the reader of the corpus adds.
         self.refused: dict[str, Tally] = {}  # By cause.
 
     def read(self, conversation: Conversation, where: str) -> list[Chat]:

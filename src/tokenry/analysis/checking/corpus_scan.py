@@ -11,6 +11,7 @@ import numpy as np
 from tokenry.analysis.checking.audit import Audit
 from tokenry.analysis.hosted import chat_logs
 from tokenry.analysis.tokenized import common_length
+from tokenry.analysis.wording import quoted
 from tokenry.base.errors import InputError, InputTypeError
 from tokenry.chat.request import Request
 from tokenry.corpus import BadRow, Batch, Document, Reader
@@ -46,6 +47,7 @@ class CorpusScan:
             if not any(batch.conversations):
                 with suppress(InputError):  # Taken one by one below, the bad document is named.
                     self._read_texts(batch)
+                    self._note_texts(next(iter(batch)), len(batch))
                     continue
             for document in batch:
                 try:
@@ -61,6 +63,7 @@ class CorpusScan:
         """Take in a text or a conversation. Without a template, its messages count as texts."""
         if (conversation := document.conversation) is None:
             self._read_texts(Batch.of_texts([document.text], document.origin, [document.line]))
+            self._note_texts(document, 1)
             return
         has_template, unlearned = self._request.has_template, self.audit.unlearned.count
         if has_template or conversation.is_completion:
@@ -77,6 +80,9 @@ class CorpusScan:
             if self._unk in chat.ids:
                 self._note_unknown(chat.text, document.where)
             self._compare([chat.text])
+
+    def _note_texts(self, first: Document, count: int) -> None:
+        self.audit.texts.add(first.where, quoted(first.text), count)
 
     def _read_texts(self, batch: Batch) -> None:
         """Count the tokens of plain texts, and try the round trip of each."""

@@ -17,8 +17,7 @@ from typing import Any
 
 from tokenry.base.errors import InputError
 from tokenry.corpus import Conversation
-from tokenry.corpus.conversations.calls import function_of
-from tokenry.corpus.conversations.messages import Message, read_messages
+from tokenry.corpus.conversations.messages import Message, function_of, read_messages
 from tokenry.corpus.conversations.roles import is_reply, usual_role
 
 # What was estimated or left out, and how often.

@@ -14,8 +14,7 @@ from typing import Any
 from tokenry.analysis.hosted.chat_logs import calls_in, parts_of, text_of
 from tokenry.base.errors import InputError
 from tokenry.corpus import Conversation
-from tokenry.corpus.conversations.calls import function_of
-from tokenry.corpus.conversations.messages import Message
+from tokenry.corpus.conversations.messages import Message, function_of
 
 # The settings that the API takes beside the messages, the system prompt and the tools.
 _SETTINGS = ("thinking", "tool_choice", "output_config", "cache_control", "speed")

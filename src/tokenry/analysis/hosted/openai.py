@@ -12,7 +12,7 @@ from typing import Any, Literal, Self
 from tokenry.analysis.hosted.chat_logs import Notes
 from tokenry.base.errors import InputError
 from tokenry.corpus import Conversation
-from tokenry.corpus.conversations.calls import function_of
+from tokenry.corpus.conversations.messages import function_of
 from tokenry.engine import Engine
 
 # The tokens that open a tool's definition, for each encoding that has chat models.

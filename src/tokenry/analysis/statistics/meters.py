@@ -81,8 +81,10 @@ class Documents:
         """Check and keep one conversation, and give its texts."""
         conversation = chat_logs.checked(conversation)
         self.unread.update(f"Left out: the request's {name!r}" for name in conversation.unread)
-        if self.replies is not None and self.replies[index] is None:
-            conversation, self.replies[index] = chat_logs.split_reply(conversation)
+        if self.replies is not None:
+            request, reply = chat_logs.split_reply(conversation)
+            if self.replies[index] in (None, reply):  # Its column may have made the last message.
+                conversation, self.replies[index] = request, reply
         self.conversations[index] = conversation
         return chat_logs.all_texts(conversation, self.notes)
 

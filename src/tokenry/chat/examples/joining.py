@@ -20,6 +20,7 @@ from tokenry.chat.examples.reply import Example, example, starts_with
 from tokenry.chat.mask import LEARNED
 from tokenry.chat.result import Omission
 from tokenry.chat.sandbox.origins import AUTHOR, CALL, CONTEXT, REPLY, Range, origins_of, table
+from tokenry.corpus.conversations.calls import tool_calls
 from tokenry.corpus.conversations.roles import is_reply
 
 _MOST_IN_FULL = 32  # Messages. Up to here, every prompt is rendered in full.
@@ -81,6 +82,15 @@ def rows(
             row = joiner.with_ending(row, start, place)
         found.append(row)
     return found[::-1]
+
+
+def _last_ends(flags: bytes, stop: int, count: int) -> list[int]:
+    """Where the last `count` runs of ones before `stop` end, last first."""
+    ends: list[int] = []
+    while len(ends) < count and (end := flags.rfind(1, 0, stop) + 1):
+        ends.append(end)
+        stop = max(flags.rfind(0, 0, end), 0)
+    return ends
 
 
 class _Joiner:
@@ -148,7 +158,8 @@ class _Joiner:
         while len(joined) < len(waiting) and (place := self._last_reply[place]) >= without.stop:
             found = None
             if quick and after is not None:
-                found = self._nearby(text, in_reply.rfind(1, 0, after) + 1, place, without)
+                calls = len(tool_calls(self._draft.history[place]))
+                found = self._nearby(text, _last_ends(in_reply, after, 1 + calls), place, without)
             is_waiting = place == waiting[-1 - len(joined)]
             if found is None:
                 if unchecked is not None and in_full(unchecked) != joined[-1]:
@@ -163,10 +174,11 @@ class _Joiner:
             after = found[0] if found else None
         return None if unchecked is not None and in_full(unchecked) != joined[-1] else joined
 
-    def _nearby(self, text: str, anchor: int, place: int, without: range) -> Range | None:
+    def _nearby(self, text: str, anchors: list[int], place: int, without: range) -> Range | None:
         """A reply's range in a row, if it stands there as it does after only its neighbours.
 
-        `anchor` is where the reply's own words end in the row.
+        The reply's own words end at one of `anchors`. There may be several, since a template may
+        quote each call's name before its result.
         """
         previous = self._last_reply[place]
         if previous < without.stop or (question := self._last_question[previous]) < without.stop:
@@ -178,15 +190,16 @@ class _Joiner:
             return None
         origins = origins_of(made.text)
         earlier = origins.translate(_IN_REPLY)
-        shift = anchor - (origins.translate(LEARNED).rfind(1) + 1)
+        own_end = origins.translate(LEARNED).rfind(1) + 1
         # All before the first question must be the same, and all since the previous reply.
         in_context = origins.translate(_IN_CONTEXT)
         head = in_context.rfind(0, 0, in_context.rfind(1, 0, max(earlier.find(1), 0))) + 1
         since = earlier.rfind(1, 0, made.start) + 1
-        if not since or shift < -since or 1 not in earlier[made.start :]:
+        if not (since and 1 in earlier[made.start :] and text.startswith(made.text[:head])):
             return None
-        if text.startswith(made.text[:head]) and text.startswith(made.text[since:], since + shift):
-            return made.start + shift, len(made.text) + shift
+        for shift in (anchor - own_end for anchor in anchors):
+            if shift >= -since and text.startswith(made.text[since:], since + shift):
+                return made.start + shift, len(made.text) + shift
         return None
 
     def with_ending(self, row: Row, start: _Start, place: int) -> Row:

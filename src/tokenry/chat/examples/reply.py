@@ -44,8 +44,8 @@ from tokenry.chat.sandbox.origins import (
     table,
     uniform,
 )
-from tokenry.corpus.conversations.calls import function_of, tool_calls
-from tokenry.corpus.conversations.messages import Message
+from tokenry.corpus.conversations.calls import tool_calls
+from tokenry.corpus.conversations.messages import WEIGHTS, Message, function_of
 from tokenry.corpus.conversations.roles import RESULT_NAMES
 
 _ASKED = table(lambda origin: origin & (AUTHOR | ASIDE) == CONTEXT)
@@ -114,6 +114,11 @@ class _Writer:
                 f"Message {self._draft.numbers[self._place]} is a reply with a tool's result "
                 "inside it, which the model does not write. Give the result a message of its own."
             )
+        if not self._source.keys() - {"role", "name", "id", *WEIGHTS}:
+            raise InputError(
+                f"Message {self._draft.numbers[self._place]} is a reply with no content, which "
+                'would teach the model to say nothing. If that is meant, give it the content "".'
+            )
         thought = thought_in(self._source)
         first = self._written(self._source)
         text = first.text
@@ -180,7 +185,8 @@ class _Writer:
             return written.text
         # The template shows how reasoning ends, if it is given some.
         trial = self._try(self._thinking(answer, WORD))
-        if trial and self._has_room(trial) and trial.text.lstrip().startswith(WORD):
+        shows = trial and trial.text.count(WORD) > written.text.count(WORD)
+        if trial and shows and self._has_room(trial) and trial.text.lstrip().startswith(WORD):
             return trial.text[trial.text.index(WORD) + len(WORD) :]
         return joined([f"\n{tag}\n\n", written.text]) if tag and not is_ended else written.text
 

@@ -6,10 +6,18 @@
 A user's message with several results becomes several messages, which share its number.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from itertools import groupby
 from typing import Any
 
-from tokenry.corpus.conversations.messages import Message, Numbered, call_of, fields_of
+from tokenry.corpus.conversations.messages import (
+    Message,
+    Numbered,
+    call_of,
+    fields_of,
+    function_of,
+    name_and_arguments,
+)
 from tokenry.corpus.conversations.roles import is_reply, usual_role
 
 _BLOCKS = ("tool_use", "tool_result")
@@ -21,11 +29,6 @@ def tool_calls(message: Mapping[str, Any]) -> list[dict[str, Any]]:
     if not (isinstance(calls, list | tuple) and is_reply(message)):
         return []
     return [call for call in calls if isinstance(call, dict)]
-
-
-def function_of(item: Mapping[str, Any]) -> Mapping[str, Any]:
-    """A tool or a call, out of the wrapper that some APIs put around it."""
-    return inner if isinstance(inner := item.get("function"), Mapping) else item
 
 
 def type_of(part: object) -> str | None:
@@ -72,6 +75,7 @@ def without_blocks(messages: list[Numbered]) -> list[Numbered]:
 
 def _result_of(block: Mapping[str, Any]) -> Message:
     result = {"role": "tool", "content": block.get("content") or ""}
+    result |= {"is_error": True} if block.get("is_error") else {}
     id = block.get("tool_use_id", block.get("tool_call_id"))
     return result if id is None else result | {"tool_call_id": id}
 
@@ -81,7 +85,8 @@ def without_function_calls(messages: list[Numbered]) -> list[Numbered]:
     found = []
     for number, message in messages:
         if (older := fields_of(message.get("function_call"))) and is_reply(message):
-            call = call_of(older.get("name"), older.get("arguments", {}))
+            older = name_and_arguments(older, number)
+            call = call_of(older["name"], older["arguments"])
             message = {key: value for key, value in message.items() if key != "function_call"}
             message["tool_calls"] = [*tool_calls(message), call]
         found.append(Numbered(number, message))
@@ -120,6 +125,26 @@ def paired(
                 message = {**message, "tool_call_id": answered["id"]}
                 message.setdefault("name", name)
         found.append(Numbered(number, message))
+    return found
+
+
+def in_order_of_calls(messages: list[Numbered], are_tied: Callable[[bool], bool]) -> list[Numbered]:
+    """The messages with each run of results in the order of the calls that they answer.
+
+    A run stays as it is if `are_tied`, which is told whether two of its calls are of one tool.
+    """
+    found: list[Numbered] = []
+    calls: list[dict[str, Any]] = []
+    for role, run in groupby(messages, lambda each: usual_role(each.message["role"])):
+        own = list(run)
+        places = {str(call.get("id")): at for at, call in enumerate(calls)}
+        order = [places.get(str(each.message.get("tool_call_id", "")), -1) for each in own]
+        if role == "tool" and -1 not in order and order != sorted(order):
+            names = {str(function_of(call).get("name")) for call in calls}
+            if not are_tied(len(names) < len(calls)):
+                own = [own[at] for at in sorted(range(len(own)), key=order.__getitem__)]
+        found += own
+        calls = tool_calls(own[-1].message)
     return found
 
 

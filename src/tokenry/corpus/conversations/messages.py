@@ -27,6 +27,7 @@ _KEYS = ("role", "content", "from", "value", "tool_calls", "tool_call_id", *REAS
 _SPELLED = {"0": 0, "0.0": 0, "false": 0, "1": 1, "1.0": 1, "true": 1}  # Weights in a table's cell.
 # The types of part that are text under another name, with the key that holds it.
 _TEXT_PARTS = {"input_text": "text", "output_text": "text", "refusal": "refusal"}
+_ARGUMENTS = ("parameters", "args", "input")  # As Llama, LangChain and Anthropic call them.
 _CALL_SPEAKERS = ("function_call", "tool_call")
 
 
@@ -40,6 +41,9 @@ class Numbered(NamedTuple):
 def read_messages(given: Iterable[Any]) -> list[Numbered]:
     """The messages in the usual shape. Items that together make one reply become one message."""
     found: list[Numbered] = []
+    given = list(given)
+    if any(map(_is_padded, given)):
+        given = list(map(_without_nulls, given))
     for number, item in enumerate(given):
         fields = _fields(item, number)
         if isinstance(fields.get("role"), str):
@@ -48,7 +52,7 @@ def read_messages(given: Iterable[Any]) -> list[Numbered]:
             message = _of_sharegpt(fields, number)
         else:
             message = _of_item(fields, number)
-        if found and _continues(found[-1].message, message, is_item="role" not in fields):
+        if found and _continues(found[-1], Numbered(number, message), is_item="role" not in fields):
             _add_to(found[-1].message, message)
         else:
             found.append(Numbered(number, message))
@@ -98,6 +102,37 @@ def call_of(name: Any, arguments: Any, id: Any = None) -> dict[str, Any]:
     return call if id is None else {"id": id, **call}
 
 
+def function_of(item: Mapping[str, Any]) -> Mapping[str, Any]:
+    """A tool or a call, out of the wrapper that some APIs put around it."""
+    return inner if isinstance(inner := item.get("function"), Mapping) else item
+
+
+def name_and_arguments(call: Mapping[str, Any], number: int) -> dict[str, Any]:
+    """What a call in message `number` calls, with its arguments under that very key."""
+    function = dict(function_of(call))
+    if not isinstance(function.get("name"), str):
+        raise InputError(f"A tool call in message {number} has no name.")
+    if function.get("arguments") is None:
+        others = [function.pop(key) for key in _ARGUMENTS if function.get(key) is not None]
+        function["arguments"] = others[0] if others else {}
+    return function
+
+
+def _without_nulls(value: Any) -> Any:
+    """A value whose objects, however deep, have no null fields."""
+    if isinstance(value, dict):
+        return {key: _without_nulls(each) for key, each in value.items() if each is not None}
+    return list(map(_without_nulls, value)) if isinstance(value, list) else value
+
+
+def _is_padded(item: Any) -> bool:
+    """Whether a message comes from an Arrow column, where each object has every key of any other.
+
+    Nothing else gives a question null calls. The calls' arguments are then padded too.
+    """
+    return type(item) is dict and item.get("role") == "user" and item.get("tool_calls", 0) is None
+
+
 def _fields(item: Any, number: int) -> Message:
     """A copy of a message's fields, without nulls, since templates ask whether one is defined."""
     if (given := fields_of(item)) is None:
@@ -118,6 +153,10 @@ def _fields(item: Any, number: int) -> Message:
             fields[key] = list(fields[key])
     if isinstance(calls := fields.get("tool_calls"), str):  # A table keeps them as JSON.
         fields["tool_calls"] = _objects(calls or "[]", f"The tool_calls of message {number}")
+    elif calls is not None and not isinstance(calls, list | tuple):
+        raise InputError(f"The 'tool_calls' of message {number} must be a list of objects.")
+    if isinstance(call := fields.get("function_call"), str) and call:
+        fields["function_call"], *_ = _objects(f"[{call}]", f"The call in message {number}")
     return fields
 
 
@@ -149,9 +188,10 @@ def _of_sharegpt(fields: Message, number: int) -> Message:
         fields["content"] = fields.pop("value")
     if speaker.strip().lower() in _CALL_SPEAKERS:
         calls = _objects(fields.pop("content", None), f"The tool call in message {number}")
+        functions = [name_and_arguments(call, number) for call in calls]
         made = [
-            call_of(call.get("name"), call.get("arguments", {}), f"call{number:03}{at:02}")
-            for at, call in enumerate(calls)
+            call_of(each["name"], each["arguments"], f"call{number:03}{at:02}")
+            for at, each in enumerate(functions)
         ]
         return {"role": "assistant", "content": "", "tool_calls": made, **fields}
     if (role := usual_role(speaker)) not in NAMES:
@@ -195,11 +235,15 @@ def _of_item(fields: Message, number: int) -> Message:
     )
 
 
-def _continues(last: Message, message: Message, *, is_item: bool) -> bool:
-    """Whether `message` is more of the reply `last`: what follows its reasoning, or a call."""
-    if not (is_reply(last) and is_reply(message)):
+def _continues(last: Numbered, item: Numbered, *, is_item: bool) -> bool:
+    """Whether `item` is more of the reply `last`: what follows its reasoning, or a call."""
+    if not (is_reply(last.message) and is_reply(item.message)):
         return False
-    return last.get("type") == "reasoning" or (is_item and "tool_calls" in message)
+    if last.message.get("type") == "reasoning":
+        return True
+    # One reply has one weight.
+    alike = is_learned(last.message, last.number) == is_learned(item.message, item.number)
+    return is_item and "tool_calls" in item.message and alike
 
 
 def _add_to(reply: Message, more: Message) -> None:
@@ -217,9 +261,6 @@ def _add_to(reply: Message, more: Message) -> None:
 
 def _name_reasoning(message: Message) -> None:
     """Put a message's reasoning under both of the names by which most templates read it."""
-    for key in REASONING:
-        if key in message:
-            reasoning = message[key]
-            message.setdefault("thinking", reasoning)
-            message["reasoning_content"] = reasoning
-            return
+    if given := [message[key] for key in REASONING if key in message]:
+        message["reasoning_content"] = reasoning = next(filter(None, given), given[0])
+        message["thinking"] = message.get("thinking") or reasoning

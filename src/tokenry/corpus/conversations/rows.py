@@ -9,6 +9,7 @@ shape, for `messages.py` to read.
 """
 
 import json
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -16,6 +17,7 @@ from tokenry.base.errors import InputError, InputTypeError
 from tokenry.corpus.cells import ABSENT, look_up
 from tokenry.corpus.conversations.calls import usual_tool
 from tokenry.corpus.conversations.messages import SHAPE, Message, fields_of, listed
+from tokenry.corpus.conversations.roles import is_reply
 from tokenry.corpus.documents import Conversation, Row
 
 # Where data sets, batch files and logs of requests keep their messages.
@@ -45,7 +47,7 @@ _SETTINGS = (
 )
 # The columns that a conversation may need, for a format that reads only those that are named.
 BESIDE_MESSAGES = (
-    *("tools", "functions", "chat_template_kwargs", "history"),
+    *("tools", "functions", "chat_template_kwargs", "history", "label", "weight"),
     *("response_format", "previous_response_id"),
     *_ANSWER_FIELDS,
     *_INPUT_FIELDS,
@@ -59,7 +61,7 @@ def conversation_of(given: Any) -> Conversation:
     if isinstance(given, Conversation):
         return given
     if isinstance(given, Mapping):
-        if (found := conversation_in(given)) is None:
+        if (found := conversation_in(given, answered=True)) is None:
             raise InputTypeError(
                 f'A conversation is {SHAPE}, or a row with "messages", "conversations", "prompt" '
                 f'and "completion", or "instruction" and "output". '
@@ -71,14 +73,33 @@ def conversation_of(given: Any) -> Conversation:
     return Conversation(messages)
 
 
-def conversation_in(row: Row, field: str | None = None) -> Conversation | None:
-    """The conversation in a row, if it has one. `field` names the column with the messages."""
+def conversation_in(
+    row: Row, field: str | None = None, *, answered: bool = False
+) -> Conversation | None:
+    """The conversation in a row, if it has one. `field` names the column with the messages.
+
+    With `answered`, a reply that has a column of its own ends messages that wait for one.
+    """
     for name in (field,) if field else MESSAGE_FIELDS:
         # In any other column, JSON is a text like another.
         if messages := messages_in(look_up(row, name), may_be_json=name in LIST_FIELDS):
             parent = look_up(row, name.rpartition(".")[0])
+            if answered:
+                messages = [*messages, *_awaited(messages, row)]
             return _with_settings(messages, parent if isinstance(parent, Mapping) else row)
     return None if field else _question_and_answer(row)
+
+
+def why_no_conversation(row: Row) -> str | None:
+    """What is wrong with a row that has a conversation's columns and none in them."""
+    for name in LIST_FIELDS:
+        if look_up(row, name) is not ABSENT:
+            return f"{name!r} holds no messages. It must be {SHAPE}."
+    for names in (QUESTION_FIELDS, _ANSWER_FIELDS):
+        present = [name for name in names if look_up(row, name) is not ABSENT]
+        if not present or _first(row, *present) is None:
+            return f"{present[0]!r} is null, where text should be." if present else None
+    return None
 
 
 def messages_in(value: Any, *, may_be_json: bool = False) -> list[Any] | None:
@@ -104,7 +125,7 @@ def _question_and_answer(row: Row) -> Conversation | None:
     name = next((name for name in QUESTION_FIELDS if _first(row, name) is not None), None)
     if name is None:
         return None
-    question, answer = look_up(row, name), _first(row, *_ANSWER_FIELDS)
+    question, answer = _as_text(look_up(row, name)), _answer(row)
     asked, answered = messages_in(question), messages_in(answer)
     if answer is None:
         return _with_settings(asked, row) if asked else None
@@ -114,13 +135,46 @@ def _question_and_answer(row: Row) -> Conversation | None:
         # Only the completion is taught. A reply within the prompt is there to be read.
         asked = [{**(fields_of(each) or {"content": each}), "weight": 0} for each in asked]
     else:
-        about = _first(row, *_INPUT_FIELDS)
-        if isinstance(about, str) and about.strip() and name == "instruction":
-            question = f"{question}\n\n{about}" if question else about
+        for about in map(_about, _filled(row, _INPUT_FIELDS).values()):
+            # A prompt may have been put together from the other columns already.
+            if name == "instruction" or about not in question:
+                question = f"{question}\n\n{about}" if question else about
         asked = [*_history(_first(row, "history")), _said("user", question)]
     conversation = _with_settings([*asked, *(answered or [_said("assistant", answer)])], row)
     is_pair = name == "prompt" and isinstance(question, str) and isinstance(answer, str)
     return conversation._replace(is_completion=is_pair and len(conversation.messages) == 2)
+
+
+def _answer(row: Row) -> Any:
+    """The row's answer, or None. Several that differ are refused, since either may be meant."""
+    answers = {name: _as_text(cell) for name, cell in _filled(row, _ANSWER_FIELDS).items()}
+    if len(set(map(repr, answers.values()))) > 1:
+        names = " and ".join(map(repr, answers))
+        raise InputError(f"{names} hold different answers. Keep only the one to be learned.")
+    return next(iter(answers.values()), _first(row, *_ANSWER_FIELDS))
+
+
+def _awaited(messages: list[Any], row: Row) -> list[Any]:
+    """The row's answer as messages, if it has one and the last message is no reply."""
+    last = fields_of(messages[-1]) or {}
+    if is_reply({"role": last.get("role", last.get("from"))}) or not _filled(row, _ANSWER_FIELDS):
+        return []
+    answer = _answer(row)
+    return [_said("assistant", answer)] if isinstance(answer, str) else messages_in(answer) or []
+
+
+def _as_text(cell: Any) -> Any:
+    """A number as the text that it was before a table or JSON typed it, and all else as it is."""
+    return json.dumps(cell) if isinstance(cell, int | float) and math.isfinite(cell) else cell
+
+
+def _about(cell: Any) -> str:
+    """What an instruction is about, as text. A list of passages gives a paragraph for each."""
+    if isinstance(cell, list) and all(isinstance(each, str) for each in cell):
+        return "\n\n".join(cell)
+    if not isinstance(text := _as_text(cell), str):
+        raise InputError(f"the input of a question is {type(cell).__name__}, and must be a text.")
+    return text
 
 
 def _history(pairs: Any) -> list[Message]:
@@ -143,11 +197,13 @@ def _said(role: str, content: Any) -> Message:
 def _with_settings(messages: list[Any], request: Row) -> Conversation:
     """The messages with the request's system prompt, tools and template variables."""
     first = fields_of(messages[0]) or {}
-    system = _first(request, *_SYSTEM_FIELDS)
-    # Some data sets have it both in a column and as the first message.
-    is_apart = isinstance(system, str | list) and system not in map(first.get, ("content", "value"))
-    if is_apart and system:
-        messages = [_said("system", system), *messages]
+    # Some data sets have it in two columns, or both in one and as the first message.
+    said = [each for key in ("content", "value") if isinstance(each := first.get(key), str | list)]
+    for system in reversed(_filled(request, _SYSTEM_FIELDS).values()):
+        if isinstance(system, str | list) and system not in said:
+            messages, said = [_said("system", system), *messages], [*said, system]
+    if _is_rejected(request):
+        messages = [{**(fields_of(each) or {"content": each}), "weight": 0} for each in messages]
     variables = _first(request, "chat_template_kwargs")
     if isinstance(variables, str):
         variables = _parsed(variables, "chat_template_kwargs")
@@ -163,17 +219,34 @@ def _with_settings(messages: list[Any], request: Row) -> Conversation:
     )
 
 
+def _is_rejected(row: Row) -> bool:
+    """Whether the whole row is marked as not to be learned, as by KTO's "label": false."""
+    label, weight = (str(_first(row, name)).strip().lower() for name in ("label", "weight"))
+    return label == "false" or weight in ("0", "0.0", "false")
+
+
 def _tools(request: Row, *, is_sharegpt: bool) -> Any:
     """The request's tools. ShareGPT and OpenAI's older requests list bare functions."""
     tools, wrap = _first(request, "tools"), is_sharegpt
     if isinstance(tools, str):  # Tables keep tools as JSON, because their shapes differ.
         tools = _parsed(tools, "tools")
     if not (tools := messages_in(tools) or tools) and (older := _first(request, "functions")):
-        tools, wrap = messages_in(older), True
+        tools, wrap = messages_in(older, may_be_json=True), True
     if not isinstance(tools, list):
         return tools
     tools = [_parsed(tool, "tools") if isinstance(tool, str) else tool for tool in tools]
     return [usual_tool(tool, wrap=True) for tool in tools] if wrap else tools
+
+
+def _filled(row: Row, names: tuple[str, ...]) -> dict[str, Any]:
+    """Those of these cells that hold something. pandas has NaN in an empty one."""
+
+    def holds(cell: Any) -> bool:
+        if isinstance(cell, str | list):
+            return bool(cell.strip() if isinstance(cell, str) else cell)
+        return not (cell is None or (isinstance(cell, float) and math.isnan(cell)))
+
+    return {name: cell for name in names if holds(cell := _first(row, name))}
 
 
 def _first(row: Row, *names: str) -> Any:

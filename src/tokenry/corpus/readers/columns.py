@@ -13,6 +13,7 @@ A row may hold a conversation in the text's place, which `conversations/rows.py`
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Literal
 
 from tokenry.base.errors import InputError, InputTypeError
@@ -22,6 +23,7 @@ from tokenry.corpus.conversations.rows import (
     QUESTION_FIELDS,
     conversation_in,
     messages_in,
+    why_no_conversation,
 )
 from tokenry.corpus.documents import Conversation, Document, Origin, Row, Unreadable
 
@@ -112,13 +114,15 @@ class Columns:
         text = look_up(row, self.text_field)
         if isinstance(text, str) and self.conversations != "first":
             return text
-        found = conversation_in(row, self.text_field) if text is not ABSENT else None
-        if found := found or (None if self.field else conversation_in(row)):
+        find = partial(conversation_in, row, answered=self.conversations == "first")
+        found = find(self.text_field) if text is not ABSENT else None
+        if found := found or (None if self.field else find()):
             return self._allowed(found)
         if isinstance(text, str):
             return text
         if text is ABSENT:
-            raise InputError(no_column(self.text_field, row, self.option))
+            reason = self.conversations and not self.field and why_no_conversation(row)
+            raise InputError(reason or no_column(self.text_field, row, self.option))
         raise InputError(f"{self.text_field!r} is {_kind(text)}, where text should be.")
 
     def _allowed(self, conversation: Conversation) -> Conversation:

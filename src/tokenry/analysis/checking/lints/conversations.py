@@ -36,6 +36,13 @@ def _refused(subject: Subject) -> Iterator[Found]:
             "Mend them, or leave them out with tokenry pack --on-error skip. If the template loses "
             "something that you can do without, give --allow-loss.",
         )
+    if (texts := audit.texts).count and audit.learned.count:
+        yield Found(
+            f"{counted(texts.count, 'row')} of plain text would be refused among conversations.",
+            f"{texts.where}: {texts.example}",
+            "Move them to another file, or leave them out with tokenry pack --on-error skip.",
+            {"count": texts.count, "where": texts.where},
+        )
 
 
 @lint("examples-too-long", "error", needs="corpus")
@@ -52,7 +59,7 @@ def _too_long(subject: Subject) -> Iterator[Found]:
     )
 
 
-@lint("nothing-to-learn", "warning", needs="corpus")
+@lint("nothing-to-learn", "error", needs="corpus")
 def _nothing_to_learn(subject: Subject) -> Iterator[Found]:
     audit = subject.scan.audit
     remedy = "Leave them out with tokenry pack --on-error skip."
