@@ -32,8 +32,9 @@ pub struct Batch<'a> {
     pub texts: &'a [Text<'a>],
     /// Each text has ranges in which no added token is cut out, unless this is empty.
     pub protected: &'a [Vec<Offsets>],
-    /// A text may be cut before these characters, after a letter or digit.
-    pub seams: &'a [char],
+    /// A text may be cut before the first characters, after a letter or digit. It may be cut after
+    /// the second ones, before a letter or digit.
+    pub seams: &'a [Vec<char>; 2],
     /// The call uses at most this many threads, or else one for each core.
     pub threads: Option<usize>,
 }
@@ -55,13 +56,14 @@ impl Batch<'_> {
             let countable = unit.is_none_or(|unit| {
                 if unit == Unit::Char { text.counts_chars() } else { text.counts_bytes() }
             });
-            let scanner = pipeline.scanner.as_ref().filter(|_| countable && !self.seams.is_empty());
+            let has_seams = self.seams.iter().any(|chars| !chars.is_empty());
+            let scanner = pipeline.scanner.as_ref().filter(|_| countable && has_seams);
             let mut start = 0;
             loop {
                 let seam = scanner.and_then(|scanner| {
                     let is_seam = |(before, after): (char, char)| {
-                        self.seams.contains(&after)
-                            && before.is_alphanumeric()
+                        (self.seams[0].contains(&after) && before.is_alphanumeric()
+                            || self.seams[1].contains(&before) && after.is_alphanumeric())
                             && scanner.may_cut(before, after)
                     };
                     (start + size..text.len()).find(|&at| text.around(at).is_some_and(is_seam))

@@ -61,6 +61,11 @@ pub fn class_ranges(class: &str) -> Result<Vec<(u32, u32)>> {
         HirKind::Class(Class::Unicode(set)) => {
             Ok(set.iter().map(|range| (range.start().into(), range.end().into())).collect())
         }
+        // The parser simplifies a class of one character, and one of none.
+        HirKind::Literal(one) => {
+            Ok(String::from_utf8_lossy(&one.0).chars().map(|c| (c.into(), c.into())).collect())
+        }
+        HirKind::Class(none) if none.is_empty() => Ok(Vec::new()),
         _ => Err(Error::BadPlan("character class")),
     }
 }

@@ -11,6 +11,7 @@ use onig::{MatchParam, Region, SearchOptions};
 use crate::chars::CharSet;
 use crate::error::{Error, Result};
 use crate::fragment::char_after;
+use crate::scan::{Scanner, Window};
 
 /// One search may backtrack this often, besides a little for each byte.
 const MOST_RETRIES: usize = 100_000_000;
@@ -21,6 +22,8 @@ pub enum Matcher {
     Set(CharSet),
     Oniguruma(onig::Regex, Option<Starts>),
     Fancy(Box<fancy_regex::Regex>),
+    /// The matches are the pieces that this machine keeps.
+    Machine(Box<Scanner>),
 }
 
 /// This finds where the matches of a pattern can start, if that is known. The regex is tried
@@ -115,6 +118,7 @@ impl Matcher {
                 .char_indices()
                 .filter(|&(_, c)| set.contains(c))
                 .try_for_each(|(at, c)| found(at..at + c.len_utf8())),
+            Self::Machine(scanner) => scanner.each_piece(text, &mut Window::default(), found),
             Self::Fancy(regex) => {
                 regex.find_iter(text).try_for_each(|hit| found(hit.map_err(failed)?.range()))
             }

@@ -27,7 +27,7 @@ const KEEPS_LOCK: usize = 4096;
 #[pyclass(frozen)]
 pub struct Encoder {
     pub pipeline: Pipeline,
-    pub seams: Vec<char>,
+    pub seams: [Vec<char>; 2],
     /// These IDs go before and after each text, in a call that is `framed`.
     before: Vec<u32>,
     after: Vec<u32>,
@@ -52,7 +52,8 @@ impl Encoder {
         Node::read(plan, level(simd)?, |plan| {
             Ok(Self {
                 pipeline: plan.pipeline(cache_bytes)?,
-                seams: plan.get::<String>("seams")?.chars().collect(),
+                seams: [plan.get("seams")?, plan.get("seams_after")?]
+                    .map(|text: String| text.chars().collect()),
                 before: plan.get("before")?,
                 after: plan.get("after")?,
             })
@@ -136,7 +137,7 @@ impl Encoder {
         };
         // Piece numbers, protected ranges and sampling run from a text's start, so it stays whole.
         let whole = words || protected.is_some() || noise.is_some();
-        let seams = if whole { &[] } else { &self.seams[..] };
+        let seams = if whole { &Default::default() } else { &self.seams };
         let batch =
             Batch { texts: &texts, protected: protected.as_deref().unwrap_or(&[]), seams, threads };
         let (before, after) = self.frame(framed);

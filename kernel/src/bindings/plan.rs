@@ -25,7 +25,7 @@ use crate::model::trie::Trie;
 use crate::model::unigram::Unigram;
 use crate::model::{Model, NONE, Unknown, WordLevel, WordPiece};
 use crate::normalize::{Action, Charsmap, Form, Normalizer, Spacing};
-use crate::scan::{Family, Grammar, Rule, Scanner};
+use crate::scan::{Family, Grammar, Machine, Neighbours, Rule, Scanner};
 use crate::simd::Level;
 use crate::split::{Added, AddedToken, Behavior, Scripts, Splitter};
 use crate::steps::{Step, Triggers};
@@ -126,9 +126,14 @@ impl<'py> Node<'py> {
     }
 
     fn matcher(&self) -> PyResult<Matcher> {
+        if self.fields.contains("machine")? {
+            self.ignore(&["pattern", "dialect"]);
+            let machine = self.child("machine", Self::scanner)?.ok_or(Error::BadPlan("machine"))?;
+            return Ok(Matcher::Machine(Box::new(machine)));
+        }
         let matcher =
             Matcher::new(&self.get::<String>("pattern")?, &self.get::<String>("dialect")?)?;
-        // This is the one optional key. It only makes the search faster.
+        // Like "machine", this key is optional. It only makes the search faster.
         if !self.fields.contains("starts")? {
             return Ok(matcher);
         }
@@ -173,6 +178,7 @@ impl<'py> Node<'py> {
                 })
             }
             "grammar" => Step::Split(Splitter::Grammar(self.scanner()?)),
+            "machine" => Step::Split(Splitter::Machine(self.scanner()?)),
             "scripts" => Step::Split(Splitter::Scripts(Scripts::new()?)),
             "every" => Step::Split(Splitter::Every(self.get("length")?)),
             other => Step::Normalize(self.normalizer(other)?),
@@ -246,9 +252,16 @@ impl<'py> Node<'py> {
             ("staged", Family::Staged),
             ("sparse", Family::Sparse),
         ];
-        self.ignore(&["classes"]);
+        self.ignore(&["classes", "drops"]);
+        let cuts = || PyResult::Ok(Neighbours::new(&self.array("cuts")?)?);
         let rule = match &self.get::<String>("op")?[..] {
             "pairs" => Rule::Pairs(self.get("rows")?),
+            "neighbours" => Rule::Neighbours(cuts()?),
+            "machine" => Rule::Machine(Machine::new(
+                &self.array("backward")?,
+                &self.array("forward")?,
+                cuts()?,
+            )?),
             "grammar" => Rule::Grammar(Grammar {
                 family: self.choose("family", &families)?,
                 digits: self.get("digits")?,

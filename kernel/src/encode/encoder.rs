@@ -14,7 +14,7 @@ use crate::cache::Table;
 use crate::error::{Result, Stop};
 use crate::fragment::{CLOSES, FIRST, Fragment, OPENS};
 use crate::model::Sampler;
-use crate::scan::{Rule, Scanner, Window};
+use crate::scan::{Scanner, Window};
 use crate::simd::{dispatch, fold};
 use crate::steps::{self, Buffer, Context};
 
@@ -141,8 +141,7 @@ impl Encoder<'_> {
             }
             return self.flush_if_full();
         };
-        // A grammar's words are whole pieces, so both ends of each are real.
-        let each = if matches!(scanner.rule, Rule::Grammar(_)) { OPENS | CLOSES } else { 0 };
+        let each = if scanner.gives_pieces() { OPENS | CLOSES } else { 0 };
         let mut at = 0;
         while at < fragment.text.len() {
             let end = at + scanner.window_len(&fragment.text[at..], WINDOW);

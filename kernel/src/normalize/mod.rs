@@ -96,8 +96,11 @@ impl Normalizer {
                 }
             }
             Self::Replace(matcher, content) => matcher.each(text, |range| {
-                edit.delete(range.clone());
-                edit.insert(content, char_before(text, range.end));
+                // A space that replaces a space changes nothing, not even an offset.
+                if range.len() != 1 || content.as_bytes() != [text.as_bytes()[range.start]] {
+                    edit.delete(range.clone());
+                    edit.insert(content, char_before(text, range.end));
+                }
                 Ok(())
             })?,
             Self::Prepend { prefix, unless_present, only_first } => {

@@ -14,11 +14,15 @@
 
 mod bits;
 mod grammar;
+mod machine;
 mod masks;
 mod window;
 mod words;
 
+use std::ops::Range;
+
 pub use grammar::{Family, Grammar};
+pub use machine::{Machine, Neighbours};
 pub use window::Window;
 
 use crate::error::{Error, Result};
@@ -32,7 +36,14 @@ pub enum Rule {
     Grammar(Grammar),
     /// Each tag has one bit. A cut is safe between class `i` and the classes in entry `i`.
     Pairs([u8; 8]),
+    /// This reproduces any chain of splits, so the words are its pieces and what it drops.
+    Machine(Machine),
+    /// This resembles `Pairs`, but each tag is a number, so there can be many more classes.
+    Neighbours(Neighbours),
 }
+
+/// A step reads about this many bytes at once, so that its memory stays in the nearest cache.
+const STEP_WINDOW: usize = 4096;
 
 pub struct Scanner {
     pub rule: Rule,
@@ -49,6 +60,11 @@ impl Scanner {
         Ok(Self { rule, ascii: *ascii.ok_or(Error::BadPlan("tags"))?, tags, level })
     }
 
+    /// Tells whether the words are whole pieces, so that both ends of each are real.
+    pub fn gives_pieces(&self) -> bool {
+        matches!(self.rule, Rule::Grammar(_) | Rule::Machine(_))
+    }
+
     /// Tells whether scanning the two sides of `before | after` apart gives the words of scanning
     /// both.
     #[inline]
@@ -58,6 +74,9 @@ impl Scanner {
             // An apostrophe may start a contraction that belongs to the word before it.
             Rule::Grammar(_) => after != '\'' && grammar::always_cuts(left, right),
             Rule::Pairs(rows) => rows[left.trailing_zeros() as usize & 7] & right != 0,
+            Rule::Machine(Machine { cuts, .. }) | Rule::Neighbours(cuts) => {
+                cuts.may_cut(left, right)
+            }
         }
     }
 
@@ -80,12 +99,38 @@ impl Scanner {
             match &self.rule {
                 Rule::Grammar(grammar) => grammar.find_starts(simd, window),
                 Rule::Pairs(rows) => find_cuts(simd, rows, window),
+                Rule::Machine(machine) => machine.find_starts(simd, window),
+                Rule::Neighbours(cuts) => cuts.find_starts(simd, window),
             }
             flatten(simd, base, window, ends);
         });
     }
 
-    /// Copies the text into the window, and gives every byte the tag of its character.
+    /// Calls `found` with each piece that a machine keeps of `text`.
+    pub fn each_piece(
+        &self,
+        text: &str,
+        window: &mut Window,
+        mut found: impl FnMut(Range<usize>) -> Result<()>,
+    ) -> Result<()> {
+        let (mut ends, mut start) = (std::mem::take(&mut window.ends), 0);
+        while start < text.len() {
+            let (base, len) = (start, self.window_len(&text[start..], STEP_WINDOW));
+            ends.clear();
+            self.scan(&text[base..base + len], 0, window, &mut ends);
+            for end in ends.iter().map(|&end| base + end as usize) {
+                if window.tags[start - base] & machine::DROPPED == 0 {
+                    found(start..end)?;
+                }
+                start = end;
+            }
+        }
+        window.ends = ends;
+        Ok(())
+    }
+
+    /// Copies the text into the window, and gives every byte the tag of its character. A machine
+    /// takes one step for a character, so its later bytes get the tag 0.
     #[inline(always)]
     fn tag(&self, simd: impl Simd, text: &str, window: &mut Window) {
         let (len, blocks) = (text.len(), text.len() / 64 + 1);
@@ -99,6 +144,7 @@ impl Scanner {
         let (bytes, tags) = (&mut window.text[..len + PADDING], &mut window.tags[..len + PADDING]);
         bytes[..len].copy_from_slice(text.as_bytes());
         bytes[len..].fill(0);
+        let later = if matches!(self.rule, Rule::Machine(_)) { 0 } else { u8::MAX };
         // Backwards, because a character may spill into the next block.
         for base in (0..blocks).rev().map(|index| index * 64) {
             let chunk = block(bytes, base);
@@ -111,17 +157,24 @@ impl Scanner {
                 let longest = longer & simd.test(chunk, 0x10);
                 let bytes = bytes[base..].first_chunk().expect("a window is padded");
                 let tags = tags[base..].first_chunk_mut().expect("a window is padded");
-                self.tag_chars::<2>(leads ^ longer, bytes, tags);
-                self.tag_chars::<3>(longer ^ longest, bytes, tags);
-                self.tag_chars::<4>(longest, bytes, tags);
+                self.tag_chars::<2>(leads ^ longer, later, bytes, tags);
+                self.tag_chars::<3>(longer ^ longest, later, bytes, tags);
+                self.tag_chars::<4>(longest, later, bytes, tags);
             }
         }
         tags[len..].fill(0);
     }
 
-    /// Tags the characters of `WIDTH` bytes that start at `leads`.
+    /// Tags the characters of `WIDTH` bytes that start at `leads`. `later` masks the tag of each
+    /// byte but the first.
     #[inline(always)]
-    fn tag_chars<const WIDTH: usize>(&self, mut leads: u64, bytes: &[u8; 68], tags: &mut [u8; 68]) {
+    fn tag_chars<const WIDTH: usize>(
+        &self,
+        mut leads: u64,
+        later: u8,
+        bytes: &[u8; 68],
+        tags: &mut [u8; 68],
+    ) {
         let table: &[u8; 0x11_0000] = self.tags.first_chunk().expect("`new` checked it");
         while leads != 0 {
             let at = leads.trailing_zeros() as usize;
@@ -129,7 +182,9 @@ impl Scanner {
             let lead = usize::from(bytes[at] & 0x7F >> WIDTH);
             let rest = bytes[at + 1..at + WIDTH].iter();
             let code = rest.fold(lead, |code, byte| code << 6 | usize::from(byte & 0x3F));
-            tags[at..at + WIDTH].fill(table.get(code).copied().unwrap_or(0));
+            let tag = table.get(code).copied().unwrap_or(0);
+            tags[at] = tag;
+            tags[at + 1..at + WIDTH].fill(tag & later);
         }
     }
 }

@@ -15,10 +15,14 @@ pub struct Window {
     pub len: usize,
     pub text: Vec<u8>,
     pub tags: Vec<u8>,
+    /// A machine's first automaton writes these, for its second.
+    pub notes: Vec<u8>,
     /// Each byte has one bit, which is set if a word starts there.
     pub starts: Vec<u64>,
     /// At these rising positions the masks cannot tell, and the grammar is read word by word.
     pub uncertain: Vec<u32>,
+    /// A machine that runs as a step keeps the ends of its words here.
+    pub ends: Vec<u32>,
 }
 
 #[inline(always)]

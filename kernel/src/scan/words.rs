@@ -7,7 +7,7 @@ use super::window::Window;
 
 /// Corrects the window's starts around each of its uncertain places.
 pub fn reread_uncertain(grammar: &Grammar, window: &mut Window) {
-    let Window { len, text, tags, starts, uncertain } = window;
+    let Window { len, text, tags, starts, uncertain, .. } = window;
     let reader = Reader { grammar, text, tags, len: *len };
     let is_start = |starts: &[u64], at: usize| starts[at / 64] >> (at % 64) & 1 != 0;
     let mut settled = 0;

@@ -33,6 +33,8 @@ pub enum Splitter {
     Pattern { matcher: Matcher, behavior: Behavior, invert: bool },
     /// This splits as a known pattern would, by bit arithmetic.
     Grammar(Scanner),
+    /// This splits as a chain of patterns would, by two automata.
+    Machine(Scanner),
     /// This splits where the script changes.
     Scripts(Scripts),
     /// This splits after every so many characters.
@@ -65,6 +67,7 @@ impl Splitter {
                 scanner.scan(text, 0, window, &mut ends);
                 between(std::iter::once(0).chain(ends.iter().map(|&end| end as usize)), part)
             }
+            Self::Machine(scanner) => scanner.each_piece(text, window, part),
             Self::Scripts(scripts) => between(scripts.starts(text).chain([text.len()]), part),
             Self::Every(length) => {
                 let starts = text.char_indices().step_by((*length).max(1)).map(|(at, _)| at);

@@ -12,7 +12,7 @@ use crate::batch::{Batch, LARGEST_TASK, SMALLEST_TASK};
 use crate::encode::{Part, Pipeline};
 use crate::error::{Failure, Result};
 use crate::fragment::{CLOSES, FIRST, Fragment, OPENS, Origin};
-use crate::scan::{Rule, Window};
+use crate::scan::Window;
 use crate::split::Special;
 use crate::steps::{self, Buffer, Context};
 
@@ -57,8 +57,7 @@ impl LocalCounts {
         let Some(scanner) = &pipeline.scanner else {
             return self.push(text, edges, 1, total);
         };
-        let is_grammar = matches!(scanner.rule, Rule::Grammar(_));
-        let each = if is_grammar { (OPENS | CLOSES) as u8 } else { 0 };
+        let each = if scanner.gives_pieces() { (OPENS | CLOSES) as u8 } else { 0 };
         let (first, last) = (edges & !(CLOSES as u8), edges & CLOSES as u8);
         let mut at = 0;
         while at < text.len() {

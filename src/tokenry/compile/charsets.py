@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from tokenry import _kernel
 
 if TYPE_CHECKING:  # A stream of decoded text imports this module, and needs no node.
-    from tokenry.compile.nodes import PairScanner
+    from tokenry.compile.nodes import Machine, NeighbourScanner, PairScanner
 
 CODE_POINTS = 0x110000
 CLASS_COUNT = 8  # A scanner has one class for each bit of a byte.
@@ -40,6 +40,12 @@ def paint(layers: Iterable[tuple[str, int]], background: int = 0) -> NDArray[np.
         for first, last in _kernel.class_ranges(regex_class):
             table[first : last + 1] = value
     return table
+
+
+def cuts_between(scanner: "Machine | NeighbourScanner", left: str, right: str) -> bool:
+    """Whether the scanner knows a cut between two characters to be safe."""
+    tags = scanner["tags"]
+    return bool(scanner["cuts"].reshape(-1, 256)[tags[ord(left)], tags[ord(right)]])
 
 
 def pair_scanner(tags: NDArray[np.uint8], cuts: Mapping[int, int]) -> "PairScanner":

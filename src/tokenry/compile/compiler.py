@@ -26,19 +26,15 @@ def compile_spec(spec: s.Spec, switches: Switches) -> Plan:
     # If spelling the bytes comes last, even after added tokens, the model can take them raw.
     on_bytes = steps.has(lowered[-1:], "spell") and models.takes_bytes(spec.model)
     lowered = idle_splits.without(lowered[:-1] if on_bytes else lowered)
-    if switches.simd != "off":
-        lowered = grammars.recognise(lowered)
 
     special_ids = sorted(spec.special_ids)
     model = models.lower(spec.model, special_ids, on_bytes=on_bytes, pruning=switches.pruning)
     # The model's frozen tokens are cut out of each piece by one last step.
     frozen = steps.added(s.AddedToken(id, spec.model.tokens[id] or "") for id in spec.model.frozen)
-    if switches.cuts:
-        division = cuts.find(lowered, frozen, model)
-        if not spec.template.trim_offsets:  # Offsets are trimmed before a second stage joins them.
-            model, division = superwords.split(spec.model, model, division)
-    else:
-        division = cuts.Division([*lowered, *frozen], None, [])
+    division = _divided(lowered, frozen, model, switches)
+    # Offsets are trimmed before a second stage joins them.
+    if switches.cuts and not spec.template.trim_offsets:
+        model, division = superwords.split(spec.model, model, division)
 
     tokens = _all_tokens(spec)
     decoder, decode_arrays = decoding.lower(spec, tokens)
@@ -53,6 +49,7 @@ def compile_spec(spec: s.Spec, switches: Switches) -> Plan:
             "edges": edges.words_depend_on_place(division.tail, model.node),
             "tracks": edges.needs_offsets(lowered),
             "seams": seams.find(division, spec.model, model.node),
+            "seams_after": seams.find_after(division, spec.model, model.node),
             "trim": _trim(spec, tokens) if spec.template.trim_offsets else None,
             "before": before,
             "after": after,
@@ -74,6 +71,31 @@ def compile_spec(spec: s.Spec, switches: Switches) -> Plan:
         "chat_templates": dict(spec.chat_templates),
     }
     return Plan(meta, {**decode_arrays, "token_blob": blob, "token_bounds": bounds})
+
+
+def _divided(
+    lowered: list[nodes.Step], frozen: list[nodes.Added], model: models.Lowered, switches: Switches
+) -> cuts.Division:
+    """The steps in their fastest form, divided at the earliest safe cut."""
+
+    def divide(listed: list[nodes.Step]) -> cuts.Division:
+        if switches.cuts:
+            return cuts.find(listed, frozen, model)
+        return cuts.Division([*listed, *frozen], None, [])
+
+    if switches.simd == "off":
+        return divide(lowered)
+    head, scanner, tail = division = divide(grammars.recognise(lowered))
+    # A machine takes time to build, so it is made only for a search that would be slow.
+    after_grammar = tail if scanner and scanner["op"] == "grammar" else []
+    has_slow_split = steps.has(head, "split") or any(map(steps.is_regex, after_grammar))
+    if not has_slow_split and not any(map(steps.is_regex, head)):
+        return division
+    from tokenry.compile.proofs import machines
+
+    if has_slow_split:
+        head, scanner, tail = divide(machines.recognise(lowered))
+    return cuts.Division(list(map(machines.for_replacing, head)), scanner, tail)
 
 
 def stages(spec: s.Spec) -> list[tuple[str, list[nodes.Step]]]:

@@ -32,6 +32,7 @@ class Matcher(TypedDict):
     dialect: Dialect
     starts: NotRequired[list[str]]  # Every match starts with one of these.
     starts_words: NotRequired[bool]  # No match starts between two ASCII letters or digits.
+    machine: NotRequired["Machine"]  # The matches are the pieces that it keeps.
 
 
 # Steps that rewrite a piece
@@ -154,6 +155,17 @@ class Grammar(TypedDict):
     tags: NDArray[np.uint8]  # The class of each code point.
 
 
+class Machine(TypedDict):
+    """Splits as any chain of splits does, by two automata. It is a step or a scanner."""
+
+    op: Literal["machine"]
+    tags: NDArray[np.uint8]  # The class of each code point, from 1 on.
+    backward: NDArray[np.uint32]  # The kernel's `scan/machine.rs` describes these two tables.
+    forward: NDArray[np.uint32]
+    cuts: NDArray[np.uint8]  # As in a `NeighbourScanner`.
+    drops: bool  # A note that some text may be in no piece.
+
+
 class Scripts(TypedDict):
     """Splits where the script changes."""
 
@@ -169,11 +181,11 @@ class Every(TypedDict):
 
 Step = (
     Form | Each | Table | Replace | Prepend | Strip | Spell | Graphemes | Spacing
-    | Added | Split | Grammar | Scripts | Every
+    | Added | Split | Grammar | Machine | Scripts | Every
 )  # fmt: skip
 Op = Literal[
     "form", "each", "table", "replace", "prepend", "strip", "spell", "graphemes", "spacing",
-    "added", "split", "grammar", "scripts", "every",
+    "added", "split", "grammar", "machine", "scripts", "every",
 ]  # fmt: skip
 
 
@@ -188,7 +200,15 @@ class PairScanner(TypedDict):
     rows: list[int]  # For each class, the bits of the classes that may be cut off after it.
 
 
-Scanner = Grammar | PairScanner
+class NeighbourScanner(TypedDict):
+    """Cuts between two characters by their classes alone, of which there are up to 255."""
+
+    op: Literal["neighbours"]
+    tags: NDArray[np.uint8]  # The class of each code point.
+    cuts: NDArray[np.uint8]  # For each class, 256 bytes: 1 for each that may be cut off after it.
+
+
+Scanner = Grammar | Machine | PairScanner | NeighbourScanner
 
 
 # Models
@@ -280,7 +300,8 @@ class Pipeline(TypedDict):
     model: Model
     edges: bool  # See `proofs.edges.words_depend_on_place`.
     tracks: bool  # See `proofs.edges.needs_offsets`.
-    seams: str  # See `proofs.seams`.
+    seams: str  # See `proofs.seams`. A seam may lie before these characters,
+    seams_after: str  # or after these.
     trim: Trim | None
     before: list[int]  # The IDs that the template puts before a single text,
     after: list[int]  # and after it.

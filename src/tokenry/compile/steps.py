@@ -185,7 +185,7 @@ def has(steps: Iterable[nodes.Step], *ops: nodes.Op) -> bool:
 def splits(step: nodes.Step) -> bool:
     """Whether the step splits a segment into pieces. Cutting out added tokens does not count."""
     match step["op"]:
-        case "split" | "grammar" | "scripts" | "every":
+        case "split" | "grammar" | "machine" | "scripts" | "every":
             return True
         case "added" | "form" | "each" | "table" | "replace" | "prepend" | "strip":
             return False
@@ -216,6 +216,13 @@ def is_split(
 def is_first_only(step: nodes.Step) -> bool:
     """Whether the step acts only on the piece that starts the whole text."""
     return step["op"] == "prepend" and step["only_first"]
+
+
+def is_regex(step: nodes.Step) -> bool:
+    """Whether a regex engine would search the whole of the step's text."""
+    if step["op"] != "split" and step["op"] != "replace":
+        return False
+    return step["dialect"] in ("oniguruma", "fancy") and "starts" not in step
 
 
 def marks_words(step: nodes.Step) -> TypeGuard[nodes.Replace]:

@@ -52,11 +52,12 @@ def _pipeline(spec: s.Spec) -> nodes.Pipeline:
     # starts, so the split can then give way to one that keeps runs whole.
     each = s.Split(s.Pattern(spec.space_marker, "literal"), "merged_with_next")
     runs = s.Split(s.Pattern(f"{escape(spec.space_marker)}+"), "merged_with_next")
-    pipeline = _compiled(replace(bare, pre_tokenizers=(*bare.pre_tokenizers, each)), cuts=True)
+    marked = replace(bare, pre_tokenizers=(*bare.pre_tokenizers, each))
+    pipeline = _compiled(marked, simd="off")  # So the split stays a step, and is no machine.
     (pipeline["tail"] or pipeline["head"])[-1:] = steps.pre_tokenizer(runs)
     return pipeline
 
 
-def _compiled(spec: s.Spec, *, cuts: bool) -> nodes.Pipeline:
+def _compiled(spec: s.Spec, *, cuts: bool = True, simd: str | None = None) -> nodes.Pipeline:
     # By way of an Engine, so that a faulty Spec gets the same errors as anywhere else.
-    return Engine.from_spec(spec, Switches(cache=False, cuts=cuts))._plan.meta["pipeline"]
+    return Engine.from_spec(spec, Switches(cache=False, cuts=cuts, simd=simd))._plan.meta["pipeline"]

@@ -5,6 +5,8 @@ fails costs speed, and never changes an ID.
 
     cuts            searches for the earliest place where text can be cut into words to cache
       grammars      a split pattern is one that the kernel runs as bit arithmetic
+      machines      any other chain of splits is a pair of automata
+      neighbours    between which two characters such a machine can always be cut
       separators    white space is dropped anyway, so a cut beside it is safe
       markers       a token always starts at a space marker, so a cut before it is safe
       joins         which neighbouring characters the model never holds in one token

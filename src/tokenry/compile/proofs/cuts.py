@@ -4,8 +4,8 @@ The text between two cuts is a word, whose tokens can be cached. The steps befor
 head, which runs over all text. The rest are the tail, which runs only for a word that the cache
 lacks, so the earlier the cut, the less a hit costs.
 
-A cut is safe if the next step is a grammar, which would split there anyway, or if `separators` or
-`markers` proves it so. For example:
+A cut is safe if the next step is a grammar or a machine, which would split there anyway, or if
+`neighbours`, `separators` or `markers` proves it so. For example:
 
     steps                             head    cuts               tail
     NFC, GPT-2's pattern              NFC     the pattern's      nothing
@@ -17,6 +17,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from tokenry.compile import nodes
+from tokenry.compile.charsets import cuts_between
 from tokenry.compile.models import Lowered
 from tokenry.compile.proofs import edges, markers, separators
 from tokenry.compile.proofs.rewrites import Rewrites
@@ -40,6 +41,12 @@ def find(steps: list[nodes.Step], frozen: Sequence[nodes.Added], model: Lowered)
         # The kernel cannot start a sparse grammar in the middle of a text, as a scanner must.
         if rest and (first := rest[0])["op"] == "grammar" and first["family"] != "sparse":
             return Division(head, first, [*rest[1:], *frozen])
+        if rest and (first := rest[0])["op"] == "machine" and _gives_words(first, rest[1:]):
+            if not first["drops"]:
+                return Division(head, first, [*rest[1:], *frozen])
+            # Words cover all text, so the machine must see each one again to drop its part.
+            cuts = nodes.NeighbourScanner(op="neighbours", tags=first["tags"], cuts=first["cuts"])
+            return Division(head, cuts, [*rest, *frozen])
         if any(map(splits, head)):
             continue
         early, later = at_first_split(rest)
@@ -56,3 +63,10 @@ def find(steps: list[nodes.Step], frozen: Sequence[nodes.Added], model: Lowered)
     cutting = [at + 1 for at, step in enumerate(steps) if splits(step) or step["op"] == "added"]
     end = max(cutting, default=0)
     return Division(steps[:end], None, [*steps[end:], *frozen])
+
+
+def _gives_words(machine: nodes.Machine, later: list[nodes.Step]) -> bool:
+    """Whether the machine makes a good scanner: no other choice would give shorter words."""
+    if cuts_between(machine, "a", " ") or cuts_between(machine, " ", "a"):
+        return True
+    return not machine["drops"] and not any(map(splits, later))

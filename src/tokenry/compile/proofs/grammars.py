@@ -5,7 +5,7 @@ them with a few options, and with a table that gives every character its class. 
 analysed: a pattern counts only if it is spelled exactly as one that is listed here.
 
 GPT-2's pattern is the "plain" family. After a split that isolates each digit, the two steps
-together are that family with `digits=1`. Any other pattern stays with the regex engine.
+together are that family with `digits=1`. Any other pattern is left to `machines`.
 """
 
 from collections.abc import Sequence
@@ -142,13 +142,13 @@ def recognise(steps: Sequence[nodes.Step]) -> list[nodes.Step]:
     """The steps, with each known pattern or chain of patterns replaced by its grammar."""
     done: list[nodes.Step] = []
     while steps:
-        step, used = _first_step(steps)
+        step, used = first_step(steps)
         done.append(step)
         steps = steps[used:]
     return done
 
 
-def _first_step(steps: Sequence[nodes.Step]) -> tuple[nodes.Step, int]:
+def first_step(steps: Sequence[nodes.Step]) -> tuple[nodes.Step, int]:
     """What the steps start with, as a grammar if it is one, and how many steps that stands for."""
     chain = tuple(
         _plainly(step["pattern"]) if _isolates(step) and step["dialect"] != "literal" else None

@@ -59,7 +59,7 @@ class Rewrites:
                 return not (step["charsmap"].size or step["collapse"] or step["suffix"])
             case "strip" | "spell" | "graphemes" | "added":
                 return False
-            case "split" | "grammar" | "scripts" | "every":
+            case "split" | "grammar" | "machine" | "scripts" | "every":
                 return False
             case _:
                 assert_never(step)
@@ -94,6 +94,18 @@ class Rewrites:
         """The first and last character that each becomes, away from any edge. 0 is none."""
         first, last = runner(self.steps).ends(chars).reshape(-1, 2).T
         return np.ascontiguousarray(first), np.ascontiguousarray(last)
+
+
+def keeps_word_ends(step: nodes.Step) -> bool:
+    """Whether the step acts alike on the two sides of a letter or digit and a space after it.
+
+    The left side then still ends in something other than white space, and the right starts with a
+    space.
+    """
+    if step["op"] == "replace":
+        is_regex = step["dialect"] != "literal"
+        return is_regex and step["pattern"] in _SPACE_RUNS and step["content"] == " "
+    return step["op"] == "form" or (step["op"] == "each" and step["action"] == "lower")
 
 
 def _respects_spaces(step: nodes.Replace, marker: str) -> bool:

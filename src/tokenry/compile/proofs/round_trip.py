@@ -37,4 +37,6 @@ def _only_cuts(step: nodes.Step) -> bool:
     """Whether the step is known to keep all text as it is. A grammar matches all of it."""
     if step["op"] == "split":
         return step["behavior"] != "removed"
+    if step["op"] == "machine":
+        return not step["drops"]
     return step["op"] == "added" or step["op"] == "grammar"

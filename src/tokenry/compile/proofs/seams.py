@@ -6,6 +6,9 @@ two sides, and that the model carries nothing across.
 
 With GPT-2's steps, a seam may lie before a space, a line feed, "。", "、" or "，". Add the token
 "New York", and the space is ruled out: a cut before it would hide that token from both sides.
+
+Some patterns keep a space with the word before it. So with a machine, a seam may also lie after one
+of those characters and before a letter or digit.
 """
 
 from itertools import pairwise
@@ -13,13 +16,14 @@ from itertools import pairwise
 from tokenry import spec as s
 from tokenry.base.alphabet import ALPHABET
 from tokenry.compile import nodes
-from tokenry.compile.charsets import SEAMS
+from tokenry.compile.charsets import SEAMS, in_class
 from tokenry.compile.models import is_on_bytes
 from tokenry.compile.proofs import edges
 from tokenry.compile.proofs.cuts import Division
+from tokenry.compile.proofs.rewrites import keeps_word_ends
 from tokenry.compile.steps import has, marks_words
 
-_UNDERSTOOD: tuple[nodes.Op, ...] = ("added", "form", "prepend")
+_UNDERSTOOD: tuple[nodes.Op, ...] = ("added", "prepend")
 
 
 def find(division: Division, model: s.Model, node: nodes.Model) -> str:
@@ -28,12 +32,11 @@ def find(division: Division, model: s.Model, node: nodes.Model) -> str:
     fuses_pieces = node["op"] == "wordlevel" and node["fuse"]
     if not scanner or edges.carries_over(node) or fuses_pieces:
         return ""
-    if not all(step["op"] in _UNDERSTOOD or marks_words(step) for step in head):
+    rewrites = [step for step in head if step["op"] not in _UNDERSTOOD and not marks_words(step)]
+    # Seams are found in raw text. After a rewrite, only a cut before a space can be certain.
+    if rewrites and not (all(map(keeps_word_ends, rewrites)) and _ends_words(scanner)):
         return ""
-    # Seams are found in raw text. After a normal form, only a grammar's cut at a space is certain.
-    if has(head, "form") and scanner["op"] != "grammar":
-        return ""
-    allowed = set(" " if has(head, "form") else SEAMS)
+    allowed = set(" " if rewrites else SEAMS)
     if isinstance(model, s.BPE) and model.supermerges:
         if tail or not is_on_bytes(node):
             return ""
@@ -48,6 +51,37 @@ def find(division: Division, model: s.Model, node: nodes.Model) -> str:
             for token in step["tokens"]:
                 _rule_out(allowed, token, edges_matter)
     return "".join(sorted(allowed))
+
+
+def find_after(division: Division, model: s.Model, node: nodes.Model) -> str:
+    """The characters that a seam may lie after. It is claimed only for the plainest pipelines."""
+    head, scanner, tail = division
+    if not scanner or scanner["op"] not in ("machine", "neighbours"):
+        return ""
+    joins_pieces = isinstance(model, s.BPE) and model.supermerges
+    if joins_pieces or (node["op"] == "wordlevel" and node["fuse"]):
+        return ""
+    if edges.words_depend_on_place(tail, node):
+        return ""
+    allowed = set(SEAMS)
+    for step in head:
+        if step["op"] != "added":
+            return ""
+        for content, _, _, single_word, lstrip, _ in step["tokens"]:
+            # A token that starts at a seam would not see what lies before it.
+            if (lstrip or single_word) and (content[0].isalnum() or not content[0].isascii()):
+                return ""
+            allowed -= set(content)
+    return "".join(sorted(allowed))
+
+
+def _ends_words(scanner: nodes.Scanner) -> bool:
+    """Whether the scanner cuts before a space, whatever a letter or digit before it has become."""
+    if scanner["op"] == "machine" or scanner["op"] == "neighbours":
+        tags, rows = scanner["tags"], scanner["cuts"].reshape(-1, 256)
+        # That need not be a letter or digit: NFKC makes "(1)" of "⑴".
+        return bool(rows[:, tags[ord(" ")]][tags[in_class(r"\S")]].all())
+    return scanner["op"] == "grammar"
 
 
 def _rule_out(allowed: set[str], token: nodes.AddedRow, edges_matter: bool) -> None:

@@ -13,7 +13,7 @@ from dataclasses import replace
 from tokenry import spec as s
 from tokenry.base.alphabet import ALPHABET
 from tokenry.compile import models
-from tokenry.compile.charsets import paint, pair_scanner
+from tokenry.compile.charsets import cuts_between, paint, pair_scanner
 from tokenry.compile.plan import NONE
 from tokenry.compile.proofs.cuts import Division
 
@@ -27,7 +27,10 @@ def split(
 ) -> tuple[models.Lowered, Division]:
     """The model's first stage and the cuts that it allows, or what was given if there are none."""
     node, unchanged = lowered.node, (lowered, division)
-    if division.scanner or division.tail or not isinstance(model, s.BPE):
+    head, scanner, tail = division
+    if scanner and scanner["op"] == "machine" and not cuts_between(scanner, "a", " "):
+        head, scanner = [*head, scanner], None  # Its pieces are longer than words.
+    if scanner or tail or not isinstance(model, s.BPE):
         return unchanged
     # Listed merges must be all that the model does, and no byte may be dropped between two words.
     if not models.is_on_bytes(node) or model.ignore_merges or not model.is_plain:
@@ -45,4 +48,4 @@ def split(
     early.node["supermerges"], early.node["resumes"] = node["pairs"], True
     tags = paint([(r"[\t-\r]", _OTHER_BLANK)], _SOLID)
     tags[ord(" ")] = _SPACE
-    return early, division._replace(scanner=pair_scanner(tags, {_SOLID: _SPACE}))
+    return early, Division(head, pair_scanner(tags, {_SOLID: _SPACE}), tail)
