@@ -22,14 +22,16 @@ _KNOWN = "gpt2"
 _MADE_UP = {
     "camel case": r" ?\p{Lu}?\p{Ll}+| ?\p{Lu}+(?!\p{Ll})| ?\p{L}+|\d{1,2}|\s+(?!\S)|[^\s\p{L}\d]+",
     "space last": r"\w+ ?|[^\w\s]+ ?|\s+",
+    "lines": r"[^\n]+|\n",
     "thousands": r"\d{1,3}(?=(?:\d{3})*\b)| ?\b\p{L}+(?:'\p{L}+)?|(?<=\n)[ \t]+|\s|[^\s\w]{1,4}",
 }
-_PRESETS = ("bloom", "seed-coder", "tiny_aya", "deepseek-llm", "jais-2")
+_PRESETS = ("bloom", "seed-coder", "tiny_aya", "deepseek-llm", "jais-2", "exaone-moe")
 
 
 def cases() -> "dict[str, tuple[tuple[s.Normalizer, ...], tuple[s.PreTokenizer, ...]]]":
     """The normalizers and the splits of each case. The first is the known one."""
     from tokenry import spec as s
+    from tokenry.formats.families.rows import When
     from tokenry.formats.families.table import FAMILIES
     from tokenry.formats.gguf.splits import PRESETS
     from tokenry.spec.patterns import PATTERNS
@@ -44,9 +46,10 @@ def cases() -> "dict[str, tuple[tuple[s.Normalizer, ...], tuple[s.PreTokenizer, 
         **{name: (s.Split(s.Pattern(pattern)),) for name, pattern in _MADE_UP.items()},
     }
     clip = next(family.pipeline for family in FAMILIES if family.name == "clip")
-    assert clip and clip.normalizers and clip.pre_tokenizers
+    assert clip
+    rewrites = tuple(part for part in clip.normalizers if not isinstance(part, When))
     plain = {name: ((), parts) for name, parts in splits.items()}
-    return {**plain, "clip": (clip.normalizers, (clip.pre_tokenizers[0], gpt2))}
+    return {**plain, "clip": (rewrites, (clip.pre_tokenizers[0], gpt2))}
 
 
 def job(library: str, source: str, corpus: str, whole: bool, simd: str | None) -> Measurement:

@@ -3,7 +3,7 @@
 from tokenry import spec as s
 
 BEHAVIORS = ["isolated", "removed", "merged_with_previous", "merged_with_next", "contiguous"]
-CHARS = [*"aaabbAsStkf11   \n\n\r\t.'-_é²ßſ\u212a中\u0301\u200d\u3000😀"]
+CHARS = [*"aaabbAsStkf11   \n\n\r\t.'-_é²ßﬆſ\u212a中\u0301\u200d\u3000😀"]
 
 _ATOMS = [
     *"aabAstk1  .'-é中",
@@ -11,7 +11,7 @@ _ATOMS = [
     *(r"\p{L}", r"\p{Lu}", r"\P{N}", r"\p{Han}", r"\p{M}", "[ab]", "[^a]", "[a-z]", r"[\r\n]"),
     *(r"[^\s\p{L}\p{N}]", r"[\w-]", r"[^\W\d]", r"[\p{L}&&[^a]]", "[s[k]]", "[.-]", r"[\s\S]"),
 ]
-_ANCHORS = ["^", "$", r"\A", r"\z", r"\b", r"\B"]
+_ANCHORS = ["^", "$", r"\A", r"\z", r"\Z", r"\b", r"\B"]
 _COUNTS = ["?", "?", "*", "*", "+", "+", "+", "{2}", "{1,3}", "{2,}", "{,2}", "{0,1}"]
 _GROUPS = ["(?:", "(?:", "(", "(?>", "(?i:", "(?m:", "(?-i:"]
 

@@ -9,8 +9,10 @@ from tests.support import zoo
 from tokenry import FormatError, Tokenizer, spec as s
 from tokenry.base.alphabet import ALPHABET
 from tokenry.compile import Switches, nodes, steps
+from tokenry.compile.charsets import cuts_between
 from tokenry.compile.compiler import compile_spec
 from tokenry.compile.proofs.rewrites import Rewrites
+from tokenry.spec.patterns import PATTERNS
 
 WORDS = s.WordLevel(tokens=("?",), unk_id=0)
 BYTES = s.BPE(tokens=tuple(ALPHABET), merges=())
@@ -46,6 +48,17 @@ def test_grammars():
     plan = pipeline(BYTES, (), (s.Digits(individual=True), s.ByteLevel()))
     assert ops(plan) == ([], "grammar", [])
     assert (plan["scanner"]["family"], plan["scanner"]["digits"]) == ("plain", 1)
+
+
+def test_machines():
+    chain = s.Punctuation(), *(s.Split(s.Pattern(p)) for p in (PATTERNS["gpt2"], "[0-9]{3}"))
+    assert ops(pipeline(WORDS, (), chain)) == ([], "machine", [])
+    assert ops(pipeline(WORDS, (), (s.Split(s.Pattern(r"(a)\1")),))) == (["split"], None, [])
+
+
+def test_neighbours():
+    scanner = pipeline(WORDS, (), (s.Split(s.Pattern("[a-z]+|[0-9]{1,3}| ")),))["scanner"]
+    assert cuts_between(scanner, "a", "1") and not cuts_between(scanner, "1", "2")
 
 
 def test_rewrites():

@@ -49,6 +49,24 @@ pub enum Action {
     Lower,
 }
 
+/// Gives how many bytes open `text` that are ASCII and no capitals. It tests eight at once, and
+/// leaves the last few of a text uncounted.
+fn small_ascii_len(text: &str) -> usize {
+    const ONES: u64 = u64::MAX / 255;
+    let mut len = 0;
+    for &eight in text.as_bytes().as_chunks().0 {
+        let bytes = u64::from_le_bytes(eight);
+        // Each sum has a byte's top bit set from the given character on.
+        let from = |first: u8| (bytes & (ONES * 0x7F)) + ONES * u64::from(0x80 - first);
+        let stops = (bytes | from(b'A') & !from(b'Z' + 1)) & (ONES * 0x80);
+        if stops != 0 {
+            return len + stops.trailing_zeros() as usize / 8;
+        }
+        len += 8;
+    }
+    len
+}
+
 impl Normalizer {
     /// Tells whether `c` can make the step do anything. Text with no such character stays
     /// unchanged.
@@ -73,7 +91,13 @@ impl Normalizer {
             Self::ByGrapheme(charsmap) => charsmap.apply_by_grapheme(edit),
             Self::Spacing(spacing) => spacing.apply(edit, escape),
             Self::Each(set, action) => {
-                for (at, c) in text.char_indices() {
+                let mut rest = text.chars();
+                loop {
+                    if matches!(action, Action::Lower) {
+                        rest = rest.as_str()[small_ascii_len(rest.as_str())..].chars();
+                    }
+                    let at = text.len() - rest.as_str().len();
+                    let Some(c) = rest.next() else { break };
                     if !set.contains(c) || matches!(action, Action::Blank) && c == ' ' {
                         continue;
                     }
@@ -96,11 +120,8 @@ impl Normalizer {
                 }
             }
             Self::Replace(matcher, content) => matcher.each(text, |range| {
-                // A space that replaces a space changes nothing, not even an offset.
-                if range.len() != 1 || content.as_bytes() != [text.as_bytes()[range.start]] {
-                    edit.delete(range.clone());
-                    edit.insert(content, char_before(text, range.end));
-                }
+                edit.delete(range.clone());
+                edit.insert(content, char_before(text, range.end));
                 Ok(())
             })?,
             Self::Prepend { prefix, unless_present, only_first } => {

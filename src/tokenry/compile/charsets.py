@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from tokenry import _kernel
 
 if TYPE_CHECKING:  # A stream of decoded text imports this module, and needs no node.
-    from tokenry.compile.nodes import Machine, NeighbourScanner, PairScanner
+    from tokenry.compile.nodes import Machine, PairScanner
 
 CODE_POINTS = 0x110000
 CLASS_COUNT = 8  # A scanner has one class for each bit of a byte.
@@ -42,10 +42,15 @@ def paint(layers: Iterable[tuple[str, int]], background: int = 0) -> NDArray[np.
     return table
 
 
-def cuts_between(scanner: "Machine | NeighbourScanner", left: str, right: str) -> bool:
-    """Whether the scanner knows a cut between two characters to be safe."""
-    tags = scanner["tags"]
-    return bool(scanner["cuts"].reshape(-1, 256)[tags[ord(left)], tags[ord(right)]])
+def cuts_between(machine: "Machine", left: str, right: str) -> bool:
+    """Whether a cut between two characters is always safe for the machine."""
+    tags = machine["tags"]
+    return bool(machine["cuts"].reshape(-1, 256)[tags[ord(left)], tags[ord(right)]])
+
+
+def cuts_beside(machine: "Machine", chars: str) -> bool:
+    """Whether the machine always parts two plain words that have one of `chars` between them."""
+    return any(cuts_between(machine, "a", c) or cuts_between(machine, c, "a") for c in chars)
 
 
 def pair_scanner(tags: NDArray[np.uint8], cuts: Mapping[int, int]) -> "PairScanner":

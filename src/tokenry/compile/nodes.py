@@ -32,7 +32,7 @@ class Matcher(TypedDict):
     dialect: Dialect
     starts: NotRequired[list[str]]  # Every match starts with one of these.
     starts_words: NotRequired[bool]  # No match starts between two ASCII letters or digits.
-    machine: NotRequired["Machine"]  # The matches are the pieces that it keeps.
+    machine: NotRequired["Machine"]  # It keeps, as pieces, the matches that matter.
 
 
 # Steps that rewrite a piece

@@ -60,4 +60,6 @@ def _pipeline(spec: s.Spec) -> nodes.Pipeline:
 
 def _compiled(spec: s.Spec, *, cuts: bool = True, simd: str | None = None) -> nodes.Pipeline:
     # By way of an Engine, so that a faulty Spec gets the same errors as anywhere else.
-    return Engine.from_spec(spec, Switches(cache=False, cuts=cuts, simd=simd))._plan.meta["pipeline"]
+    return Engine.from_spec(spec, Switches(cache=False, cuts=cuts, simd=simd))._plan.meta[
+        "pipeline"
+    ]

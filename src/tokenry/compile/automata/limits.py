@@ -6,8 +6,8 @@ steps and not seconds, so that a Spec gives the same plan on every computer.
 
 MOST_DEPTH = 40  # Of groups within groups.
 MOST_NODES = 4000
-MOST_STATES = 1200  # Of either automaton, before it is made smaller.
-MOST_WORK = 1_500_000  # States times nodes, or the entries of one table.
+MOST_STATES = 2500  # Of either automaton, before it is made smaller.
+MOST_WORK = 3_000_000  # States times nodes, or the entries of one table.
 MOST_ASKED = 4  # Sets whose members only the engine can tell. Each takes about 50 ms.
 MOST_BYTE = 255  # The kernel keeps a class or a note in a byte, and 0 is neither.
 MOST_ENTRIES = 1 << 16  # The kernel indexes a table with 16 bits.

@@ -104,30 +104,18 @@ def _merged(automaton: Automaton) -> tuple[Automaton, Numbers]:
 
 def _meetings(backward: Automaton, forward: Automaton) -> Mask:
     """Works out `Machine.meets`. A text starts in forward state 0, with any backward state."""
-    # For each backward state and note: the bits of the states that the next place may have.
-    later: list[dict[int, int]] = [{} for _ in backward.goes]
-    for state, row in enumerate(zip(*(table.tolist() for table in backward), strict=True)):
-        for earlier, note in zip(*row, strict=True):
-            later[earlier][note] = later[earlier].get(note, 0) | 1 << state
-    goes, count = forward.goes.tolist(), len(later)
-    met = [(1 << count) - 1] + [0] * (len(goes) - 1)
-    fresh = {0: met[0]}
-    while fresh:
-        state, bits = fresh.popitem()
-        while bits:
-            bits ^= 1 << (other := bits.bit_length() - 1)
-            for note, others in later[other].items():
-                if new := others & ~met[target := goes[state][note]]:
-                    met[target] |= new
-                    fresh[target] = fresh.get(target, 0) | new
-    return as_rows(met, count)
-
-
-def as_rows(numbers: list[int], width: int) -> Mask:
-    """The lowest `width` bits of each number, as a row."""
-    data = b"".join(number.to_bytes(width // 8 + 1, "little") for number in numbers)
-    rows = np.frombuffer(data, np.uint8).reshape(len(numbers), -1)
-    return np.unpackbits(rows, axis=1, count=width, bitorder="little").view(np.bool_)
+    met = np.zeros((len(forward.goes), len(backward.goes)), np.bool_)
+    met[0] = True
+    waiting = {0}
+    while waiting:
+        waiting.remove(state := min(waiting))
+        # Each step of the backward automaton that arrives here leads on to the next place.
+        steps = np.flatnonzero(met[state].take(backward.goes))
+        targets = forward.goes[state].take(backward.writes.take(steps))
+        later = steps // backward.goes.shape[1]
+        waiting.update(targets[~met[targets, later]].tolist())
+        met[targets, later] = True
+    return met
 
 
 def _used(machine: Machine) -> Mask:

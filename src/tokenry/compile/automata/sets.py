@@ -69,7 +69,9 @@ def classes(sets: Sequence[Chars]) -> Classes:
     """The fewest classes of which each of the sets is a union."""
     bounds = {chars: np.array(chars, np.intp) for chars in (ALL, *sets)}
     edges = np.array(sorted(set().union(*bounds)))
-    inside = np.array([np.searchsorted(own, edges[:-1], "right") & 1 for own in bounds.values()], bool)
+    inside = np.array(
+        [np.searchsorted(own, edges[:-1], "right") & 1 for own in bounds.values()], bool
+    )
     numbers, firsts = numbered(inside.T)
     need(len(firsts) <= MOST_BYTE, "too many classes of character")
     tags = np.repeat((numbers + 1).astype(np.uint8), np.diff(edges))

@@ -20,12 +20,11 @@ from tokenry.compile.automata.machine import (
     Machine,
     Numbers,
     States,
-    as_rows,
     smallest,
 )
 from tokenry.compile.automata.sets import Chars, Classes
 
-# Where the forward automaton is, when it is at no node: before all text, or after a gap's character.
+# Where the forward automaton is, when it is at no node: before all text, or within a gap.
 _OPENING, _GAP = -1, FAIL
 
 
@@ -53,6 +52,9 @@ def _backward(
 ) -> tuple[Numbers, list[list[int]]]:
     """Where each state goes, and for each kind and state the bits of all the live nodes."""
     taking = _bits_by_class({at: node.chars for at, node in graph.takes.items()}, classes)
+    # Most nodes lead to the one numbered just before them, so one shift serves all of those.
+    in_line = sum(1 << at for at, node in graph.takes.items() if node.then == at - 1)
+    others = [(at, node.then) for at, node in graph.takes.items() if node.then != at - 1]
     states = States(0, cost=len(graph.nodes) * len(kinds))
     goes, live = [], [list[int]() for _ in kinds]
     for state in states:
@@ -63,7 +65,9 @@ def _backward(
                 if bits >> (then if bits >> test & 1 else otherwise) & 1:
                     bits |= 1 << at
             found.append(bits)
-            leading_on.append(sum(1 << at for at, n in graph.takes.items() if bits >> n.then & 1))
+            leading_on.append(
+                bits << 1 & in_line | sum(1 << at for at, to in others if bits >> to & 1)
+            )
         row = zip(own_kinds, taking, strict=True)
         goes.append([states.number(leading_on[kind] & takes) for kind, takes in row])
     return np.array(goes), live
@@ -74,8 +78,11 @@ def _ends(graph: Graph, live_bits: list[int]) -> tuple[Numbers, Numbers]:
 
     A match is only begun if it can be completed, so from a node it is taken for granted.
     """
-    live = as_rows(live_bits, len(graph.nodes)).T
-    ends = np.repeat(np.arange(len(live))[:, None], len(live_bits), axis=1)
+    count = len(graph.nodes)
+    data = b"".join(bits.to_bytes(count // 8 + 1, "little") for bits in live_bits)
+    rows = np.frombuffer(data, np.uint8).reshape(len(live_bits), -1)
+    live = np.unpackbits(rows, axis=1, count=count, bitorder="little").T
+    ends = np.repeat(np.arange(count)[:, None], len(live_bits), axis=1)
     for at, (test, then, otherwise) in graph.choices:
         if FAIL in (then, otherwise):
             ends[at] = ends[max(then, otherwise)]

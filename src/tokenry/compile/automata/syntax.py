@@ -6,6 +6,7 @@ The pattern is one that its engine accepts. The two dialects differ in these way
     a{1,3}+         repeats the repeat                  is possessive
     a{2}?           is optional                         is lazy
     ^ and $         hold at every line                  hold at the text's ends, unless (?m)
+    \Z              may have one line feed after it     may have any number
     . takes \n      with (?m)                           with (?s)
     \w              lacks the two joiners               has them
     (?i:ss)         matches "ß" too, so it is refused   does not
@@ -222,6 +223,9 @@ class _Parser:
             return _TEXT_START
         if self._take(r"\z") or (not by_line and self._take("$")):
             return _TEXT_END
+        if self._take(r"\Z"):
+            feeds = Repeat(One(_LINE_FEED), 0, 1 if self.is_oniguruma else None)
+            return Ahead(Series((feeds, _TEXT_END)), True)
         if self._take("^"):
             # For Oniguruma, no line starts after the line feed that ends the text.
             more = (Ahead(One(ALL), True),) if self.is_oniguruma else ()

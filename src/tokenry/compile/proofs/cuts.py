@@ -17,7 +17,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from tokenry.compile import nodes
-from tokenry.compile.charsets import cuts_between
+from tokenry.compile.charsets import cuts_beside
 from tokenry.compile.models import Lowered
 from tokenry.compile.proofs import edges, markers, separators
 from tokenry.compile.proofs.rewrites import Rewrites
@@ -67,6 +67,4 @@ def find(steps: list[nodes.Step], frozen: Sequence[nodes.Added], model: Lowered)
 
 def _gives_words(machine: nodes.Machine, later: list[nodes.Step]) -> bool:
     """Whether the machine makes a good scanner: no other choice would give shorter words."""
-    if cuts_between(machine, "a", " ") or cuts_between(machine, " ", "a"):
-        return True
-    return not machine["drops"] and not any(map(splits, later))
+    return cuts_beside(machine, " ") or not (machine["drops"] or any(map(splits, later)))

@@ -9,6 +9,7 @@ none.
 """
 
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import takewhile
 
 import numpy as np
@@ -21,6 +22,7 @@ from tokenry.compile.automata.limits import MOST_BYTE, NoMachineError, need
 from tokenry.compile.automata.machine import Automaton, Machine
 from tokenry.compile.proofs import grammars, neighbours
 from tokenry.compile.steps import is_regex, runner
+from tokenry.spec.patterns import escape
 
 
 def recognise(steps: Sequence[nodes.Step]) -> list[nodes.Step]:
@@ -37,15 +39,20 @@ def recognise(steps: Sequence[nodes.Step]) -> list[nodes.Step]:
 
 
 def for_replacing(step: nodes.Step) -> nodes.Step:
-    """The step. If it replaces a regex, it gains a machine that keeps just the matches."""
+    """The step. If it replaces a regex, it gains a machine that finds the matches."""
     if step["op"] != "replace" or not is_regex(step):
         return step
     try:
         tree = _tree(step)
         need(not syntax.may_be_empty(tree), "an empty match is no piece")
-        graph = Graph(tree)
-        classes = sets.classes(graph.sets)
-        machine = splitting.machine(graph, classes, "removed", invert=True)
+        # A character that is replaced by itself keeps even its offsets, so that match is dropped.
+        same = rf"\A{escape(step['content'])}\z" if len(step["content"]) == 1 else r"\z\A"
+        matches, idle = Graph(tree), Graph(syntax.parse(same, "fancy"))
+        classes = sets.classes([*matches.sets, *idle.sets])
+        machine = chaining.chained(
+            splitting.machine(matches, classes, "removed", invert=True),
+            splitting.machine(idle, classes, "removed", invert=False),
+        )
         return {**step, "machine": _node(machine, classes)}
     except NoMachineError:
         return step
@@ -56,20 +63,19 @@ def _longest(chain: list[nodes.Split], least: int) -> tuple[nodes.Machine, int] 
     if len(chain) < least:
         return None
     graphs: list[Graph] = []
-    try:
-        graphs.extend(Graph(_tree(step)) for step in chain)
-    except NoMachineError:
-        pass  # The chain ends before this split.
-    while len(graphs) >= least:
-        built: list[Machine] = []
-        try:
-            classes = sets.classes([chars for graph in graphs for chars in graph.sets])
-            for graph, step in zip(graphs, chain, strict=False):
-                own = splitting.machine(graph, classes, step["behavior"], invert=step["invert"])
-                built.append(chaining.chained(built[-1], own) if built else own)
-            return _node(built[-1], classes), len(graphs)
-        except NoMachineError:
-            del graphs[min(max(len(built), 1), len(graphs) - 1) :]
+    with suppress(NoMachineError):  # The chain then ends before the split at fault.
+        for step in chain:
+            graph = Graph(_tree(step))
+            classes = sets.classes([chars for each in (*graphs, graph) for chars in each.sets])
+            graphs.append(graph)
+    built: list[Machine] = []
+    with suppress(NoMachineError):
+        for graph, step in zip(graphs, chain, strict=False):
+            own = splitting.machine(graph, classes, step["behavior"], invert=step["invert"])
+            built.append(chaining.chained(built[-1], own) if built else own)
+    for count in range(len(built), least - 1, -1):
+        with suppress(NoMachineError):
+            return _node(built[count - 1], classes), count
     return None
 
 

@@ -26,7 +26,9 @@ def safe_cuts(machine: Machine) -> Mask:
         # By the backward state at the cut and the right character's note.
         unsafe = np.zeros((len(earlier), forward.goes.shape[1]), np.bool_)
         unsafe[earlier != earlier[0]] = True
-        unsafe[later[forward.writes[states, notes[later]] != forward.writes[states, notes[0]]]] = True
+        unsafe[later[forward.writes[states, notes[later]] != forward.writes[states, notes[0]]]] = (
+            True
+        )
         pairs, right_notes = np.nonzero(unlike_start[forward.goes[states, notes[later]]])
         unsafe[later[pairs], right_notes] = True
         rows.append(~unsafe[backward.goes, backward.writes].any(axis=0))

@@ -13,7 +13,7 @@ from dataclasses import replace
 from tokenry import spec as s
 from tokenry.base.alphabet import ALPHABET
 from tokenry.compile import models
-from tokenry.compile.charsets import cuts_between, paint, pair_scanner
+from tokenry.compile.charsets import cuts_beside, paint, pair_scanner
 from tokenry.compile.plan import NONE
 from tokenry.compile.proofs.cuts import Division
 
@@ -28,8 +28,8 @@ def split(
     """The model's first stage and the cuts that it allows, or what was given if there are none."""
     node, unchanged = lowered.node, (lowered, division)
     head, scanner, tail = division
-    if scanner and scanner["op"] == "machine" and not cuts_between(scanner, "a", " "):
-        head, scanner = [*head, scanner], None  # Its pieces are longer than words.
+    if scanner and scanner["op"] == "machine" and not cuts_beside(scanner, " \n"):
+        head, scanner = [*head, scanner], None  # Its pieces are too long to be met again.
     if scanner or tail or not isinstance(model, s.BPE):
         return unchanged
     # Listed merges must be all that the model does, and no byte may be dropped between two words.
