@@ -29,18 +29,17 @@ _PRESETS = ("bloom", "seed-coder", "tiny_aya", "deepseek-llm", "jais-2", "exaone
 
 
 def cases() -> "dict[str, tuple[tuple[s.Normalizer, ...], tuple[s.PreTokenizer, ...]]]":
-    """The normalizers and the splits of each case. The first is the known one."""
+    """The normalizers and the pre-tokenizers of each case. The first is the known one."""
     from tokenry import spec as s
     from tokenry.formats.families.rows import When
     from tokenry.formats.families.table import FAMILIES
     from tokenry.formats.gguf.splits import PRESETS
     from tokenry.spec.patterns import PATTERNS
 
-    gpt2, three_digits = s.Split(s.Pattern(PATTERNS["gpt2"])), s.Split(s.Pattern("[0-9][0-9][0-9]"))
+    gpt2 = s.Split(s.Pattern(PATTERNS["gpt2"]))
     splits: dict[str, tuple[s.PreTokenizer, ...]] = {
         _KNOWN: (gpt2,),
         "kimi": (s.Split(s.Pattern(PATTERNS["kimi"], "fancy"), "removed", invert=True),),
-        "falcon": (s.Punctuation("contiguous"), gpt2, s.Digits(individual=False), three_digits),
         "aya": (s.Split(s.Pattern(r"\d{1,3}(?=(?:\d{3})*\b)")), gpt2),
         **{name: PRESETS[name].splits for name in _PRESETS},
         **{name: (s.Split(s.Pattern(pattern)),) for name, pattern in _MADE_UP.items()},
@@ -48,8 +47,13 @@ def cases() -> "dict[str, tuple[tuple[s.Normalizer, ...], tuple[s.PreTokenizer, 
     clip = next(family.pipeline for family in FAMILIES if family.name == "clip")
     assert clip
     rewrites = tuple(part for part in clip.normalizers if not isinstance(part, When))
-    plain = {name: ((), parts) for name, parts in splits.items()}
-    return {**plain, "clip": (rewrites, (clip.pre_tokenizers[0], gpt2))}
+    spell = s.ByteLevel(add_prefix_space=False, use_regex=False)
+    digits = s.Digits(individual=False), s.Split(s.Pattern("[0-9][0-9][0-9]"))
+    return {
+        **{name: ((), (*parts, spell)) for name, parts in splits.items()},
+        "falcon": ((), (s.Punctuation("contiguous"), gpt2, spell, *digits)),
+        "clip": (rewrites, (clip.pre_tokenizers[0], gpt2, spell)),
+    }
 
 
 def job(library: str, source: str, corpus: str, whole: bool, simd: str | None) -> Measurement:
@@ -58,8 +62,7 @@ def job(library: str, source: str, corpus: str, whole: bool, simd: str | None) -
     from tokenry.compile import Switches
     from tokenry.engine import Engine
 
-    normalizers, splits = cases()[library.removeprefix(f"{OURS} ")]
-    parts = (*splits, s.ByteLevel(add_prefix_space=False, use_regex=False))
+    normalizers, parts = cases()[library.removeprefix(f"{OURS} ")]
     spec = replace(tokenry.load(source).spec, normalizers=normalizers, pre_tokenizers=parts)
     engine, texts = Engine.from_spec(spec, Switches(simd=simd)), corpora.read(corpus)
     texts, threads = (["\n".join(texts)], None) if whole else (texts, 1)

@@ -121,7 +121,7 @@ def test_no_split_of_a_gguf_needs_a_regex_engine(chain):
 
 @pytest.mark.parametrize("name", ["kimi", "falcon", "thousands", "clip"])
 def test_every_alignment_and_instruction_set(name):
-    spec = s.Spec(model=BYTES, pre_tokenizers=(*CASES[name][1], SPELL))
+    spec = s.Spec(model=BYTES, pre_tokenizers=CASES[name][1])
     samples = ["x" * shift + ";" + text for text in mixtures(8, 30) for shift in range(64)]
     samples += ["1" * 20_001, " " * 20_001 + "a", "中" * 9001]
     options = {"offsets": "char", "words": True, **OPTIONS}
@@ -133,8 +133,8 @@ def test_every_alignment_and_instruction_set(name):
 
 @pytest.mark.parametrize("name", CASES)
 def test_a_real_vocabulary_gives_the_same_on_threads(name):
-    normalizers, splits = CASES[name]
-    spec = replace(zoo.load("gpt2").spec, normalizers=normalizers, pre_tokenizers=(*splits, SPELL))
+    normalizers, parts = CASES[name]
+    spec = replace(zoo.load("gpt2").spec, normalizers=normalizers, pre_tokenizers=parts)
     documents = [text for kind in ("prose", "code", "world") for text in texts.sample(kind)[:10]]
     samples = [*texts.awkward(9, 200), "".join([*documents, *texts.awkward(10, 2000)])]
     engine, options = Engine.from_spec(spec, Switches()), {"offsets": "char", "words": True}
@@ -181,7 +181,7 @@ def test_a_pattern_that_its_engine_refuses_is_still_refused():
 
 
 def test_damaged_tables_still_give_whole_characters():
-    (machine,) = machines.recognise(lowered(CASES["clip"][1]))
+    (machine,) = machines.recognise(lowered(CASES["clip"][1][:-1]))
     rng, text = np.random.default_rng(0), "".join(texts.awkward(11, 300))
     for key in ["backward", "forward", "cuts", "tags"] * 10:
         noise = rng.integers(0, 256, machine[key].nbytes, np.uint8).view(machine[key].dtype)
