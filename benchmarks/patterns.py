@@ -58,7 +58,6 @@ def cases() -> "dict[str, tuple[tuple[s.Normalizer, ...], tuple[s.PreTokenizer, 
 
 def job(library: str, source: str, corpus: str, whole: bool, simd: str | None) -> Measurement:
     import tokenry
-    from tokenry import spec as s
     from tokenry.compile import Switches
     from tokenry.engine import Engine
 
