@@ -27,6 +27,9 @@ const POLL: Duration = Duration::from_millis(50);
 /// sized by it.
 const UNITS_PER_WORD: usize = 80;
 
+/// So many workers are kept between calls, if so many ever ran at once.
+const MOST_WORKERS: usize = 64;
+
 /// A batch is the texts of one call.
 pub struct Batch<'a> {
     pub texts: &'a [Text<'a>],
@@ -200,7 +203,7 @@ impl Batch<'_> {
     }
 }
 
-/// A worker holds everything that one thread reuses from task to task, and from call to call.
+/// A worker holds everything that a thread reuses from task to task, and from call to call.
 #[derive(Default)]
 pub struct Worker {
     pub scratch: Scratch,
@@ -208,15 +211,24 @@ pub struct Worker {
     pub out: Output,
 }
 
+// SAFETY: the addresses in its buffers are used only within the call that set them.
+unsafe impl Send for Worker {}
+
 impl Worker {
-    /// Lends this thread's worker. It is taken out meanwhile, so a nested call gets a new one.
+    /// Lends an idle worker. Threads come and go, but workers stay, and so do their near tables.
+    ///
+    /// It never waits for a lock. One that a fork leaves locked only costs the child that worker.
     pub fn with<T>(work: impl FnOnce(&mut Self) -> T) -> T {
-        thread_local!(static IDLE: std::cell::Cell<Option<Box<Worker>>> = const { std::cell::Cell::new(None) });
-        let mut worker = IDLE.take().unwrap_or_default();
-        let result = work(&mut worker);
+        static ALL: [Mutex<Option<Box<Worker>>>; MOST_WORKERS] =
+            [const { Mutex::new(None) }; MOST_WORKERS];
+        let Some(mut place) = ALL.iter().find_map(|place| place.try_lock().ok()) else {
+            return work(&mut Self::default());
+        };
+        let worker = place.get_or_insert_default();
+        let result = work(worker);
         // Buffers that one enormous part stretched are not kept.
-        if worker.scratch.largest_part <= 8 * LARGEST_TASK {
-            IDLE.set(Some(worker));
+        if worker.scratch.largest_part > 8 * LARGEST_TASK {
+            *place = None;
         }
         result
     }

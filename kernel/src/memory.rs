@@ -49,6 +49,50 @@ impl<T> Deref for Array<T> {
     }
 }
 
+/// A list takes or passes over an item without a branch. It writes the item either way, and counts
+/// it only if it is wanted.
+#[derive(Default)]
+pub struct List<T> {
+    room: Vec<T>,
+    len: usize,
+}
+
+impl<T: Copy + Default> List<T> {
+    /// Empties the list, and makes room for so many items to be offered.
+    #[inline(always)]
+    pub fn clear(&mut self, most: usize) {
+        self.room.resize(self.room.len().max(most), T::default());
+        self.len = 0;
+    }
+
+    #[inline(always)]
+    pub fn push_if(&mut self, item: T, wanted: bool) {
+        self.room[self.len] = item;
+        self.len += usize::from(wanted);
+    }
+
+    /// Appends those items that are wanted.
+    #[inline(always)]
+    pub fn extend(&mut self, items: impl ExactSizeIterator<Item = (T, bool)>) {
+        let (room, mut len) = (&mut self.room[self.len..][..items.len()], 0);
+        for (item, wanted) in items.take(room.len()) {
+            // SAFETY: fewer items have come before than there is room for.
+            unsafe { *room.get_unchecked_mut(len) = item };
+            len += usize::from(wanted);
+        }
+        self.len += len;
+    }
+}
+
+impl<T> Deref for List<T> {
+    type Target = [T];
+
+    #[inline(always)]
+    fn deref(&self) -> &[T] {
+        &self.room[..self.len]
+    }
+}
+
 /// Asks for huge pages under a large fresh allocation: far fewer page faults and TLB misses.
 pub fn prefer_huge_pages(start: *const u8, len: usize) {
     #[cfg(target_os = "linux")]

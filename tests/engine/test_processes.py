@@ -14,6 +14,7 @@ import pytest
 import tokenry
 from tests.support import texts, zoo
 from tokenry import engine
+from tokenry.compile import Switches
 
 
 def letters(count, alphabet=b"abcdefghijklmnopqrstuvwxyz", seed=0):
@@ -138,3 +139,19 @@ def test_a_signal_reaches_a_long_call(name, shape):
     finally:
         signal.signal(signal.SIGALRM, previous)
     assert tok.decode(tok.encode("still works", add_special_tokens=False)) == "still works"
+
+
+def test_tokenizers_that_take_turns_on_one_thread_keep_their_own_words():
+    text = "".join(texts.sample("prose"))
+    toks = [zoo.load(name) for name in ("gpt2", "smollm2", "bert-base-cased")]
+    plain = [engine.Engine.from_spec(tok.spec, Switches(cache=False)) for tok in toks]
+    rng = random.Random(0)
+    for _ in range(60):
+        at, part = rng.randrange(3), text[: rng.choice([900, 9000, 200_000])]
+        options = {"special": rng.choice(["text", "parse"]), "offsets": rng.choice([None, "char"])}
+        ours, expected = (
+            each.rows([part], add_special_tokens=False, threads=1, **options)
+            for each in (toks[at]._engine, plain[at])
+        )
+        assert np.array_equal(ours.ids, expected.ids)
+        assert np.array_equal(ours.offsets, expected.offsets)

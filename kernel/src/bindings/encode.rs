@@ -77,9 +77,9 @@ impl Encoder {
             return list(py, [&self.run(py, &batch, options, request)?.ids, &[], &[]]);
         }
         Worker::with(|worker| {
-            let same_thread = SameThread(worker);
+            let own = &mut *worker;
             let encode = move || {
-                let Worker { scratch, buffer, out } = same_thread.into_inner();
+                let Worker { scratch, buffer, out } = &mut *{ own };
                 buffer.clear();
                 let utf8 = text.utf8(0..text.len(), buffer)?;
                 self.pipeline.encode(
@@ -171,19 +171,6 @@ impl Encoder {
             let pieces = steps::pieces(&self.pipeline.head, text, special)?;
             model.best_paths(&pieces, count, no_special)
         })?)
-    }
-}
-
-/// This carries a worker into `detach`, which asks for `Send`. A worker is not that, since its
-/// buffers hold addresses, but it never leaves the thread.
-struct SameThread<'a>(&'a mut Worker);
-
-// SAFETY: it crosses into `detach`, which runs on the same thread.
-unsafe impl Send for SameThread<'_> {}
-
-impl<'a> SameThread<'a> {
-    fn into_inner(self) -> &'a mut Worker {
-        self.0
     }
 }
 

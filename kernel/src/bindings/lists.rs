@@ -117,6 +117,11 @@ fn shared(py: Python, id: usize) -> *mut PyObject {
 }
 
 /// Makes one list of all the parts' IDs.
+///
+/// The cycle collector is told to pass it over, as CPython does for a tuple of integers. It would
+/// otherwise visit every ID of every list that is kept, several times, which takes a sixth of a short
+/// call. The list is still freed when its last reference goes. Only a cycle that a caller later
+/// makes through it is never found.
 pub fn list<'py>(py: Python<'py>, parts: [&[u32]; 3]) -> PyResult<Bound<'py, PyList>> {
     let (len, in_place) =
         (parts.iter().map(|part| part.len()).sum::<usize>(), IntegerLayout::get(py).is_some());
@@ -147,6 +152,7 @@ pub fn list<'py>(py: Python<'py>, parts: [&[u32]; 3]) -> PyResult<Bound<'py, PyL
             }
             index += ids.len();
         }
+        ffi::PyObject_GC_UnTrack(list.as_ptr().cast());
         Ok(list)
     }
 }

@@ -11,7 +11,7 @@ use bytemuck::Pod;
 use pyo3::prelude::*;
 
 use super::arrays::array;
-use crate::cache::Cache;
+use crate::cache::{self, Cache};
 use crate::chars::CharSet;
 use crate::encode::{Pipeline, Trim};
 use crate::error::Error;
@@ -25,7 +25,7 @@ use crate::model::trie::Trie;
 use crate::model::unigram::Unigram;
 use crate::model::{Model, NONE, Unknown, WordLevel, WordPiece};
 use crate::normalize::{Action, Charsmap, Form, Normalizer, Spacing};
-use crate::scan::{Family, Grammar, Machine, Neighbours, Rule, Scanner};
+use crate::scan::{Bonds, Family, Grammar, Machine, Neighbours, Rule, Scanner};
 use crate::simd::Level;
 use crate::split::{Added, AddedToken, Behavior, Scripts, Splitter};
 use crate::steps::{Step, Triggers};
@@ -111,16 +111,24 @@ impl<'py> Node<'py> {
         let trim = |trim: &Self| {
             Ok(Trim { spaces: trim.array("spaces")?, keep_first: trim.get("keep_first")? })
         };
+        let bonds = || {
+            let table = |name| self.field("model")?.get_item(name);
+            PyResult::Ok(Bonds {
+                wide: array(&table("wide_bonds")?)?,
+                bytes: array(&table("byte_bonds")?)?,
+            })
+        };
         Ok(Pipeline {
             head: steps(&self.field("head")?, self.level)?,
             scanner: self.child("scanner", Self::scanner)?,
+            bonds: if self.get("fragments")? { Some(bonds()?) } else { None },
             tail: steps(&self.field("tail")?, self.level)?,
             triggers: Triggers::new(),
             model: self.child("model", Self::model)?.ok_or(Error::BadPlan("model"))?,
             edges: if self.get("edges")? { OPENS | CLOSES | FIRST } else { 0 },
             needs_offsets: self.get("tracks")?,
             trim: self.child("trim", trim)?,
-            cache: Cache::new(cache_bytes, self.level),
+            cache: Cache::new(cache_bytes, &cache::ALL, self.level),
             level: self.level,
         })
     }
@@ -321,12 +329,19 @@ impl<'py> Node<'py> {
 
     fn pairs(&self) -> PyResult<Pairs> {
         let (pilots, slots) = (self.array("pilots")?, self.array("slots")?);
-        Ok(Pairs { seed: self.get("seed")?, pilots, slots })
+        Ok(Pairs {
+            seed: self.get("seed")?,
+            pilots,
+            slots,
+            grid: self.array("grid")?,
+            first: self.get("first")?,
+        })
     }
 
     fn start(&self) -> PyResult<Start> {
         // Python sends the keys of both kinds of start, and each kind reads only its own.
         self.ignore(&["affixed", "whole_chars", "all_symbols", "prefix", "suffix"]);
+        self.ignore(&["wide_bonds", "byte_bonds"]); // These are the pipeline's.
         let (first, late) = (self.array::<u32>("first_symbols")?, self.get("late")?);
         if self.get("bytes")? {
             let symbols = *first.first_chunk().ok_or(Error::BadPlan("bytes"))?;

@@ -138,6 +138,8 @@ fn build_bpe<'py>(
     arrays.set_item("rejoins", tables.rejoins.map(|pairs| describe(py, &pairs)).transpose()?)?;
     arrays.set_item("trie", to_numpy(py, &tables.whole))?;
     arrays.set_item("joins", to_numpy(py, &tables.joins))?;
+    arrays.set_item("wide_bonds", to_numpy(py, &tables.wide_bonds))?;
+    arrays.set_item("byte_bonds", to_numpy(py, &tables.byte_bonds))?;
     arrays.set_item("undo", to_numpy(py, &tables.undo))?;
     arrays.set_item("first_symbols", to_numpy(py, &tables.first_symbols))?;
     arrays.set_item("whole_chars", to_numpy(py, &tables.whole_chars))?;
@@ -156,6 +158,8 @@ fn describe<'py>(py: Python<'py>, pairs: &Pairs) -> PyResult<Bound<'py, PyDict>>
     let fields = PyDict::new(py);
     fields.set_item("seed", pairs.seed)?;
     fields.set_item("pilots", to_numpy(py, &pairs.pilots))?;
+    fields.set_item("grid", to_numpy(py, &pairs.grid))?;
+    fields.set_item("first", pairs.first)?;
     fields.set_item("slots", to_numpy(py, &pairs.slots))?;
     Ok(fields)
 }

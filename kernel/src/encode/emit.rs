@@ -49,8 +49,8 @@ unsafe fn copy_ids(entries: &[Entry], ids: &mut Vec<u32>) {
                 continue;
             }
             ids.set_len(len);
+            ids.reserve(count + (entries.len() - index) * INLINE_IDS);
             ids.extend_from_slice(entry.cells());
-            ids.reserve((entries.len() - index) * INLINE_IDS);
             (start, len) = (ids.as_mut_ptr(), ids.len());
         }
     }

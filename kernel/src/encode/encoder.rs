@@ -14,7 +14,7 @@ use crate::cache::Table;
 use crate::error::{Result, Stop};
 use crate::fragment::{CLOSES, FIRST, Fragment, OPENS};
 use crate::model::Sampler;
-use crate::scan::{Scanner, Window};
+use crate::scan::{Bonds, Scanner, Window};
 use crate::simd::{dispatch, fold};
 use crate::steps::{self, Buffer, Context};
 
@@ -54,6 +54,7 @@ struct Encoder<'a> {
     context: Context<'a>,
     /// Holding the table keeps alive the entries that the look-up finds in it.
     table: Option<Arc<Table>>,
+    bonds: Option<&'a Bonds>,
     state: &'a mut State,
     out: &'a mut Output,
 }
@@ -91,7 +92,9 @@ impl Pipeline {
                 let rng = fastrand::Rng::with_seed(seed.wrapping_add(part.number as u64)).fork();
                 Sampler { rng, strength }
             });
-        let mut encoder = Encoder { pipeline: self, options, context, table, state, out };
+        // Fragments of a piece would each be numbered as one.
+        let bonds = self.bonds.as_ref().filter(|_| repeatable && !options.piece_numbers);
+        let mut encoder = Encoder { pipeline: self, options, context, table, bonds, state, out };
         for part in parts {
             let context = Context {
                 protected: part.protected,
@@ -151,10 +154,10 @@ impl Encoder<'_> {
             if end - at > 4 * WINDOW {
                 self.push_long(part, scanner, flags)?;
             } else {
-                let State { queue, window, .. } = self.state;
+                let (bonds, State { queue, window, .. }) = (self.bonds, &mut *self.state);
                 queue.push_words(
                     part,
-                    |base, ends| scanner.scan(part.text, base, window, ends),
+                    |base, ends| scanner.scan_finely(part.text, base, bonds, window, ends),
                     flags,
                     with_offsets,
                 );
@@ -174,7 +177,8 @@ impl Encoder<'_> {
         [first, each, last]: [u16; 3],
     ) -> Result<()> {
         let (mut all, mut start, with_offsets) = (Vec::new(), 0, self.options.offsets.is_some());
-        scanner.scan(fragment.text, 0, &mut self.state.window, &mut all);
+        scanner.scan_finely(fragment.text, 0, self.bonds, &mut self.state.window, &mut all);
+        self.state.window = Window::default(); // It has grown to twice the text.
         for own in all.chunks(WINDOW / 4) {
             let (end, len) = (own[own.len() - 1], fragment.text.len() as u32);
             let flags = [first * u16::from(start == 0), each, last * u16::from(end == len)];
@@ -207,7 +211,7 @@ impl Encoder<'_> {
         Emitter { pipeline, context, options, queue, entries, retry, sum, tokens, out }.emit()?;
         queue.clear();
         // No entry is in use any more, so the table may be let go.
-        if self.table.as_ref().is_some_and(|table| table.is_full()) {
+        if self.table.as_ref().is_some_and(|table| table.is_full() || table.has_grown()) {
             self.table = self.pipeline.cache.table(0);
         }
         Ok(())

@@ -4,7 +4,7 @@
 use super::offsets::Trim;
 use crate::cache::Cache;
 use crate::model::Model;
-use crate::scan::Scanner;
+use crate::scan::{Bonds, Scanner};
 use crate::simd::Level;
 use crate::steps::{Step, Triggers};
 
@@ -13,6 +13,8 @@ pub struct Pipeline {
     pub head: Vec<Step>,
     /// The scanner finds the safe cuts. Without one, each fragment that the head leaves is a word.
     pub scanner: Option<Scanner>,
+    /// With these it may cut inside its pieces.
+    pub bonds: Option<Bonds>,
     /// These steps run only for a word that the cache lacks.
     pub tail: Vec<Step>,
     /// These say which of the tail's steps a word needs.

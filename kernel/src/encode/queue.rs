@@ -8,20 +8,22 @@
 //! runs    (3, RowEnd) (4, RowEnd)
 //! ```
 
+use crate::cache::{Key, label};
 use crate::fragment::{CLOSES, FIRST, Fragment, OPENS, Offsets, Origin};
 use crate::simd::KEY_BYTES;
 
 // A word's flags are its edges and these. They are part of its key in the cache.
 /// The word is the ID of an added token.
-pub const ADDED: u16 = 1 << 8;
+pub const ADDED: u16 = 1;
 /// The model may give no special token.
-pub const NO_SPECIAL: u16 = 1 << 9;
+pub const NO_SPECIAL: u16 = 1 << 1;
 /// The cells hold offsets as well as IDs.
-pub const WITH_OFFSETS: u16 = 1 << 10;
+pub const WITH_OFFSETS: u16 = 1 << 2;
 
 // Two flags that shared a bit would let a word take an entry whose cells have another form.
+// The near table keeps only their low byte.
 const _: () =
-    assert!((OPENS | CLOSES | FIRST | ADDED | NO_SPECIAL | WITH_OFFSETS).count_ones() == 6);
+    assert!(((OPENS | CLOSES | FIRST | ADDED | NO_SPECIAL | WITH_OFFSETS) as u8).count_ones() == 6);
 
 const PADDING: &str = "                                ";
 // The look-up loads a whole key at each word, the last one too.
@@ -72,6 +74,13 @@ impl Queue {
 
     pub fn text(&self) -> &[u8] {
         self.text.as_bytes()
+    }
+
+    /// Gives the keys of the words. The queue must be padded.
+    #[inline(always)]
+    pub fn keys(&self) -> Keys<'_> {
+        assert!(self.bounds[self.flags.len()] as usize + KEY_BYTES <= self.text.len());
+        Keys { text: self.text.as_bytes(), bounds: &self.bounds, flags: &self.flags }
     }
 
     pub fn word(&self, index: usize) -> &str {
@@ -134,6 +143,41 @@ impl Queue {
     pub fn pad(&mut self) {
         self.runs.push((self.flags.len(), Source::NoOffsets));
         self.text.push_str(PADDING);
+    }
+}
+
+pub struct Keys<'a> {
+    text: &'a [u8],
+    bounds: &'a [u32],
+    flags: &'a [u16],
+}
+
+impl<'a> Keys<'a> {
+    /// Gives a word's key, length and label.
+    ///
+    /// # Safety
+    /// The queue must have a word of this index.
+    #[inline(always)]
+    pub unsafe fn of(&self, word: usize) -> (&'a [u8; KEY_BYTES], usize, u32) {
+        // SAFETY: there is one more bound than words, and none exceeds the last, after which
+        // `Queue::keys` has found room for a key.
+        unsafe {
+            let bounds = self.bounds.get_unchecked(word..word + 2);
+            let len = bounds[1].wrapping_sub(bounds[0]) as usize;
+            let key = &*self.text.as_ptr().add(bounds[0] as usize).cast();
+            (key, len, label(len, *self.flags.get_unchecked(word)))
+        }
+    }
+
+    /// Gives a word's key in the near table, and its length.
+    ///
+    /// # Safety
+    /// The condition of `of` must hold.
+    #[inline(always)]
+    pub unsafe fn near(&self, word: usize) -> (Key, usize) {
+        // SAFETY: the caller's promise.
+        let (bytes, len, label) = unsafe { self.of(word) };
+        (Key::new(bytes.first_chunk().expect("a key is longer"), len, label as u8), len)
     }
 }
 

@@ -24,6 +24,10 @@ use crate::steps::{self, Buffer, Context, Step};
 /// Terms are padded with zeros to groups of this size, so that a short word takes one fixed step.
 pub const TERMS_PER_GROUP: usize = 3;
 
+/// A piece of more bytes than this is not given to the model with the others, since that takes
+/// dozens of bytes of memory for each of its own.
+const LONG_PIECE: usize = 256 << 10;
+
 /// This is the working memory for a batch of misses, and then holds their cells.
 #[derive(Default)]
 pub struct Tail {
@@ -31,6 +35,7 @@ pub struct Tail {
     pub work: Work,
     pub model: model::Scratch,
     items: Vec<Item>,
+    long: Vec<Vec<u32>>,
     offsets: Vec<Offsets>,
     /// These say where each word's items end, and later where its cells do.
     ends: Vec<usize>,
@@ -43,6 +48,8 @@ enum Item {
     Added(u32, Offsets),
     /// This is the next piece of the model's work.
     Piece(PieceOrigin),
+    /// This is an enormous piece, whose IDs have this index in `Tail::long`.
+    Long(usize),
 }
 
 /// This is an `Origin` that borrows nothing, since the steps' buffers are used again.
@@ -77,15 +84,26 @@ impl Tail {
         words: impl Iterator<Item = (&'a str, u16)>,
         sum: Option<f32>,
     ) -> Result<Option<f32>> {
-        let Self { buffers, work, items, offsets, ends, .. } = self;
+        let Self { buffers, work, model, items, long, offsets, ends, .. } = self;
         work.clear();
         items.clear();
+        long.clear();
         offsets.clear();
         ends.clear();
         (work.no_special, work.escape, work.sum) = (options.no_special, options.escape, sum);
         let mut take = |piece: Fragment, id: Option<u32>, items: &mut Vec<Item>| {
             if let Some(id) = id {
-                return items.push(Item::Added(id, piece.offsets(0..piece.text.len())));
+                items.push(Item::Added(id, piece.offsets(0..piece.text.len())));
+                return Ok(());
+            }
+            if piece.text.len() > LONG_PIECE && options.offsets.is_none() {
+                // Room that is never touched costs nothing, and growing would leave holes.
+                let mut ids = Vec::with_capacity(piece.text.len());
+                if pipeline.model.encode_long(piece.text, work, context.stop, model, &mut ids)? {
+                    items.push(Item::Long(long.len()));
+                    long.push(ids);
+                    return Ok(());
+                }
             }
             let origin = match piece.origin {
                 Origin::At(at) => PieceOrigin::At(at),
@@ -96,19 +114,19 @@ impl Tail {
             };
             items.push(Item::Piece(origin));
             work.push(piece.text, piece.edges & OPENS != 0);
+            Ok(())
         };
         let context = &Context { triggers: Some(&pipeline.triggers), ..*context };
         for (text, flags) in words {
             let word =
                 Fragment { text, origin: Origin::At(0), edges: flags & (OPENS | CLOSES | FIRST) };
             if flags & ADDED != 0 {
-                take(word, Some(added_id(text)), items);
+                take(word, Some(added_id(text)), items)?;
             } else if pipeline.tail.is_empty() {
-                take(word, None, items);
+                take(word, None, items)?;
             } else {
                 steps::run(&pipeline.tail, word, context, buffers, &mut |piece, id| {
-                    take(piece, id, items);
-                    Ok(())
+                    take(piece, id, items)
                 })?;
             }
             ends.push(items.len());
@@ -126,7 +144,7 @@ impl Tail {
     /// Turns each word's items into cells. `cuts_tokens_out` says that the last step cuts out added
     /// tokens.
     fn write_cells(&mut self, with_offsets: bool, running: bool, cuts_tokens_out: bool) {
-        let Self { work, items, offsets, ends, cells, .. } = self;
+        let Self { work, items, long, offsets, ends, cells, .. } = self;
         cells.clear();
         let (mut first, mut piece) = (0, 0);
         for end in ends {
@@ -155,6 +173,10 @@ impl Tail {
                         }
                     }
                     Item::Added(id, _) => cells.push(id),
+                    Item::Long(index) => {
+                        cells.reserve(long[index].len() + 1 + PADDING);
+                        cells.extend(std::mem::take(&mut long[index]));
+                    }
                     Item::Piece(_) if !with_offsets => {
                         cells.extend(work.tokens_of(piece).iter().map(|token| token.id))
                     }

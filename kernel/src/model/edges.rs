@@ -5,6 +5,7 @@
 //! Each step down a trie waits on memory. So the walks from many characters advance in lockstep,
 //! one byte each a round and without a branch, and their waits overlap.
 
+use std::hint::select_unpredictable;
 use std::ops::Range;
 
 use super::token::NONE;
@@ -34,7 +35,7 @@ pub struct Edges {
     walks: Vec<Walk>,
     /// Each character has its own edge here.
     singles: Vec<Edge>,
-    /// These are the tokens in the order found, each with the number of its walk as its start.
+    /// These are the longer tokens in the order found, each with the number of its walk as its start.
     found: Vec<Edge>,
     counts: Vec<u32>,
     sorted: Vec<Edge>,
@@ -51,12 +52,28 @@ impl Edges {
         self.singles.len()
     }
 
-    /// Notes a character, and the end of its piece.
+    /// Notes a character of `text`, and the end of its piece. The character's own steps are taken
+    /// at once, since the top of the trie is always at hand.
     #[inline(always)]
-    pub fn push(&mut self, trie: &Trie, char: Range<usize>, limit: usize) {
+    pub fn push(
+        &mut self,
+        trie: &Trie,
+        text: &[u8],
+        char: Range<usize>,
+        limit: usize,
+        no_special: bool,
+    ) {
+        let (mut exists, mut node, mut id) = (true, trie.root(), NONE);
+        for &byte in &text[char.clone()] {
+            let found;
+            (found, node, id) = trie.follow(node, byte, no_special);
+            exists &= found;
+        }
         let (start, end, number) = (char.start as u32, char.end as u32, self.len() as u32);
-        self.walks.push(Walk { node: trie.root(), number, at: start, limit: limit as u32 });
-        self.singles.push(Edge { start, end, id: NONE });
+        self.walks.push(Walk { node, number, at: end, limit: limit as u32 });
+        let is_over = !exists | (node == 0) | (char.end == limit);
+        self.walks.truncate(self.walks.len() - usize::from(is_over));
+        self.singles.push(Edge { start, end, id: select_unpredictable(exists, id, NONE) });
     }
 
     /// Gives the edges from the noted characters, in the order of their starts. It also starts
@@ -65,6 +82,7 @@ impl Edges {
         let Self { walks, singles, found, counts, sorted } = self;
         let (mut busy, mut total) = (walks.len(), 0);
         while busy > 0 {
+            walks[..busy].iter().for_each(|walk| trie.prefetch(walk.node, text[walk.at as usize]));
             found.resize(found.len().max(total + busy), Edge::default());
             let mut kept = 0;
             for index in 0..busy {
@@ -78,14 +96,12 @@ impl Edges {
                 kept += usize::from(exists & (node != 0) & (at + 1 < limit));
             }
             busy = kept;
-            walks[..busy].iter().for_each(|walk| trie.prefetch(walk.node, text[walk.at as usize]));
         }
         // A counting sort. Each character's first place is for its own edge, known or not.
-        let is_longer = |edge: &Edge| edge.end != singles[edge.start as usize].end;
         counts.clear();
         counts.resize(singles.len(), 1);
         for edge in &found[..total] {
-            counts[edge.start as usize] += u32::from(is_longer(edge));
+            counts[edge.start as usize] += 1;
             prefetch(scores.as_ptr().wrapping_add(edge.id as usize));
         }
         sorted.resize(sorted.len().max(total + singles.len()), Edge::default());
@@ -96,7 +112,7 @@ impl Edges {
         }
         for edge in &found[..total] {
             let place = &mut counts[edge.start as usize];
-            *place += u32::from(is_longer(edge));
+            *place += 1;
             sorted[*place as usize] = Edge { start: singles[edge.start as usize].start, ..*edge };
         }
         &sorted[..len as usize]

@@ -7,6 +7,7 @@
 
 pub mod bpe;
 mod edges;
+mod long_unigram;
 mod nbest;
 mod token;
 pub mod trie;
@@ -51,6 +52,33 @@ impl Model {
             }
             Self::Unigram(model) => model.encode(work, stop, &mut scratch.unigram),
         }
+    }
+
+    /// Appends the IDs of an enormous piece, with little memory, and tells whether it could. It
+    /// follows the pieces that `work` has, whose options and sum it uses.
+    pub fn encode_long(
+        &self,
+        piece: &str,
+        work: &mut Work,
+        stop: &Stop,
+        scratch: &mut Scratch,
+        ids: &mut Vec<u32>,
+    ) -> Result<bool> {
+        match self {
+            _ if work.sampler.is_some() => return Ok(false),
+            Self::Bpe(model) if model.can_take_windows() => {
+                let (no_special, escape) = (work.no_special, work.escape);
+                let own = &mut Work { no_special, escape, ..Work::default() };
+                model.encode_long(piece, own, stop, &mut scratch.bpe, ids)?;
+            }
+            // No limit holds for so many additions, so the word will come again with its sum.
+            Self::Unigram(model) if model.running && work.sum.is_none() => {}
+            Self::Unigram(model) if !model.running || work.pieces.is_empty() => {
+                model.encode_long(piece, work, stop, &mut scratch.unigram, ids)?;
+            }
+            _ => return Ok(false),
+        }
+        Ok(true)
     }
 
     /// Tells whether the text before a piece can decide its tokens.

@@ -38,9 +38,9 @@ pub struct Unigram {
 /// A node holds the best path to one position.
 #[derive(Clone, Copy)]
 pub struct Node {
-    score: f64,
+    pub(super) score: f64,
     /// This is the score of the best path that arrives by another last token.
-    runner_up: f64,
+    pub(super) runner_up: f64,
     /// These say where its last token starts, and which that is: NONE for an unknown character.
     pub start: u32,
     pub id: u32,
@@ -52,7 +52,7 @@ pub const UNREACHED: Node =
 impl Node {
     /// Keeps the better of its path and another. A tie keeps the earlier.
     #[inline(always)]
-    fn offer(&mut self, Edge { start, id, .. }: Edge, score: f64) {
+    pub(super) fn offer(&mut self, Edge { start, id, .. }: Edge, score: f64) {
         let wins = (score > self.score) | (self.start == NONE);
         let (best, other) =
             if score > self.score { (score, self.score) } else { (self.score, score) };
@@ -73,7 +73,7 @@ impl Node {
 
 /// Moves the first node's sum to zero if it is far out, and the others' with it.
 #[inline(always)]
-fn rebase(nodes: &mut [Node]) {
+pub(super) fn rebase(nodes: &mut [Node]) {
     let offset = nodes[0].score as f32;
     if offset.abs() > REBASE {
         nodes.iter_mut().for_each(|node| node.score = (node.score as f32 - offset).into());
@@ -83,8 +83,8 @@ fn rebase(nodes: &mut [Node]) {
 #[derive(Default)]
 pub struct Scratch {
     /// Each place in the work's text has a node. Where pieces meet, it is the earlier one's end.
-    lattice: Vec<Node>,
-    edges: Edges,
+    pub(super) lattice: Vec<Node>,
+    pub(super) edges: Edges,
 }
 
 impl Unigram {
@@ -163,7 +163,8 @@ impl Unigram {
                     continue;
                 }
                 let end = text.ceil_char_boundary(rest.start + 1);
-                edges.push(&self.trie, std::mem::replace(&mut rest.start, end)..end, rest.end);
+                let char = std::mem::replace(&mut rest.start, end)..end;
+                edges.push(&self.trie, bytes, char, rest.end, no_special);
             }
             if edges.len() == 0 {
                 return Ok(());
@@ -202,27 +203,41 @@ impl Unigram {
         base: usize,
         tokens: &mut Vec<Token>,
     ) -> Result<()> {
-        let is_unknown = |node: &Node| node.id == NONE || node.id == self.unknown.id;
         let (first, mut end) = (tokens.len(), piece.len());
+        let last = |at: usize| (lattice[at].start as usize - base, lattice[at].id);
         while end > 0 {
-            let node = &lattice[end];
-            let mut start = node.start as usize - base;
-            // A run of unknown characters is taken as one.
-            while is_unknown(node) && start > 0 && is_unknown(&lattice[start]) {
-                start = lattice[start].start as usize - base;
-            }
-            if node.id == NONE || start + base != node.start as usize {
-                let run = tokens.len();
-                self.unknown.push(piece, start..end, tokens)?;
-                tokens[run..].reverse();
-            } else if node.id >= self.listed {
-                tokens.push(self.unknown.token(start..end)?);
-            } else {
-                tokens.push(Token::new(node.id, start..end));
-            }
-            end = start;
+            end = self.step_back(piece, last, end, |token| tokens.push(token))?;
         }
         tokens[first..].reverse();
         Ok(())
+    }
+
+    /// Gives `take` what the best path has just before `end`, last first, and tells where that
+    /// starts. `last` gives the start and the ID of the best last token at a place.
+    #[inline(always)]
+    pub(super) fn step_back(
+        &self,
+        piece: &str,
+        last: impl Fn(usize) -> (usize, u32),
+        end: usize,
+        mut take: impl FnMut(Token),
+    ) -> Result<usize> {
+        let is_unknown = |id: u32| id == NONE || id == self.unknown.id;
+        let (own_start, id) = last(end);
+        let mut start = own_start;
+        // A run of unknown characters is taken as one.
+        while is_unknown(id) && start > 0 && is_unknown(last(start).1) {
+            start = last(start).0;
+        }
+        if id != NONE && start == own_start && id < self.listed {
+            take(Token::new(id, start..end));
+        } else if let Some(ids) = self.unknown.spelled(&piece.as_bytes()[start..end])
+            && (id == NONE || start != own_start)
+        {
+            ids.rev().for_each(|id| take(Token::new(id, start..end)));
+        } else {
+            take(self.unknown.token(start..end)?);
+        }
+        Ok(start)
     }
 }

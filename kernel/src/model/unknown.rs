@@ -19,7 +19,7 @@ pub struct Unknown {
 
 impl Unknown {
     /// Gives the byte tokens that spell `text`, if all of them exist.
-    pub fn spelled(&self, text: &[u8]) -> Option<impl Iterator<Item = u32>> {
+    pub fn spelled(&self, text: &[u8]) -> Option<impl DoubleEndedIterator<Item = u32>> {
         let ids = text.iter().map(|&byte| self.bytes.get(byte as usize).copied().unwrap_or(NONE));
         ids.clone().all(|id| id != NONE).then_some(ids)
     }

@@ -28,6 +28,8 @@ pub struct Charsmap {
     replacements: String,
     /// These characters may share a grapheme with the one before or after them.
     joins: CharSet,
+    /// This tells of each byte whether it starts a character, and some rule.
+    opens: [bool; 256],
 }
 
 impl Charsmap {
@@ -43,9 +45,12 @@ impl Charsmap {
                     let beside = |pair: [char; 2]| String::from_iter(pair).graphemes(true).count();
                     [[c, c], ['a', c], [c, 'a'], [c, '\n'], [c, '\u{11a8}']].map(beside) != [2; 5]
                 }),
+                opens: [false; 256],
             })
         };
-        parse().ok_or(Error::BadPlan("charsmap"))
+        let map = parse().ok_or(Error::BadPlan("charsmap"))?;
+        let opens = |byte: u8| byte.leading_ones() != 1 && map.step(map.root(), byte).is_some();
+        Ok(Self { opens: std::array::from_fn(|byte| opens(byte as u8)), ..map })
     }
 
     fn root(&self) -> usize {
@@ -126,12 +131,15 @@ impl Charsmap {
     pub fn apply_by_grapheme(&self, edit: &mut Editor) {
         let text = edit.fragment.text;
         edit.keeps_start = true;
+        // Most characters are turned away by their first byte.
+        let openings =
+            |range: Range<usize>| range.filter(|&at| self.opens[usize::from(text.as_bytes()[at])]);
         let by_char = |edit: &mut Editor, range: Range<usize>| {
-            for (at, c) in text[range.clone()].char_indices() {
-                self.rewrite(edit, range.start + at..range.start + at + c.len_utf8());
+            for at in openings(range) {
+                self.rewrite(edit, char_after(text, at));
             }
         };
-        if !text.char_indices().any(|(at, _)| self.matches(&text[at..]).next().is_some()) {
+        if !openings(0..text.len()).any(|at| self.matches(&text[at..]).next().is_some()) {
             return;
         }
         if !text.chars().any(|c| self.joins.contains(c)) {

@@ -13,6 +13,7 @@
 //! The words cover the text with no gap, none is empty, and none ends inside a character.
 
 mod bits;
+mod bonds;
 mod grammar;
 mod machine;
 mod masks;
@@ -21,6 +22,7 @@ mod words;
 
 use std::ops::Range;
 
+pub use bonds::{Bonds, wide_bonds};
 pub use grammar::{Family, Grammar};
 pub use machine::{Machine, Neighbours};
 pub use window::Window;
@@ -94,13 +96,34 @@ impl Scanner {
 
     /// Appends the end of each word of `text`, which is not empty, counting from `base`.
     pub fn scan(&self, text: &str, base: u32, window: &mut Window, ends: &mut Vec<u32>) {
+        self.scan_finely(text, base, None, window, ends);
+    }
+
+    /// Does the same, and also cuts inside words wherever `bonds` allow it.
+    pub fn scan_finely(
+        &self,
+        text: &str,
+        base: u32,
+        bonds: Option<&Bonds>,
+        window: &mut Window,
+        ends: &mut Vec<u32>,
+    ) {
         dispatch!(self.level, simd => {
-            self.tag(simd, text, window);
+            let has_long_chars = self.tag(simd, text, window);
             match &self.rule {
                 Rule::Grammar(grammar) => grammar.find_starts(simd, window),
                 Rule::Pairs(rows) => find_cuts(simd, rows, window),
                 Rule::Machine(machine) => machine.find_starts(simd, window),
                 Rule::Neighbours(cuts) => cuts.find_starts(simd, window),
+            }
+            if let Some(bonds) = bonds {
+                if has_long_chars {
+                    bonds.cut_wide(simd, window);
+                }
+                // A grammar's pieces are words already.
+                if let Rule::Machine(_) = self.rule {
+                    bonds.cut_after_words(simd, window);
+                }
             }
             flatten(simd, base, window, ends);
         });
@@ -130,9 +153,10 @@ impl Scanner {
     }
 
     /// Copies the text into the window, and gives every byte the tag of its character. A machine
-    /// takes one step for a character, so its later bytes get the tag 0.
+    /// takes one step for a character, so its later bytes get the tag 0. It tells whether any
+    /// character has three bytes or more.
     #[inline(always)]
-    fn tag(&self, simd: impl Simd, text: &str, window: &mut Window) {
+    fn tag(&self, simd: impl Simd, text: &str, window: &mut Window) -> bool {
         let (len, blocks) = (text.len(), text.len() / 64 + 1);
         if window.text.len() < len + PADDING {
             window.text.resize(len + PADDING, 0);
@@ -145,6 +169,7 @@ impl Scanner {
         bytes[..len].copy_from_slice(text.as_bytes());
         bytes[len..].fill(0);
         let later = if matches!(self.rule, Rule::Machine(_)) { 0 } else { u8::MAX };
+        let mut any_longer = 0;
         // Backwards, because a character may spill into the next block.
         for base in (0..blocks).rev().map(|index| index * 64) {
             let chunk = block(bytes, base);
@@ -154,6 +179,7 @@ impl Scanner {
             let leads = simd.test(chunk, 0x80) & simd.test(chunk, 0x40);
             if leads != 0 {
                 let longer = leads & simd.test(chunk, 0x20);
+                any_longer |= longer;
                 let longest = longer & simd.test(chunk, 0x10);
                 let bytes = bytes[base..].first_chunk().expect("a window is padded");
                 let tags = tags[base..].first_chunk_mut().expect("a window is padded");
@@ -163,6 +189,7 @@ impl Scanner {
             }
         }
         tags[len..].fill(0);
+        any_longer != 0
     }
 
     /// Tags the characters of `WIDTH` bytes that start at `leads`. `later` masks the tag of each

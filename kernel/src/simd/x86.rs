@@ -124,9 +124,11 @@ impl Simd for Avx2 {
 
     #[inline(always)]
     fn same(self, a: &[u8; KEY_BYTES], b: &[u8; KEY_BYTES], len: usize) -> bool {
-        // SAFETY: `self` proves AVX2 and BMI.
-        let equal = unsafe { _mm256_movemask_epi8(_mm256_cmpeq_epi8(cast(*a), cast(*b))) };
-        equal.trailing_ones() as usize >= len.min(KEY_BYTES)
+        // SAFETY: `self` proves AVX2.
+        unsafe {
+            let differences = _mm256_xor_si256(cast(*a), cast(*b));
+            _mm256_testz_si256(differences, pod_read_unaligned(keep_mask(len))) != 0
+        }
     }
 
     #[inline(always)]

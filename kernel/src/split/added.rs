@@ -5,14 +5,17 @@
 //! and into "a", "bcd" by the second.
 
 use std::cmp::Reverse;
-use std::collections::BinaryHeap;
+use std::collections::{BTreeSet, BinaryHeap};
 use std::ops::Range;
 
 use aho_corasick::{AhoCorasick, Input, Match, MatchKind};
+use memchr::memmem::Finder;
 use regex_syntax::is_word_character;
 
 use crate::error::{Error, Result};
 use crate::fragment::{Fragment, Offsets};
+
+const MOST_OPENINGS: usize = 6;
 
 /// This says what becomes of a special token's text.
 #[derive(Clone, Copy, PartialEq)]
@@ -39,6 +42,8 @@ pub struct AddedToken {
 pub struct Added {
     tokens: Vec<AddedToken>,
     automaton: AhoCorasick,
+    /// Every token starts with one of these, unless there are none.
+    openings: Vec<Finder<'static>>,
     longest_first: bool,
     all_special: bool,
 }
@@ -53,7 +58,8 @@ impl Added {
             .build(tokens.iter().map(|token| &token.content))
             .map_err(|_| Error::BadPlan("added token"))?;
         let all_special = tokens.iter().all(|token| token.special);
-        Ok(Self { tokens, automaton, longest_first, all_special })
+        let openings = openings(&tokens);
+        Ok(Self { tokens, automaton, openings, longest_first, all_special })
     }
 
     /// Calls `part` with each token and each segment between tokens. A token's text that overlaps
@@ -99,9 +105,19 @@ impl Added {
         if self.longest_first {
             self.longest_first(text, counts).into_iter().try_for_each(&mut cut)?;
         } else if !(self.all_special && special == Special::Text) {
-            self.automaton.find_iter(text).filter(counts).try_for_each(&mut cut)?;
+            let input = Input::new(text).span(self.first_opening(text)..text.len());
+            self.automaton.find_iter(input).filter(counts).try_for_each(&mut cut)?;
         }
         part(at..text.len(), None)
+    }
+
+    /// Gives a place before which no token starts.
+    fn first_opening(&self, text: &str) -> usize {
+        if self.openings.is_empty() || text.is_ascii() {
+            return 0;
+        }
+        let places = self.openings.iter().map(|each| each.find(text.as_bytes()));
+        places.map(|place| place.unwrap_or(text.len())).min().unwrap_or(0)
     }
 
     /// Keeps the longest token everywhere, then the next longest where there is room, and so on.
@@ -131,6 +147,19 @@ impl Added {
         kept.sort_unstable_by_key(Match::start);
         kept
     }
+}
+
+/// Gives the first two characters of the tokens, if those are few and worth a search of their own.
+///
+/// The automaton skips ahead to bytes that it holds to be rare, such as those of DeepSeek's "｜".
+/// But in Chinese they are everywhere.
+fn openings(tokens: &[AddedToken]) -> Vec<Finder<'static>> {
+    let opening = |token: &AddedToken| token.content.chars().take(2).collect();
+    let all: BTreeSet<String> = tokens.iter().map(opening).collect();
+    if all.len() > MOST_OPENINGS || tokens.iter().all(|token| token.content.is_ascii()) {
+        return Vec::new();
+    }
+    all.iter().map(|text| Finder::new(text).into_owned()).collect()
 }
 
 fn overlaps(sorted: &[Offsets], offsets: Offsets) -> bool {

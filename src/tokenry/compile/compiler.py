@@ -9,7 +9,16 @@ from tokenry.base.alphabet import ALPHABET, WHITE_SPACE
 from tokenry.base.errors import FormatError
 from tokenry.compile import checks, decoding, models, nodes, steps
 from tokenry.compile.plan import Plan, Switches
-from tokenry.compile.proofs import cuts, edges, grammars, idle_splits, round_trip, seams, superwords
+from tokenry.compile.proofs import (
+    cuts,
+    edges,
+    fragments,
+    grammars,
+    idle_splits,
+    round_trip,
+    seams,
+    superwords,
+)
 from tokenry.spec import frozen_splits
 
 _TRIMMED = WHITE_SPACE + ALPHABET[ord(" ")]
@@ -44,6 +53,7 @@ def compile_spec(spec: s.Spec, switches: Switches) -> Plan:
         "pipeline": {
             "head": division.head,
             "scanner": division.scanner,
+            "fragments": fragments.can_be_cut_out(division, model.node),
             "tail": division.tail,
             "model": model.node,
             "edges": edges.words_depend_on_place(division.tail, model.node),

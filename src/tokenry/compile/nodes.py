@@ -250,6 +250,8 @@ class MergeTable(TypedDict):
     seed: int
     pilots: Packed
     slots: Packed  # Rows of four 32-bit numbers: left, right, rank and result.
+    grid: Packed  # The merges among the 256 symbols from `first` on, if it is not empty.
+    first: int
 
 
 class BuiltTables(TypedDict):
@@ -259,6 +261,8 @@ class BuiltTables(TypedDict):
     rejoins: MergeTable | None
     trie: Packed  # The tokens that a whole piece is looked up among, before any merge.
     joins: Packed
+    wide_bonds: Packed
+    byte_bonds: Packed
     undo: Packed
     first_symbols: Packed  # The 32-bit symbol of each byte, or else of each common character.
     whole_chars: Packed
@@ -296,6 +300,7 @@ class Pipeline(TypedDict):
 
     head: list[Step]  # Runs over all text.
     scanner: Scanner | None  # Cuts what the head leaves into words. Without one, a piece is a word.
+    fragments: bool  # See `proofs.fragments`.
     tail: list[Step]  # Runs, with the model, for a word that the cache lacks.
     model: Model
     edges: bool  # See `proofs.edges.words_depend_on_place`.

@@ -39,7 +39,7 @@ Made = TypeVar("Made")
 # As the kernel numbers them.
 _MODES = {"text": 0, "parse": 1, "error": 2}
 _UNITS = {None: 0, "byte": 1, "char": 2}
-_WORD_CACHE_BYTES = 112 << 20  # The most that one Engine's cache may take.
+_WORD_CACHE_BYTES = 112 << 20  # The most that all the caches of a process may take.
 _ALL_ON = Switches()
 
 

@@ -6,6 +6,8 @@
 //! With the merges (a, b), (b, c), (ab, c) and (a, bc), the text "abc" forms by (ab, c). So (a, bc)
 //! is dropped.
 
+use std::ops::RangeInclusive;
+
 use foldhash::{HashMap, HashMapExt};
 
 use super::heap::Heap;
@@ -14,6 +16,7 @@ use super::start::neighbour_class;
 use crate::error::{Error, Result};
 use crate::model::token::{NONE, Token};
 use crate::model::trie;
+use crate::scan;
 use crate::threads::map_in_parallel;
 
 pub struct Input<'a> {
@@ -48,6 +51,9 @@ pub struct Tables {
     pub rejoins: Option<Pairs>,
     pub whole: Vec<u64>,
     pub joins: Vec<u64>,
+    /// These two are the tables of `scan::Bonds`.
+    pub wide_bonds: Vec<u16>,
+    pub byte_bonds: Vec<u64>,
     pub undo: Vec<[u32; 3]>,
     /// Each byte has its symbol here, or else each common character does.
     pub first_symbols: Vec<u32>,
@@ -190,10 +196,29 @@ pub fn build(input: Input) -> Result<Tables> {
     let unreached =
         |&(_, id): &(&[u8], u32)| input.whole && formed[id as usize].is_none() && !is_undone(id);
     let symbols = entries().filter(|entry| !input.bytes && (input.affixed || is_first(entry.0)));
+    let whole: Vec<_> = entries().filter(unreached).collect();
+    // A byte with no symbol is dropped, so that others meet which were no neighbours.
+    let has_symbols = |bytes: RangeInclusive<usize>| {
+        input.bytes && !input.affixed && !first_symbols[bytes].contains(&NONE)
+    };
+    let (mut wide_bonds, mut byte_bonds) = (Vec::new(), Vec::new());
+    if has_symbols(0x80..=0xBF) && has_symbols(0xE3..=0xEF) {
+        let sides = |merge: &Merge| (texts[merge.left as usize], texts[merge.right as usize]);
+        wide_bonds = scan::wide_bonds(merges.iter().map(sides), whole.iter().map(|entry| entry.0));
+    }
+    if has_symbols(0..=0xBF) && whole.is_empty() {
+        byte_bonds.clone_from(&joins);
+    }
+    let mut pairs = table(&mut merges)?;
+    if input.bytes {
+        pairs = pairs.with_grid(first_symbols.iter().copied().min().unwrap_or(0));
+    }
     Ok(Tables {
-        pairs: table(&mut merges)?,
+        wide_bonds,
+        byte_bonds,
+        pairs,
         rejoins: rejoins.transpose()?,
-        whole: trie::build(entries().filter(unreached).collect(), is_special),
+        whole: trie::build(whole, is_special),
         all_symbols: trie::build(symbols.collect(), is_special),
         joins,
         undo,

@@ -18,7 +18,7 @@
 use std::hint::select_unpredictable;
 use std::ops::Range;
 
-use super::pairs::Pairs;
+use super::pairs::{Pairs, SIDE, SPECIAL};
 use crate::model::token::{NONE, Token};
 use crate::simd::{Level, dispatch, prefetch};
 
@@ -35,7 +35,7 @@ const PLACE_BITS: u32 = 6;
 /// Keys from here up stand for pairs that do not merge.
 const NO_MERGE: u32 = NONE << PLACE_BITS;
 
-// Each place of a wide lane has one bit of `alive`, and `load` shifts by `WIDTH` to set them.
+// Each place of a wide lane has one bit of `alive`, and `start` shifts by `WIDTH` to set them.
 const _: () = assert!(WIDTH + 2 == u64::BITS as usize && WIDTH + 2 == 1 << PLACE_BITS);
 // `step` takes a key's place as `key % PLACES`, so the rank above it must leave no remainder.
 const _: () = assert!((1usize << PLACE_BITS).is_multiple_of(NARROW + 2));
@@ -99,10 +99,16 @@ fn merge<const PLACES: usize>(
     lanes.resize(LANES, idle);
     let lanes: &mut [_; LANES] = lanes.first_chunk_mut().expect("just resized");
     for runs in runs.chunks(LANES) {
-        for (lane, run) in lanes.iter_mut().zip(runs) {
-            lane.load(pairs, run.start, &symbols[run.clone()]);
+        let mut has_keys = [false; LANES];
+        for ((lane, run), has_keys) in lanes.iter_mut().zip(runs).zip(&mut has_keys) {
+            let own = &symbols[run.clone()];
+            lane.start(run.start, own);
+            *has_keys = lane.load_from_grid(pairs, no_special, own);
+            if !*has_keys {
+                lane.load(pairs, own);
+            }
         }
-        for (lane, run) in lanes.iter_mut().zip(runs) {
+        for ((lane, run), _) in lanes.iter_mut().zip(runs).zip(has_keys).filter(|own| !own.1) {
             (1..run.len()).for_each(|place| lane.read(pairs, no_special, place, place + 1));
         }
         let (mut busy, mut count) = (std::array::from_fn::<_, LANES, _>(|at| at), runs.len());
@@ -134,11 +140,36 @@ fn merge<const PLACES: usize>(
 
 impl<const PLACES: usize> Lane<PLACES> {
     #[inline(always)]
-    fn load(&mut self, pairs: &Pairs, first: usize, run: &[Token]) {
+    fn start(&mut self, first: usize, run: &[Token]) {
         (self.keys, self.first) = ([NONE; PLACES], first);
         self.alive = u64::MAX >> (WIDTH - run.len());
         (self.symbols[0], self.symbols[1], self.symbols[(run.len() + 1) % PLACES]) =
             (SENTINEL, run[0].id, SENTINEL);
+    }
+
+    /// Takes in the other symbols and sets their keys, and tells whether all were in the grid. If
+    /// not, what it has set means nothing.
+    #[inline(always)]
+    fn load_from_grid(&mut self, pairs: &Pairs, no_special: bool, run: &[Token]) -> bool {
+        let row = |symbol: &Token| symbol.id.wrapping_sub(pairs.first) as usize;
+        let (mut left, mut all) = (row(&run[0]), 0);
+        let grid = pairs.grid.first_chunk::<{ SIDE * SIDE }>();
+        let Some(grid) = grid.filter(|_| left | row(&run[1]) < SIDE) else { return false };
+        let forbidden = if no_special { SPECIAL } else { 0 };
+        for (place, symbol) in (1..).zip(&run[1..]) {
+            let [rank, result] = grid[left % SIDE * SIDE + row(symbol) % SIDE];
+            let rank = select_unpredictable(rank & forbidden == 0, rank, NONE);
+            self.symbols[(place + 1) % PLACES] = symbol.id;
+            self.keys[place % PLACES] = rank << PLACE_BITS | place as u32;
+            self.results[place % PLACES] = result;
+            (left, all) = (row(symbol), all | row(symbol));
+        }
+        all < SIDE
+    }
+
+    /// Takes in the other symbols, and locates their pairs.
+    #[inline(always)]
+    fn load(&mut self, pairs: &Pairs, run: &[Token]) {
         for (place, pair) in (1..).zip(run.windows(2)) {
             self.symbols[(place + 1) % PLACES] = pair[1].id;
             self.locate(pairs, place, pair[0].id, pair[1].id);

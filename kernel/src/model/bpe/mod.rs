@@ -9,6 +9,7 @@ pub mod build;
 pub mod events;
 mod heap;
 mod lanes;
+mod long;
 mod merger;
 pub mod pairs;
 mod start;

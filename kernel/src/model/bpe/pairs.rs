@@ -36,7 +36,15 @@ pub struct Pairs {
     /// Each bucket has its pilot in the low half, and its filter in the high half.
     pub pilots: Array<u32>,
     pub slots: Array<Merge>,
+    /// The *grid* has the rank and result of every pair among the 256 symbols from `first` on,
+    /// which are those of the bytes. A piece starts with many such pairs, and here they lie close
+    /// together. It may be empty.
+    pub grid: Array<[u32; 2]>,
+    pub first: u32,
 }
+
+/// The grid has a cell for every two of so many symbols.
+pub const SIDE: usize = 256;
 
 #[inline(always)]
 fn key(left: u32, right: u32) -> u64 {
@@ -100,6 +108,18 @@ impl Pairs {
             .ok_or(Error::BadPlan("merges"))
     }
 
+    /// Adds the grid of the symbols from `first` on.
+    pub fn with_grid(self, first: u32) -> Self {
+        let mut grid = vec![[NONE; 2]; SIDE * SIDE];
+        for merge in self.slots.iter() {
+            let [left, right] = [merge.left, merge.right].map(|id| id.wrapping_sub(first) as usize);
+            if left.max(right) < SIDE {
+                grid[left * SIDE + right] = [merge.rank, merge.result];
+            }
+        }
+        Self { grid: grid.into(), first, ..self }
+    }
+
     fn try_build(merges: &[Merge], seed: u64) -> Option<Self> {
         let (mut pilots, mut slots) =
             (vec![0; merges.len() / 3 + 1], vec![EMPTY; merges.len() * 5 / 4 + 8]);
@@ -128,6 +148,12 @@ impl Pairs {
                 (taken[place], slots[place]) = (true, *entry.1);
             }
         }
-        Some(Self { seed, pilots: pilots.into(), slots: slots.into() })
+        Some(Self {
+            seed,
+            pilots: pilots.into(),
+            slots: slots.into(),
+            grid: Vec::new().into(),
+            first: 0,
+        })
     }
 }
