@@ -10,7 +10,17 @@ from benchmarks.harness import OURS, Measurement
 from benchmarks.jobs import JOBS, LOADS
 from benchmarks.libraries import LIBRARIES
 
-_COLOURS = ("#d1410c", "#31688e", "#35a186", "#7a6bb0", "#b59a3c", "#6fa8c7", "#8a8a8a")
+_COLOURS = (
+    "#d1410c",
+    "#31688e",
+    "#35a186",
+    "#7a6bb0",
+    "#b59a3c",
+    "#882255",
+    "#999933",
+    "#6fa8c7",
+    "#8a8a8a",
+)
 
 
 @dataclass(frozen=True)

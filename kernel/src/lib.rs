@@ -1,5 +1,5 @@
 //! The kernel runs everything that is done per byte or per token. It executes plans that Python
-//! compiles, and knows no file format and no model's name.
+//! compiles, and knows no model's name.
 //!
 //! Start at `encode`, whose header draws the way from a text to its IDs. Each module imports only
 //! from the rows below its own:
@@ -14,7 +14,8 @@
 //! normalize  split             the kinds of step
 //! scan  matcher                words by bit arithmetic, and patterns by regex
 //! chars  text  memory          sets of characters, callers' texts, plans' arrays
-//! error  fragment  json  loss  simd  threads
+//! json  vocabulary             the usual cases of JSON Lines, and of tokenizer.json's tables
+//! error  fragment  loss  simd  threads
 //! ```
 //!
 //! These words keep one meaning throughout:
@@ -53,3 +54,4 @@ mod steps;
 mod text;
 mod threads;
 mod train;
+mod vocabulary;

@@ -23,7 +23,7 @@ pub enum Step {
 impl Step {
     /// Tells whether `c` can make the step do anything. A fragment with no such character passes
     /// the step whole and unchanged.
-    fn may_act_on(&self, c: char) -> bool {
+    pub fn may_act_on(&self, c: char) -> bool {
         match self {
             Self::Normalize(normalizer) => normalizer.may_act_on(c),
             Self::Split(Splitter::Pattern { matcher, invert: false, .. }) => matcher.may_start(c),

@@ -28,6 +28,7 @@ fn _kernel(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_class::<decode::Joiner>()?;
     module.add_class::<steps::Steps>()?;
     module.add_function(wrap_pyfunction!(json::json_strings, module)?)?;
+    module.add_function(wrap_pyfunction!(json::json_tables, module)?)?;
     module.add_function(wrap_pyfunction!(decode::build_slots, module)?)?;
     module.add_function(wrap_pyfunction!(decode::replace, module)?)?;
     module.add_function(wrap_pyfunction!(lists::lists, module)?)?;

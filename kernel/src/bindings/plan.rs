@@ -121,7 +121,7 @@ impl<'py> Node<'py> {
         Ok(Pipeline {
             head: steps(&self.field("head")?, self.level)?,
             scanner: self.child("scanner", Self::scanner)?,
-            bonds: if self.get("fragments")? { Some(bonds()?) } else { None },
+            bonds: if self.get("bonds")? { Some(bonds()?) } else { None },
             tail: steps(&self.field("tail")?, self.level)?,
             triggers: Triggers::new(),
             model: self.child("model", Self::model)?.ok_or(Error::BadPlan("model"))?,

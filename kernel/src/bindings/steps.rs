@@ -4,9 +4,12 @@
 use pyo3::prelude::*;
 
 use super::plan;
+use crate::error::Error;
 use crate::fragment::Fragment;
+use crate::normalize::Normalizer;
 use crate::split::Special;
 use crate::steps::{self, Context, Step};
+use crate::threads::map_in_parallel;
 
 /// This is a list of steps on its own.
 #[pyclass(frozen)]
@@ -31,25 +34,38 @@ impl Steps {
         py: Python<'py>,
         codes: numpy::PyReadonlyArray1<u32>,
     ) -> PyResult<Bound<'py, numpy::PyArray1<u32>>> {
-        let context = Context::new(Special::Text, false);
         let codes = codes.as_slice()?;
-        let (mut ends, mut buffers) = (Vec::with_capacity(2 * codes.len()), Vec::new());
-        for &code in codes {
+        // Away from an edge, nothing is put in front.
+        let is_idle = |step: &Step, c| {
+            matches!(step, Step::Normalize(Normalizer::Prepend { .. })) || !step.may_act_on(c)
+        };
+        let ends_of = |buffers: &mut Vec<_>, at: usize| {
+            let Some(c) = char::from_u32(codes[at]) else { return Ok([0; 2]) };
+            if self.0.iter().all(|step| is_idle(step, c)) {
+                return Ok([codes[at]; 2]);
+            }
             let (mut bytes, mut first, mut last) = ([0; 4], None, None);
-            let text = char::from_u32(code).map_or("", |c| c.encode_utf8(&mut bytes));
             steps::run(
                 &self.0,
-                Fragment { edges: 0, ..Fragment::whole(text) },
-                &context,
-                &mut buffers,
+                Fragment { edges: 0, ..Fragment::whole(c.encode_utf8(&mut bytes)) },
+                &Context::new(Special::Text, false),
+                buffers,
                 &mut |piece, _| {
                     (first, last) =
                         (first.or(piece.text.chars().next()), piece.text.chars().next_back());
                     Ok(())
                 },
             )?;
-            ends.extend([first, last].map(|end| end.map_or(0, u32::from)));
-        }
+            Ok([first, last].map(|end| end.map_or(0, u32::from)))
+        };
+        let all = map_in_parallel(codes.len(), Vec::new, |buffers, at| {
+            ends_of(buffers, at).map_err(Box::new)
+        });
+        let ends = all
+            .into_iter()
+            .collect::<Result<Vec<_>, Box<Error>>>()
+            .map_err(|error| *error)?
+            .into_flattened();
         Ok(numpy::PyArray1::from_vec(py, ends))
     }
 }

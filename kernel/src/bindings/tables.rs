@@ -9,7 +9,7 @@ use super::arrays::{array, texts, to_numpy};
 use crate::chars;
 use crate::error::Error;
 use crate::model::bpe::build::{self, Input, Merges};
-use crate::model::bpe::pairs::Pairs;
+use crate::model::bpe::pairs::{Merge, Pairs};
 use crate::model::trie;
 use crate::normalize::Charsmap;
 use crate::simd::Level;
@@ -77,11 +77,12 @@ fn build_trie<'py>(
 ) -> PyResult<Bound<'py, PyArray1<u8>>> {
     let (bytes, control) = (array::<u8>(blob)?, control.as_slice()?);
     let entries = texts(&bytes, &array(bounds)?)?.into_iter().zip(0..).collect();
-    Ok(to_numpy(blob.py(), &trie::build(entries, |id| control.get(id as usize) == Some(&true))))
+    let is_special = |id| control.get(id as usize) == Some(&true);
+    Ok(to_numpy(blob.py(), &blob.py().detach(|| trie::build(entries, is_special))))
 }
 
-/// Builds BPE's tables, by name. The merges are pairs of `tokens`, or else follow from `ranks`.
-/// `build::Input` describes the options.
+/// Builds BPE's tables, by name. The merges are pairs of `tokens`, or an array with the IDs of each
+/// one's parts and result, or else follow from `ranks`. `build::Input` describes the options.
 #[allow(clippy::too_many_arguments)]
 #[pyfunction]
 #[pyo3(signature = (blob, bounds, control, *, tokens, merges, ranks, prefix, bytes, affixed, whole, complete, undone, rejoin))]
@@ -90,7 +91,7 @@ fn build_bpe<'py>(
     bounds: &Bound<PyAny>,
     control: PyReadonlyArray1<bool>,
     tokens: &Bound<PyTuple>,
-    merges: Option<&Bound<PyTuple>>,
+    merges: Option<&Bound<PyAny>>,
     ranks: PyReadonlyArray1<u32>,
     prefix: &str,
     bytes: bool,
@@ -102,8 +103,22 @@ fn build_bpe<'py>(
 ) -> PyResult<Bound<'py, PyDict>> {
     let (py, all) = (blob.py(), array::<u8>(blob)?);
     let merges = match merges {
+        Some(rows) if !rows.is_instance_of::<PyTuple>() => {
+            let (rows, count) = (array::<[u32; 3]>(rows)?, tokens.len());
+            if rows.as_flattened().iter().any(|&id| id as usize >= count) {
+                return Err(Error::BadPlan("merges").into());
+            }
+            let merge = |(&[left, right, result], rank): (&[u32; 3], u32)| Merge {
+                left,
+                right,
+                rank,
+                result,
+            };
+            Merges::Listed(rows.iter().zip(0..).map(merge).collect())
+        }
         Some(merges) => {
             let pairs = merges
+                .cast::<PyTuple>()?
                 .iter()
                 .map(|pair| Ok(pair.cast_into::<PyTuple>()?))
                 .collect::<PyResult<Vec<_>>>()?;
@@ -122,7 +137,7 @@ fn build_bpe<'py>(
         None => Merges::Ranked(ranks.as_slice()?),
     };
     let (texts, control) = (texts(&all, &array(bounds)?)?, control.as_slice()?);
-    let tables = build::build(Input {
+    let input = Input {
         texts,
         special: control,
         merges,
@@ -132,7 +147,8 @@ fn build_bpe<'py>(
         complete,
         undone: &undone,
         rejoin,
-    })?;
+    };
+    let tables = py.detach(|| build::build(input))?;
     let arrays = PyDict::new(py);
     arrays.set_item("pairs", describe(py, &tables.pairs)?)?;
     arrays.set_item("rejoins", tables.rejoins.map(|pairs| describe(py, &pairs)).transpose()?)?;
@@ -212,8 +228,14 @@ fn members<'py>(
     Ok(PyArray1::from_iter(codes.py(), codes.as_slice()?.iter().map(contains)))
 }
 
-/// Gives a quick 128-bit hash of a NumPy array's bytes. It finds damage and change, not forgery.
+/// Gives a quick 128-bit hash of the bytes of some NumPy arrays, end to end.
+/// It finds damage and change, not forgery.
 #[pyfunction]
-fn digest(data: &Bound<PyAny>) -> PyResult<u128> {
-    Ok(xxhash_rust::xxh3::xxh3_128(&array(data)?))
+#[pyo3(signature = (*arrays))]
+fn digest(arrays: &Bound<PyTuple>) -> PyResult<u128> {
+    let mut hasher = xxhash_rust::xxh3::Xxh3Default::new();
+    for data in arrays {
+        hasher.update(&array(&data)?);
+    }
+    Ok(hasher.digest128())
 }

@@ -92,7 +92,7 @@ impl Pipeline {
                 let rng = fastrand::Rng::with_seed(seed.wrapping_add(part.number as u64)).fork();
                 Sampler { rng, strength }
             });
-        // Fragments of a piece would each be numbered as one.
+        // The parts of a piece would each be numbered as one.
         let bonds = self.bonds.as_ref().filter(|_| repeatable && !options.piece_numbers);
         let mut encoder = Encoder { pipeline: self, options, context, table, bonds, state, out };
         for part in parts {

@@ -1,6 +1,6 @@
 //! This module cuts inside a piece, where no merge of a byte-level BPE could join the two sides. The
 //! sides then give the same tokens apart. A phrase of Chinese hardly ever comes twice, but the
-//! fragments between such cuts do, so the cache can serve them:
+//! words between such cuts do, so the cache can serve them:
 //!
 //! ```text
 //! 今天|天气|很|好    if no merge joins 天 to 天, 气 to 很, or 很 to 好
@@ -95,7 +95,7 @@ impl Bonds {
 /// Makes the table of wide characters. `joined` has the two texts of each merge.
 ///
 /// `whole` has the tokens that only a whole piece gives. Such a one must not be cut, and no cut may
-/// leave a fragment that spells one. So it has bonds within it and at both ends.
+/// leave a word that spells one. So it has bonds within it and at both ends.
 pub fn wide_bonds<'a>(
     joined: impl Iterator<Item = (&'a [u8], &'a [u8])>,
     whole: impl Iterator<Item = &'a [u8]>,

@@ -17,6 +17,7 @@ from tokenry.compile import nodes
 from tokenry.compile.checks import missing_token
 from tokenry.compile.plan import NONE
 from tokenry.spec import BPE
+from tokenry.spec.numbered_merges import NumberedMerges
 
 _GIVES_SPECIAL = 1 << 31  # Set in the rank of a merge whose result is a special token.
 # Among tokens joined by NUL: a byte token with more text before it, or after it.
@@ -53,7 +54,7 @@ def lower(
     tables = _kernel.build_bpe(
         *symbols,
         tokens=model.tokens,
-        merges=() if model.deletions else model.merges,  # With deletions, they are "events".
+        merges=() if model.deletions else _merges(model),  # With deletions, they are "events".
         ranks=ranks.astype(np.uint32),
         prefix=model.prefix,
         bytes=on_bytes,
@@ -77,6 +78,14 @@ def lower(
         **unknowns,
         **cast(nodes.BuiltTables, tables),
     }
+
+
+def _merges(model: BPE) -> object:
+    """The listed merges: by their IDs if those are known and still hold, and else as they are."""
+    merges: object = model.merges
+    if not isinstance(merges, NumberedMerges):
+        return merges
+    return merges.ids if merges.tokens is model.tokens and not model.prefix else tuple(merges)
 
 
 def _merges_stand_ins(model: BPE) -> bool:

@@ -7,12 +7,13 @@ import numpy as np
 from tokenry import _kernel, spec as s
 from tokenry.base.alphabet import ALPHABET, WHITE_SPACE
 from tokenry.base.errors import FormatError
+from tokenry.base.meanwhile import meanwhile
 from tokenry.compile import checks, decoding, models, nodes, steps
 from tokenry.compile.plan import Plan, Switches
 from tokenry.compile.proofs import (
+    bonds,
     cuts,
     edges,
-    fragments,
     grammars,
     idle_splits,
     round_trip,
@@ -37,7 +38,14 @@ def compile_spec(spec: s.Spec, switches: Switches) -> Plan:
     lowered = idle_splits.without(lowered[:-1] if on_bytes else lowered)
 
     special_ids = sorted(spec.special_ids)
-    model = models.lower(spec.model, special_ids, on_bytes=on_bytes, pruning=switches.pruning)
+    # The kernel builds the model's tables without the interpreter's lock.
+    with meanwhile(
+        lambda: models.lower(spec.model, special_ids, on_bytes=on_bytes, pruning=switches.pruning)
+    ) as lowered_model:
+        tokens = _all_tokens(spec)
+        decoder, decode_arrays = decoding.lower(spec, tokens)
+        blob, bounds = _kernel.flatten(tokens, None)
+        model = lowered_model()
     # The model's frozen tokens are cut out of each piece by one last step.
     frozen = steps.added(s.AddedToken(id, spec.model.tokens[id] or "") for id in spec.model.frozen)
     division = _divided(lowered, frozen, model, switches)
@@ -45,15 +53,12 @@ def compile_spec(spec: s.Spec, switches: Switches) -> Plan:
     if switches.cuts and not spec.template.trim_offsets:
         model, division = superwords.split(spec.model, model, division)
 
-    tokens = _all_tokens(spec)
-    decoder, decode_arrays = decoding.lower(spec, tokens)
-    blob, bounds = _kernel.flatten(tokens, None)
     before, after = spec.template.around_text
     meta: nodes.Meta = {
         "pipeline": {
             "head": division.head,
             "scanner": division.scanner,
-            "fragments": fragments.can_be_cut_out(division, model.node),
+            "bonds": bonds.decide_cuts(division, model.node),
             "tail": division.tail,
             "model": model.node,
             "edges": edges.words_depend_on_place(division.tail, model.node),

@@ -6,6 +6,7 @@ the calls that may give them and those in which plain text never must.
 """
 
 from collections.abc import Sequence
+from itertools import compress, count
 from typing import Generic, NamedTuple, TypeGuard, TypeVar, assert_never, overload
 
 import numpy as np
@@ -115,7 +116,8 @@ def _never_looked_up(model: s.Model) -> frozenset[int]:
 def _unknowns(model: s.Model, *, fuse: bool = False) -> nodes.Unknowns:
     fallback = []
     if model.byte_fallback:
-        ids = {token: id for id, token in enumerate(model.tokens) if token and token[:3] == "<0x"}
+        places = compress(count(), map(frozenset(BYTE_TOKENS).__contains__, model.tokens))
+        ids = {model.tokens[id]: id for id in places}
         fallback = [ids.get(token, NONE) for token in BYTE_TOKENS]
     return {"unknown": model.unk_id, "fuse": fuse, "fallback": np.array(fallback, np.uint32)}
 

@@ -300,7 +300,7 @@ class Pipeline(TypedDict):
 
     head: list[Step]  # Runs over all text.
     scanner: Scanner | None  # Cuts what the head leaves into words. Without one, a piece is a word.
-    fragments: bool  # See `proofs.fragments`.
+    bonds: bool  # See `proofs.bonds`.
     tail: list[Step]  # Runs, with the model, for a word that the cache lacks.
     model: Model
     edges: bool  # See `proofs.edges.words_depend_on_place`.

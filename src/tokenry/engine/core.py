@@ -109,7 +109,7 @@ class Engine:
             key = store.key(source)
             if stored := store.fetch(key):
                 return cls(source.name, Plan(*stored), source, _ALL_ON)
-            plan = compiled(source.name, formats.read(source), _ALL_ON)
+            plan = compiled(source.name, formats.read(source, for_plan=True), _ALL_ON)
             engine = cls(source.name, plan, source, _ALL_ON)
             store.keep(key, plan)  # Only now that the kernel has accepted it.
             return engine

@@ -15,7 +15,7 @@ import json
 import os
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -47,20 +47,26 @@ def folder() -> Path:
     )
 
 
-def _code_version() -> str:
-    """A hash of all the code, as it is on the disk now, that can decide a plan."""
-    package = str(Path(__file__).parents[1])
+def _code_version() -> tuple[str, dict[str, tuple[int, int]]]:
+    """A hash of all the code that can decide a plan, and the stamp of each of its files."""
+    package, stamps = str(Path(__file__).parents[1]), {}
     digest = hashlib.sha256(f"{_kernel.SOURCE_HASH} {unicodedata.unidata_version}".encode())
     for root, folders, names in chain(*(os.walk(f"{package}/{name}") for name in _DECIDING)):
         folders[:] = sorted(set(folders) - {"__pycache__"})  # The walk follows this order.
         for name in sorted(name for name in names if name.endswith((".py", ".pyc", ".jinja"))):
             with contextlib.suppress(OSError), open(os.path.join(root, name), "rb", 0) as file:
-                code = file.read()
+                stamps[file.name], code = _stamp(file.fileno()), file.read()
                 digest.update(ascii((root.removeprefix(package), name, len(code))).encode() + code)
-    return digest.hexdigest()
+    return digest.hexdigest(), stamps
 
 
-_CODE_VERSION = _code_version()  # Taken now, while it is that of the code in memory.
+def _stamp(file: int | str) -> tuple[int, int]:
+    """What changes whenever a file is written or replaced."""
+    status = os.stat(file)
+    return status.st_ctime_ns, status.st_size
+
+
+_CODE_VERSION, _STAMPS = _code_version()  # Taken now, while they are those of the code in memory.
 
 
 def key(source: Source) -> str:
@@ -72,9 +78,9 @@ def key(source: Source) -> str:
     return digest.hexdigest()
 
 
-def _seal(key: str, body: NDArray[np.uint8], json_size: int) -> bytes:
+def _seal(key: str, body: Sequence[NDArray[np.uint8]], json_size: int) -> bytes:
     """What opens a file. The key is mixed in, so that a plan under another name is a miss."""
-    digest = _kernel.digest(body) ^ int(key[:32], 16)
+    digest = _kernel.digest(*body) ^ int(key[:32], 16)
     return (_MAGIC + digest.to_bytes(16) + json_size.to_bytes(8)).ljust(_SEAL_BYTES, b"\0")
 
 
@@ -87,7 +93,7 @@ def fetch(key: str) -> Any:
         return None
     seal, body = data[:_SEAL_BYTES].tobytes(), data[_SEAL_BYTES:]
     json_size = int.from_bytes(seal[_JSON_SIZE])
-    if seal != _seal(key, body, json_size) or not 0 < json_size <= len(body):
+    if seal != _seal(key, [body], json_size) or not 0 < json_size <= len(body):
         return None
     with contextlib.suppress(OSError):
         os.utime(path)  # The least recently used plans go first.
@@ -118,9 +124,6 @@ def _read(path: Path) -> NDArray[np.uint8]:
 
 def keep(key: str, value: object) -> None:
     """Store a plan, or any other JSON value with arrays in it, if the folder allows it."""
-    # After an upgrade under a running process, the compiler may be a mixture of two versions.
-    if _code_version() != _CODE_VERSION:
-        return
     chunks: list[Any] = []
     size = 0
 
@@ -132,10 +135,13 @@ def keep(key: str, value: object) -> None:
         return {_ARRAY: (start, array.nbytes, array.dtype.str)}
 
     text = json.dumps(value, default=set_aside).encode()
-    body = np.concatenate([*chunks, np.frombuffer(text, np.uint8)])
+    chunks.append(np.frombuffer(text, np.uint8))
     with contextlib.suppress(OSError):
+        # After an upgrade under a running process, the compiler may be a mixture of two versions.
+        if any(_stamp(path) != stamp for path, stamp in _STAMPS.items()):
+            return
         with files.replacing(folder() / f"{key}.plan", durable=False) as file:
-            file.writelines([_seal(key, body, len(text)), body.data])
+            file.writelines([_seal(key, chunks, len(text)), *(chunk.data for chunk in chunks)])
         drafts.clear_abandoned(folder())
         for surplus in _over_the_limit(folder()):
             os.unlink(surplus)

@@ -41,8 +41,8 @@ if TYPE_CHECKING:
     from tokenry.spec import Spec
 
 
-def read(source: Source) -> "Spec":
+def read(source: Source, *, for_plan: bool = False) -> "Spec":
     """The Spec that a source describes. Only its files and options decide the result."""
     from tokenry.formats import dispatch
 
-    return dispatch.read(source)
+    return dispatch.read(source, for_plan=for_plan)

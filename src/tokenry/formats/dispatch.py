@@ -32,19 +32,29 @@ _COMPLETE = ("tokenizer.json", "gguf", "tokenry")
 _SIDES = ("padding_side", "truncation_side")
 
 
-def read(source: Source) -> Spec:
-    """The Spec of a source, checked against the limits."""
+def read(source: Source, *, for_plan: bool = False) -> Spec:
+    """The Spec of a source, checked against the limits.
+
+    One that is only `for_plan` may have NumberedMerges, which the compiler takes as they are.
+    """
     spec = _folder(source) if source.options.get("folder") else _in_language(_alone(source), source)
     if isinstance(template := source.options.get("template"), str):
         origins = {**spec.origins, "chat_templates": "the caller"}
         spec = replace(spec, chat_templates={"default": template}, origins=origins)
     limits.check(spec, source.name)
-    return spec
+    return spec if for_plan else _with_plain_merges(spec)
 
 
 def as_written(source: Source) -> Spec:
     """The Spec of a folder as its files have it, with nothing overruled and no language chosen."""
-    return _assembled(source, _side_files(source))
+    return _with_plain_merges(_assembled(source, _side_files(source)))
+
+
+def _with_plain_merges(spec: Spec) -> Spec:
+    model = spec.model
+    if not isinstance(model, BPE) or model.merges is None:
+        return spec
+    return replace(spec, model=replace(model, merges=tuple(model.merges)))
 
 
 def _alone(source: Source) -> Spec:
@@ -100,7 +110,7 @@ def _file(source: Source, file: str, name: str, kind: detect.Kind) -> Spec:
         case "ranks":
             return _ranks(source, file, name)
         case "json":
-            return _json(parse(data, name), file)
+            return _json(data, name, file)
         case "wordpiece":
             from tokenry.formats.hf.side_files import SideFiles
 
@@ -117,13 +127,14 @@ def _file(source: Source, file: str, name: str, kind: detect.Kind) -> Spec:
     return _with_origin(read(data, name), kind, file)
 
 
-def _json(root: Fields, file: str) -> Spec:
+def _json(data: bytes, name: str, file: str) -> Spec:
     """The Spec of a tokenizer.json or a tekken.json, which are told apart by their keys."""
+    from tokenry.formats.hf import tokenizer_json
+
+    root, tables = tokenizer_json.parsed(data, name)
     values = root.values
     if isinstance(values.get("model"), dict) or isinstance(values.get("added_tokens"), list):
-        from tokenry.formats.hf import tokenizer_json
-
-        return _with_origin(tokenizer_json.from_fields(root), "tokenizer.json", file)
+        return _with_origin(tokenizer_json.from_fields(root, tables), "tokenizer.json", file)
     if isinstance(values.get("config"), dict):
         from tokenry.formats.ranks import tekken
 

@@ -10,10 +10,10 @@ has something else gives a message that a user can act on:
 import json
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from tokenry.base.errors import FormatError
+from tokenry.base.records import Record
 
 T = TypeVar("T")
 
@@ -63,8 +63,7 @@ def plain(value: Any) -> Any:
     return json.loads(json.dumps(value, default=float))
 
 
-@dataclass(frozen=True)
-class Fields:
+class Fields(Record):
     """A JSON object and its place in a file. A null field counts as absent.
 
     A number with a fraction or an exponent is kept as the bytes of its literal, because the

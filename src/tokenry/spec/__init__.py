@@ -13,11 +13,12 @@ The other files write parts of a Spec that have rules of their own, and recognis
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from functools import cached_property
 from typing import Literal
 
 from tokenry.base.alphabet import MARKER
+from tokenry.base.records import Record
 from tokenry.spec.models import (
     BPE,
     MAX_ID,
@@ -70,8 +71,7 @@ from tokenry.spec.steps import (
 )
 
 
-@dataclass(frozen=True)
-class AddedToken:
+class AddedToken(Record):
     """A token with a status of its own. Its ID may or may not also be in the model."""
 
     id: int
@@ -83,16 +83,14 @@ class AddedToken:
     rstrip: bool = False
 
 
-@dataclass(frozen=True)
-class Slot:
+class Slot(Record):
     """One place in a template: the first text ("A"), the second ("B"), or IDs to insert."""
 
     content: Literal["A", "B"] | tuple[int, ...]
     type_id: int = 0
 
 
-@dataclass(frozen=True)
-class Template:
+class Template(Record):
     """What is inserted around one text and around a pair, such as BOS or [CLS] and [SEP]."""
 
     single: tuple[Slot, ...] = (Slot("A"),)
@@ -142,8 +140,7 @@ def _ids_in(slots: Sequence[Slot]) -> list[int]:
     return [id for slot in slots if not isinstance(slot.content, str) for id in slot.content]
 
 
-@dataclass(frozen=True, kw_only=True)
-class Spec:
+class Spec(Record, kw_only=True):
     """A whole tokenizer. `roles` maps "bos", "eos", "pad", "unk", "cls", "sep", "mask" to IDs."""
 
     model: Model

@@ -4,16 +4,16 @@ A file format's quirk is a field here, such as `late_unknown` or `sums`. So two 
 alike give equal models, and nothing later asks which format a model came from.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import ClassVar, Literal
 
 from tokenry.base.alphabet import BYTE_TOKENS
+from tokenry.base.records import Record
 
 MAX_ID = (1 << 22) - 1  # Tables have a row for each ID, so a file may not name a larger one.
 
 
-@dataclass(frozen=True, kw_only=True)
-class Vocabulary:
+class Vocabulary(Record, kw_only=True):
     """What every model has.
 
     `tokens` is indexed by ID, with None where the model has no entry. A byte-level vocabulary is
@@ -29,8 +29,7 @@ class Vocabulary:
     frozen: frozenset[int] = field(default=frozenset(), repr=False)  # Cut out first, longest first.
 
 
-@dataclass(frozen=True, kw_only=True)
-class BPE(Vocabulary):
+class BPE(Vocabulary, kw_only=True):
     """Byte-pair encoding starts from characters, and joins neighbours one pair at a time.
 
     With `merges`, only the listed pairs merge, the earliest first. Without, any two neighbours
@@ -65,8 +64,7 @@ class BPE(Vocabulary):
         return not (self.residues or self.deletions or self.supermerges)
 
 
-@dataclass(frozen=True, kw_only=True)
-class WordPiece(Vocabulary):
+class WordPiece(Vocabulary, kw_only=True):
     """It takes the longest token that fits, again and again. A piece with a gap is unknown."""
 
     prefix: str = "##"  # On every token of a piece but the first.
@@ -78,8 +76,7 @@ class WordPiece(Vocabulary):
     unlisted: ClassVar[tuple[tuple[str, float], ...]] = ()
 
 
-@dataclass(frozen=True, kw_only=True)
-class WordLevel(Vocabulary):
+class WordLevel(Vocabulary, kw_only=True):
     """It looks each piece up whole."""
 
     fuse_unk: bool = False  # Unknown neighbours give one token.
@@ -91,8 +88,7 @@ class WordLevel(Vocabulary):
     unlisted: ClassVar[tuple[tuple[str, float], ...]] = ()
 
 
-@dataclass(frozen=True, kw_only=True)
-class Unigram(Vocabulary):
+class Unigram(Vocabulary, kw_only=True):
     """It takes the segmentation whose tokens' scores have the highest sum.
 
     `sums` is the arithmetic that decides near-ties: "f64" within each piece, as in tokenizers;

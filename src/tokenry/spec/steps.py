@@ -7,15 +7,16 @@ Most have the name and the meaning of a component of the tokenizers library. The
 that dispatches on one ends in `assert_never`, so mypy names every place that a new kind must touch.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Literal
+
+from tokenry.base.records import Record
 
 Behavior = Literal["removed", "isolated", "merged_with_previous", "merged_with_next", "contiguous"]
 PrependScheme = Literal["always", "first", "never"]
 
 
-@dataclass(frozen=True)
-class Pattern:
+class Pattern(Record):
     """Text to find. "oniguruma" is the regex dialect of tokenizers, "fancy" that of tiktoken."""
 
     source: str
@@ -25,59 +26,50 @@ class Pattern:
 # Normalizers. Each acts once on each segment, the text between two added tokens.
 
 
-@dataclass(frozen=True)
-class UnicodeForm:
+class UnicodeForm(Record):
     """Brings text into a normal form. The tokenizers library does so by Unicode 9.0."""
 
     form: Literal["NFC", "NFD", "NFKC", "NFKD"]
     unicode: Literal["9.0", "current"] = "9.0"
 
 
-@dataclass(frozen=True)
-class Lowercase:
+class Lowercase(Record):
     """Lower-cases each character on its own."""
 
 
-@dataclass(frozen=True)
-class Strip:
+class Strip(Record):
     """Deletes white space at the ends of a segment."""
 
     left: bool = True
     right: bool = True
 
 
-@dataclass(frozen=True)
-class StripAccents:
+class StripAccents(Record):
     """Deletes combining marks, without decomposing first."""
 
 
-@dataclass(frozen=True)
-class Replace:
+class Replace(Record):
     """Writes `content`, literally, for each match. As a decoder, it acts on each token."""
 
     pattern: Pattern
     content: str
 
 
-@dataclass(frozen=True)
-class Prepend:
+class Prepend(Record):
     """Writes `prefix` before a segment that is not empty."""
 
     prefix: str
 
 
-@dataclass(frozen=True)
-class Nmt:
+class Nmt(Record):
     """Deletes some control characters and turns others into spaces."""
 
 
-@dataclass(frozen=True)
-class ByteMap:
+class ByteMap(Record):
     """Spells each byte in the byte-level alphabet."""
 
 
-@dataclass(frozen=True)
-class BertNormalizer:
+class BertNormalizer(Record):
     """Drops control characters, puts spaces around ideographs, strips accents and lower-cases."""
 
     clean_text: bool = True
@@ -86,15 +78,13 @@ class BertNormalizer:
     lowercase: bool = True
 
 
-@dataclass(frozen=True)
-class Precompiled:
+class Precompiled(Record):
     """Rewrites by a charsmap, SentencePiece's table of rules, one grapheme at a time."""
 
     charsmap: bytes = field(repr=False)
 
 
-@dataclass(frozen=True)
-class SentencePieceNormalizer:
+class SentencePieceNormalizer(Record):
     """Rewrites by the longest rule of a charsmap, and treats spaces as SentencePiece does."""
 
     charsmap: bytes = field(default=b"", repr=False)
@@ -105,8 +95,7 @@ class SentencePieceNormalizer:
     verbatim: tuple[str, ...] = field(default=(), repr=False)  # Copied unchanged.
 
 
-@dataclass(frozen=True)
-class CharMap:
+class CharMap(Record):
     """Replaces single characters by a table of (character, replacement)."""
 
     table: tuple[tuple[str, str], ...] = field(repr=False)
@@ -131,16 +120,14 @@ Normalizer = (
 # Pre-tokenizers. Each refines the pieces that the one before it left.
 
 
-@dataclass(frozen=True)
-class ByteLevel:
+class ByteLevel(Record):
     """Splits by GPT-2's pattern if `use_regex`, then spells bytes in the byte-level alphabet."""
 
     add_prefix_space: bool = False
     use_regex: bool = True
 
 
-@dataclass(frozen=True)
-class Split:
+class Split(Record):
     """Cuts at the matches of a pattern. `behavior` says what becomes of each match.
 
     With `invert`, the matches and the text between them change parts. So a rank file's split, which
@@ -152,8 +139,7 @@ class Split:
     invert: bool = False
 
 
-@dataclass(frozen=True)
-class Metaspace:
+class Metaspace(Record):
     """Writes spaces as a marker and may cut before each. As a decoder, it undoes that."""
 
     replacement: str = "▁"
@@ -161,49 +147,41 @@ class Metaspace:
     split: bool = True
 
 
-@dataclass(frozen=True)
-class Whitespace:
+class Whitespace(Record):
     """Keeps runs of word characters, and runs of other characters that are not white space."""
 
 
-@dataclass(frozen=True)
-class WhitespaceSplit:
+class WhitespaceSplit(Record):
     """Drops white space."""
 
 
-@dataclass(frozen=True)
-class BertPreTokenizer:
+class BertPreTokenizer(Record):
     """Drops white space and isolates punctuation."""
 
 
-@dataclass(frozen=True)
-class Punctuation:
+class Punctuation(Record):
     """Cuts at each punctuation mark."""
 
     behavior: Behavior = "isolated"
 
 
-@dataclass(frozen=True)
-class Digits:
+class Digits(Record):
     """Sets apart each run of digits, or with `individual` each digit."""
 
     individual: bool = False
 
 
-@dataclass(frozen=True)
-class CharDelimiterSplit:
+class CharDelimiterSplit(Record):
     """Cuts at one character, and drops it."""
 
     delimiter: str
 
 
-@dataclass(frozen=True)
-class UnicodeScripts:
+class UnicodeScripts(Record):
     """Cuts where the script changes."""
 
 
-@dataclass(frozen=True)
-class FixedLength:
+class FixedLength(Record):
     """Cuts after every `length` characters."""
 
     length: int = 5
@@ -228,23 +206,19 @@ DropsSpaces = WhitespaceSplit | Whitespace | BertPreTokenizer
 # Decoders. Each maps a list of strings to a list of strings. Replace and Metaspace are above.
 
 
-@dataclass(frozen=True)
-class ByteLevelDecoder:
+class ByteLevelDecoder(Record):
     """Turns the byte-level alphabet back into bytes."""
 
 
-@dataclass(frozen=True)
-class ByteFallback:
+class ByteFallback(Record):
     """Turns tokens such as `<0x0A>` into their bytes."""
 
 
-@dataclass(frozen=True)
-class Fuse:
+class Fuse(Record):
     """Joins all tokens into one."""
 
 
-@dataclass(frozen=True)
-class StripDecoder:
+class StripDecoder(Record):
     """Deletes up to `start` copies of `content` that open a token, and `stop` that end it."""
 
     content: str
@@ -252,23 +226,20 @@ class StripDecoder:
     stop: int = 0
 
 
-@dataclass(frozen=True)
-class WordPieceDecoder:
+class WordPieceDecoder(Record):
     """Puts a space before each token that lacks `prefix`. `cleanup` spares punctuation."""
 
     prefix: str = "##"
     cleanup: bool = True
 
 
-@dataclass(frozen=True)
-class SuffixDecoder:
+class SuffixDecoder(Record):
     """Turns the end-of-word suffix into a space, except in the last token."""
 
     suffix: str = "</w>"
 
 
-@dataclass(frozen=True)
-class CTCDecoder:
+class CTCDecoder(Record):
     """Drops the repeats and the padding in a speech model's output."""
 
     pad_token: str = "<pad>"
@@ -276,8 +247,7 @@ class CTCDecoder:
     cleanup: bool = True
 
 
-@dataclass(frozen=True)
-class SentencePieceDecoder:
+class SentencePieceDecoder(Record):
     """Turns markers into spaces and byte tokens into bytes, and removes the dummy space."""
 
     add_dummy_prefix: bool = True

@@ -54,18 +54,19 @@ _MARKED_END = f"(?:{MARK}|{_END})"
 # The last of each is the plain boundary that files of the first release have.
 _STARTS, _ENDS = (_START, r"(?<!\w)"), (_MARKED_END, _END, r"(?!\w)")
 
-_IS_UNSPACED = re.compile(f"[{''.join(f'{chr(a)}-{chr(b)}' for a, b in _UNSPACED)}]")
-_IS_HANGUL = re.compile(f"[{''.join(f'{chr(a)}-{chr(b)}' for a, b in _HANGUL)}]")
+# These are compiled on first use, since that takes milliseconds and most loads need neither.
+_IS_UNSPACED = f"[{''.join(f'{chr(a)}-{chr(b)}' for a, b in _UNSPACED)}]"
+_IS_HANGUL = f"[{''.join(f'{chr(a)}-{chr(b)}' for a, b in _HANGUL)}]"
 
 
 def has_open_end(word: str) -> bool:
     """Whether the word's script lets other letters touch one of its ends."""
-    return bool(_IS_UNSPACED.search(word[0] + word[-1]) or _IS_HANGUL.match(word[-1]))
+    return bool(re.search(_IS_UNSPACED, word[0] + word[-1]) or re.match(_IS_HANGUL, word[-1]))
 
 
 def matches_anywhere(word: str) -> bool:
     """Whether both ends are in Chinese or Japanese, where any letter may touch them."""
-    return all(_IS_UNSPACED.match(end) and end >= "\u3005" for end in (word[0], word[-1]))
+    return all(re.match(_IS_UNSPACED, end) and end >= "\u3005" for end in (word[0], word[-1]))
 
 
 def marking(words: Collection[str]) -> s.Replace:
@@ -75,7 +76,7 @@ def marking(words: Collection[str]) -> s.Replace:
     # "diamino acid" would cut the first word in two. So a word is not marked after such a start.
     exceptions = defaultdict(list)
     for word in sorted(word for word in known if not (word.isascii() and word.isalnum())):
-        for at in range(1, len(word)) if not _IS_UNSPACED.match(word) else ():
+        for at in range(1, len(word)) if not re.match(_IS_UNSPACED, word) else ():
             if word[at:] in known and _may_start(word, at):
                 exceptions[word[at:]].append(f"(?<!{escape(word)})")
     tails.update((word, "".join(own)) for word, own in exceptions.items())
@@ -84,7 +85,7 @@ def marking(words: Collection[str]) -> s.Replace:
 
 def _may_start(word: str, at: int) -> bool:
     """Whether a whole word could start at this place inside another."""
-    return not word[at - 1].isalnum() or bool(_IS_UNSPACED.search(word, at - 1, at + 1))
+    return not word[at - 1].isalnum() or bool(re.search(_IS_UNSPACED, word[at - 1 : at + 1]))
 
 
 def joining(phrases: Iterable[str], spaces: Collection[str]) -> s.Replace:

@@ -69,7 +69,8 @@ def texts_of(source: str, assertions: tuple[str, ...] = ()) -> tuple[str, ...] |
     `assertions`, whose own text does not count. Only plain literals may be alternatives of
     the whole regex.
     """
-    ignored = "|".join([*map(re.escape, assertions), _RANGE, r"\\[KAz]", rf"\(\?<[=!]{LITERAL}\)"])
+    present = (re.escape(each) for each in assertions if each in source)  # Each is slow to compile.
+    ignored = "|".join([*present, _RANGE, r"\\[KAz]", rf"\(\?<[=!]{LITERAL}\)"])
     parts = re.compile(rf"({ignored})|({LITERAL})|(\(\?[:=]|[|)])|(.)", re.DOTALL)
     is_flat = re.fullmatch(rf"{LITERAL}(?:\|{LITERAL})*+", source)
     # For each open group: how it opened, the texts before it, and those of its finished branches.

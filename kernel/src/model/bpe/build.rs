@@ -138,8 +138,23 @@ pub fn build(input: Input) -> Result<Tables> {
             .filter(|only| only.id as usize == id && only.end as usize == text.len())
             .map(|_| ())
     };
+    // Where only one pair spells a token, there is nothing to choose. To keep a pair that never
+    // merges does no harm, so such a token is taken to form, unless that matters for itself.
+    let mut only = vec![(0u8, None); texts.len()];
+    for merge in listed {
+        let own = &mut only[merge.result as usize];
+        *own = (own.0.saturating_add(1), Some(merge));
+    }
+    let takes_on_trust = !input.whole && input.undone.is_empty() && !input.rejoin;
+    let has_text = |id: u32| !texts[id as usize].is_empty();
     // A token has None if it does not form, and otherwise its last merge, if it needs any.
     let formed = map_in_parallel(texts.len(), Default::default, |scratch, id| {
+        if let (1, Some(&merge)) = only[id]
+            && takes_on_trust
+            && [merge.left, merge.right, merge.result].into_iter().all(has_text)
+        {
+            return Some(Some(merge));
+        }
         let mut last = None;
         let mut note = |left: Token, right: Token, rank| {
             last = Some(Merge { left: left.id, right: right.id, rank, result: id as u32 })

@@ -11,7 +11,7 @@ fails costs speed, and never changes an ID.
       markers       a token always starts at a space marker, so a cut before it is safe
       joins         which neighbouring characters the model never holds in one token
       rewrites      the normalizers act alike on a text and on its two sides
-    fragments       a piece can be cut further, where no merge joins the two sides
+    bonds           a piece can be cut further, where no merge joins the two sides
     superwords      the early merges of a BPE stay within words, though the later ones do not
     edges           whether a word's tokens depend on where in the text it stands
     seams           where threads may share one long text

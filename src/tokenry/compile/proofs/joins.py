@@ -9,6 +9,7 @@ If the only tokens of several characters are "ab", "▁a" and "12", then "ab12 a
 """
 
 from collections.abc import Sequence
+from itertools import compress
 from typing import assert_never
 
 import numpy as np
@@ -64,7 +65,9 @@ def neighbours(model: Lowered, frozen: Sequence[nodes.Added]) -> tuple[Codes, Co
     node, tokens = model.node, model.tokens
     if node["op"] == "bpe":
         results = node["pairs"]["slots"].view(np.uint32)[3::4]  # The last of each row's four.
-        tokens = tuple(map(tokens.__getitem__, results[results != NONE].tolist()))
+        is_made = np.zeros(len(tokens), np.bool_)
+        is_made[results[results != NONE]] = True
+        tokens = tuple(compress(tokens, is_made.tobytes()))
     texts = [*filter(None, tokens), *_contents(frozen)]
     if is_on_bytes(node):
         blob, bounds = _kernel.flatten(tuple(texts), ALPHABET)

@@ -86,6 +86,7 @@ class AddedTokens:
         # A token that was special once stays so.
         earlier = self._added.get(token.content)
         special = token.special or (earlier is not None and earlier.special)
-        self._added[token.content] = replace(token, id=id, special=special)
+        is_same = (id, special) == (token.id, token.special)
+        self._added[token.content] = token if is_same else replace(token, id=id, special=special)
         self._contents[id] = token.content
         return id

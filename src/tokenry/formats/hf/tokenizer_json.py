@@ -1,22 +1,24 @@
 """Reads tokenizer.json, as the tokenizers library does.
 
 This module reads the model and the added tokens, and `components` reads the steps. A vocabulary can
-have hundreds of thousands of entries, so each table is checked as a whole with built-ins, and
-walked in Python only to name a bad entry.
+have hundreds of thousands of entries, so the kernel reads it and the merges where they are plainly
+right. Otherwise each table is checked as a whole with built-ins, and walked in Python only to name
+a bad entry.
 
 Stored truncation and padding go into `Spec.stored`, where they never apply by themselves.
 """
 
 import math
 from collections import deque
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import compress, count
 from operator import itemgetter
-from typing import Any
+from typing import Any, NamedTuple, cast
 
-from tokenry.formats.fields import Fields, plain, show
+from tokenry import _kernel
+from tokenry.formats.fields import Fields, parse, plain, show
 from tokenry.formats.hf import components
 from tokenry.formats.hf.added import AddedTokens, added_token
 from tokenry.formats.vocabulary import TEXT_BYTES, Merges, Tokens, by_id, split_merges
@@ -30,15 +32,37 @@ from tokenry.spec import (
     WordPiece,
     byte_token_ids,
 )
+from tokenry.spec.numbered_merges import NumberedMerges
 
 
-def from_fields(root: Fields) -> Spec:
+class Tables(NamedTuple):
+    """The tables that the kernel has taken out of a file."""
+
+    tokens: Tokens
+    merges: Merges
+    literals: tuple[bytes, ...]  # Of a Unigram's scores.
+
+
+def parsed(data: bytes, name: str) -> tuple[Fields, Tables | None]:
+    """Any JSON object, with its tables apart if it is a usual tokenizer.json."""
+    if found := _kernel.json_tables(data, MAX_ID):
+        rest, tokens, ids, literals = found
+        root = parse(rest, name)
+        model = root.child("model")
+        # A vocabulary of the wrong kind is left in the file, so that the error can show it.
+        if bool(literals) == ((model.values.get("type") or _untyped(model)) == "Unigram"):
+            merges = cast(Merges, NumberedMerges(tokens, ids.reshape(-1, 3)))
+            return root, Tables(tokens, merges, literals)
+    return parse(data, name), None
+
+
+def from_fields(root: Fields, tables: Tables | None = None) -> Spec:
     """The Spec of a parsed tokenizer.json."""
     root.choice("version", {"1.0": None}, "1.0")
     normalizers = components.normalizers(root)
     pre_tokenizers = components.pre_tokenizers(root)
     fields = root.child("model")
-    model = fields.choice("type", _MODELS, _untyped(fields))(fields)
+    model = fields.choice("type", _MODELS, _untyped(fields))(fields, tables)
     spec = Spec(model=model, normalizers=normalizers, pre_tokenizers=pre_tokenizers)
     if isinstance(model, BPE):
         _check_unknown(fields, model, spec.is_byte_level)
@@ -47,13 +71,8 @@ def from_fields(root: Fields) -> Spec:
     padding, truncation = stored.get("padding", {}), stored.get("truncation", {})
     pad = padding.get("pad_token")
     entries = root.children("added_tokens") if root.has("added_tokens") else []
-    if isinstance(model, Unigram):  # It has no table of IDs, and only these few are asked for.
-        wanted = {str(pad), *(entry.get("content", str) for entry in entries)}
-        ids = {
-            model.tokens[id]: id for id in compress(count(), map(wanted.__contains__, model.tokens))
-        }
-    else:
-        ids = fields.get("vocab", dict)
+    wanted = {str(pad), *(entry.get("content", str) for entry in entries)}  # No other is asked for.
+    ids = {model.tokens[id]: id for id in compress(count(), map(wanted.__contains__, model.tokens))}
     added = AddedTokens(model, ids=ids)
     for entry in entries:
         token = added_token(entry, entry.number("id", most=2**32 - 1))
@@ -86,11 +105,12 @@ def _untyped(model: Fields) -> str:
     return "WordPiece" if wordpiece else "WordLevel"
 
 
-def _vocabulary(model: Fields) -> tuple[Tokens, int | None]:
+def _vocabulary(model: Fields, tables: Tables | None) -> tuple[Tokens, int | None]:
     """The tokens, and the ID of the unknown token."""
     vocab = model.get("vocab", dict)
-    tokens = by_id(vocab, list(vocab.values()), f"{model.file}: model.vocab")
-    return tokens, vocab.get(model.optional("unk_token", str))
+    where, unknown = f"{model.file}: model.vocab", model.optional("unk_token", str)
+    tokens = tables.tokens if tables else by_id(vocab, list(vocab.values()), where)
+    return tokens, tokens.index(unknown) if unknown is not None and unknown in tokens else None
 
 
 def _are_pairs(entries: list[Any]) -> bool:
@@ -101,9 +121,11 @@ def _are_pairs(entries: list[Any]) -> bool:
         return False
 
 
-def _merges(model: Fields) -> Merges:
+def _merges(model: Fields, tables: Tables | None) -> Merges:
     """The merges, which older files write as "a b" and newer ones as ["a", "b"]."""
     entries = model.get("merges", list)
+    if tables:
+        return tables.merges
     if entries and isinstance(entries[0], str):
         lines = entries if set(map(type, entries)) == {str} else model.items("merges", str)
         return split_merges(lines, f"{model.file}: model.merges: entry", first=0)
@@ -121,15 +143,15 @@ def _kinds(entry: object) -> list[type]:
     return list(map(type, entry)) if isinstance(entry, list) else []
 
 
-def _bpe(model: Fields) -> BPE:
+def _bpe(model: Fields, tables: Tables | None) -> BPE:
     dropout = plain(model.values.get("dropout"))
     if dropout is not None and not (type(dropout) in (int, float) and 0 <= dropout <= 1):
         raise model.error("dropout", f"is {show(dropout)}, but must be from 0 to 1")
-    tokens, unk_id = _vocabulary(model)
+    tokens, unk_id = _vocabulary(model, tables)
     return BPE(
         tokens=tokens,
         unk_id=unk_id,
-        merges=_merges(model),
+        merges=_merges(model, tables),
         ignore_merges=model.get("ignore_merges", bool, False),
         fuse_unk=model.get("fuse_unk", bool, False),
         byte_fallback=model.get("byte_fallback", bool, False),
@@ -143,8 +165,7 @@ def _check_unknown(fields: Fields, model: BPE, byte_level: bool) -> None:
     """Refuses a missing unknown token if some text needs it, since that text would be dropped."""
     if model.unk_id is not None or not fields.has("unk_token"):
         return
-    vocab = fields.get("vocab", dict)
-    if byte_level and all(character in vocab for character in TEXT_BYTES):
+    if byte_level and set(TEXT_BYTES).issubset(model.tokens):
         return
     if len(byte_token_ids(model)) == 256:
         return
@@ -155,8 +176,8 @@ def _check_unknown(fields: Fields, model: BPE, byte_level: bool) -> None:
     )
 
 
-def _wordpiece(model: Fields) -> WordPiece:
-    tokens, unk_id = _vocabulary(model)
+def _wordpiece(model: Fields, tables: Tables | None) -> WordPiece:
+    tokens, unk_id = _vocabulary(model, tables)
     return WordPiece(
         tokens=tokens,
         unk_id=unk_id,
@@ -165,14 +186,13 @@ def _wordpiece(model: Fields) -> WordPiece:
     )
 
 
-def _wordlevel(model: Fields) -> WordLevel:
-    tokens, unk_id = _vocabulary(model)
+def _wordlevel(model: Fields, tables: Tables | None) -> WordLevel:
+    tokens, unk_id = _vocabulary(model, tables)
     return WordLevel(tokens=tokens, unk_id=unk_id)
 
 
-def _unigram(model: Fields) -> Unigram:
-    from tokenry.formats.hf.scores import scores_of
-
+def _scored(model: Fields) -> tuple[Tokens, Sequence[bytes]]:
+    """A Unigram's tokens, and the literals of their scores."""
     entries = model.get("vocab", list)
     if not 0 < len(entries) <= MAX_ID + 1:
         raise model.error("vocab", f"must have from 1 to {MAX_ID + 1:,} entries")
@@ -185,10 +205,18 @@ def _unigram(model: Fields) -> Unigram:
         raise model.error(f"vocab[{n}]", f"is {show(entries[n])}, but must be a token and a score")
     if int in kinds:
         literals = [b"%d" % score if type(score) is int else score for score in literals]
+    return tokens, literals
+
+
+def _unigram(model: Fields, tables: Tables | None) -> Unigram:
+    from tokenry.formats.hf.scores import scores_of
+
+    tokens, literals = tables[::2] if tables and tables.literals else _scored(model)
     scores = scores_of(literals)
     if any(map(math.isinf, scores)):
         n = list(map(math.isinf, scores)).index(True)
-        raise model.error(f"vocab[{n}]", f"is {show(entries[n])}, whose score is too large")
+        entry = show([tokens[n], literals[n]])
+        raise model.error(f"vocab[{n}]", f"is {entry}, whose score is too large")
     return Unigram(
         tokens=tokens,
         scores=scores,
@@ -197,7 +225,7 @@ def _unigram(model: Fields) -> Unigram:
     )
 
 
-_MODELS: Mapping[str, Callable[[Fields], Model]] = {
+_MODELS: Mapping[str, Callable[[Fields, Tables | None], Model]] = {
     "BPE": _bpe,
     "Unigram": _unigram,
     "WordLevel": _wordlevel,

@@ -12,7 +12,7 @@ from tokenry.compile.models import is_on_bytes
 from tokenry.compile.proofs.cuts import Division
 
 
-def can_be_cut_out(division: Division, model: nodes.Model) -> bool:
+def decide_cuts(division: Division, model: nodes.Model) -> bool:
     """Whether the scanner may cut its pieces further, by the model's bonds."""
     if not (is_on_bytes(model) and division.scanner and not division.tail):
         return False

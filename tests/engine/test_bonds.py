@@ -23,7 +23,7 @@ def spelled(data):
 def assert_as_whole_pieces(tok, samples):
     """Numbering the pieces keeps them whole, which is the oracle here."""
     options = {"add_special_tokens": False, "special": "text", "offsets": "char"}
-    assert tok._engine._plan.meta["pipeline"]["fragments"]
+    assert tok._engine._plan.meta["pipeline"]["bonds"]
     whole, cut = (tok._engine.rows(samples, words=words, **options) for words in (True, False))
     assert np.array_equal(cut.ids, whole.ids) and np.array_equal(cut.offsets, whole.offsets)
     assert np.array_equal(tok.encode_batch(samples, add_special_tokens=False).ids, whole.ids)
