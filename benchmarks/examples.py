@@ -64,7 +64,9 @@ def _theirs(folder: str, template: str | None, job: str) -> tuple[Any, Any]:
 
 def _conversations(corpus: str, mean: int, count: int) -> list[Conversation]:
     """Conversations whose messages are runs of words from all over a corpus."""
-    words, rng = "\n\n".join(corpora.read(corpus)).split(" "), random.Random(0)
+    # The text of a special token, such as "<filename>", stays text only in tokenry.
+    words = [word for word in "\n\n".join(corpora.read(corpus)).split(" ") if "<" not in word]
+    rng = random.Random(0)
 
     def message(role: str) -> dict[str, str]:
         length = 1 + int(rng.expovariate(6 / mean))  # A word and its space are about 6 characters.
