@@ -18,5 +18,6 @@ string carries its origins through the template.
     mask.py        finds the tokens of the replies, when they are first asked for
 
 The outcome is a `Chat` (result.py). examples/ makes the Chats to train on, and collator.py pads
-several into a batch. conversation.py and reasoning.py have questions about messages.
+several into a batch. replies/ parses what a model samples after a prompt, and turns/ carries on
+from it. conversation.py and reasoning.py have questions about messages.
 """

@@ -35,7 +35,17 @@ from tokenry.corpus.conversations.messages import REASONING, WEIGHTS, Message, f
 from tokenry.corpus.conversations.roles import RESULT_NAMES, is_reply
 
 # Fields that may be strings, but are no message's text.
-_NOT_SAID = ("role", "name", "id", "tool_call_id", "type", "status", *REASONING, *WEIGHTS)
+_NOT_SAID = (
+    "role",
+    "name",
+    "id",
+    "tool_call_id",
+    "type",
+    "status",
+    "malformed",
+    *REASONING,
+    *WEIGHTS,
+)
 _SPEAKERS = table(lambda o: 0 if o & (AUTHOR | ASIDE) == CONTEXT | ASIDE else o & AUTHOR)
 _RUN = re.compile(b"\1+|\2+|\3+")
 _MARKER = re.compile(r"(<[^<>\s]{1,60}>|\[/?[A-Z_ ]{2,40}\]|/[a-z_]{4,20}\b)")

@@ -50,14 +50,16 @@ class Draft:
         *,
         allow_loss: bool,
         blanks: Blanks | None = None,
+        first: int = 0,
     ) -> None:
+        """The messages are numbered from `first`. Made-up ones that come before have numbers below 0."""
         self.traits, self.allow_loss = traits_of(template), allow_loss
         tools = template.tools or ()
         if any("name" in tool for tool in tools) and not self.traits.reads_bare_tools:
             template = template.but(tools=[usual_tool(tool, wrap=True) for tool in tools])
         self.template, self.data = template, CallerData(template.data, blanks=blanks)
         given = list(messages)
-        found, self._unshown = fitted(self.traits, read_messages(given))
+        found, self._unshown = fitted(self.traits, read_messages(given, first))
         self.sources = [message for _, message in found]
         self.numbers = [number for number, _ in found]
         self._count = len(given)

@@ -67,6 +67,7 @@ class ChatEncoder:
         def spelling(id: int) -> str:
             return contents.get(id) or engine.id_to_token(id) or ""
 
+        self._ids = {token.content: token.id for token in added}
         self.named = {f"{role}_token": spelling(id) for role, id in engine.roles.items()}
         self.unnamed = _unnamed(engine)
         self.stops = [text for id in engine.stop_ids if (text := spelling(id)).strip()]
@@ -106,6 +107,10 @@ class ChatEncoder:
     def ends_turn(self, marker: str) -> bool:
         """Whether a server could stop at this marker: it is a stop token, or at least special."""
         return marker in self.stops or self._engine.token_to_id(marker) in self._special
+
+    def id_of_marker(self, marker: str) -> int | None:
+        """The ID of a template's marker, if this tokenizer has it as an added token."""
+        return self._ids.get(marker)
 
     def continuation(self, text: str, template: str, special: Special) -> NDArray[np.uint32]:
         """The IDs of a text that follows other tokens, and that no token may reach back from.

@@ -15,11 +15,12 @@ from tokenry.chat.examples.joining import Row
 from tokenry.chat.examples.labels import Labeller
 from tokenry.chat.examples.outlines import Outlines, Settings
 from tokenry.chat.examples.reply import example
-from tokenry.chat.mask import Replies, token_mask
+from tokenry.chat.mask import DATA, Replies, token_mask
 from tokenry.chat.result import NOTHING_TO_LEARN, Chat, Mask, Omission
 from tokenry.chat.sandbox.blanks import Blanks
-from tokenry.chat.sandbox.origins import joined, plain
+from tokenry.chat.sandbox.origins import joined, origins_of, plain
 from tokenry.chat.template import ChatTemplate
+from tokenry.chat.turns.rollout import Rollout
 from tokenry.corpus import Conversation
 from tokenry.corpus.conversations.messages import is_learned, listed
 from tokenry.corpus.conversations.roles import is_reply
@@ -139,7 +140,23 @@ class Request:
                 ranges += [(last, len(text))] * draft.learned[places[-1]]
             return token_mask(text, tokens, ranges)
 
-        return Chat(plain(text), tokens.ids, draft.numbers_in(without), find_mask, omitted)
+        rollout = self._rollout(draft, places, text)
+        return Chat(plain(text), tokens.ids, draft.numbers_in(without), find_mask, omitted, rollout)
+
+    def _rollout(self, draft: Draft, places: list[int], text: str) -> Rollout | None:
+        """What a prompt must remember for its reply. Any other text needs nothing."""
+        messages, begun = [draft.sources[place] for place in places], ""
+        if self.continue_final_message:
+            if not is_reply(messages[-1]):
+                return None
+            earlier = [draft.copies[place] for place in places[:-1]]
+            prompt = draft.template.try_render(earlier, draft.data, prompt=True) or ""
+            is_after = prompt and text.startswith(prompt)
+            messages, begun = messages[:-1], text[len(prompt) if is_after else _last_words(text) :]
+        elif not self.add_generation_prompt:
+            return None
+        settings = self.engine, draft.template, self.special, self.allow_loss
+        return Rollout.after(messages, *settings, begun=plain(begun))
 
     def _rendered(
         self, draft: Draft, places: list[int]
@@ -230,6 +247,12 @@ class Request:
         chat = self.chat(conversation, mask=labels)
         chat._learned()  # The mask is lazy, and finding it can fail too.
         return [chat]
+
+
+def _last_words(text: str) -> int:
+    """Where the last run of the caller's text starts."""
+    is_data = origins_of(text).translate(DATA)
+    return is_data.rfind(0, 0, max(is_data.rfind(1), 0)) + 1
 
 
 def _refuse_partial_replies(draft: Draft, omitted: Sequence[Omission]) -> None:

@@ -4,15 +4,20 @@ Its mask costs further renderings and may not exist, so it is worked out on firs
 is kept even if it is an error, so that a Chat pickles without its template and tokenizer.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tokenry.base.errors import InputError
 from tokenry.spans import IGNORE
+
+if TYPE_CHECKING:
+    from tokenry.chat.replies.parser import Parser
+    from tokenry.chat.turns.rollout import Rollout
+    from tokenry.decoding.ids import Ids
 
 Mask = NDArray[np.bool_]
 
@@ -49,7 +54,9 @@ class Chat:
         dropped: tuple[int, ...],
         mask: Callable[[], Mask] | Mask | InputError,
         omitted: tuple[Omission, ...] = (),
+        rollout: "Rollout | None" = None,
     ) -> None:
+        self._rollout = rollout  # Only a prompt that waits for a reply has one.
         self.text = text
         self.dropped = dropped
         self.omitted = omitted
@@ -75,6 +82,37 @@ class Chat:
         """The IDs, with -100 wherever the mask is 0. Trainers take them as they are."""
         labels: list[int] = np.where(self._some_learned(), self._ids, np.int64(IGNORE)).tolist()
         return labels
+
+    def extend(self, sampled_ids: "Ids", new_messages: Iterable[Any] = ()) -> "Chat":
+        """This prompt, the IDs that the model sampled, the new messages, and the next prompt.
+
+        No ID is changed. A reply that was cut off is closed, and the mask has exactly the sampled
+        tokens of every turn. With no new messages the result ends after the reply, to train on.
+        """
+        return self._waiting().extend(self, sampled_ids, new_messages)
+
+    def parse(self, sampled_ids: "Ids") -> dict[str, Any]:
+        """The message in a reply to this prompt, with "reasoning_content" and "tool_calls" or None.
+
+        Arguments have the types of the tool's schema. What cannot be read stays in "content", and
+        "malformed" then says why.
+        """
+        parser = self.parser()
+        parser.push(sampled_ids)
+        parser.flush()
+        return parser.message
+
+    def parser(self) -> "Parser":
+        """A parser that gives what `parse` does, piece by piece, while the IDs are sampled."""
+        return self._waiting().parser(self)
+
+    def _waiting(self) -> "Rollout":
+        if self._rollout is None:
+            raise InputError(
+                "This Chat is no prompt that waits for a reply, or it has been pickled and has no "
+                "tokenizer. Make one with tok.chat(messages, add_generation_prompt=True)."
+            )
+        return self._rollout
 
     def _some_learned(self) -> Mask:
         """The mask, which is not all false."""

@@ -52,7 +52,7 @@ _ASKED = table(lambda origin: origin & (AUTHOR | ASIDE) == CONTEXT)
 _LAST_MARKER = re.compile(rf"({MARKER})\s*\Z")
 _EMPTY_BLOCK = re.compile(rf"\s*{OPENING}\n?(?=\s*{CLOSING})")
 # Whatever ends a text and looks like markup, for a marker of an unusual shape.
-_LAST_MARKUP = re.compile(rf"({MARKER}|[^\w\s]\w[^\w\s]+)\s*\Z")
+LAST_MARKUP = re.compile(rf"({MARKER}|[^\w\s]\w[^\w\s]+)\s*\Z")
 
 
 class Example(NamedTuple):
@@ -293,7 +293,7 @@ class _Writer:
         # Failing that, what ends an answer will do.
         answer = [question, {"role": messages[-1]["role"], "content": "a", "reasoning": ""}]
         usual = self._closing_before([self._data.message(each) for each in answer], [question])
-        if (end := _LAST_MARKUP.search(usual)) and (not marker or encoder.ends_turn(end[1])):
+        if (end := LAST_MARKUP.search(usual)) and (not marker or encoder.ends_turn(end[1])):
             return text if text.endswith(end[1]) else joined([text, end[1]])
         if marker:
             return text

@@ -38,13 +38,13 @@ class Numbered(NamedTuple):
     message: Message
 
 
-def read_messages(given: Iterable[Any]) -> list[Numbered]:
+def read_messages(given: Iterable[Any], first: int = 0) -> list[Numbered]:
     """The messages in the usual shape. Items that together make one reply become one message."""
     found: list[Numbered] = []
     given = list(given)
     if any(map(_is_padded, given)):
         given = list(map(_without_nulls, given))
-    for number, item in enumerate(given):
+    for number, item in enumerate(given, first):
         fields = _fields(item, number)
         if isinstance(fields.get("role"), str):
             message = _with_text_parts(fields)

@@ -1,0 +1,146 @@
+"""Reads tool calls, in the form that `call_forms.py` has learned.
+
+    first        body                      between              body    last
+    <call>f(     city="Cork", days=3       )</call><call>g(             )</call>
+
+A body is the arguments as JSON, or as pairs of a key and a value, or the whole call as JSON.
+"""
+
+import re
+from collections.abc import Callable, Collection
+from typing import Any, NamedTuple
+
+from tokenry.chat.replies.sections import Found
+from tokenry.chat.replies.values import Untyped, json_at, literal_at
+
+Call = dict[str, Any]
+Regex = re.Pattern[str]
+
+
+class Envelope(NamedTuple):
+    """The keys of a call that is one JSON object."""
+
+    name: str
+    arguments: str
+    id: str | None
+
+    def read(self, text: str, at: int) -> tuple[Call, int]:
+        found, end = json_at(text, at)
+        if not isinstance(found, dict) or not isinstance(name := found.get(self.name), str):
+            raise ValueError("no name")
+        # Models mix up what the arguments are called. Any other key would be lost, so it is a fault.
+        keys = found.keys() - {self.name, self.id, "type"}
+        if len(keys) > 1 or not keys <= {self.arguments, "arguments", "parameters"}:
+            raise ValueError("other keys")
+        arguments = found[keys.pop()] if keys else {}
+        return {"name": name, "arguments": _as_object(arguments), "id": found.get(self.id)}, end
+
+
+class Json:
+    """The arguments as JSON."""
+
+    def read(self, text: str, at: int) -> tuple[Call, int]:
+        arguments, end = json_at(text, at)
+        return {"arguments": _as_object(arguments)}, end
+
+
+def _as_object(arguments: Any) -> dict[str, Any]:
+    """Arguments as an object, which may have been written as a string of JSON."""
+    if isinstance(arguments, str):
+        text = arguments
+        arguments, end = json_at(text, 0)
+        arguments = None if text[end:].strip() else arguments
+    if not isinstance(arguments, dict):
+        raise ValueError("no object")
+    return arguments
+
+
+class Kind(NamedTuple):
+    """What stands around a string, or around any other value."""
+
+    start: Regex  # It follows the key.
+    end: Regex  # It takes in the next key, if there is one, and else looks ahead to the call's end.
+
+
+class Pairs(NamedTuple):
+    """The arguments one by one. `other` is None if all values are written as strings are."""
+
+    first_key: Regex
+    string: Kind
+    other: Kind | None
+    unescaped: Callable[[str], str]
+    quote: str  # What a string has on both sides, if that is a marker.
+
+    def read(self, text: str, at: int) -> tuple[Call, int]:
+        arguments, found = {}, self.first_key.match(text, at)
+        while found and found["key"] is not None:
+            key = found["key"]
+            arguments[key], found = self._value(text, found.end())
+            at = found.end()
+        return {"arguments": arguments}, at
+
+    def _value(self, text: str, at: int) -> tuple[Any, re.Match[str]]:
+        if (start := self.string.start.match(text, at)) and (
+            end := self.string.end.search(text, start.end())
+        ):
+            value = self.unescaped(text[start.end() : end.start()])
+            return value if self.other else Untyped(value), end
+        if not self.other or not (start := self.other.start.match(text, at)):
+            raise ValueError("no value")
+        value, stop = literal_at(text, start.end(), self.quote)
+        if not (end := self.other.end.match(text, stop)):
+            raise ValueError("no end")
+        return value, end
+
+
+class CallForm(NamedTuple):
+    """How a template writes calls. The regexes may have the groups "name" and "id"."""
+
+    first: Regex
+    between: Regex | None
+    last: Regex
+    body: Envelope | Json | Pairs
+    marker: Regex | None  # It starts calls and nothing else. Some templates have none.
+    ending: Regex  # It ends the whole reply.
+
+    def read(self, text: str, tools: Collection[str]) -> Found:
+        """The calls in a text that starts as calls do. All else in it is content."""
+        if ending := self.ending.search(text):
+            text = text[: ending.start()]
+        calls: list[Call] = []
+        content, problems, at = [], [], 0
+        while at < len(text):
+            end, is_whole = self._run(text, at, calls)
+            following = self.marker and self.marker.search(text, max(end, at + 1))
+            at = following.start() if following else len(text)
+            if not is_whole:
+                content.append(text[end:at])
+                problems.append("A tool call cannot be read.")
+            elif text[end:at].strip():
+                content.append(text[end:at])
+        if self.marker or (calls and all(call["name"] in tools for call in calls)):
+            return Found("", "".join(content), calls, problems)
+        # With no marker, only the name of a tool tells a call from an answer that looks like one.
+        is_meant = any(re.search(rf"\b{re.escape(name)}\b", text[:200]) for name in tools)
+        return Found("", text, (), problems if is_meant else ())
+
+    def _run(self, text: str, at: int, calls: list[Call]) -> tuple[int, bool]:
+        """Add the calls that follow each other from a place on.
+
+        It gives where they end and True, or else where the first that is malformed starts.
+        """
+        head = self.first.match(text, at)
+        while head:
+            try:
+                call, end = self.body.read(text, head.end())
+            except ValueError:
+                break
+            call = head.groupdict() | call
+            head, last = self.between and self.between.match(text, end), self.last.match(text, end)
+            if not (head or last):
+                break
+            calls.append(call)
+            if not head:
+                return last.end(), True  # type: ignore[union-attr]
+            at = min(last.end(), head.end()) if last else end
+        return at, False

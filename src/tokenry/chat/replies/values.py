@@ -1,0 +1,142 @@
+"""Reads the value of one argument, and gives it the type that the tool's schema asks for.
+
+Templates write values as JSON, as Python does, or in between, with bare keys and quotes of their
+own. Some write them with no sign of their type, so that only the schema tells "3" from 3.
+"""
+
+import ast
+import json
+import math
+import re
+import warnings
+from collections.abc import Mapping
+from typing import Any
+
+_DEEPEST = 64
+_SPACE = re.compile(r"\s*")
+_QUOTED = re.compile(r"""(?s)"(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'""")
+_BARE = re.compile(r"[\w.+-]+")
+_WORDS = {"true": True, "false": False, "null": None, "none": None}
+_TYPES = {bool: "boolean", int: "integer", float: "number", list: "array", dict: "object"}
+
+
+def _finite(text: str) -> float:
+    if not math.isfinite(number := float(text)):
+        raise ValueError(text)
+    return number
+
+
+# Models often break a line inside a string, which strict JSON forbids.
+_JSON = json.JSONDecoder(strict=False, parse_float=_finite, parse_constant=_finite)
+
+
+def json_at(text: str, at: int) -> tuple[Any, int]:
+    """The JSON value at a place, and where it ends. It raises ValueError if there is none."""
+    try:
+        value, end = _JSON.raw_decode(text, _skipped(text, at))
+    except RecursionError:
+        raise ValueError("too deep") from None
+    if _is_deeper(value, _DEEPEST):
+        raise ValueError("too deep")
+    return value, end
+
+
+def _is_deeper(value: Any, depth: int) -> bool:
+    items = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    return depth < 0 or any(_is_deeper(item, depth - 1) for item in items)
+
+
+def _skipped(text: str, at: int) -> int:
+    return _SPACE.match(text, at).end()  # type: ignore[union-attr]
+
+
+def literal_at(text: str, at: int, quote: str = "", depth: int = 0) -> tuple[Any, int]:
+    """As `json_at`, in any of the spellings. Between two of `quote`, nothing is escaped."""
+    at = _skipped(text, at)
+    if quote and text.startswith(quote, at):
+        end = text.index(quote, at + len(quote))
+        return text[at + len(quote) : end], end + len(quote)
+    if found := _QUOTED.match(text, at):
+        return _unquoted(found[0]), found.end()
+    if found := _BARE.match(text, at):
+        word = found[0].lower()
+        return _WORDS[word] if word in _WORDS else _JSON.decode(word), found.end()
+    if not (closer := {"[": "]", "{": "}"}.get(text[at : at + 1])) or depth > _DEEPEST:
+        raise ValueError("no value")
+    items, at = [], at + 1
+    while not text.startswith(closer, at := _skipped(text, at)):
+        key = None
+        if closer == "}":
+            bare = _BARE.match(text, at)
+            key, at = (bare[0], bare.end()) if bare else literal_at(text, at, quote, _DEEPEST + 1)
+            at = _after(text, at, ":")
+        value, at = literal_at(text, at, quote, depth + 1)
+        items.append((key, value))
+        at = at if text.startswith(closer, _skipped(text, at)) else _after(text, at, ",")
+    return dict(items) if closer == "}" else [value for _, value in items], at + 1
+
+
+def _after(text: str, at: int, sign: str) -> int:
+    if not text.startswith(sign, at := _skipped(text, at)):
+        raise ValueError(f"no {sign}")
+    return at + 1
+
+
+def _unquoted(text: str) -> Any:
+    try:
+        return _JSON.decode(text)
+    except ValueError:
+        pass
+    try:
+        with warnings.catch_warnings(action="ignore"):  # Python warns of an unknown escape.
+            return ast.literal_eval(text.replace("\n", "\\n"))
+    except SyntaxError:
+        raise ValueError("no string") from None
+
+
+class Untyped(str):
+    """A value that was written with no sign of whether it is a string."""
+
+    __slots__ = ()
+
+
+def typed(value: Any, schema: Any) -> Any:
+    """A value in a type that its schema allows, if it can be read as one. Otherwise it is as it is."""
+    allowed = _types_in(schema)
+    if not isinstance(value, str):
+        is_whole = isinstance(value, float) and value.is_integer()
+        if is_whole and "integer" in allowed and "number" not in allowed:
+            return int(value)
+        is_number = _TYPES.get(type(value)) in ("integer", "number")
+        return json.dumps(value) if is_number and allowed - {"null"} == {"string"} else value
+    text = str.__str__(value)
+    if not isinstance(value, Untyped) and (not allowed or "string" in allowed):
+        return text
+    try:
+        read, end = literal_at(text, 0)
+    except ValueError:
+        return text
+    if text[end:].strip() or isinstance(read, str):
+        return text
+    kind = _TYPES.get(type(read), "null")
+    if "string" in allowed:
+        fits = kind in allowed or (kind == "integer" and "number" in allowed)
+        return read if fits else text
+    return typed(read, schema)
+
+
+def _types_in(schema: Any) -> set[str]:
+    """The names of the types that a schema allows. There are none if it does not say."""
+    if not isinstance(schema, Mapping):
+        return set()
+    given = schema.get("type")
+    names = {str(each).lower() for each in (given if isinstance(given, list) else [given]) if each}
+    for key in ("anyOf", "oneOf"):
+        if isinstance(choices := schema.get(key), list):
+            names = names.union(*map(_types_in, choices))
+    if not names and isinstance(values := schema.get("enum"), list):
+        names = {
+            "string" if isinstance(each, str) else _TYPES.get(type(each), "null") for each in values
+        }
+    names = {"string" if name == "str" else name for name in names}
+    return names | {"null"} if names and schema.get("nullable") else names
