@@ -23,7 +23,7 @@ use table::{LARGEST_ARENA, SMALLEST_ARENA};
 
 use crate::simd::Level;
 
-/// An index that can still grow has at least this many slots for each word.
+/// A new index has this many slots for each word that is expected. It is full at half of them.
 const SPARSENESS: usize = 4;
 /// The first index has at least this many slots, if the budget allows.
 const FIRST_SLOTS: usize = 1 << 13;
@@ -91,10 +91,8 @@ impl Cache {
             self.current.load().as_ref().map(Arc::as_ptr) == table.as_ref().map(Arc::as_ptr);
         let kept = table.filter(|old| len < self.largest && old.has_space());
         let len = (len * 4).clamp(wanted, self.largest);
-        let most_words = len / if len < self.largest { SPARSENESS } else { 2 };
         if unchanged
-            && let Some(new) =
-                Table::new(len, most_words, self.arena_bytes, kept.as_deref(), self.level)
+            && let Some(new) = Table::new(len, self.arena_bytes, kept.as_deref(), self.level)
         {
             self.current.store(Some(Arc::new(new)));
         }

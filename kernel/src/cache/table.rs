@@ -137,8 +137,6 @@ pub struct Table {
     index: MmapRaw,
     arena: Arc<Arena>,
     filled: AtomicUsize,
-    /// The table is full once `filled` exceeds this.
-    most_words: usize,
     pub usage: Usage,
 }
 
@@ -150,15 +148,9 @@ fn zeros(bytes: usize, small_pages: usize) -> Option<MmapRaw> {
 }
 
 impl Table {
-    /// Makes a table of `len` slots for `most_words`. It has the entries of `kept`, or else an
+    /// Makes a table of `len` slots. It has the entries of `kept`, or else an
     /// empty arena of `arena_bytes`.
-    pub fn new(
-        len: usize,
-        most_words: usize,
-        arena_bytes: usize,
-        kept: Option<&Self>,
-        level: Level,
-    ) -> Option<Self> {
+    pub fn new(len: usize, arena_bytes: usize, kept: Option<&Self>, level: Level) -> Option<Self> {
         let arena = match kept {
             Some(old) => old.arena.clone(),
             None => Arc::new(Arena {
@@ -167,7 +159,7 @@ impl Table {
             }),
         };
         let (index, usage) = (zeros(4 * len, 0)?, Usage::default());
-        let new = Self { index, arena, filled: 0.into(), most_words, usage };
+        let new = Self { index, arena, filled: 0.into(), usage };
         if let Some(old) = kept {
             dispatch!(level, simd => new.link_all(simd, old));
         }
@@ -273,7 +265,7 @@ impl Table {
     }
 
     pub fn is_full(&self) -> bool {
-        self.filled.load(Relaxed) > self.most_words || !self.has_space()
+        self.filled.load(Relaxed) > self.slots().len() / 2 || !self.has_space()
     }
 
     /// Fills a new index with the entries of an old one that has the same arena.
