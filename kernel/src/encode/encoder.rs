@@ -8,7 +8,7 @@ use super::emit::Emitter;
 use super::input::{Options, Part};
 use super::output::Output;
 use super::pipeline::Pipeline;
-use super::queue::{NO_SPECIAL, Queue, WITH_OFFSETS};
+use super::queue::{NO_SPECIAL, PART, Queue, WITH_OFFSETS};
 use super::{lookup, offsets, tail};
 use crate::cache::Table;
 use crate::error::{Result, Stop};
@@ -35,6 +35,7 @@ pub struct Scratch {
 #[derive(Default)]
 struct State {
     window: Window,
+    cuts: Vec<u32>,
     queue: Queue,
     lookup: lookup::Lookup,
     tail: tail::Tail,
@@ -154,13 +155,20 @@ impl Encoder<'_> {
             if end - at > 4 * WINDOW {
                 self.push_long(part, scanner, flags)?;
             } else {
-                let (bonds, State { queue, window, .. }) = (self.bonds, &mut *self.state);
+                let (bonds, State { queue, window, cuts, .. }) = (self.bonds, &mut *self.state);
+                let first = queue.flags.len();
                 queue.push_words(
                     part,
-                    |base, ends| scanner.scan_finely(part.text, base, bonds, window, ends),
+                    |base, ends| {
+                        scanner.scan_finely(part.text, base, bonds, Some(cuts), window, ends)
+                    },
                     flags,
                     with_offsets,
                 );
+                for before in cuts.drain(..).map(|word| first + word as usize) {
+                    queue.flags[before] |= PART;
+                    queue.flags[before + 1] |= PART;
+                }
                 self.flush_if_full()?;
             }
             at = end;
@@ -177,7 +185,7 @@ impl Encoder<'_> {
         [first, each, last]: [u16; 3],
     ) -> Result<()> {
         let (mut all, mut start, with_offsets) = (Vec::new(), 0, self.options.offsets.is_some());
-        scanner.scan_finely(fragment.text, 0, self.bonds, &mut self.state.window, &mut all);
+        scanner.scan_finely(fragment.text, 0, self.bonds, None, &mut self.state.window, &mut all);
         self.state.window = Window::default(); // It has grown to twice the text.
         for own in all.chunks(WINDOW / 4) {
             let (end, len) = (own[own.len() - 1], fragment.text.len() as u32);

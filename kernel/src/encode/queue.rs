@@ -19,11 +19,14 @@ pub const ADDED: u16 = 1;
 pub const NO_SPECIAL: u16 = 1 << 1;
 /// The cells hold offsets as well as IDs.
 pub const WITH_OFFSETS: u16 = 1 << 2;
+/// The word is only part of a piece, so it is not looked up as a whole one.
+pub const PART: u16 = 1 << 3;
 
 // Two flags that shared a bit would let a word take an entry whose cells have another form.
 // The near table keeps only their low byte.
-const _: () =
-    assert!(((OPENS | CLOSES | FIRST | ADDED | NO_SPECIAL | WITH_OFFSETS) as u8).count_ones() == 6);
+const _: () = assert!(
+    ((OPENS | CLOSES | FIRST | ADDED | NO_SPECIAL | WITH_OFFSETS | PART) as u8).count_ones() == 7
+);
 
 const PADDING: &str = "                                ";
 // The look-up loads a whole key at each word, the last one too.

@@ -14,7 +14,7 @@
 use super::input::Options;
 use super::offsets::OPENS_PIECE;
 use super::pipeline::Pipeline;
-use super::queue::{ADDED, added_id};
+use super::queue::{ADDED, PART, added_id};
 use crate::cache::{Entry, PADDING};
 use crate::error::Result;
 use crate::fragment::{CLOSES, FIRST, Fragment, OPENS, Offsets, Origin};
@@ -91,7 +91,7 @@ impl Tail {
         offsets.clear();
         ends.clear();
         (work.no_special, work.escape, work.sum) = (options.no_special, options.escape, sum);
-        let mut take = |piece: Fragment, id: Option<u32>, items: &mut Vec<Item>| {
+        let mut take = |piece: Fragment, id: Option<u32>, is_part: bool, items: &mut Vec<Item>| {
             if let Some(id) = id {
                 items.push(Item::Added(id, piece.offsets(0..piece.text.len())));
                 return Ok(());
@@ -113,6 +113,9 @@ impl Tail {
                 }
             };
             items.push(Item::Piece(origin));
+            if is_part {
+                work.parts.push(work.pieces.len());
+            }
             work.push(piece.text, piece.edges & OPENS != 0);
             Ok(())
         };
@@ -121,12 +124,12 @@ impl Tail {
             let word =
                 Fragment { text, origin: Origin::At(0), edges: flags & (OPENS | CLOSES | FIRST) };
             if flags & ADDED != 0 {
-                take(word, Some(added_id(text)), items)?;
+                take(word, Some(added_id(text)), false, items)?;
             } else if pipeline.tail.is_empty() {
-                take(word, None, items)?;
+                take(word, None, flags & PART != 0, items)?;
             } else {
                 steps::run(&pipeline.tail, word, context, buffers, &mut |piece, id| {
-                    take(piece, id, items)
+                    take(piece, id, false, items)
                 })?;
             }
             ends.push(items.len());

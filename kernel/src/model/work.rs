@@ -21,6 +21,8 @@ pub struct Work {
     pub pieces: Vec<Range<usize>>,
     /// This tells whether each piece really starts there, and not just at a cut.
     pub opens: Vec<bool>,
+    /// These pieces, in order, are really only parts of pieces.
+    pub parts: Vec<usize>,
     /// The model must give no special token.
     pub no_special: bool,
     pub escape: Escape,
@@ -43,6 +45,7 @@ impl Work {
         self.text.clear();
         self.pieces.clear();
         self.opens.clear();
+        self.parts.clear();
         self.terms.clear();
         self.term_ends.clear();
         self.tokens.clear();

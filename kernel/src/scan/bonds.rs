@@ -64,9 +64,10 @@ impl Bonds {
         }
     }
 
-    /// Adds the cuts after words, for a pattern whose pieces may be whole phrases.
+    /// Adds the cuts after words, for a pattern whose pieces may be whole phrases. `cuts` gets the
+    /// number of the word before each.
     #[inline(always)]
-    pub fn cut_after_words(&self, simd: impl Simd, window: &mut Window) {
+    pub fn cut_after_words(&self, simd: impl Simd, window: &mut Window, cuts: &mut Vec<u32>) {
         const IN_WORD: [u8; 128] = {
             let (mut table, mut byte) = ([0; 128], 0u8);
             while byte < 128 {
@@ -76,18 +77,26 @@ impl Bonds {
             table
         };
         let Some(table) = self.bytes.first_chunk::<1024>() else { return };
-        let (mut shift, len) = (Shift::default(), window.len);
+        let (mut shift, len, mut words) = (Shift::default(), window.len, 0);
+        window.starts[0] &= !1;
         for (base, starts) in (0..).step_by(64).zip(&mut window.starts) {
             let text = block(&window.text, base);
             let word = simd.test(&simd.look_up(text, &IN_WORD), 1) | simd.test(text, 0x80);
             let within = if len - base < 64 { !(u64::MAX << (len - base)) } else { u64::MAX };
             let mut left = shift.after(word) & !word & !*starts & within;
+            let mut own = 0;
             while left != 0 {
                 let at = left.trailing_zeros() as usize;
                 left &= left - 1;
                 let pair = usize::from(window.text[base + at - 1]) << 8 | usize::from(text[at]);
-                *starts |= (!table[pair / 64] >> (pair % 64) & 1) << at;
+                own |= (!table[pair / 64] >> (pair % 64) & 1) << at;
             }
+            *starts |= own;
+            while own != 0 {
+                cuts.push(words + (*starts & !own & (own - 1)).count_ones());
+                own &= own - 1;
+            }
+            words += starts.count_ones();
         }
     }
 }

@@ -96,15 +96,17 @@ impl Scanner {
 
     /// Appends the end of each word of `text`, which is not empty, counting from `base`.
     pub fn scan(&self, text: &str, base: u32, window: &mut Window, ends: &mut Vec<u32>) {
-        self.scan_finely(text, base, None, window, ends);
+        self.scan_finely(text, base, None, None, window, ends);
     }
 
-    /// Does the same, and also cuts inside words wherever `bonds` allow it.
+    /// Does the same, and also cuts inside words wherever `bonds` allow it. Only with `cuts`
+    /// does it cut after words, and it lists those cuts there.
     pub fn scan_finely(
         &self,
         text: &str,
         base: u32,
         bonds: Option<&Bonds>,
+        cuts: Option<&mut Vec<u32>>,
         window: &mut Window,
         ends: &mut Vec<u32>,
     ) {
@@ -121,8 +123,8 @@ impl Scanner {
                     bonds.cut_wide(simd, window);
                 }
                 // A grammar's pieces are words already.
-                if let Rule::Machine(_) = self.rule {
-                    bonds.cut_after_words(simd, window);
+                if let (Rule::Machine(_), Some(cuts)) = (&self.rule, cuts) {
+                    bonds.cut_after_words(simd, window, cuts);
                 }
             }
             flatten(simd, base, window, ends);

@@ -221,8 +221,13 @@ pub fn build(input: Input) -> Result<Tables> {
         let sides = |merge: &Merge| (texts[merge.left as usize], texts[merge.right as usize]);
         wide_bonds = scan::wide_bonds(merges.iter().map(sides), whole.iter().map(|entry| entry.0));
     }
-    if has_symbols(0..=0xBF) && whole.is_empty() {
+    if has_symbols(0..=0xBF) {
         byte_bonds.clone_from(&joins);
+        // A token that only a whole piece gives must not be cut.
+        for pair in whole.iter().flat_map(|entry| entry.0.windows(2)) {
+            let pair = usize::from(pair[0]) << 8 | usize::from(pair[1]);
+            byte_bonds[pair / 64] |= 1 << (pair % 64);
+        }
     }
     let mut pairs = table(&mut merges)?;
     if input.bytes {

@@ -74,13 +74,11 @@ impl Bpe {
         // `cut_apart` reads the piece's own bytes, which an escape hides. A sampler skips merges,
         // so it takes each piece as one run.
         let uncut = work.escape.0.is_some() || work.sampler.is_some();
-        for range in &work.pieces {
+        let mut parts = work.parts.iter().peekable();
+        for (index, range) in work.pieces.iter().enumerate() {
+            let is_whole = parts.next_if_eq(&&index).is_none() && work.sampler.is_none();
             let (piece, first) = (&work.text[range.clone()], symbols.len());
-            match self
-                .whole
-                .get(piece.as_bytes(), work.no_special)
-                .filter(|_| work.sampler.is_none())
-            {
+            match self.whole.get(piece.as_bytes(), work.no_special).filter(|_| is_whole) {
                 Some(id) => symbols.push(Token::new(id, 0..piece.len())),
                 None => self.start.push(piece, work, &self.unknown, symbols),
             }
