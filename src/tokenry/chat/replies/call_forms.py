@@ -126,7 +126,7 @@ class Learner:
                 written = json.dumps(arguments)
                 if own := key_of.get(written) or key_of.get(json.dumps(written)):
                     name, id = (key_of.get(json.dumps(each[call])) for each in (NAMES, self.ids))
-                    return at, end, Envelope(str(name), own, id)
+                    return at, end, Envelope(str(name), own, id, frozenset(found))
         return best
 
     def form(self, opening: str, glues: Sequence[str], ending: str) -> CallForm | None:

@@ -23,13 +23,14 @@ class Envelope(NamedTuple):
     name: str
     arguments: str
     id: str | None
+    keys: frozenset[str]  # All that the template writes, a counter among them.
 
     def read(self, text: str, at: int) -> tuple[Call, int]:
         found, end = json_at(text, at)
         if not isinstance(found, dict) or not isinstance(name := found.get(self.name), str):
             raise ValueError("no name")
         # Models mix up what the arguments are called. Any other key would be lost, so it is a fault.
-        keys = found.keys() - {self.name, self.id, "type"}
+        keys = found.keys() - (self.keys - {self.arguments}) - {"type"}
         if len(keys) > 1 or not keys <= {self.arguments, "arguments", "parameters"}:
             raise ValueError("other keys")
         arguments = found[keys.pop()] if keys else {}
@@ -103,6 +104,10 @@ class CallForm(NamedTuple):
     marker: Regex | None  # It starts calls and nothing else. Some templates have none.
     ending: Regex  # It ends the whole reply.
 
+    @property
+    def starts_with_name(self) -> bool:
+        return "name" in self.first.groupindex
+
     def read(self, text: str, tools: Collection[str]) -> Found:
         """The calls in a text that starts as calls do. All else in it is content."""
         if ending := self.ending.search(text):
@@ -113,11 +118,9 @@ class CallForm(NamedTuple):
             end, is_whole = self._run(text, at, calls)
             following = self.marker and self.marker.search(text, max(end, at + 1))
             at = following.start() if following else len(text)
+            content.append(text[end:at] if text[end:at].strip() else "")
             if not is_whole:
-                content.append(text[end:at])
                 problems.append("A tool call cannot be read.")
-            elif text[end:at].strip():
-                content.append(text[end:at])
         if self.marker or (calls and all(call["name"] in tools for call in calls)):
             return Found("", "".join(content), calls, problems)
         # With no marker, only the name of a tool tells a call from an answer that looks like one.
@@ -129,18 +132,18 @@ class CallForm(NamedTuple):
 
         It gives where they end and True, or else where the first that is malformed starts.
         """
-        head = self.first.match(text, at)
+        head, last = self.first.match(text, at), None
         while head:
             try:
                 call, end = self.body.read(text, head.end())
             except ValueError:
                 break
-            call = head.groupdict() | call
-            head, last = self.between and self.between.match(text, end), self.last.match(text, end)
-            if not (head or last):
+            following, closing = (
+                self.between and self.between.match(text, end),
+                self.last.match(text, end),
+            )
+            if not (following or closing):
                 break
-            calls.append(call)
-            if not head:
-                return last.end(), True  # type: ignore[union-attr]
-            at = min(last.end(), head.end()) if last else end
-        return at, False
+            calls.append(head.groupdict() | call)
+            head, last, at = following, closing, end
+        return (last.end(), True) if last else (at, False)

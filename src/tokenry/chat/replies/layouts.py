@@ -18,7 +18,7 @@ from tokenry.chat.examples.reply import LAST_MARKUP, example
 from tokenry.chat.mask import after_data
 from tokenry.chat.replies import call_forms
 from tokenry.chat.replies.call_forms import ANY_MARKER, common_end, common_start, loosely
-from tokenry.chat.replies.calls import CallForm, Envelope
+from tokenry.chat.replies.calls import CallForm
 from tokenry.chat.replies.sampled import Marks
 from tokenry.chat.replies.sections import Section, Switch, Switches
 from tokenry.chat.sandbox.origins import plain
@@ -127,10 +127,13 @@ class Layout:
             ]
             opening.append(Switch.of(before, "reasoning_content"))
             if not before.strip():  # The prompt has opened it.
-                opening, first = opening[1:], "reasoning_content"
+                first = "reasoning_content"
         for section, text in self._call_starts(tools):
+            section = section or (None if first == "content" else first)
             (within[section] if section else opening).append(Switch.of(text, "calls"))
-        return Switches(opening if first == "content" else opening[:1], {**within}, first)
+        if first == "content":
+            return Switches(opening, within, first)
+        return Switches([], within, first, may_be_answer=not self._before_answer.strip())
 
     def _call_starts(self, tools: Collection[str]) -> list[tuple[Section | None, str]]:
         """The texts that show calls to have started, each with the section that it may come in."""
@@ -142,7 +145,7 @@ class Layout:
             pairs.append(("reasoning_content", self._thought_end))
         if marker := re.match(f"(?s).*?(?:{ANY_MARKER})", opening):
             signs, pairs = [marker[0]], [*pairs, ("content", "")]
-        elif isinstance(form.body, Envelope):
+        elif not form.starts_with_name:
             # A model may put one of its own markers before a call that needs none.
             pairs += [(None, mark) for mark in self.marks.of_id.values() if not opening.strip()]
             signs = [opening + "{"] * bool(tools)

@@ -57,6 +57,8 @@ class Switches(NamedTuple):
     opening: Sequence[Switch]
     within: dict[Section, Sequence[Switch]]
     first: Section  # Where a reply starts that has none of `opening`.
+    # Whether an answer may stand in the reasoning that the prompt opens, with nothing to end that.
+    may_be_answer: bool = False
 
 
 class Found(NamedTuple):
@@ -76,23 +78,19 @@ class Sections:
         self._section: Section | None = None
         self._held = ""
         self._calls: list[str] = []
+        self._undecided: list[str] = []  # Reasoning, unless it turns out to be the answer.
 
     def feed(self, text: str, final: bool) -> Found:
         """Take more text. With `final` there is no more, and all that was held is given out."""
         text, at = self._held + text, 0
         said: dict[str, list[str]] = {"reasoning_content": [], "content": []}
-        problems = []
+        problems: list[str] = []
         while self._section not in ("calls", "end"):
             start, end, switch = self._next(text, at, final)
             if self._section:
-                said[self._section].append(text[at : _less_space(text, at, start, switch, final)])
-                at += len(said[self._section][-1])
-            if (
-                self._section == "reasoning_content"
-                and final
-                and (not switch or switch.to == "end")
-            ):
-                problems.append("The reasoning never ends.")
+                part = text[at : _less_space(text, at, start, switch, final)]
+                at += len(part)
+                self._add(part, switch, final, said, problems)
             if not switch:
                 break
             at, self._section = start if switch.to == "calls" else end, switch.to
@@ -105,6 +103,28 @@ class Sections:
                 _, more, calls, faults = self._read_calls("".join(self._calls))
                 return Found(reasoning, content + more, calls, faults)
         return Found(reasoning, content, (), problems)
+
+    def _add(
+        self,
+        part: str,
+        switch: Switch | None,
+        final: bool,
+        said: dict[str, list[str]],
+        problems: list[str],
+    ) -> None:
+        """Add some text to its section, which `switch` ends if there is one."""
+        if self._section == "content":
+            said["content"].append(part)
+            return
+        self._undecided.append(part)
+        has_stopped, may_be_answer = switch and switch.to == "end", self._switches.may_be_answer
+        if may_be_answer and not (switch or final):
+            return
+        is_answer = may_be_answer and has_stopped
+        said["content" if is_answer else "reasoning_content"] += self._undecided
+        self._undecided = []
+        if not is_answer and (has_stopped or (final and not switch)):
+            problems.append("The reasoning never ends.")
 
     def _next(self, text: str, at: int, final: bool) -> tuple[int, int, Switch | None]:
         """The start and end of the next switch. Without one, the text is certain up to the start."""
