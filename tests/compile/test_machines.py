@@ -100,6 +100,20 @@ def test_random_pipelines_give_the_same_on_threads():
         assert_same(found, expected, samples)
 
 
+@pytest.mark.parametrize(("sign", "content"), [("⑴", "(1)"), ("⒈", "1.")])
+@pytest.mark.parametrize("words", [(s.ByteLevel(),), (s.Split(s.Pattern(r" ?\S+|\s+")), SPELL)])
+def test_a_token_that_nfkc_makes_of_a_digit_takes_in_the_space_after_it(sign, content, words):
+    spec = s.Spec(
+        model=BYTES,
+        normalizers=(s.UnicodeForm("NFKC"),),
+        pre_tokenizers=words,
+        added_tokens=(s.AddedToken(256, content, rstrip=True, normalized=True),),
+    )
+    tok = Tokenizer(spec)
+    assert len(tok.encode(f"{sign} x")) == 2
+    assert tok.encode(f"{sign} x" * 30_000) == tok.encode(f"{sign} x") * 30_000
+
+
 def test_random_replacements_equal_the_engines():
     for rng in map(random.Random, range(100)):
         part = s.Replace(patterns.pattern(rng), rng.choice(["", " ", "a", "ab"]))

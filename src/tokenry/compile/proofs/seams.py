@@ -44,12 +44,14 @@ def find(division: Division, model: s.Model, node: nodes.Model) -> str:
         openings = {right[:1] for _, right in model.supermerges}
         allowed = {char for char in allowed if ALPHABET[char.encode()[0]] not in openings}
     edges_matter = has(head, "prepend") or edges.words_depend_on_place(tail, node)
+    is_rewritten = False
     for step in head:
         if marks_words(step):
             allowed -= set(step["pattern"])
         elif step["op"] == "added":
             for token in step["tokens"]:
-                _rule_out(allowed, token, edges_matter)
+                _rule_out(allowed, token, edges_matter, is_rewritten)
+        is_rewritten |= step["op"] == "form"
     return "".join(sorted(allowed))
 
 
@@ -84,11 +86,14 @@ def _ends_words(scanner: nodes.Scanner) -> bool:
     return scanner["op"] == "grammar"
 
 
-def _rule_out(allowed: set[str], token: nodes.AddedRow, edges_matter: bool) -> None:
+def _rule_out(
+    allowed: set[str], token: nodes.AddedRow, edges_matter: bool, is_rewritten: bool
+) -> None:
     """Remove from `allowed` each character before which a seam could disturb an added token.
 
     If `edges_matter`, the token must not even touch a seam: that would hide from the other side
-    that a segment starts or ends there.
+    that a segment starts or ends there. If the text `is_rewritten` by a Unicode form, the letter or
+    digit before a seam may have become a sign: NFKC makes "(1)" of "⑴".
     """
     content = token.content
     if not allowed.isdisjoint(content):  # A seam could fall within it.
@@ -97,5 +102,6 @@ def _rule_out(allowed: set[str], token: nodes.AddedRow, edges_matter: bool) -> N
         allowed.discard(content[0])
     if edges_matter and token.lstrip:  # So could the white space that it takes in.
         allowed -= set(" \n")
-    if (token.rstrip or edges_matter) and (content[-1].isalnum() or not content[-1].isascii()):
-        allowed.clear()  # It could end at any seam.
+    could_end_at_seam = is_rewritten or content[-1].isalnum() or not content[-1].isascii()
+    if (token.rstrip or edges_matter) and could_end_at_seam:
+        allowed.clear()
