@@ -221,13 +221,18 @@ impl Worker {
     pub fn with<T>(work: impl FnOnce(&mut Self) -> T) -> T {
         static ALL: [Mutex<Option<Box<Worker>>>; MOST_WORKERS] =
             [const { Mutex::new(None) }; MOST_WORKERS];
-        let Some(mut place) = ALL.iter().find_map(|place| place.try_lock().ok()) else {
+        let mut places = ALL.iter().enumerate();
+        let Some((number, mut place)) = places.find_map(|(at, it)| Some((at, it.try_lock().ok()?)))
+        else {
             return work(&mut Self::default());
         };
         let worker = place.get_or_insert_default();
+        let before = worker.scratch.largest_task.max(SMALLEST_TASK);
         let result = work(worker);
-        // Buffers that one enormous part stretched are not kept.
-        if worker.scratch.largest_part > 8 * LARGEST_TASK {
+        // Buffers that an enormous task stretched are not kept. Nor are large ones beyond one for
+        // each core, or a burst of threads would hold their memory for good.
+        let size = worker.scratch.largest_task;
+        if size > 8 * LARGEST_TASK || number > 0 && size > before && number >= cores() {
             *place = None;
         }
         result

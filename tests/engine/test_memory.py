@@ -103,6 +103,26 @@ def test_tokenizers_share_one_budget_for_their_caches():
     assert peak(setup, "for tok in toks: tok.count(words)") < 60 << 20
 
 
+BURST = """
+import ctypes, os, threading
+os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+together = threading.Barrier(8)
+def encode():
+    together.wait()
+    tok.encode_batch([word], threads=1, offsets=True)
+threads = [threading.Thread(target=encode) for _ in range(8)]
+[thread.start() for thread in threads], [thread.join() for thread in threads]
+ctypes.CDLL(None).malloc_trim(0)
+open("/proc/self/clear_refs", "w").write("5")
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux lets a process reset its peak")
+def test_a_burst_of_threads_leaves_large_buffers_only_for_each_core():
+    setup = f"tok, word = tokenry.load({str(zoo.path('gpt2'))!r}), letters(900_000)"
+    assert peak(setup, BURST) < 2 * 50 * 900_000
+
+
 def test_a_list_of_ids_is_a_list_that_the_collector_passes_over():
     ids = zoo.load("gpt2").encode("Hello world")
     assert type(ids) is list and not gc.is_tracked(ids)

@@ -27,8 +27,8 @@ const WINDOW: usize = 4096;
 pub struct Scratch {
     head: Vec<Buffer>,
     state: State,
-    /// The buffers have grown to fit a part of this many bytes.
-    pub largest_part: usize,
+    /// The buffers have grown to fit a task of this many bytes.
+    pub largest_task: usize,
 }
 
 /// This is apart from the head's buffers, which are borrowed while words are pushed.
@@ -79,9 +79,8 @@ impl Pipeline {
         // An escape stands for another byte in each call, so such words are not remembered.
         let repeatable = options.escape.0.is_none() && options.sampling.is_none();
         let table = repeatable.then(|| self.cache.table(0)).flatten();
-        let Scratch { head, state, largest_part } = scratch;
-        *largest_part =
-            parts.iter().fold(*largest_part, |largest, part| largest.max(part.text.len()));
+        let Scratch { head, state, largest_task } = scratch;
+        *largest_task = parts.iter().map(|part| part.text.len()).sum::<usize>().max(*largest_task);
         out.clear();
         state.queue.clear();
         state.tokens.clear();

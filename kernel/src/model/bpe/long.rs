@@ -5,6 +5,7 @@
 //! exactly when every two neighbours in it, merged on their own, come out as they are. So a window
 //! is cut some tokens before its end, and the next must start with the very token that followed.
 
+use super::start::Start;
 use super::{Bpe, Scratch};
 use crate::error::{Result, Stop};
 use crate::model::token::{NONE, Token};
@@ -30,7 +31,12 @@ impl Bpe {
         let has_all_bytes = !self.unknown.bytes.contains(&NONE);
         let is_plain =
             self.events.is_none() && self.rejoins.is_none() && self.supermerges.is_none();
-        is_plain && self.undo.is_empty() && (has_all_bytes || self.unknown.id == NONE)
+        // A window's first symbol would lack the prefix, so it could never agree with the last one.
+        let has_prefix = matches!(&self.start, Start::Chars(chars) if !chars.prefix.is_empty());
+        is_plain
+            && !has_prefix
+            && self.undo.is_empty()
+            && (has_all_bytes || self.unknown.id == NONE)
     }
 
     /// Appends the IDs of a piece. `work` has the options, and no pieces.
