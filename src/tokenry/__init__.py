@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from tokenry.editing.result import Edit, EditReport, Residue
     from tokenry.inputs.batch import Batch
     from tokenry.inputs.encoding import Encoding
+    from tokenry.inputs.healing import Healed
     from tokenry.inputs.model_inputs import ModelInputs
     from tokenry.shards.packing import pack
     from tokenry.shards.reading import Shards
@@ -45,6 +46,7 @@ _HOMES = {
     "EditReport": "editing.result",
     "Effect": "editing.effect",
     "Encoding": "inputs.encoding",
+    "Healed": "inputs.healing",
     "ModelInputs": "inputs.model_inputs",
     "Residue": "editing.result",
     "Shards": "shards.reading",
@@ -68,6 +70,7 @@ __all__ = [
     "Effect",
     "Encoding",
     "FormatError",
+    "Healed",
     "InputError",
     "InputTypeError",
     "MissingExtraError",

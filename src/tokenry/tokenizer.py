@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import operator
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, SupportsIndex
 
@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from tokenry.decoding.stream import Stream
     from tokenry.inputs.bias import LogitBias
     from tokenry.inputs.encoding import Encoding
+    from tokenry.inputs.healing import Healed
     from tokenry.inputs.model_inputs import ModelInputs
     from tokenry.inputs.padding import Tensors
     from tokenry.saving import Format
@@ -173,6 +174,21 @@ class Tokenizer:
         from tokenry.inputs.sampling import Sampler
 
         return Sampler(self._engine, add_special_tokens, special).best(text, n)
+
+    def heal(
+        self, text: str | bytes, *, add_special_tokens: bool = True, special: Special = "text"
+    ) -> Healed:
+        """Divide a prompt into the IDs that no continuation changes, and the bytes left over.
+
+        The result's `allowed` has every ID that may come next. `add_special_tokens` inserts only
+        what the template puts before a text.
+
+        >>> tokenry.load("openai-community/gpt2").heal("Hello wor")
+        Healed(ids=[15496], rest=b' wor')
+        """
+        from tokenry.inputs.healing import heal
+
+        return heal(self._engine, self._decoder, text, add_special_tokens, special)
 
     # A model's inputs
 
@@ -356,6 +372,17 @@ class Tokenizer:
         """
         return self._decoder.token_bytes(int(flatten([id])[0]))
 
+    def vocab_bytes(self, *, skip_special_tokens: bool = True) -> list[bytes]:
+        """The `token_bytes` of every ID, as grammar engines take them.
+
+        An ID with no token is empty. So are special tokens and the unknown one, which a grammar
+        must not take for text, unless `skip_special_tokens` is False.
+
+        >>> tokenry.load("bytes").vocab_bytes()[65:68]
+        [b'A', b'B', b'C']
+        """
+        return self._decoder.vocab_bytes(bool(skip_special_tokens))
+
     def stream(
         self,
         prompt_ids: Ids = (),
@@ -363,8 +390,14 @@ class Tokenizer:
         *,
         stop_ids: Ids = (),
         skip_special_tokens: bool = False,
+        skip_unknown_ids: bool = False,
+        on_text: Callable[[str], object] | None = None,
     ) -> Stream:
         """Start decoding a reply to `prompt_ids`, which ends before any of `stop` or `stop_ids`.
+
+        `skip_unknown_ids` passes over IDs that have no token, as a padded output layer may give.
+        `on_text` is called with each piece of text. With it, the stream can be the `streamer` of
+        transformers' `generate`.
 
         >>> stream = tokenry.load("bytes").stream(stop="!")
         >>> [stream.push(id) for id in (195, 169, 33)], stream.stop_reason
@@ -372,7 +405,11 @@ class Tokenizer:
         """
         from tokenry.decoding.stream import Stream
 
-        return Stream(self._decoder, prompt_ids, stop, stop_ids, bool(skip_special_tokens))
+        return Stream(
+            *(self._decoder, prompt_ids, stop, stop_ids, bool(skip_special_tokens)),
+            skip_unknown_ids=bool(skip_unknown_ids),
+            on_text=on_text,
+        )
 
     # Conversations
 

@@ -8,6 +8,7 @@ are worked out here and the kernel joins the rest. Otherwise the tokens go throu
 import codecs
 from collections.abc import Iterable, Mapping
 from functools import cached_property
+from itertools import pairwise
 from operator import index
 from typing import TYPE_CHECKING, Any, cast
 
@@ -15,6 +16,7 @@ from tokenry.base.errors import InputError, InputTypeError
 from tokenry.compile.decode_steps import (
     ESCAPE,
     SPECIAL,
+    UNASSIGNED,
     Bytes,
     Space,
     Step,
@@ -117,7 +119,27 @@ class Decoder:
 
     def token_bytes(self, id: int) -> bytes:
         """The bytes that one token adds in the middle of a text."""
-        data = self.middle([id], False)
+        return self._as_text(self.middle([id], False))
+
+    def vocab_bytes(self, skip_special: bool) -> list[bytes]:
+        """The `token_bytes` of every ID, with none for one that has no token or is skipped."""
+        table = self._engine.decode_table
+        blob = table.blob.tobytes()
+        rows = [blob[start:end] for start, end in pairwise(table.bounds.tolist())]
+        if not self.tabular or self.after:
+            rows = list(map(self._as_text, rows))
+        empty = (table.flags & (UNASSIGNED | SPECIAL * skip_special)).nonzero()[0].tolist()
+        unknown = self._engine.unknown_id
+        for id in empty if unknown is None or not skip_special else [*empty, unknown]:
+            rows[id] = b""
+        return rows
+
+    def is_unknown(self, id: int) -> bool:
+        """Whether a model could give the ID though it has no token. None gives a negative one."""
+        return id >= len(self._flags) or (id >= 0 and self._flags[id] == UNASSIGNED)
+
+    def _as_text(self, data: bytes) -> bytes:
+        """What a row of the table comes to in the middle of a text."""
         if not self.tabular:  # The table then holds the token's own spelling.
             data = form(self.steps, data.decode())
         # Of the steps on fused text, only a literal replacement means anything for one token.

@@ -9,9 +9,9 @@ With the stop string "END", "The EN" gives "The ", and the "EN" follows only if 
 """
 
 from codecs import utf_8_decode
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import partial
-from typing import TYPE_CHECKING, AnyStr
+from typing import TYPE_CHECKING, Any, AnyStr
 
 from tokenry.base.errors import InputError, InputTypeError
 from tokenry.decoding.denormalizer import Denormalizer
@@ -29,6 +29,7 @@ class Stream:
     """The text of one reply, piece by piece. `Tokenizer.stream` makes one.
 
     `stop_reason` is the stop string or stop ID that ended the reply, or None while there is none.
+    `put` and `end` are for transformers' `generate`, which calls them on its `streamer`.
     """
 
     def __init__(
@@ -38,7 +39,14 @@ class Stream:
         stop: str | Iterable[str] | None,
         stop_ids: Ids,
         skip_special_tokens: bool,
+        *,
+        skip_unknown_ids: bool = False,
+        on_text: Callable[[str], object] | None = None,
     ) -> None:
+        if on_text is not None and not callable(on_text):
+            raise InputTypeError(f"on_text takes a function, not {type(on_text).__name__}.")
+        self._skip_special, self._skip_unknown = skip_special_tokens, skip_unknown_ids
+        self._on_text = on_text
         self.stop_reason: str | int | None = None
         self._decoder = decoder
         # What is looked for, and the stop string that it stands for.
@@ -48,12 +56,16 @@ class Stream:
         # A table for `str.translate`, which deletes the marks.
         self._unmark = dict.fromkeys(map(ord, self._marks.values()))
         self._stop_ids = frozenset(map(int, flatten(stop_ids)))
-        self._text = _Text(decoder, skip_special_tokens)
         self._held = ""  # It may be the start of a stop string.
         self._flushed = False
-        # The prompt is decoded but not emitted, since it decides how the reply starts.
-        prompt = flatten(prompt_ids)
-        whole = decoder.text(prompt, skip_special_tokens, decoder.errors)
+        self._awaits_prompt = True  # The first IDs that `generate` puts are the prompt.
+        self._start(flatten(prompt_ids))
+
+    def _start(self, prompt: Flat) -> None:
+        """Decode the prompt without emitting it, since it decides how the reply starts."""
+        decoder, prompt = self._decoder, self._known(prompt)
+        self._text = _Text(decoder, self._skip_special)
+        whole = decoder.text(prompt, self._skip_special, decoder.errors)
         # The end of the prompt that is still undecided comes out later, and is dropped then.
         self._prompt_end = whole[len(self._text.feed(prompt, final=False)) :]
 
@@ -74,18 +86,54 @@ class Stream:
             text = self._advance(ids[:at], final=True)
             if self.stop_reason is None:
                 self.stop_reason = int(ids[at])
-            return text
-        return self._advance(ids, final=False)
+        else:
+            text = self._advance(ids, final=False)
+        if text and self._on_text is not None:
+            self._on_text(text)
+        return text
 
     def flush(self) -> str:
         """End the reply, and return what was held back."""
-        if self._flushed or self.stopped:
-            return ""
+        text = "" if self._flushed or self.stopped else self._advance([], final=True)
         self._flushed = True
-        return self._advance([], final=True)
+        if text and self._on_text is not None:
+            self._on_text(text)
+        return text
+
+    def put(self, value: Any) -> None:
+        """Take a tensor from `generate`: first the prompt, and then each step's new IDs."""
+        if self._on_text is None:
+            raise InputError(
+                "A streamer's text would go nowhere. Make it with Tokenizer.stream(on_text=...)."
+            )
+        if self._flushed:
+            raise InputError("This stream's reply has ended. Start another with Tokenizer.stream.")
+        if getattr(value, "ndim", 1) == 2:
+            if len(value) != 1:
+                raise InputError(
+                    f"A stream serves one reply, but was given {len(value)} rows. Generate from "
+                    "one prompt at a time."
+                )
+            value = value[0]
+        if not self._awaits_prompt:
+            self.push(value)
+        elif len(prompt := flatten(value)):  # It is empty if `generate` was given embeddings.
+            self._start(prompt)
+        self._awaits_prompt = False
+
+    def end(self) -> None:
+        """Flush the stream, as `generate` does when it has finished."""
+        self.flush()
+
+    def _known(self, ids: Flat) -> Flat:
+        """The IDs, less any unknown ones that are to be skipped."""
+        if not self._skip_unknown:
+            return ids
+        return [id for id in map(int, ids) if not self._decoder.is_unknown(id)]
 
     def _advance(self, ids: Flat, *, final: bool) -> str:
         """The text that these IDs make certain, up to any stop string."""
+        ids = self._known(ids)
         if not self._marks:
             return self._until_stop(self._feed(ids, final), final)
         self._decoder.middle(ids, True)  # Refuses an unknown ID before any state changes.

@@ -12,8 +12,9 @@ words the kernel's failures, so a change to any of those stays here.
     failures    words what the kernel refuses
     parts       runs one part of a Spec by itself, for editors and `inspect`
     counting    counts the pieces of a corpus, for trainers
+    unfinished  proves which IDs of a text no continuation changes, for healing
 
-The last two import the compiler, so nothing else here imports them.
+The last three import the compiler, so nothing else here imports them.
 """
 
 from tokenry.compile.plan import Switches as Switches

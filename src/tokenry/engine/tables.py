@@ -58,6 +58,12 @@ class Spellings:
         mask: NDArray[np.bool_] = self._flags == 0
         return mask
 
+    @property
+    def is_assigned(self) -> NDArray[np.bool_]:
+        """For each ID, whether it has a token."""
+        mask: NDArray[np.bool_] = self._flags & UNASSIGNED == 0
+        return mask
+
     @cached_property
     def byte_tokens(self) -> Mapping[int, int]:
         """The byte of each token such as `<0x0A>`, by its ID."""

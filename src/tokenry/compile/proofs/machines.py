@@ -31,7 +31,7 @@ def recognise(steps: Sequence[nodes.Step]) -> list[nodes.Step]:
     while steps:
         step, used = grammars.first_step(steps)
         chain = [s for s in takewhile(lambda s: s["op"] == "split", steps) if s["op"] == "split"]
-        if longer := _longest(chain, least=used + 1 if step["op"] == "grammar" else 1):
+        if longer := longest(chain, least=used + 1 if step["op"] == "grammar" else 1):
             step, used = longer
         done.append(step)
         steps = steps[used:]
@@ -58,7 +58,7 @@ def for_replacing(step: nodes.Step) -> nodes.Step:
         return step
 
 
-def _longest(chain: list[nodes.Split], least: int) -> tuple[nodes.Machine, int] | None:
+def longest(chain: list[nodes.Split], least: int) -> tuple[nodes.Machine, int] | None:
     """The machine for as many of the first splits as can be had, and how many those are."""
     if len(chain) < least:
         return None
