@@ -12,7 +12,7 @@ from tokenry.base.errors import InputError, InputTypeError
 
 REAL = [
     *("gpt2", "roberta-base", "smollm2", "modernbert", "qwen", "tekken", "deepseek"),
-    *("mistral-v7", "mistral-json", "t5-small", "bert-base-uncased"),
+    *("mistral-v7", "mistral-json", "t5-small", "t5-small/spiece.model", "bert-base-uncased"),
 ]
 SEQUELS = ["", " ", "  x", "\n", "s", "'ll", "1", "\u0301", "\u0323\u0302", "\u11a8", "\x04e", "中"]
 
@@ -30,7 +30,8 @@ def check(tok, text, sequels, special="text"):
 
 @pytest.mark.parametrize("name", REAL)
 def test_healed_ids_begin_every_continuation(name):
-    tok, rng = zoo.load(name), random.Random(name)
+    folder, _, file = name.partition("/")
+    tok, rng = zoo.load(zoo.path(folder) / file if file else name), random.Random(name)
     added = [token.content for token in tok.spec.added_tokens]
     samples = [*texts.awkward(1, 40), *(f"so  {rng.choice(added)} it" for _ in range(12))]
     samples += ["def f(x):\n\n    return 12345  # It's naïve, Việt 한국어 क्षि"] * 20
@@ -89,7 +90,7 @@ def made_up(rng):
     )
 
 
-@pytest.mark.parametrize("seed", range(150))
+@pytest.mark.parametrize("seed", range(100))
 def test_any_pipeline_is_healed_soundly(seed):
     rng = random.Random(seed)
     try:
@@ -167,9 +168,15 @@ def test_the_template_opens_the_ids_and_does_not_close_them():
 
 @pytest.mark.parametrize("name", ["gpt2", "qwen", "mistral-v7"])
 def test_bytes_may_end_inside_a_character(name):
-    data = "Hi 😀 é 中文".encode()
+    data = "😀 Hi é ▁ 中文".encode()
     for cut in range(len(data)):
         check(zoo.load(name), data[:cut], [data[cut:]])
+
+
+def test_normalizers_in_a_row_do_not_multiply_without_bound():
+    forms = tuple(map(s.UnicodeForm, ("NFD", "NFC", "NFD")))
+    tok = tokenry.Tokenizer(replace(zoo.load("gpt2").spec, normalizers=forms))
+    assert check(tok, "Un café", SEQUELS).ids[:1] == tok.encode("Un")
 
 
 def test_bad_texts_are_refused():

@@ -29,10 +29,10 @@ class Part(NamedTuple):
 
 
 class Case(NamedTuple):
-    """One thing that a step may make of an open piece."""
+    """One thing that a step may make of an open piece. `open` is None if that has ended."""
 
     closed: tuple[Part, ...]
-    open: str
+    open: str | None
 
 
 class AddedTokens:

@@ -5,7 +5,7 @@ continuation that could reach back into the piece. Under NFC, "cafe" may go on a
 "cafè" and so on, but never as "cafu".
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache, lru_cache, partial
 from os.path import commonprefix
 
@@ -45,12 +45,18 @@ def cases_of(step: nodes.Step) -> Cases:
     return lambda text: iter([Case((), rewrite(text))])
 
 
+def as_one(cases: Iterable[Case]) -> Case:
+    """One case that covers several of a step that rewrites, and says less than they do."""
+    texts = [case.closed[0].text if case.open is None else case.open for case in cases]
+    return Case((), commonprefix(texts))
+
+
 def _at_edges(rewrite: Callable[[str], str], text: str, sequel: str = INERT) -> Iterator[Case]:
     """The piece goes on, or it ends here, where a step may trim it or add to it."""
-    start, found, _ = rewrite(text + sequel).rpartition(sequel)
+    start = rewrite(text + sequel).rpartition(sequel)[0]
     yield Case((), start)
-    if (whole := rewrite(text)) != start and found:
-        yield Case((Part(whole),), "")
+    if text and (whole := rewrite(text)) != start:
+        yield Case((Part(whole),), None)
 
 
 def _replacing(step: nodes.Replace) -> Cases:
@@ -101,19 +107,23 @@ class _Form:
 
     def _find_changes(self, end: str) -> set[str]:
         """The end itself, and each thing that it may become, as far as the first difference."""
-        found, seen, waiting = {end}, {end}, [end]
+        found, composed, waiting = {end}, set(end), [end]
+        marks = self._with_each_mark("")
         while waiting:
             old = waiting.pop()
-            # A line feed keeps the trials apart. If the end starts with one, that stays as it is.
-            lead, body = ("\n", old[1:]) if old[0] == "\n" else ("", old)
-            for new in self._rewrite(body + f"\n{body}".join(_combining())).split("\n"):
-                if not (new := lead + new).startswith(old):
+            for mark, new in zip(marks, self._with_each_mark(old), strict=True):
+                if not new.startswith(old):
                     found.add(new[: len(commonprefix([end, new])) + 1])
                     # A letter that has taken in one mark may take in another.
-                    if (new[0] != old[0] or len(new) <= len(old)) and new not in seen:
-                        seen.add(new)
-                        waiting += [new] * (len(new) <= len(end) + 2)
+                    if made := set(new).difference(old, mark, composed):
+                        composed |= made
+                        waiting.append(new)
         return found
+
+    def _with_each_mark(self, end: str) -> list[str]:
+        """What the end becomes with each combining character after it, from one call."""
+        between = "\t" if end.startswith("\n") else "\n"
+        return self._rewrite(end + f"{between}{end}".join(_combining())).split(between)
 
 
 class _Rules:

@@ -27,6 +27,9 @@ from tokenry.engine.unfinished.outcome import Numbers, Outcome, either
 from tokenry.engine.unfinished.words import Words
 
 _WHOLE_PIECES = Switches(cache=False, cuts=False)
+# Normalizers in a row multiply their cases. Past this many, or past this many characters in all of
+# them, a normalizer's cases are taken as one.
+_MOST_CASES, _MOST_CHARS = 1 << 11, 1 << 26
 _FLAG_FIRST = nodes.Prepend(op="prepend", prefix=INERT, unless_present=False, only_first=True)
 
 
@@ -134,17 +137,17 @@ class _Walk:
         self._closed: dict[tuple[int, str, bool], Numbers] = {}
         self._empty: dict[tuple[int, bool], Outcome] = {}
 
-    def open(self, at: int, text: str, *, first: bool) -> Outcome:
-        """The outcome of an open piece that has passed `at` steps."""
+    def open(self, at: int, text: str, *, first: bool, among: int = 1) -> Outcome:
+        """The outcome of an open piece that has passed `at` steps, `among` so many cases."""
         first = first and self._pipeline.asks_for_first
         if text:
-            return either(self._outcomes(at, text, first))
+            return either(self._outcomes(at, text, first, among))
         if (at, first) not in self._empty:
             # The piece may never come. Any later one passes these steps too, and is not the first.
             others = (
                 self.open(at, "", first=False) if first else self._pipeline.between(self._parse)
             )
-            self._empty[at, first] = either([others, *self._outcomes(at, "", first)])
+            self._empty[at, first] = either([others, *self._outcomes(at, "", first, 1)])
         return self._empty[at, first]
 
     def closed(self, at: int, text: str, first: bool) -> Numbers:
@@ -155,7 +158,7 @@ class _Walk:
             self._closed[key] = np.array(ids, np.uint32)
         return self._closed[key]
 
-    def _outcomes(self, at: int, text: str, first: bool) -> Iterator[Outcome]:
+    def _outcomes(self, at: int, text: str, first: bool, among: int) -> Iterator[Outcome]:
         pipeline = self._pipeline
         if at == len(pipeline.steps):
             if text:
@@ -165,7 +168,7 @@ class _Walk:
             return
         step, cases = pipeline.steps[at], pipeline.cases_of(at, self._parse)
         if is_first_only(step) and not first:
-            yield self.open(at + 1, text, first=False)
+            yield self.open(at + 1, text, first=False, among=among)
             return
         settled = self.closed(at, "", False)
         if isinstance(cases, cutting.Splits):
@@ -175,11 +178,21 @@ class _Walk:
         if first and text and step["op"] != "added":  # The step may drop the first character.
             pieces = runner([step, _FLAG_FIRST]).pieces(text + INERT)
             first = bool(pieces) and pieces[0][0].startswith(INERT)
-        for case in set(cases(text)):
+        found = set(cases(text))
+        count = among * len(found)
+        is_rewrite = step["op"] != "added" and not splits(step)
+        if is_rewrite and (count > _MOST_CASES or count * len(text) > _MOST_CHARS):
+            found = {rewriting.as_one(found)}
+        for case in found:
             ids = [
                 self.closed(at + 1, part.text, first and not number)
                 if part.id is None
                 else np.array([part.id], np.uint32)
                 for number, part in enumerate(case.closed)
             ]
-            yield self.open(at + 1, case.open, first=first and not ids).after(settled, *ids)
+            if case.open is None:  # Whatever piece comes next has yet to pass this step.
+                later = self.open(at, "", first=False)
+            else:
+                is_first = first and not ids
+                later = self.open(at + 1, case.open, first=is_first, among=among * len(found))
+            yield later.after(settled, *ids)

@@ -59,12 +59,14 @@ class Words:
 
     def _by_last_token(self, text: str) -> Iterator[Outcome]:
         model = self._model
-        yield Outcome.of([], self._longer(text), self._size)
+        wholes = {text}
         if isinstance(model, s.BPE) and model.unk_id is None:
             # A character with no token is dropped, which lets its neighbours merge.
             absent = (c for c in set(text) if c not in self._ids and not len(self._encode(c)))
-            text = text.translate(dict.fromkeys(map(ord, absent)))
-            yield Outcome.of([], self._longer(text), self._size)
+            wholes.add(text := text.translate(dict.fromkeys(map(ord, absent))))
+        for whole in wholes:
+            if len(reaching := self._longer(whole)):
+                yield Outcome.of([], reaching, self._size)
         yield Outcome.then_any(self._encode(text), self._size)
         for cut in range(max(len(text) - self._longest, 1), len(text)):
             if len(reaching := self._longer(model.prefix + text[cut:])):
