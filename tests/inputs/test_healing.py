@@ -179,6 +179,16 @@ def test_normalizers_in_a_row_do_not_multiply_without_bound():
     assert check(tok, "Un café", SEQUELS).ids[:1] == tok.encode("Un")
 
 
+def test_a_replacement_may_yet_take_the_first_character():
+    # What replaces "ab" stems from the "b", so it is not first and gets no marker.
+    spec = s.Spec(
+        model=s.BPE(tokens=tuple("▁ab1"), merges=()),
+        normalizers=(s.Replace(s.Pattern("ab", "literal"), "1"),),
+        pre_tokenizers=(s.Metaspace("▁", "first"),),
+    )
+    assert check(tokenry.Tokenizer(spec), "a", ["", "a", "b"]).ids == []
+
+
 def test_bad_texts_are_refused():
     tok = zoo.load("gpt2")
     for text in (b"a\xffb", "a\ud800"):

@@ -29,6 +29,8 @@ _PAGES = {
     "encoding.md#the-vocabulary": "token_to_id id_to_token",
     "encoding.md#random-segmentations": "sample sample_batch nbest",
     "decoding.md#from-ids-to-text": "decode decode_batch decode_bytes token_bytes",
+    "decoding.md#grammar-engines": "vocab_bytes",
+    "encoding.md#healing-a-prompt": "heal Healed",
     "decoding.md#streaming": "stream Stream",
     "inputs.md#tokens-and-offsets": "tokenize Encoding",
     "inputs.md#many-texts-flat": "encode_batch Batch",

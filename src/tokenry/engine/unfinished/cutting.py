@@ -33,6 +33,7 @@ class Case(NamedTuple):
 
     closed: tuple[Part, ...]
     open: str | None
+    moves_start: bool = False  # What follows may decide if it still stems from the first character.
 
 
 class AddedTokens:

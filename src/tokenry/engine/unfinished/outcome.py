@@ -13,7 +13,7 @@ Numbers = NDArray[np.uint32]
 
 
 class Outcome(NamedTuple):
-    """Every encoding starts with `ids`, and then ends or has an ID that is marked in `following`."""
+    """Every encoding starts with `ids`, and then ends or has an ID that `following` marks."""
 
     ids: Numbers
     following: Mask

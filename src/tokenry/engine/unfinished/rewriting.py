@@ -5,7 +5,7 @@ continuation that could reach back into the piece. Under NFC, "cafe" may go on a
 "cafè" and so on, but never as "cafu".
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from functools import cache, lru_cache, partial
 from os.path import commonprefix
 
@@ -27,15 +27,18 @@ _LONGEST_RULE = 64  # As in the kernel's charsmap.
 _LONG_GRAPHEME = "\U000e01ef" * 2  # It makes a grapheme too long to be rewritten whole.
 
 
-def cases_of(step: nodes.Step) -> Cases:
-    """The function from an open piece to the cases of a step that rewrites."""
+def cases_of(step: nodes.Step, *, rough: bool) -> Cases:
+    """The function from an open piece to the cases of a step that rewrites.
+
+    With `rough`, a normal form says nothing of the last letter, which spares it the search.
+    """
     run = runner([step])
 
     def rewrite(text: str) -> str:
         return "".join(piece for piece, _ in run.pieces(text))
 
     if step["op"] == "form":
-        return _Form(rewrite).cases
+        return _Form(rewrite, 0 if rough else _MOST_MARKS).cases
     if step["op"] == "spacing" or step["op"] == "graphemes":
         return _Rules(step, rewrite).cases
     if step["op"] == "strip" or step["op"] == "prepend":
@@ -45,10 +48,14 @@ def cases_of(step: nodes.Step) -> Cases:
     return lambda text: iter([Case((), rewrite(text))])
 
 
-def as_one(cases: Iterable[Case]) -> Case:
+def as_one(cases: Collection[Case]) -> Case:
     """One case that covers several of a step that rewrites, and says less than they do."""
     texts = [case.closed[0].text if case.open is None else case.open for case in cases]
-    return Case((), commonprefix(texts))
+    return Case((), _shared_start(texts), any(case.moves_start for case in cases))
+
+
+def _shared_start(texts: list[str]) -> str:
+    return commonprefix(texts)  # noqa: RUF071  These are no paths.
 
 
 def _at_edges(rewrite: Callable[[str], str], text: str, sequel: str = INERT) -> Iterator[Case]:
@@ -71,7 +78,7 @@ def _replacing(step: nodes.Replace) -> Cases:
         )
     )
     if searched["op"] != "replace" or "machine" not in searched:
-        return lambda text: iter([Case((), "")])
+        return lambda text: iter([Case((), "", moves_start=True)])
     matches, run = Splits(searched["machine"]), runner([searched])
 
     def cases(text: str) -> Iterator[Case]:
@@ -79,7 +86,7 @@ def _replacing(step: nodes.Replace) -> Cases:
         start, end = "".join(piece for piece, _ in run.pieces(text[:cut])), text[cut:]
         for marking in matches.markings(end):
             parts = (step["content"] if hit else part for part, hit in marking.stretches(end))
-            yield Case((), start + "".join(parts))
+            yield Case((), start + "".join(parts), moves_start=not cut)
 
     return cases
 
@@ -93,16 +100,16 @@ def _combining() -> str:
 
 
 class _Form:
-    """The cases of a Unicode normal form, in which only the last letter and its marks can change."""
+    """The cases of a Unicode normal form, where only the last letter and its marks can change."""
 
-    def __init__(self, rewrite: Callable[[str], str]) -> None:
-        self._rewrite = rewrite
+    def __init__(self, rewrite: Callable[[str], str], most_marks: int) -> None:
+        self._rewrite, self._most_marks = rewrite, most_marks
         self._changes = lru_cache(1024)(self._find_changes)
 
     def cases(self, text: str) -> Iterator[Case]:
         text = self._rewrite(text)
         cut = max(len(text.rstrip(_combining())) - 1, 0)
-        for end in self._changes(text[cut:]) if 0 < len(text) - cut <= _MOST_MARKS else [""]:
+        for end in self._changes(text[cut:]) if 0 < len(text) - cut <= self._most_marks else [""]:
             yield Case((), text[:cut] + end)
 
     def _find_changes(self, end: str) -> set[str]:
@@ -113,7 +120,7 @@ class _Form:
             old = waiting.pop()
             for mark, new in zip(marks, self._with_each_mark(old), strict=True):
                 if not new.startswith(old):
-                    found.add(new[: len(commonprefix([end, new])) + 1])
+                    found.add(new[: len(_shared_start([end, new])) + 1])
                     # A letter that has taken in one mark may take in another.
                     if made := set(new).difference(old, mark, composed):
                         composed |= made

@@ -30,6 +30,7 @@ _WHOLE_PIECES = Switches(cache=False, cuts=False)
 # Normalizers in a row multiply their cases. Past this many, or past this many characters in all of
 # them, a normalizer's cases are taken as one.
 _MOST_CASES, _MOST_CHARS = 1 << 11, 1 << 26
+_MOST_SEARCHES = 64  # Among more cases than this, a normal form does not search for its own.
 _FLAG_FIRST = nodes.Prepend(op="prepend", prefix=INERT, unless_present=False, only_first=True)
 
 
@@ -94,13 +95,19 @@ class Unfinished:
         plan = Plan({**meta, "pipeline": {**meta["pipeline"], "head": head}}, self._plan.arrays)
         return Engine(self._engine.name, plan, self._spec, _WHOLE_PIECES)
 
-    def _cases_of(self, at: int, parse: bool) -> Callable[[str], Iterable[Case]] | cutting.Splits:
+    def _cases_of(
+        self, at: int, parse: bool, rough: bool
+    ) -> Callable[[str], Iterable[Case]] | cutting.Splits:
         step = self.steps[at]
         if step["op"] == "added":
             return cutting.AddedTokens(step, parse=parse).cases
         if step["op"] == "machine":
             return cutting.Splits(step)
-        return partial(cutting.plain_split, step) if splits(step) else rewriting.cases_of(step)
+        return (
+            partial(cutting.plain_split, step)
+            if splits(step)
+            else rewriting.cases_of(step, rough=rough)
+        )
 
     def _words(self, parse: bool) -> Words:
         prefix, last = self._spec.model.prefix, self.steps[-1] if self.steps else None
@@ -166,7 +173,8 @@ class _Walk:
             spelled = spell(text.encode()) if pipeline.on_bytes else text
             yield from pipeline.words(self._parse).cases(spelled)
             return
-        step, cases = pipeline.steps[at], pipeline.cases_of(at, self._parse)
+        step = pipeline.steps[at]
+        cases = pipeline.cases_of(at, self._parse, step["op"] == "form" and among > _MOST_SEARCHES)
         if is_first_only(step) and not first:
             yield self.open(at + 1, text, first=False, among=among)
             return
@@ -175,6 +183,7 @@ class _Walk:
             cut = cases.last_cut(text)
             settled = self.closed(at, text[:cut], first)
             text, first, cases = text[cut:], first and not cut, cases.cases
+        was_first = first
         if first and text and step["op"] != "added":  # The step may drop the first character.
             pieces = runner([step, _FLAG_FIRST]).pieces(text + INERT)
             first = bool(pieces) and pieces[0][0].startswith(INERT)
@@ -191,8 +200,8 @@ class _Walk:
                 for number, part in enumerate(case.closed)
             ]
             if case.open is None:  # Whatever piece comes next has yet to pass this step.
-                later = self.open(at, "", first=False)
-            else:
-                is_first = first and not ids
+                yield self.open(at, "", first=False).after(settled, *ids)
+                continue
+            for is_first in {was_first, False} if case.moves_start else {first and not ids}:
                 later = self.open(at + 1, case.open, first=is_first, among=among * len(found))
-            yield later.after(settled, *ids)
+                yield later.after(settled, *ids)
