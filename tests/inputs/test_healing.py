@@ -9,6 +9,7 @@ from tests.support import texts, zoo
 from tokenry import spec as s
 from tokenry.base.alphabet import BYTE_TOKENS
 from tokenry.base.errors import InputError, InputTypeError
+from tokenry.engine import engine_of
 
 REAL = [
     *("gpt2", "roberta-base", "smollm2", "modernbert", "qwen", "tekken", "deepseek"),
@@ -21,6 +22,9 @@ def check(tok, text, sequels, special="text"):
     healed = tok.heal(text, special=special)
     count, allowed = len(healed.ids), set(healed.allowed)
     assert (text if isinstance(text, bytes) else text.encode()).endswith(healed.rest)
+    if engine_of(tok).keeps_text and isinstance(text, str):
+        kept = healed.ids[len(engine_of(tok).opening) :]
+        assert tok.decode_bytes(kept) + healed.rest == text.encode()
     for sequel in sequels:
         ids = tok.encode(text + sequel, special=special)
         assert ids[:count] == healed.ids, (text, sequel)
@@ -117,7 +121,9 @@ def test_any_pipeline_is_healed_soundly(seed):
         ("qwen", "def f(x): retu", b" retu"),
         ("mistral-v7", "def f(x): retu", b" retu"),
         ("mistral-json", "def f(x): retu", b" retu"),
-        ("t5-small", "Hello  wor", b"  wor"),
+        ("t5-small", "Hello  wor", b" wor"),
+        ("t5-small", "ﬁne ﬁ", " ﬁ".encode()),
+        ("mistral-json", "     (", b" ("),
         ("bert-base-uncased", "Héllo WOR", b" WOR"),
         ("bert-base-uncased", "Hello,", b""),
     ],

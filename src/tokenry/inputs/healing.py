@@ -78,12 +78,13 @@ def _divide(decoder: "Decoder", data: bytes, rows: Rows, count: int) -> tuple[in
     """How many of the first `count` IDs to keep, and the bytes of the text after those."""
     if not count:
         return 0, data
-    # Decoding is exact even within a character, and where offsets have lost their white space.
-    if data.startswith(start := decoder.data(rows.ids[:count], False)):
-        return count, data[len(start) :]
+    # Tokens' bytes are exact even within a character, and where offsets have lost their white
+    # space. The end is tried first, since a decoder may drop a space that opens the text.
     end = b"".join(map(decoder.token_bytes, rows.ids[count:].tolist()))
     if end and data.endswith(end):
         return count, end
+    if data.startswith(start := decoder.data(rows.ids[:count], False)):
+        return count, data[len(start) :]
     # A normalizer has changed the text. The tokens of one of its characters must stay together.
     assert rows.offsets is not None
     while 0 < count < len(rows.ids) and rows.offsets[count, 0] < rows.offsets[count - 1, 1]:
