@@ -20,6 +20,8 @@ from tests.chat.test_turns import written
 from tokenry import InputError, TokenryError
 
 UNREADABLE = {"MiniMax-M3"}  # It writes an object's fields as nested tags, with no types.
+# It writes the words beside a call as a turn of their own, so no one reply has both.
+TWO_TURNS = "NVIDIA-Nemotron-Nano-v2"
 SCHEMA = {
     "city": {"type": "string"},
     "days": {"type": "integer"},
@@ -71,6 +73,8 @@ def calls_of(message):
 def cases(tok, name):
     """Each prompt with the IDs of a reply that the template can write after it, and that reply."""
     for message in REPLIES:
+        if name == TWO_TURNS and message.get("content") and "tool_calls" in message:
+            continue
         for history in [user("Q")], [user("Q"), call({}), result("R")]:
             tools = (
                 RICH if "tool_calls" in message or len(history) > 1 or "tool_use" in name else None

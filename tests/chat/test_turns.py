@@ -35,9 +35,9 @@ def written(tok, history, message, **options):
 @pytest.mark.parametrize("name", NAMES)
 def test_a_rollout_against_rendering_it_whole(name):
     tok, rng, compared = knows_every_marker(), random.Random(name), 0
-    for tools in (None, TOOLS, TOOLS):
+    for tools, rules in (None, 0), (None, 1), (TOOLS, 0), (TOOLS, 1):
         options = {"template": templates()[name], "tools": tools}
-        history = [*[system("Rules")] * rng.randrange(2), user("Q")]
+        history = [*[system("Rules")] * rules, user("Q")]
         try:
             prompt, sampled = tok.chat(history, add_generation_prompt=True, **options), []
         except TokenryError:

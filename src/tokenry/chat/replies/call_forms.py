@@ -38,6 +38,8 @@ ANY_MARKER = f"{MARK}|{MARKER}"
 
 _AWKWARD = 'a "b" <c> & \\n\n d\'s'
 _KEY = r"(?P<key>[^\s<>=,:\"'(){}\[\]\ud800-\udbff]+)"
+_ID = r"[\w.:-]+"
+_TYPE_NAMES = "integer|int|number|float|boolean|bool|array|list|object|dict|null"
 _UNESCAPINGS: list[Callable[[str], str]] = [
     str,
     lambda text: literal_at(f'"{text}"', 0)[0],
@@ -167,11 +169,13 @@ class Learner:
 
         def slot(word: str) -> str:
             at, group = words[word]
-            pattern = r"[\w.-]+" if group == "name" else r"[\w.:-]+"
+            pattern = r"[\w.-]+" if group == "name" else _ID
             if group == "id" and NAMES[at] in word:
                 pattern = slot(NAMES[at]).join(map(loosely, word.split(NAMES[at])))
-            if at != call or group in named:
+            if at != call:
                 return pattern
+            if group in named:  # A second name that differs would be lost.
+                return f"(?P={group})"
             named.add(group)
             return f"(?P<{group}>{pattern})"
 
@@ -209,13 +213,14 @@ class Learner:
         if any(len(each) != 5 for each in pieces):
             return []
         (opener, *string), (_, *other) = pieces
-        call_end = re.sub(r"\(\?P<\w+>", "(?:", call_end)
+        # Here it is only looked ahead to, so it needs no groups.
+        call_end = re.sub(r"\(\?P<\w+>", "(?:", re.sub(r"\(\?P=\w+\)", lambda _: _ID, call_end))
 
         def kind(start: str, middle: str, _: str, end: str, *, like: str = "") -> Kind:
             before = loosely(start)
             # A word that a string does not have there may name the type.
             for word in set(re.findall(r"\w+", start)) - set(re.findall(r"\w+", like or start)):
-                before = re.sub(rf"(?<!\\)\b{word}\b", r"\\w+", before)
+                before = re.sub(rf"(?<!\\)\b{word}\b", f"(?:{word}|{_TYPE_NAMES})", before)
             space = re.escape(end[: len(end) - len(end.lstrip())] if end.strip() else "")
             gap = r"\s*+" if like else f"(?:{space})?"
             ends = [
