@@ -13,7 +13,7 @@ export PYO3_BUILD_EXTENSION_MODULE := 1
 unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test test-kernel lint memcheck build peers race
-.PHONY: test-llama-tokenize test-lowest test-package
+.PHONY: test-llama-tokenize test-lowest test-package test-vllm
 
 demo: build
 	@$(BIN)/python examples/demo.py
@@ -41,6 +41,10 @@ test-llama-tokenize: build .venv/.test
 # Runs the drop-in's tests on the lowest version of transformers that pyproject.toml allows.
 test-lowest: build .venv/.test
 	$(BIN)/python -m tests.compat.lowest
+
+# Tests the plug-in against vLLM itself, which takes 9 GB in an environment of its own.
+test-vllm: .vllm/.installed
+	.vllm/bin/python -m pytest -q tests/vllm/against_vllm.py
 
 # Options go in PACKAGE, as in: make test-package PACKAGE='--pythons python3.11 python3.14'
 test-package: | $(BIN)/uv
@@ -77,6 +81,12 @@ $(BIN)/uv:
 
 .venv/.lint: pyproject.toml | .venv/.built
 	$(INSTALL) --group lint
+	@touch $@
+
+.vllm/.installed: pyproject.toml $(KERNEL) | $(BIN)/uv
+	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python .vllm
+	$(BIN)/uv pip install --quiet --python .vllm --compile-bytecode --reinstall-package tokenry \
+		--editable . vllm==0.36.0 pytest unearth
 	@touch $@
 
 .peers/.installed: benchmarks/peers.txt | $(BIN)/uv

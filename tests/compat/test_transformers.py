@@ -392,13 +392,6 @@ def test_a_folder_with_only_a_sentencepiece_file(tmp_path):
     same_result(call, transformers.AutoTokenizer.from_pretrained(tmp_path / "new"), theirs)
 
 
-def test_what_only_a_models_class_can_do_is_not_passed_over():
-    with pytest.raises(tokenry.InputError, match="language is an option of WhisperTokenizer"):
-        from_pretrained(zoo.path("whisper-tiny"), language="french")
-    with pytest.warns(tokenry.TokenryWarning, match="WhisperTokenizer"):
-        from_pretrained(zoo.path("whisper-tiny"))
-
-
 def test_without_transformers_the_error_names_the_extra():
     code = "import sys; sys.modules['transformers'] = None\n"
     code += "from tokenry.compat.transformers import from_pretrained; from_pretrained('bytes')"

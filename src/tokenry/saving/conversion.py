@@ -52,7 +52,7 @@ _WITHOUT_WORDS = {
     "gguf": "Add them with --anywhere (whole_words=False), or learn them with extend",
 }
 _GENERATION = "generation_config.json"
-_ONLY_STOP_IDS = re.compile(rb'\{\n  "eos_token_id": \[[\d,\s]*\]\n\}\n')  # As hf_writer spells it.
+ONLY_STOP_IDS = re.compile(rb'\{\n  "eos_token_id": \[[\d,\s]*\]\n\}\n')  # As hf_writer spells it.
 _EXACT = "The tokenry format holds any tokenizer exactly."
 
 
@@ -247,7 +247,7 @@ def drafts(spec: Spec, target: Path, format: Format) -> Iterator[tuple[dict[Path
 def _draft_folder(spec: Spec, target: Path) -> tuple[dict[Path, bytes], Source]:
     """The draft in the hf format, whose folder may already hold a model's files."""
     written, present = hf_writer.write(spec), _side_files(target)
-    if _ONLY_STOP_IDS.fullmatch(present.get(_GENERATION, b"")):  # An earlier tokenizer's.
+    if ONLY_STOP_IDS.fullmatch(present.get(_GENERATION, b"")):  # An earlier tokenizer's.
         written[_GENERATION] = hf_writer.generation_config(spec)
     elif _GENERATION in present:  # The model's, with settings that are not ours.
         written.pop(_GENERATION, None)

@@ -34,26 +34,42 @@ _COMPONENTS = {
 # What is looked up on the copy in the tokenizers library.
 _FROM_LIBRARY = {*_COMPONENTS, "model", "encode", "encode_batch", "decode_batch", "post_process"}
 # The cached properties that an edit makes stale.
-_DERIVED = ("tokenizer", "library_copy", "_file", "_size")
+_DERIVED = ("tokenizer", "library_copy", "_file", "_size", "added_token_ids")
+# How many compiled Tokenizers are kept for a class that switches its template in each call.
+_MOST_TEMPLATES = 4
 
 
 class Backend:
     """A Tokenizer with the edits made to it so far, under the tokenizers library's names."""
 
+    # Options go to each call, so none is ever stored, and there is none to turn off.
+    padding = truncation = None
+
+    def no_padding(self) -> None:
+        pass
+
+    def no_truncation(self) -> None:
+        pass
+
     def __init__(self, base: Tokenizer) -> None:
         self._base = base  # As it was loaded.
         self._added = {token.content: token for token in engine_of(base).added_tokens}
         self._edits: dict[str, Any] = {}  # Fields of the Spec.
+        self._word_end = ""  # A suffix that decoding is to turn into a space.
 
     def __getstate__(self) -> dict[str, Any]:
         """The state without what use leaves behind, since datasets hashes it to find its cache."""
-        return {"_base": self._base, "_added": self._added, "_edits": self._edits}
+        return {key: vars(self)[key] for key in ("_base", "_added", "_edits", "_word_end")}
 
     def __deepcopy__(self, memo: object) -> Self:
         """A copy that is edited apart, but shares the compiled Tokenizer, which never changes."""
         other = type(self)(self._base)
         vars(other).update(vars(self), _added=dict(self._added), _edits=dict(self._edits))
+        vars(other).pop("_by_template", None)
         return other
+
+    def __copy__(self) -> Self:
+        return self.__deepcopy__(None)
 
     def __getattr__(self, name: str) -> Any:
         if name not in _FROM_LIBRARY:
@@ -68,13 +84,17 @@ class Backend:
             # A component of the tokenizers library pickles as its part of a tokenizer.json.
             state = b"null" if value is None else value.__getstate__()
             self.edit(**{field: read(parse(b'{"%b": %b}' % (name.encode(), state), name))})
-        elif name.startswith("_"):
+        elif name.startswith("_") or name == "added_token_ids":  # vLLM keeps a table there.
             super().__setattr__(name, value)
         else:
             raise InputError(f"{name} cannot be set on tokenry's backend.")
 
     def edit(self, **fields: Any) -> None:
         """Replace fields of the Spec, and forget all that was worked out from the old ones."""
+        if fields == {"template": self.template}:
+            return  # Some classes assign it in every call.
+        if fields.keys() != {"template"} or len(self._by_template) > _MOST_TEMPLATES:
+            self._by_template.clear()
         self._edits |= fields
         for name in _DERIVED:
             vars(self).pop(name, None)
@@ -92,7 +112,14 @@ class Backend:
     def tokenizer(self) -> Tokenizer:
         """The Tokenizer with every edit so far."""
         is_edited = self._edits or tuple(self._added.values()) != engine_of(self._base).added_tokens
-        return Tokenizer(self.spec) if is_edited else self._base
+        if is_edited and self.template not in self._by_template:
+            self._by_template[self.template] = Tokenizer(self.spec)
+        return self._by_template[self.template] if is_edited else self._base
+
+    @cached_property
+    def _by_template(self) -> dict[Template, Tokenizer]:
+        """What has been compiled since the last edit of anything but the template."""
+        return {}
 
     @cached_property
     def library_copy(self) -> tokenizers.Tokenizer:
@@ -147,10 +174,19 @@ class Backend:
     def decode(self, ids: Sequence[int], skip_special_tokens: bool = True) -> str:
         """IDs with no token are skipped, since many models have more rows than tokens."""
         try:
-            return self.tokenizer.decode(ids, skip_special_tokens=skip_special_tokens)
+            text = self.tokenizer.decode(ids, skip_special_tokens=skip_special_tokens)
         except InputError:
             known = [id for id in ids if self.id_to_token(id) is not None]
-        return self.tokenizer.decode(known, skip_special_tokens=skip_special_tokens)
+            text = self.tokenizer.decode(known, skip_special_tokens=skip_special_tokens)
+        return text.replace(self._word_end, " ").strip() if self._word_end else text
+
+    def decode_as(self, library: Any) -> None:
+        """Follow a class that has wrapped its backend's `decode`, to put spaces between words."""
+        if "decode" in vars(library):
+            self._word_end = getattr(self.spec.model, "suffix", "")
+            ids = self.tokenizer.encode("Two words, and more.")
+            if self.decode(ids) != library.decode(ids):
+                raise InputError("its class decodes in a way of its own.")
 
     def num_special_tokens_to_add(self, is_pair: bool) -> int:
         slots = self.template.pair if is_pair else self.template.single
@@ -191,6 +227,25 @@ class Backend:
         if count:
             self.edit()
         return count
+
+
+def _let_streams_step() -> None:
+    """Make the tokenizers library's DecodeStream take a Backend, by giving it the library's copy.
+
+    It refuses any type but its own, and vLLM takes that error for a bad ID and serves empty
+    replies. The method is replaced, not the class, since others have imported that by name.
+    """
+    stream: Any = tokenizers.decoders.DecodeStream
+    original = stream.step
+
+    def step(self: Any, tokenizer: Any, id: Any) -> Any:
+        is_ours = isinstance(tokenizer, Backend)
+        return original(self, tokenizer.library_copy if is_ours else tokenizer, id)
+
+    stream.step = step
+
+
+_let_streams_step()
 
 
 def _flags(token: AddedToken | tokenizers.AddedToken) -> dict[str, bool]:

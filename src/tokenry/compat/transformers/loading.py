@@ -6,6 +6,7 @@ that it would choose supplies the defaults. No code of a repository is run.
 
 import inspect
 import os
+from collections.abc import Mapping
 from dataclasses import replace
 from itertools import count, takewhile
 from pathlib import Path
@@ -31,6 +32,7 @@ _HUB_OPTIONS = ("cache_dir", "local_files_only", "force_download")
 # Options that make no difference here, and options that ask for what cannot be done.
 _UNUSED = ("use_fast", "trust_remote_code", "code_revision", "config", "_from_pipeline")
 _REFUSED = ("gguf_file", "tokenizer_type", "mistral_format", "proxies", "from_slow")
+_LANGUAGES = {"src_lang", "tgt_lang"}
 # A class with one of these does more than its files say.
 _BEHAVIOUR = ("__call__", "_encode_plus", "encode", "decode", "_decode", "_switch_to_target_mode")
 # Classes that serve many models, and so have no model's defaults to give.
@@ -43,6 +45,7 @@ class Found(NamedTuple):
     """All that a transformers tokenizer is made from."""
 
     backend: Backend
+    model_class: Any  # The one that AutoTokenizer would choose.
     folder: str | None  # Where transformers may read more settings.
     defaults: dict[str, Any]  # The folder's settings override these.
     options: dict[str, Any]  # The caller's, which override both.
@@ -62,7 +65,6 @@ def find(origin: Origin, given: dict[str, Any]) -> Found:
     folder = place if isinstance(place, str) and os.path.isdir(place) else None
     model_class = _model_class(folder) if folder else TokenizersBackend
     translation = _translation(tokenizer, model_class)
-    _check_class(model_class, options, translates=translation is not None)
 
     backend = Backend(tokenizer)
     if options.keys() & PIPELINE_OPTIONS:
@@ -73,7 +75,7 @@ def find(origin: Origin, given: dict[str, Any]) -> Found:
     # The classes of encoders, whose templates end with a token, take no notice of these options.
     is_fixed = model_class is not TokenizersBackend and backend.template.single[-1].content != "A"
     changes_template = bool(options.keys() & {"add_bos_token", "add_eos_token"}) and not is_fixed
-    return Found(backend, folder, defaults, options, changes_template, translation)
+    return Found(backend, model_class, folder, defaults, options, changes_template, translation)
 
 
 def _declined(tokenizer: Tokenizer, options: dict[str, Any]) -> dict[str, Any]:
@@ -130,13 +132,19 @@ def _model_class(folder: str) -> Any:
     return auto.tokenizer_class_from_name(name) or TokenizersBackend
 
 
-def _check_class(model_class: Any, options: dict[str, Any], *, translates: bool) -> None:
-    """Refuse an option that only that class knows, and warn if the class has code of its own."""
-    name = model_class.__name__
-    known = PIPELINE_OPTIONS.union(("src_lang", "tgt_lang") if translates else ())
-    for key in inspect.signature(model_class.__init__).parameters.keys() & options.keys():
-        if not (key in known or key.endswith(("_token", "_tokens", "_spaces", "errors"))):
-            raise InputError(f"{key} is an option of {name} alone. Use transformers' tokenizer.")
+def own_options(model_class: Any, options: Mapping[str, Any]) -> list[str]:
+    """The options that only the class knows how to apply, such as Whisper's `language`."""
+    keys = inspect.signature(model_class.__init__).parameters.keys() & options.keys()
+    usual = ("_token", "_tokens", "_spaces", "errors")
+    return sorted(key for key in keys - PIPELINE_OPTIONS - _LANGUAGES if not key.endswith(usual))
+
+
+def check_class(model_class: Any, options: dict[str, Any], *, translates: bool) -> None:
+    """For a class whose code is not run: refuse its own options, and warn if that code matters."""
+    name, keys = model_class.__name__, inspect.signature(model_class.__init__).parameters.keys()
+    languages = set() if translates else _LANGUAGES & keys & options.keys()
+    for key in (*own_options(model_class, options), *languages):
+        raise InputError(f"{key} is an option of {name} alone. Use transformers' tokenizer.")
     family = family_of(name, None)
     is_rebuilt = family is not None and family.vocabulary is not None  # Its code is in the table.
     if not is_rebuilt and any(

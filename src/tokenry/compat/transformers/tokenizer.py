@@ -5,9 +5,10 @@ they are arguments of the call, so that no thread sees another's.
 """
 
 import json
-import os
 import tempfile
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import update_wrapper
 from pathlib import Path
 from typing import Any, Self
 
@@ -17,14 +18,17 @@ from transformers.utils.generic import PaddingStrategy
 
 from tokenry.base import files
 from tokenry.base.errors import InputError, InputTypeError
+from tokenry.compat.transformers import classes
 from tokenry.compat.transformers.backend import Backend
-from tokenry.compat.transformers.loading import Origin, find
 from tokenry.compat.transformers.rows import Rows
-from tokenry.compat.transformers.translation import Translating
 from tokenry.engine import engine_of
+from tokenry.formats.hf import writer
+from tokenry.saving.conversion import ONLY_STOP_IDS
 from tokenry.tokenizer import Tokenizer
 
 _EXTRA_KEYS = ("return_special_tokens_mask", "return_offsets_mapping", "return_length")
+# What a model's class may decide, and so must be written down for the generic one.
+_CLASS_SETTINGS = ("model_input_names", "padding_side", "truncation_side")
 
 
 class TokenryTokenizer(TokenizersBackend):
@@ -47,7 +51,9 @@ class TokenryTokenizer(TokenizersBackend):
 
     @classmethod
     def from_pretrained(cls, pretrained_model_name_or_path: Any, **options: Any) -> Any:  # type: ignore[override]
-        return load(pretrained_model_name_or_path, options)
+        from tokenry.compat.transformers import from_pretrained
+
+        return from_pretrained(pretrained_model_name_or_path, **options)
 
     @classmethod
     def _with_settings(
@@ -168,61 +174,57 @@ class TokenryTokenizer(TokenizersBackend):
             return super().convert_tokens_to_string(tokens)
         return str(backend.decode(ids, skip_special_tokens=False))
 
+    def apply_chat_template(self, *args: Any, **options: Any) -> Any:
+        out: Any = super().apply_chat_template(*args, **options)
+        if isinstance(out, BatchEncoding) and "assistant_masks" in out:
+            from tokenry.compat.transformers import chat
+
+            chat.mend_masks(self, out, chat.arguments(*args, **options))
+        return out
+
+    # Callers such as vLLM read the signature, to tell options from a template's variables.
+    update_wrapper(apply_chat_template, TokenizersBackend.apply_chat_template)
+
     def _save_pretrained(self, save_directory: Any, file_names: Any, *args: Any, **kw: Any) -> Any:
-        """Declare the generic class: it needs no tokenry, and loads tokenizer.json as it is."""
+        """Save a folder that needs no tokenry, in names that transformers 4 knows too."""
         config = json.loads(Path(file_names[0]).read_bytes())
-        config["tokenizer_class"] = TokenizersBackend.__name__
-        config.setdefault("tokenry", {"version": 1, "roles": {}})  # So nothing is overruled.
+        # The generic class loads tokenizer.json as it is, where a model's would rebuild it.
+        if not classes.has_code(type(self)):
+            config["tokenizer_class"] = "PreTrainedTokenizerFast"
+            config.setdefault("tokenry", {"version": 1, "roles": {}})  # So nothing is overruled.
+            config |= {key: getattr(self, key) for key in _CLASS_SETTINGS}
+        if isinstance(config.get("extra_special_tokens"), list):
+            config["additional_special_tokens"] = config.pop("extra_special_tokens")
         text = json.dumps(config, indent=2, ensure_ascii=False) + "\n"
         files.write_file(file_names[0], text.encode(), force=True)
-        return super()._save_pretrained(save_directory, file_names, *args, **kw)
+        saved = super()._save_pretrained(save_directory, file_names, *args, **kw)
+        return (*saved, *self._save_stop_ids(Path(save_directory, "generation_config.json")))
 
-    # These hand the backend to compiled code that takes nothing but a tokenizers.Tokenizer.
-
-    def parse_response(self, *args: Any, **options: Any) -> Any:
-        return self._with_library_backend().parse_response(*args, **options)
-
-    def get_response_parser(self, *args: Any, **options: Any) -> Any:
-        return self._with_library_backend().get_response_parser(*args, **options)
+    def _save_stop_ids(self, path: Path) -> list[str]:
+        """Write the IDs that end a reply, if EOS is not the only one. A model's file is kept."""
+        spec = self._tokenizer.spec
+        stop_ids = tuple(dict.fromkeys([*spec.stop_ids, self.eos_token_id]))
+        spec = replace(spec, stop_ids=tuple(id for id in stop_ids if id is not None))
+        has_more = bool(set(spec.stop_ids) - {self.eos_token_id, spec.roles.get("eos")})
+        if not (ONLY_STOP_IDS.fullmatch(path.read_bytes()) if path.exists() else has_more):
+            return []
+        files.write_file(path, writer.generation_config(spec), force=True)
+        return [str(path)]
 
     def train_new_from_iterator(self, *args: Any, **options: Any) -> Any:
-        stock = self._with_library_backend()
+        """Train in the tokenizers library, through a plain tokenizer with the same settings."""
+        stock: Any = TokenizersBackend.__new__(TokenizersBackend)
+        vars(stock).update(vars(self), _tokenizer=self._tokenizer.library_copy)
         stock.init_kwargs = {
             k: v for k, v in self.init_kwargs.items() if k != "added_tokens_decoder"
         }
         with tempfile.TemporaryDirectory() as folder:
             stock.train_new_from_iterator(*args, **options).save_pretrained(folder)
             trained = self.from_pretrained(folder)
-        trained.name_or_path = self.name_or_path
+        # The folder names the generic class. A model's needs what its `__init__` set up.
+        vars(trained).update({k: v for k, v in vars(self).items() if k not in vars(trained)})
+        trained.__class__, trained.name_or_path = type(self), self.name_or_path
         return trained
-
-    def _with_library_backend(self) -> Any:
-        """A plain TokenizersBackend with the same settings, over the tokenizers library."""
-        stock = TokenizersBackend.__new__(TokenizersBackend)
-        vars(stock).update(vars(self), _tokenizer=self._tokenizer.library_copy)
-        return stock
-
-
-class TranslationTokenizer(Translating, TokenryTokenizer):
-    """The tokenizer of a translation model."""
-
-
-def load(origin: Origin, options: dict[str, Any]) -> TokenryTokenizer:
-    """The tokenizer at `origin`, with the options of `from_pretrained`."""
-    backend, folder, defaults, options, changes_template, translation = find(origin, options)
-    kind = TranslationTokenizer if translation else TokenryTokenizer
-    if folder:
-        made = kind._with_settings(folder, backend, defaults, options)
-    else:
-        made = kind(backend, defaults, added_tokens_decoder={}, **options)
-    made.name_or_path = made.init_kwargs["name_or_path"] = (
-        "" if isinstance(origin, Tokenizer) else os.fspath(origin)
-    )
-    if translation and isinstance(made, Translating):
-        made._set_up(*translation)
-    if changes_template:
-        made.update_post_processor()  # type: ignore[no-untyped-call]
-    return made
 
 
 def _or(given: object, default: bool) -> bool:

@@ -59,6 +59,7 @@ class Translating(TokenizersBackend):
         template = languages.chosen(self._tokenizer.spec, code, self.name_or_path).template
         if template != self._tokenizer.template:
             self._tokenizer.edit(template=template)
+        self._src_lang = self.src_lang  # Where a model's own class keeps it.
 
     def __call__(
         self,
@@ -89,6 +90,8 @@ class Translating(TokenizersBackend):
         other._tokenizer = _target_backend(
             self._tokenizer.tokenizer, self._target, self.tgt_lang, self.name_or_path
         )
+        # A model's class would switch the Backend, which is shared, back to the source.
+        vars(other).update(_switch_to_input_mode=_stay, _switch_to_target_mode=_stay)
         return other
 
     def _decode(self, token_ids: Any, *args: Any, **options: Any) -> Any:
@@ -113,6 +116,10 @@ class Translating(TokenizersBackend):
         for name, data in own.items():
             files.write_file(Path(save_directory, name), data, force=True)
         return (*file_names, *(str(Path(save_directory, name)) for name in own))
+
+
+def _stay() -> None:
+    """Stands in for a switch of languages, on the tokenizer that has only the target's."""
 
 
 @lru_cache(maxsize=8)
