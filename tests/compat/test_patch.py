@@ -63,7 +63,8 @@ def test_whispers_own_options_and_methods(tmp_path):
     same_result(call, *load("whisper-tiny"))
     ours, theirs = load("whisper-tiny", language="french", task="translate")
     ours.save_pretrained(tmp_path)
-    assert is_ours(ours) and is_ours(again := from_pretrained(tmp_path))
+    again = from_pretrained(tmp_path)
+    assert is_ours(ours) and is_ours(again)
     assert call(ours) == call(theirs) == call(again)
 
 
@@ -85,7 +86,8 @@ def test_a_class_that_wraps_decoding(tmp_path):
     vocab = {token: id for id, token in enumerate(tokens)}
     theirs = transformers.CLIPTokenizer(vocab=vocab, merges=[])
     theirs.save_pretrained(tmp_path)
-    assert is_ours(ours := pickle.loads(pickle.dumps(from_pretrained(tmp_path))))
+    ours = pickle.loads(pickle.dumps(from_pretrained(tmp_path)))
+    assert is_ours(ours)
     same_result(lambda t: t.decode(t.encode("ab c"), skip_special_tokens=True), ours, theirs)
 
 

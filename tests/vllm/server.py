@@ -16,7 +16,7 @@ from typing import Any
 from huggingface_hub import snapshot_download
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
-HOST = "127.0.0.1"
+HOST, PORT = "127.0.0.1", 18731
 # Keep every one. Without them vLLM reports its use, probes an outside address, or asks for Triton.
 SETTINGS = {
     "VLLM_TARGET_DEVICE": "cpu",
@@ -30,14 +30,13 @@ Post = Callable[[str, dict[str, Any]], tuple[int, Any]]
 
 
 @contextmanager
-def serving(*options: str, environment: dict[str, str] | None = None) -> Iterator[Post]:
+def serving(*options: str) -> Iterator[Post]:
     """Start a server, and give a function that posts to it and returns the status and the reply."""
     snapshot_download(MODEL, allow_patterns=["*.json", "merges.txt"], ignore_patterns="*/*")
-    with socket.create_server((HOST, 0)) as free:
-        port = free.getsockname()[1]
+    socket.create_server((HOST, PORT)).close()  # Fails if another server would answer instead.
 
     def send(method: str, path: str, body: Any = None) -> tuple[int, Any]:
-        connection = HTTPConnection(HOST, port, timeout=120)
+        connection = HTTPConnection(HOST, PORT, timeout=120)
         try:
             headers = {"Content-Type": "application/json"}
             connection.request(method, path, body and json.dumps(body), headers)
@@ -47,8 +46,8 @@ def serving(*options: str, environment: dict[str, str] | None = None) -> Iterato
             connection.close()
 
     command = [str(Path(sys.executable).with_name("vllm")), "launch", "render", MODEL]
-    command += ["--host", HOST, "--port", str(port), *options]
-    settings = os.environ | (environment or {}) | SETTINGS
+    command += ["--host", HOST, "--port", str(PORT), *options]
+    settings = os.environ | SETTINGS
     with (
         tempfile.TemporaryFile() as log,
         subprocess.Popen(command, env=settings, stdout=log, stderr=log) as process,
