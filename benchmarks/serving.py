@@ -20,7 +20,7 @@ from tests.vllm.server import MODEL, serving
 
 # Both go to /tokenize, which renders as a completion does, and is not held to the model's length.
 JOBS = ("text", "chat")
-_MODES = (["--tokenizer-mode", "tokenry"], [])
+_MODES: tuple[list[str], ...] = (["--tokenizer-mode", "tokenry"], [])
 
 Results = dict[tuple[str, int], list[tuple[float, int]]]
 

@@ -53,6 +53,11 @@ def test_the_class_is_the_models(name):
             same_result(lambda t: (dict(t(LINES[1])), len(t), t.all_special_ids), each, theirs)
 
 
+def test_a_class_that_is_not_set_up_has_its_flags():
+    for name in (BERT, "bert-base-cased"):
+        same_result(lambda t: t.do_lower_case, *load(name))
+
+
 def test_whispers_own_options_and_methods(tmp_path):
     def call(t):
         first = t.encode("Bonjour")
@@ -73,7 +78,7 @@ def test_nllbs_own_methods(tmp_path):
     patched, theirs = both(lambda: transformers.AutoTokenizer.from_pretrained(path))
 
     def call(t):
-        batch = t.prepare_seq2seq_batch(["Hello"], "deu_Latn", ["wide"], "rus_Cyrl")
+        batch = t.prepare_seq2seq_batch(["Hello"], "deu_Latn", ["wide"], "rus_Cyrl", max_length=20)
         return dict(batch), dict(t("a", text_target="b")), t.src_lang, t.encode("a")
 
     for ours in (patched, from_pretrained(path)):

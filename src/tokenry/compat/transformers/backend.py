@@ -56,10 +56,12 @@ class Backend:
         self._added = {token.content: token for token in engine_of(base).added_tokens}
         self._edits: dict[str, Any] = {}  # Fields of the Spec.
         self._word_end = ""  # A suffix that decoding is to turn into a space.
+        self._as_library = False  # Whether invalid bytes are decoded as that library does.
 
     def __getstate__(self) -> dict[str, Any]:
         """The state without what use leaves behind, since datasets hashes it to find its cache."""
-        return {key: vars(self)[key] for key in ("_base", "_added", "_edits", "_word_end")}
+        kept = ("_base", "_added", "_edits", "_word_end", "_as_library")
+        return {key: vars(self)[key] for key in kept}
 
     def __deepcopy__(self, memo: object) -> Self:
         """A copy that is edited apart, but shares the compiled Tokenizer, which never changes."""
@@ -178,7 +180,17 @@ class Backend:
         except InputError:
             known = [id for id in ids if self.id_to_token(id) is not None]
             text = self.tokenizer.decode(known, skip_special_tokens=skip_special_tokens)
+        if self._as_library and "\ufffd" in text and not self._base.spec.is_byte_level:
+            text = self.library_copy.decode(list(ids), skip_special_tokens=skip_special_tokens)
         return text.replace(self._word_end, " ").strip() if self._word_end else text
+
+    def agree_with_streams(self) -> None:
+        """Decode invalid bytes as DecodeStream does, which spoils a whole run of byte tokens.
+
+        vLLM asks `decode` which end of the prompt a stream can start from. If the two disagreed,
+        U+FFFD from the prompt would open the reply.
+        """
+        self._as_library = True
 
     def decode_as(self, library: Any) -> None:
         """Follow a class that has wrapped its backend's `decode`, to put spaces between words."""

@@ -59,6 +59,16 @@ def has_code(model_class: type) -> bool:
     return any(_methods(model_class))
 
 
+def kept_flags(model_class: Any) -> dict[str, bool]:
+    """The flags that `__init__` would keep as attributes, with their defaults."""
+    setup = inspect.unwrap(model_class.__init__)
+    return {
+        name: parameter.default
+        for name, parameter in inspect.signature(setup).parameters.items()
+        if isinstance(parameter.default, bool) and name in setup.__code__.co_names
+    }
+
+
 def writes_template(model_class: type) -> bool:
     """Whether a class keeps the template in step with its settings, such as a language."""
     return _uses(model_class, "post_processor")

@@ -29,23 +29,44 @@ _ELSEWHERE = ("vocab", "merges", "tokenizer_object", "gguf_file")
 def load(origin: Origin, given: dict[str, Any]) -> Any:
     """The tokenizer at `origin`, with the options of `from_pretrained`."""
     found = find(origin, given)
-    model_class, folder, options = found.model_class, found.folder, found.options
-    is_fast = issubclass(model_class, TokenizersBackend)
-    asks_class = bool(own_options(model_class, options))
-    if is_fast and (asks_class or classes.has_code(model_class)):
-        made = adopt(model_class.from_pretrained(folder, **options), None if asks_class else found)
-    else:
-        check_class(model_class, options, translates=found.translation is not None)
-        if folder:
-            made = TokenryTokenizer._with_settings(folder, found.backend, found.defaults, options)
-        else:
-            made = TokenryTokenizer(
-                found.backend, found.defaults, added_tokens_decoder={}, **options
-            )
-        _finish(made, model_class if is_fast else TokenizersBackend, found)
+    made = _by_class(found)
+    if made is None:
+        made = _by_files(found)
     made.name_or_path = made.init_kwargs["name_or_path"] = (
         "" if isinstance(origin, Tokenizer) else os.fspath(origin)
     )
+    return made
+
+
+def _by_class(found: Found) -> Any:
+    """The tokenizer that the model's class sets up, or None if that is not needed or possible."""
+    model_class, asks_class = found.model_class, own_options(found.model_class, found.options)
+    if not issubclass(model_class, TokenizersBackend):
+        return None
+    if not (asks_class or classes.has_code(model_class)):
+        return None
+    try:
+        stock = model_class.from_pretrained(found.folder, **found.options)
+    except (ImportError, ValueError):  # tokenry reads more kinds of file than transformers.
+        if asks_class:
+            raise
+        return None
+    return adopt(stock, None if asks_class else found)
+
+
+def _by_files(found: Found) -> Any:
+    """The tokenizer that the files describe. It has the model's class if that needs no setup."""
+    backend, model_class, folder, defaults, options, *_ = found
+    check_class(model_class, options, translates=found.translation is not None)
+    if folder:
+        made = TokenryTokenizer._with_settings(folder, backend, defaults, options)
+    else:
+        made = TokenryTokenizer(backend, defaults, added_tokens_decoder={}, **options)
+    if not issubclass(model_class, TokenizersBackend) or classes.has_code(model_class):
+        model_class = TokenizersBackend
+    for name, default in classes.kept_flags(model_class).items():
+        vars(made).setdefault(name, made.init_kwargs.get(name, default))
+    _finish(made, model_class, found)
     return made
 
 

@@ -17,7 +17,12 @@ _NAME = "_from_pretrained"
 def _from_pretrained(cls: Any, files: dict[str, Any], *args: Any, **options: Any) -> Any:
     inherited = getattr(super(TokenizersBackend, cls), _NAME)
     stock = inherited(dict(files), *args, **options)  # It takes entries out of the dict.
-    return stock if isinstance(stock, TokenryTokenizer) else adopt_loaded(stock, files, options)
+    if isinstance(stock, TokenryTokenizer):
+        return stock
+    made = adopt_loaded(stock, files, options)
+    if isinstance(made, TokenryTokenizer):
+        made._tokenizer.agree_with_streams()  # Whoever loads it may well use one.
+    return made
 
 
 _HOOK: Any = classmethod(_from_pretrained)

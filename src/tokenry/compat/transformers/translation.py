@@ -51,6 +51,10 @@ class Translating(TokenizersBackend):
 
     @property
     def src_lang(self) -> str | None:
+        # A model's own class keeps it there, and goes back to it after a switch to the target.
+        return vars(self).get("_src_lang") or self._inserted_language()
+
+    def _inserted_language(self) -> str | None:
         inserted = self._tokenizer.template.ids
         return next((code for code, id in self.lang_code_to_id.items() if id in inserted), None)
 
@@ -59,7 +63,7 @@ class Translating(TokenizersBackend):
         template = languages.chosen(self._tokenizer.spec, code, self.name_or_path).template
         if template != self._tokenizer.template:
             self._tokenizer.edit(template=template)
-        self._src_lang = self.src_lang  # Where a model's own class keeps it.
+        self._src_lang = self._inserted_language()
 
     def __call__(
         self,

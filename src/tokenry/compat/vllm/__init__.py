@@ -5,8 +5,6 @@ no more, so nothing else is imported or changed until the mode is chosen. `token
 drop-in for transformers as vLLM wants it, and `renderer` sends chat requests to tokenry's chat.
 """
 
-__all__: list[str] = []
-
 _MODE = "tokenry"
 
 

@@ -56,5 +56,6 @@ class Loader:
             )
         classes.add_part(made, Serving)
         # The detokenizer needs this copy. A fault in making it should stop the start, not a reply.
-        made.backend_tokenizer.library_copy  # noqa: B018
+        made._tokenizer.library_copy  # noqa: B018
+        made._tokenizer.agree_with_streams()
         return get_cached_tokenizer(made)
