@@ -54,16 +54,16 @@ class Translating(TokenizersBackend):
         # A model's own class keeps it there, and goes back to it after a switch to the target.
         return vars(self).get("_src_lang") or self._inserted_language()
 
-    def _inserted_language(self) -> str | None:
-        inserted = self._tokenizer.template.ids
-        return next((code for code, id in self.lang_code_to_id.items() if id in inserted), None)
-
     @src_lang.setter
     def src_lang(self, code: str) -> None:
         template = languages.chosen(self._tokenizer.spec, code, self.name_or_path).template
         if template != self._tokenizer.template:
             self._tokenizer.edit(template=template)
         self._src_lang = self._inserted_language()
+
+    def _inserted_language(self) -> str | None:
+        inserted = self._tokenizer.template.ids
+        return next((code for code, id in self.lang_code_to_id.items() if id in inserted), None)
 
     def __call__(
         self,
