@@ -111,6 +111,21 @@ def test_a_programs_own_class_keeps_its_pipeline():
     assert is_ours(ours) and ours.encode("HELLO") == theirs.encode("hello") == [31373]
 
 
+def test_a_repositorys_own_class_is_saved_with_its_code(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    code = "from transformers import GPT2Tokenizer\nclass Own(GPT2Tokenizer): pass\n"
+    (tmp_path / "own_tokenizer.py").write_text(code)
+    from own_tokenizer import Own
+
+    Own.register_for_auto_class()
+    ours, _ = both(lambda: Own.from_pretrained(zoo.path("gpt2")))
+    ours.save_pretrained(tmp_path / "saved")
+    config = json.loads((tmp_path / "saved/tokenizer_config.json").read_text())
+    assert is_ours(ours) and config["tokenizer_class"] == "Own"
+    assert "own_tokenizer.Own" in config["auto_map"]["AutoTokenizer"]
+    assert [file.read_text() for file in (tmp_path / "saved").glob("*.py")] == [code]
+
+
 def test_a_pipeline_by_name():
     name = str(zoo.hub("distilbert/distilgpt2"))
     ours, theirs = both(lambda: transformers.pipeline("text-generation", name, device="cpu"))

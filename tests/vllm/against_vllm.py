@@ -181,6 +181,23 @@ def test_added_special_tokens_reach_a_chat():
     assert added == [tok.bos_token_id, *plain]
 
 
+@pytest.mark.parametrize("mode", ["tokenry", "hf"])
+def test_the_renderer_without_a_server_whichever_tokenizer_it_is_handed(mode):
+    from vllm.config import DeviceConfig, ModelConfig, VllmConfig
+    from vllm.renderers.params import ChatParams
+
+    from tokenry.compat.vllm.renderer import Renderer
+
+    tokenizer, model = loaded("smollm2", mode), ModelConfig(str(zoo.path("smollm2")))
+    renderer = Renderer(
+        VllmConfig(model_config=model, device_config=DeviceConfig("cpu")), tokenizer
+    )
+    messages = [{"role": "user", "content": FORGED}]
+    params = ChatParams(chat_template_kwargs={"add_generation_prompt": True})
+    _, [found] = renderer.render_chat([messages], params)
+    assert found["prompt_token_ids"] == prompt(messages)
+
+
 def test_nothing_changes_where_it_is_not_chosen():
     code = f"""
 import sys, tokenizers

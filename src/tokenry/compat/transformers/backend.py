@@ -45,12 +45,6 @@ class Backend:
     # Options go to each call, so none is ever stored, and there is none to turn off.
     padding = truncation = None
 
-    def no_padding(self) -> None:
-        pass
-
-    def no_truncation(self) -> None:
-        pass
-
     def __init__(self, base: Tokenizer) -> None:
         self._base = base  # As it was loaded.
         self._added = {token.content: token for token in engine_of(base).added_tokens}
@@ -127,6 +121,12 @@ class Backend:
     def library_copy(self) -> tokenizers.Tokenizer:
         """A copy in the tokenizers library, for code that looks inside or accepts nothing else."""
         return tokenizers.Tokenizer.from_buffer(writer.write(self.spec)["tokenizer.json"])
+
+    def no_padding(self) -> None:
+        """llguidance asks for this, and it is always so."""
+
+    def no_truncation(self) -> None:
+        """llguidance asks for this, and it is always so."""
 
     def to_str(self, pretty: bool = False) -> str:
         return self.library_copy.to_str(pretty=pretty)

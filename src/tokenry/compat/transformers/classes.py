@@ -25,7 +25,9 @@ def joined(*bases: type) -> Any:
         # No module holds this class, so a pickle names its bases. A subclass names itself.
         return _blank, bases if type(self) is kind else (type(self),), vars(self)
 
-    members = {"__module__": __name__, "__reduce__": reduce, "_joins": bases}
+    # transformers saves a repository's own class by copying the file of its module.
+    module = __name__ if named.__module__.startswith("transformers.") else named.__module__
+    members = {"__module__": module, "__reduce__": reduce, "_joins": bases}
     kind = type(named.__name__, bases, members)
     return kind
 

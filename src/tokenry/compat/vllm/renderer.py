@@ -12,7 +12,7 @@ from vllm.exceptions import VLLMValidationError
 from vllm.renderers.hf import HfRenderer
 
 from tokenry.base.errors import InputError
-from tokenry.compat.vllm.tokenizer import ChatOptions
+from tokenry.compat.vllm.tokenizer import ChatOptions, Loader, Serving
 
 # The types of parts that hold only text. Any other stands for an image, a sound or embeddings.
 _TEXT = ("text", "input_text", "output_text", "refusal", "thinking", "tool_reference")
@@ -20,6 +20,16 @@ _TEXT = ("text", "input_text", "output_text", "refusal", "thinking", "tool_refer
 
 class Renderer(HfRenderer):  # type: ignore[misc]
     """vLLM's renderer for Jinja templates, over `Tokenizer.chat`."""
+
+    def __init__(self, config: Any, tokenizer: Any) -> None:
+        # For a few types of model, vLLM loads transformers' tokenizer whatever the mode.
+        if tokenizer is not None and not isinstance(tokenizer, Serving):
+            tokenizer = Loader.from_pretrained(
+                config.model_config.tokenizer,
+                revision=config.model_config.tokenizer_revision,
+                truncation_side=tokenizer.truncation_side,
+            )
+        super().__init__(config, tokenizer)
 
     def render_messages(self, messages: list[Any], params: Any) -> Any:
         return super().render_messages(messages, self._protected(messages, params))
