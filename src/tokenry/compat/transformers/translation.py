@@ -51,14 +51,19 @@ class Translating(TokenizersBackend):
 
     @property
     def src_lang(self) -> str | None:
-        inserted = self._tokenizer.template.ids
-        return next((code for code, id in self.lang_code_to_id.items() if id in inserted), None)
+        # A model's own class keeps it there, and goes back to it after a switch to the target.
+        return vars(self).get("_src_lang") or self._inserted_language()
 
     @src_lang.setter
     def src_lang(self, code: str) -> None:
         template = languages.chosen(self._tokenizer.spec, code, self.name_or_path).template
         if template != self._tokenizer.template:
             self._tokenizer.edit(template=template)
+        self._src_lang = self._inserted_language()
+
+    def _inserted_language(self) -> str | None:
+        inserted = self._tokenizer.template.ids
+        return next((code for code, id in self.lang_code_to_id.items() if id in inserted), None)
 
     def __call__(
         self,
@@ -89,6 +94,8 @@ class Translating(TokenizersBackend):
         other._tokenizer = _target_backend(
             self._tokenizer.tokenizer, self._target, self.tgt_lang, self.name_or_path
         )
+        # A model's class would switch the Backend, which is shared, back to the source.
+        vars(other).update(_switch_to_input_mode=_stay, _switch_to_target_mode=_stay)
         return other
 
     def _decode(self, token_ids: Any, *args: Any, **options: Any) -> Any:
@@ -113,6 +120,10 @@ class Translating(TokenizersBackend):
         for name, data in own.items():
             files.write_file(Path(save_directory, name), data, force=True)
         return (*file_names, *(str(Path(save_directory, name)) for name in own))
+
+
+def _stay() -> None:
+    """Stands in for a switch of languages, on the tokenizer that has only the target's."""
 
 
 @lru_cache(maxsize=8)
