@@ -52,7 +52,7 @@ class Draft:
         blanks: Blanks | None = None,
         first: int = 0,
     ) -> None:
-        """The messages are numbered from `first`. Made-up ones that come before have numbers below 0."""
+        """The messages are numbered from `first`, which is below 0 if made-up ones lead."""
         self.traits, self.allow_loss = traits_of(template), allow_loss
         tools = template.tools or ()
         if any("name" in tool for tool in tools) and not self.traits.reads_bare_tools:

@@ -213,6 +213,8 @@ class Learner:
         if any(len(each) != 5 for each in pieces):
             return []
         (opener, *string), (_, *other) = pieces
+        # A key is known by what follows it, as far as that is the same for all values.
+        key = rf"{_KEY}(?=\s*+{loosely(string[0][: shared_length(string[0], other[0])])})"
         # Here it is only looked ahead to, so it needs no groups.
         call_end = re.sub(r"\(\?P<\w+>", "(?:", re.sub(r"\(\?P=\w+\)", lambda _: _ID, call_end))
 
@@ -223,20 +225,14 @@ class Learner:
                 before = re.sub(rf"(?<!\\)\b{word}\b", f"(?:{word}|{_TYPE_NAMES})", before)
             space = re.escape(end[: len(end) - len(end.lstrip())] if end.strip() else "")
             gap = r"\s*+" if like else f"(?:{space})?"
-            ends = [
-                rf"{loosely(middle)}\s*+{_KEY}(?=\s*+{loosely(start[: shared_length(*starts)])})"
-            ]
-            ends.append(rf"{loosely(end)}(?=\s*+(?:{call_end}))")
+            ends = rf"{loosely(middle)}\s*+{key}", rf"{loosely(end)}(?=\s*+(?:{call_end}))"
             after = re.escape(start[len(start.rstrip()) :])
             return Kind(
                 re.compile(rf"\s*+{before}(?:{after})?"), re.compile(f"{gap}(?:{'|'.join(ends)})")
             )
 
-        starts = string[0], other[0]
         quote = string[0].removeprefix(other[0]).strip()
-        first_key = re.compile(
-            rf"\s*+{loosely(opener)}\s*+{_KEY}(?=\s*+{loosely(string[0][: shared_length(*starts)])})"
-        )
+        first_key = re.compile(rf"\s*+{loosely(opener)}\s*+{key}")
         typed_kind = None if string == other else kind(*other, like=string[0] or " ")
         quote = quote if re.fullmatch(ANY_MARKER, quote) else ""
         return [Pairs(first_key, kind(*string), typed_kind, each, quote) for each in _UNESCAPINGS]

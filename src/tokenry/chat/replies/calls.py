@@ -29,7 +29,7 @@ class Envelope(NamedTuple):
         found, end = json_at(text, at)
         if not isinstance(found, dict) or not isinstance(name := found.get(self.name), str):
             raise ValueError("no name")
-        # Models mix up what the arguments are called. Any other key would be lost, so it is a fault.
+        # Models mix up what the arguments are called. Any other key would be lost.
         keys = found.keys() - (self.keys - {self.arguments}) - {"type"}
         if len(keys) > 1 or not keys <= {self.arguments, "arguments", "parameters"}:
             raise ValueError("other keys")

@@ -80,7 +80,7 @@ class Layout:
 
     @cached_property
     def calls(self) -> tuple[CallForm, str, dict[Section | None, str]] | None:
-        """The form of calls, the text that opens them, and what comes before that in each section."""
+        """The form of calls, the text that opens them, and what precedes that in each section."""
         learner = call_forms.Learner(self._marked, self._unended)
         call = learner.reply([{"Zqkeya": "Zqvalue"}])
         middle = self._around_thought[1] if self._around_thought else ""

@@ -127,7 +127,7 @@ class Sections:
             problems.append("The reasoning never ends.")
 
     def _next(self, text: str, at: int, final: bool) -> tuple[int, int, Switch | None]:
-        """The start and end of the next switch. Without one, the text is certain up to the start."""
+        """The start and end of the next switch. With none, the text is certain up to the start."""
         if self._section is None:
             end, switch = _longest(self._switches.opening, text, at, final)
             if end == _WAIT:
@@ -147,7 +147,7 @@ class Sections:
 def _longest(
     switches: Sequence[Switch], text: str, at: int, final: bool
 ) -> tuple[int, Switch | None]:
-    """The end of the longest switch at a place, or `_WAIT` if more text could change which it is."""
+    """The end of the longest switch at a place, or `_WAIT` if more text could change it."""
     ends = [(end, each) for each in switches if (end := each.end_in(text, at, final)) is not None]
     if any(end == _WAIT for end, _ in ends):
         return _WAIT, None

@@ -101,7 +101,7 @@ class Untyped(str):
 
 
 def typed(value: Any, schema: Any) -> Any:
-    """A value in a type that its schema allows, if it can be read as one. Otherwise it is as it is."""
+    """A value in a type that its schema allows, if it can be read as one, or else as it is."""
     allowed = _types_in(schema)
     if not isinstance(value, str):
         is_whole = isinstance(value, float) and value.is_integer()

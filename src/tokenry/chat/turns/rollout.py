@@ -143,7 +143,7 @@ class Rollout:
     def _reply_to_be_answered(
         self, prompt: Chat, ids: NDArray[np.uint32], new: list[Message], whole: bool
     ) -> tuple[Message, list[Message]]:
-        """A stand-in for the sampled reply, and the messages with their results tied to its calls."""
+        """A stand-in for the sampled reply, and the messages with results tied to its calls."""
         bridges = self._bridges
         count = next((at for at, m in enumerate(new) if usual_role(m["role"]) != "tool"), len(new))
         if not count:
