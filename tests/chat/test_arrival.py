@@ -109,6 +109,17 @@ def test_an_argument_that_a_template_drops_is_found():
         bytewise().chat([user("Q"), call({"days": 0})], template=template)
 
 
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [("f", "Hello, café"), ("weather", "How is the weather?"), ("get_time", "Use get_times.")],
+)
+def test_a_message_that_only_has_a_tools_word_does_not_describe_it(name, text):
+    tools = [{"type": "function", "function": {"name": name, "parameters": {}}}]
+    with pytest.raises(InputError, match=name):
+        smollm2().chat([system(text), user(text)], tools=tools)
+    assert smollm2().chat([system(f"You may call {name}()."), user(text)], tools=tools)
+
+
 def test_tools_and_documents_must_be_shown_or_described():
     with pytest.raises(InputError, match=r"leaves out or garbles the tool \('forecast'\)"):
         smollm2().chat([user("Q")], tools=TOOLS)

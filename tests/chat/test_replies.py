@@ -130,13 +130,74 @@ def qwen():
         '<tool_call>\n{"name": "forecast", "arguments": {"days": NaN}}\n</tool_call>',
         '<tool_call>\n{"name": "forecast", "arguments": [1]}\n</tool_call>',
         '<tool_call>\n{"name": "forecast", "arguments": {}, "also": 1}\n</tool_call>',
+        '<tool_call>\n{"name": "forecast", "arguments": {"city": "\\ud801"}}\n</tool_call>',
+        '<tool_call>\n{"name": "forecast", "arguments": {"days": 1, "days": 2}}\n</tool_call>',
         "<tool_call>" + "[" * 100_000,
     ],
-    ids=range(5),
+    ids=range(7),
 )
 def test_a_malformed_call_is_content(qwen, text):
     found = qwen(text)
     assert (found["content"], found["tool_calls"]) == (text, None) and "call" in found["malformed"]
+
+
+def prompt_of(name, tools=RICH):
+    options = {"template": templates()[name], "tools": tools, "enable_thinking": False}
+    return knows_every_marker().chat([user("Q")], add_generation_prompt=True, **options)
+
+
+def parsed(prompt, text):
+    return prompt.parse(knows_every_marker().encode(text, special="parse"))
+
+
+def tagged(*pairs):
+    return f"<tool_call>\n<function=forecast>\n{''.join(pairs)}</function>\n</tool_call>"
+
+
+def pair(key, value, end="</parameter>\n"):
+    return f"<parameter={key}>\n{value}\n{end}"
+
+
+@pytest.mark.parametrize(
+    "bad",
+    [
+        tagged(pair("city", "a", end="")),
+        tagged(pair("city", "a", end=""), pair("days", 2)),
+        tagged(pair("city", "a"), pair("two words", "b")),
+        tagged(pair("city", "a"), pair("city", "b")),
+    ],
+    ids=range(4),
+)
+def test_a_value_never_takes_in_or_replaces_another(bad):
+    found = parsed(prompt_of("Qwen3-Coder"), bad + tagged(pair("city", "c")))
+    assert found["content"] == bad and found["malformed"]
+    assert calls_of(found) == [("forecast", {"city": "c"})]
+
+
+@pytest.mark.parametrize(
+    "schema", [{"$ref": "#/$defs/V"}, {"allOf": [{"$ref": "#/$defs/V"}]}, {"const": "3.10"}]
+)
+def test_a_string_stays_one_however_the_schema_says_so(schema):
+    parameters = {"properties": {"v": schema}, "$defs": {"V": {"enum": ["3.10"]}}}
+    tools = [{"type": "function", "function": {"name": "forecast", "parameters": parameters}}]
+    found = parsed(prompt_of("Qwen3-Coder", tools), tagged(pair("v", "3.10")))
+    assert calls_of(found) == [("forecast", {"v": "3.10"})]
+
+
+@pytest.mark.parametrize("name", ["Qwen3-Coder", "GLM-4.6", "deepseek-ai-DeepSeek-V4", QWEN3])
+def test_a_call_without_arguments_or_stop_token_gains_only_that_token(name):
+    prompt, options = prompt_of(name), {"template": templates()[name], "tools": RICH}
+    ids = written(knows_every_marker(), [user("Q")], call({}), enable_thinking=False, **options)
+    assert prompt.extend(ids[:-1], [result("R")]).ids == prompt.extend(ids, [result("R")]).ids
+
+
+def test_results_keep_their_order_after_a_malformed_call():
+    prompt, good = prompt_of("Qwen3-Coder"), tagged(pair("city", "c"))
+    ids = knows_every_marker().encode(tagged("oops") + good, special="parse")
+    [found] = prompt.parse(ids)["tool_calls"]
+    new = [{"role": "tool", "content": "First"}, result("Second") | {"tool_call_id": found["id"]}]
+    text = prompt.extend(ids, new).text
+    assert text.index("First") < text.index("Second")
 
 
 def test_what_models_do_besides(qwen):

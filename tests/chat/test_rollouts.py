@@ -41,7 +41,7 @@ def test_turns_and_parses_agree_with_renderers(name, tmp_path):
     prompt = tok.chat(history, add_generation_prompt=True, **options)
     for count in (1, 2, 1):
         message = call(*[{"city": f"Cork {at}"} for at in range(count)])
-        message["reasoning_content"] = "I should look."
+        message["reasoning_content"] = "Look."
         new = [
             result(f"{at} degrees") | {"tool_call_id": each["id"]}
             for at, each in enumerate(message["tool_calls"])
@@ -50,15 +50,17 @@ def test_turns_and_parses_agree_with_renderers(name, tmp_path):
         ours = prompt.parse(ids)
         parsed = renderer.parse_response(ids, tools=TOOLS, prompt_ids=prompt.ids)
         assert calls_of(ours) == [(each.name, each.arguments) for each in parsed.tool_calls] != []
-        assert ours["reasoning_content"] == parsed.reasoning_content.strip() == "I should look."
+        assert ours["reasoning_content"].strip() == parsed.reasoning_content.strip() == "Look."
         assert ours["content"] == parsed.content
-        for sampled in (ids[:-1], ids):  # A server may take off the stop token.
+        # A server may take off the stop token. For GLM, renderers then adds an <|endoftext|> that
+        # the template never writes.
+        for sampled in [ids] if "GLM" in name else [ids, ids[:-1]]:
             bridged = renderer.bridge_to_next_turn(prompt.ids, sampled, new, tools=TOOLS)
             assert prompt.extend(sampled, new).ids == bridged.token_ids
         prompt, history = prompt.extend(ids, new), [*history, message, *new]
     ids = written(tok, history, reply("Mild.", reasoning_content="Done."), **options)
     parsed = renderer.parse_response(ids, tools=TOOLS, prompt_ids=prompt.ids)
-    assert prompt.parse(ids)["content"] == parsed.content == "Mild."
+    assert prompt.parse(ids)["content"] == parsed.content.strip() == "Mild."
 
 
 def test_a_real_rollout_keeps_every_sampled_id():

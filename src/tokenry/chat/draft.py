@@ -9,6 +9,7 @@
 With `allow_loss`, each of them is only listed.
 """
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import Any
@@ -16,6 +17,7 @@ from typing import Any
 from tokenry.base.errors import InputError
 from tokenry.chat import arrival
 from tokenry.chat.arrival import Said
+from tokenry.chat.conversation import instructions_in
 from tokenry.chat.copying import CallerData
 from tokenry.chat.fitting import fitted
 from tokenry.chat.probing import traits_of
@@ -119,7 +121,7 @@ class Draft:
         for tool in self.template.tools or ():
             # The name may stand in the text only because a reply calls the tool.
             if isinstance(name := function_of(tool).get("name"), str) and not (
-                name in text and (self.traits.shows_tools or self._mentions(name))
+                name in text and (self.traits.shows_tools or self._describes(plain(name)))
             ):
                 yield Omission(None, "tool", plain(name))
         for document in self.template.documents or ():
@@ -127,12 +129,19 @@ class Draft:
             if not arrival.has_gist(text, longest := max(texts, key=len, default="")):
                 yield Omission(None, "document", plain(longest))
 
-    def _mentions(self, name: str) -> bool:
-        """Whether a message other than a reply has a tool's name in it."""
-        told = (
-            said for each, said in zip(self.sources, self._said, strict=True) if not is_reply(each)
+    def _describes(self, name: str) -> bool:
+        """Whether a message other than a reply describes a tool, and does not just use its word."""
+        name = re.escape(name)
+        as_code = re.compile(rf"""[`'"]{name}[`'"]|\b{name}\(""")
+        # "get_weather" is no ordinary word, so in instructions it needs no quotes.
+        as_order = as_code if name.isalpha() and name.islower() else re.compile(rf"\b{name}\b")
+        opening = instructions_in(self.sources)
+        return any(
+            (as_order if place < opening else as_code).search(each.text)
+            for place, said in enumerate(self._said)
+            if not is_reply(self.sources[place])
+            for each in said
         )
-        return any(name in each.text for said in told for each in said)
 
     def refuse(self, lost: Sequence[Omission], remedy: str = "") -> None:
         """Raise for these losses, if there are any and they are not allowed."""

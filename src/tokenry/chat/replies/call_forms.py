@@ -235,7 +235,11 @@ class Learner:
         first_key = re.compile(rf"\s*+{loosely(opener)}\s*+{key}")
         typed_kind = None if string == other else kind(*other, like=string[0] or " ")
         quote = quote if re.fullmatch(ANY_MARKER, quote) else ""
-        return [Pairs(first_key, kind(*string), typed_kind, each, quote) for each in _UNESCAPINGS]
+        marker = re.compile(loosely(opener)) if re.match(rf"\s*(?:<|{MARK})", opener) else None
+        return [
+            Pairs(first_key, kind(*string), typed_kind, each, quote, marker)
+            for each in _UNESCAPINGS
+        ]
 
     def _reads_back(self, form: CallForm) -> bool:
         """Whether the form gives back some awkward calls, as far as the template can write them."""

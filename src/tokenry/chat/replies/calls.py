@@ -25,7 +25,7 @@ class Envelope(NamedTuple):
     id: str | None
     keys: frozenset[str]  # All that the template writes, a counter among them.
 
-    def read(self, text: str, at: int) -> tuple[Call, int]:
+    def read(self, text: str, at: int, _: int) -> tuple[Call, int]:
         found, end = json_at(text, at)
         if not isinstance(found, dict) or not isinstance(name := found.get(self.name), str):
             raise ValueError("no name")
@@ -40,7 +40,7 @@ class Envelope(NamedTuple):
 class Json:
     """The arguments as JSON."""
 
-    def read(self, text: str, at: int) -> tuple[Call, int]:
+    def read(self, text: str, at: int, _: int) -> tuple[Call, int]:
         arguments, end = json_at(text, at)
         return {"arguments": _as_object(arguments)}, end
 
@@ -71,19 +71,25 @@ class Pairs(NamedTuple):
     other: Kind | None
     unescaped: Callable[[str], str]
     quote: str  # What a string has on both sides, if that is a marker.
+    opener: Regex | None  # The marker before a key, if there is one.
 
-    def read(self, text: str, at: int) -> tuple[Call, int]:
-        arguments, found = {}, self.first_key.match(text, at)
+    def read(self, text: str, at: int, limit: int) -> tuple[Call, int]:
+        """No string goes past `limit`, where other calls start."""
+        arguments: dict[str, Any] = {}
+        found = self.first_key.match(text, at)
         while found and found["key"] is not None:
-            key = found["key"]
-            arguments[key], found = self._value(text, found.end())
+            if (key := found["key"]) in arguments:
+                raise ValueError("a key twice")
+            arguments[key], found = self._value(text, found.end(), limit)
             at = found.end()
         return {"arguments": arguments}, at
 
-    def _value(self, text: str, at: int) -> tuple[Any, re.Match[str]]:
+    def _value(self, text: str, at: int, limit: int) -> tuple[Any, re.Match[str]]:
         if (start := self.string.start.match(text, at)) and (
-            end := self.string.end.search(text, start.end())
+            end := self.string.end.search(text, start.end(), limit)
         ):
+            if self.opener and self.opener.search(text, start.end(), end.start()):
+                raise ValueError("a string that is not closed has taken in the next argument")
             value = self.unescaped(text[start.end() : end.start()])
             return value if self.other else Untyped(value), end
         if not self.other or not (start := self.other.start.match(text, at)):
@@ -133,9 +139,13 @@ class CallForm(NamedTuple):
         It gives where they end and True, or else where the first that is malformed starts.
         """
         head, last = self.first.match(text, at), None
+        limit = 0
         while head:
+            if limit < head.end():
+                other = self.marker and self.marker.search(text, head.end())
+                limit = other.start() if other else len(text)
             try:
-                call, end = self.body.read(text, head.end())
+                call, end = self.body.read(text, head.end(), limit)
             except ValueError:
                 break
             following, closing = (

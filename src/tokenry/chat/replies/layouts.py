@@ -104,6 +104,14 @@ class Layout:
         form = learner.form(opening, [*glues.values(), *extra, self._thought_end], ending)
         return form and (form, opening, glues)
 
+    @cached_property
+    def _before_aside(self) -> list[str]:
+        """What opens the words beside a call, if the template writes any before it."""
+        learner = call_forms.Learner(self._marked, self._unended)
+        text = self._marked(learner.reply([{"Zqkeya": "Zqvalue"}]) | {"content": _ANSWER})
+        opening, found, _ = (learner.before_call(text or "") or "").partition(_ANSWER)
+        return [opening] if found and opening.strip() else []
+
     @property
     def _thought_end(self) -> str:
         """The first marker after the reasoning, with the white space around it."""
@@ -132,6 +140,7 @@ class Layout:
             section = section or (None if first == "content" else first)
             (within[section] if section else opening).append(Switch.of(text, "calls"))
         if first == "content":
+            opening += [Switch.of(each, "content") for each in self._before_aside]
             return Switches(opening, within, first)
         return Switches([], within, first, may_be_answer=not self._before_answer.strip())
 

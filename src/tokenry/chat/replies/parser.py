@@ -106,7 +106,9 @@ class Parser:
         schema = self._tools.get(call["name"])
         known = schema.get("properties") if isinstance(schema, Mapping) else None
         known = known if isinstance(known, Mapping) else {}
-        arguments = {key: typed(value, known.get(key)) for key, value in call["arguments"].items()}
+        arguments = {
+            key: typed(value, known.get(key), schema) for key, value in call["arguments"].items()
+        }
         id = call.get("id") or f"c{self._position % 16**6:06x}{number:02x}"
         made: dict[str, Any] = self._layout.marks.spelled(call_of(call["name"], arguments, str(id)))
         return made

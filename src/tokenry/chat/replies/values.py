@@ -16,6 +16,7 @@ _DEEPEST = 64
 _SPACE = re.compile(r"\s*")
 _QUOTED = re.compile(r"""(?s)"(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'""")
 _BARE = re.compile(r"[\w.+-]+")
+_HALF = re.compile("[\ud800-\udfff]")
 _WORDS = {"true": True, "false": False, "null": None, "none": None}
 _TYPES = {bool: "boolean", int: "integer", float: "number", list: "array", dict: "object"}
 
@@ -26,8 +27,25 @@ def _finite(text: str) -> float:
     return number
 
 
+def _object(pairs: list[tuple[Any, Any]]) -> dict[Any, Any]:
+    if len(found := dict(pairs)) < len(pairs):
+        raise ValueError("a key twice")
+    return found
+
+
+def _checked(value: Any, source: str) -> Any:
+    """A value, unless an escape in it gave half a character, which would pass for a mark."""
+    if "\\u" in source.lower():
+        written = json.dumps(value, ensure_ascii=False)
+        if len(_HALF.findall(written)) > len(_HALF.findall(source)):
+            raise ValueError("half a character")
+    return value
+
+
 # Models often break a line inside a string, which strict JSON forbids.
-_JSON = json.JSONDecoder(strict=False, parse_float=_finite, parse_constant=_finite)
+_JSON = json.JSONDecoder(
+    strict=False, parse_float=_finite, parse_constant=_finite, object_pairs_hook=_object
+)
 
 
 def json_at(text: str, at: int) -> tuple[Any, int]:
@@ -38,7 +56,7 @@ def json_at(text: str, at: int) -> tuple[Any, int]:
         raise ValueError("too deep") from None
     if _is_deeper(value, _DEEPEST):
         raise ValueError("too deep")
-    return value, end
+    return _checked(value, text[at:end]), end
 
 
 def _is_deeper(value: Any, depth: int) -> bool:
@@ -57,7 +75,7 @@ def literal_at(text: str, at: int, quote: str = "", depth: int = 0) -> tuple[Any
         end = text.index(quote, at + len(quote))
         return text[at + len(quote) : end], end + len(quote)
     if found := _QUOTED.match(text, at):
-        return _unquoted(found[0]), found.end()
+        return _checked(_unquoted(found[0]), found[0]), found.end()
     if found := _BARE.match(text, at):
         word = found[0].lower()
         return _WORDS[word] if word in _WORDS else _JSON.decode(word), found.end()
@@ -73,7 +91,7 @@ def literal_at(text: str, at: int, quote: str = "", depth: int = 0) -> tuple[Any
         value, at = literal_at(text, at, quote, depth + 1)
         items.append((key, value))
         at = at if text.startswith(closer, _skipped(text, at)) else _after(text, at, ",")
-    return dict(items) if closer == "}" else [value for _, value in items], at + 1
+    return _object(items) if closer == "}" else [value for _, value in items], at + 1
 
 
 def _after(text: str, at: int, sign: str) -> int:
@@ -100,15 +118,18 @@ class Untyped(str):
     __slots__ = ()
 
 
-def typed(value: Any, schema: Any) -> Any:
-    """A value in a type that its schema allows, if it can be read as one, or else as it is."""
-    allowed = _types_in(schema)
+def typed(value: Any, schema: Any, root: Any = None) -> Any:
+    """A value in a type that its schema allows, if it can be read as one, or else as it is.
+
+    References in the schema lead into `root`.
+    """
+    allowed = _types_in(schema, root, set())
     if not isinstance(value, str):
         is_whole = isinstance(value, float) and value.is_integer()
         if is_whole and "integer" in allowed and "number" not in allowed:
             return int(value)
-        is_number = _TYPES.get(type(value)) in ("integer", "number")
-        return json.dumps(value) if is_number and allowed - {"null"} == {"string"} else value
+        # Only a whole number still has its spelling: 3.10 has become 3.1.
+        return str(value) if type(value) is int and allowed - {"null"} == {"string"} else value
     text = str.__str__(value)
     if not isinstance(value, Untyped) and (not allowed or "string" in allowed):
         return text
@@ -122,19 +143,26 @@ def typed(value: Any, schema: Any) -> Any:
     if "string" in allowed:
         fits = kind in allowed or (kind == "integer" and "number" in allowed)
         return read if fits else text
-    return typed(read, schema)
+    return typed(read, schema, root)
 
 
-def _types_in(schema: Any) -> set[str]:
+def _types_in(schema: Any, root: Any, seen: set[str]) -> set[str]:
     """The names of the types that a schema allows. There are none if it does not say."""
     if not isinstance(schema, Mapping):
         return set()
     given = schema.get("type")
     names = {str(each).lower() for each in (given if isinstance(given, list) else [given]) if each}
-    for key in ("anyOf", "oneOf"):
+    if isinstance(path := schema.get("$ref"), str) and path not in seen:
+        seen.add(path)
+        target = root
+        for step in path.split("/")[1:]:
+            target = target.get(step) if isinstance(target, Mapping) else None
+        names |= _types_in(target, root, seen)
+    for key in ("anyOf", "oneOf", "allOf"):
         if isinstance(choices := schema.get(key), list):
-            names = names.union(*map(_types_in, choices))
-    if not names and isinstance(values := schema.get("enum"), list):
+            names = names.union(*(_types_in(each, root, seen) for each in choices))
+    values = [schema["const"]] if "const" in schema else schema.get("enum")
+    if not names and isinstance(values, list):
         names = {
             "string" if isinstance(each, str) else _TYPES.get(type(each), "null") for each in values
         }

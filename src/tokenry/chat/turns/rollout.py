@@ -30,6 +30,7 @@ from tokenry.corpus.conversations.roles import usual_role
 from tokenry.engine import Engine, Special
 
 _MOST_KEPT = 64
+_TAG = re.compile(r"<[^<>\s]+>|\[/?[A-Z_]+\]")
 _SWITCH = re.compile(r"""['"]\s*(/[a-z_]{4,20})\s*['"]""")  # In a template, such as "/no_think".
 
 # The messages of one call, after the link of the call before. Replies are stand-ins.
@@ -150,8 +151,13 @@ class Rollout:
             return ANSWER, new
         calls: list[tuple[str, str]] = []
         if count > 1 or whole or bridges.shows_names or bridges.shows_ids:
-            parsed = prompt.parse(ids)["tool_calls"] or ()
-            calls = [(call["function"]["name"], call["id"]) for call in parsed]
+            parsed = prompt.parse(ids)
+            calls = [(call["function"]["name"], call["id"]) for call in parsed["tool_calls"] or ()]
+            if "malformed" in parsed and count > len(calls):
+                # Some results answer calls that could not be read, so only their order tells which.
+                by_id = {id: (name, id) for name, id in calls}
+                answered = (str(result.get("tool_call_id")) for result in new[:count])
+                calls = [by_id.get(id, ("", MADE_UP_ID)) for id in answered]
         places = _calls_answered(calls, new[:count])
         # The model's call may have been malformed, and a result may be there to tell it so.
         calls += [("", MADE_UP_ID)] * (max(places) + 1 - len(calls))
@@ -187,8 +193,7 @@ class Rollout:
             return marker if closing.is_header and not is_last else ""
         # A server may have taken off only the stop token. Otherwise the reply was cut off.
         ending = closing.before if _is_markup(closing.before) else ""
-        done = next(n for n in range(len(ending), -1, -1) if said.endswith(ending[:n]))
-        return ending[done:] + marker
+        return ending[_written_of(ending, said) :] + marker
 
     def _bridge(
         self, before: list[Message], new: list[Message], closing: Closing, whole: bool
@@ -235,7 +240,20 @@ def _calls_answered(calls: Sequence[tuple[str, str]], results: Sequence[Message]
 
 def _is_markup(text: str) -> bool:
     """Whether a text is only markers and white space, and not, say, the end of some JSON."""
-    return not re.sub(r"<[^<>\s]+>|\[/?[A-Z_]+\]|\s", "", text)
+    return not _TAG.sub("", text).strip()
+
+
+def _written_of(ending: str, said: str) -> int:
+    """How far into an ending a reply has come. It may have had no need of the first markers.
+
+    A call with no arguments, for one, lacks the marker that closes the last argument.
+    """
+    starts = [0, *(found.start() for found in _TAG.finditer(ending))]
+    ends = [found.end() for found in _TAG.finditer(ending)]
+    spans = [(0, end) for end in range(len(ending) + 1)]
+    spans += [(start, end) for start in starts for end in ends if start < end]
+    fitting = ((end - start, end) for start, end in spans if said.endswith(ending[start:end]))
+    return max(fitting)[1]
 
 
 @lru_cache(maxsize=_MOST_KEPT)
