@@ -155,6 +155,7 @@ class Learner:
                 re.compile(rf"\s*+{last}" if last else ""),
                 body,
                 re.compile(loosely(marker[0])) if marker else None,
+                re.compile(loosely(opening)) if marker else None,
                 re.compile(ending),
             )
             if self._reads_back(form):

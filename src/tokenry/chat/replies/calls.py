@@ -107,7 +107,8 @@ class CallForm(NamedTuple):
     between: Regex | None
     last: Regex
     body: Envelope | Json | Pairs
-    marker: Regex | None  # It starts calls and nothing else. Some templates have none.
+    marker: Regex | None  # Calls start with it. Some templates have none.
+    opening: Regex | None  # The marker, and all else that comes before the first call's own words.
     ending: Regex  # It ends the whole reply.
 
     @property
@@ -142,7 +143,7 @@ class CallForm(NamedTuple):
         limit = 0
         while head:
             if limit < head.end():
-                other = self.marker and self.marker.search(text, head.end())
+                other = self.opening and self.opening.search(text, head.end())
                 limit = other.start() if other else len(text)
             try:
                 call, end = self.body.read(text, head.end(), limit)
