@@ -244,7 +244,7 @@ class Learner:
 
     def _reads_back(self, form: CallForm) -> bool:
         """Whether the form gives back some awkward calls, as far as the template can write them."""
-        trials = [
+        trials: list[list[dict[str, Any]]] = [
             [{_KEYS[0]: _VALUE, _KEYS[1]: _NUMBER}],
             [{_KEYS[0]: _AWKWARD}],
             [{}],

@@ -8,7 +8,7 @@ White space within a marker is no matter. Beside one, as much is dropped as the 
 """
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
 Section = Literal["reasoning_content", "content", "calls", "end"]
@@ -55,7 +55,7 @@ class Switches(NamedTuple):
     """Those that may open a reply, and those that may come anywhere within each section."""
 
     opening: Sequence[Switch]
-    within: dict[Section, Sequence[Switch]]
+    within: Mapping[Section, Sequence[Switch]]
     first: Section  # Where a reply starts that has none of `opening`.
     # Whether an answer may stand in the reasoning that the prompt opens, with nothing to end that.
     may_be_answer: bool = False

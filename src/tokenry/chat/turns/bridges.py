@@ -49,9 +49,9 @@ class Closing(NamedTuple):
     own: str  # The marker with which the model stops.
     marker: str  # What stands in its place once the reply is history. It may be nothing.
     is_header: bool  # Whether that marker is also how the next message starts.
-    # The bridge starts after the `count`th `anchor` that follows the reply's last word.
+    # The bridge starts after so many of `anchor` that follow the reply's last word.
     anchor: str
-    count: int
+    anchors: int
 
 
 class Bridges:
@@ -114,7 +114,7 @@ class Bridges:
         while (at := text.rfind(END, 0, at)) >= 0 and origins[at] & AUTHOR == CONTEXT:
             pass
         start = at + len(END)
-        for _ in range(closing.count):
+        for _ in range(closing.anchors):
             at = min(at, found := text.find(closing.anchor, start))
             start = found + len(closing.anchor)
         if at < 0:
